@@ -1,0 +1,1 @@
+//! Agent CLIs: how to start each one and how to read what it prints.

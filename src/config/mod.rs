@@ -1,0 +1,1 @@
+//! Flags, variables and files, turned into one `Settings` value.

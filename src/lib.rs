@@ -1,0 +1,11 @@
+//! wgm runs a coding agent in a loop, in a fresh container each time, and lets only the host decide
+//! that the work is done. `docs/design.md` is the map of these modules.
+
+pub mod agent;
+pub mod config;
+pub mod error;
+pub mod host;
+pub mod journal;
+pub mod plan;
+pub mod sandbox;
+pub mod workspace;

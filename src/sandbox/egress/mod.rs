@@ -1,0 +1,1 @@
+//! The only way out of the sandbox: a proxy that allows hosts by name.
