@@ -1,0 +1,11 @@
+//! An agent as the user named it.
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AgentSpec {
+    /// `{uses: NAME, model: M}`.
+    Adapter { name: String, model: Option<String> },
+    /// The words after `--`, run with no shell.
+    Argv(Vec<String>),
+    /// `--agent`, a variable or a scalar in a file: an adapter's bare name, or else a bash command.
+    Text(String),
+}
