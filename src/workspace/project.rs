@@ -1,0 +1,211 @@
+//! File access that cannot leave the project, whatever an agent has put there.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, File, OpenOptions};
+
+use super::{ProjectPath, atomic};
+use crate::error::{Context, Error, Result};
+
+/// Cheap to clone. Writes follow no symlink. Reads follow one only to an ordinary file of the project: never out of
+/// it, nor to git's files, a `.env*` file or a holdout, which would carry them into a prompt.
+#[derive(Clone, Debug)]
+pub struct Project {
+    root: Arc<Path>,
+    dir: Arc<Dir>,
+    holdouts: Option<Arc<ProjectPath>>,
+}
+
+impl Project {
+    pub fn open(root: &Path) -> Result<Self> {
+        let open = || -> io::Result<_> {
+            let root = root.canonicalize()?;
+            let dir = Dir::open_ambient_dir(&root, cap_std::ambient_authority())?;
+            Ok(Self { root: root.into(), dir: dir.into(), holdouts: None })
+        };
+        open().context(|| format!("cannot open the project {}", root.display()))
+    }
+
+    /// Names the holdout folder, for when it is not called `scenarios`.
+    pub fn with_holdouts(self, holdouts: Option<ProjectPath>) -> Self {
+        Self { holdouts: holdouts.map(Arc::new), ..self }
+    }
+
+    /// Absolute, with symlinks resolved.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// For messages, variables and mounts. Opening it directly would follow symlinks.
+    pub fn absolute(&self, path: &ProjectPath) -> PathBuf {
+        self.root.join(path)
+    }
+
+    /// Whether anything is there, even a broken symlink.
+    pub fn exists(&self, path: &ProjectPath) -> bool {
+        self.dir.symlink_metadata(path).is_ok()
+    }
+
+    pub fn is_dir(&self, path: &ProjectPath) -> bool {
+        self.dir.is_dir(path)
+    }
+
+    /// What a folder holds, sorted. A missing folder holds nothing.
+    pub fn list(&self, folder: &ProjectPath) -> Result<Vec<ProjectPath>> {
+        let names = || self.dir.read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>();
+        let mut names = if_present(names()).context(|| format!("cannot list {folder}"))?.unwrap_or_default();
+        names.sort();
+        Ok(names.iter().filter_map(|name| folder.join(name)).collect())
+    }
+
+    /// `None` when it is missing. Anything but a regular file of at most `limit` bytes is an error.
+    pub fn read(&self, path: &ProjectPath, limit: u64) -> Result<Option<Vec<u8>>> {
+        let failed = || format!("cannot read {path}");
+        let Some(file) = if_present(self.resolve(path).and_then(|real| self.open_file(&real))).context(failed)? else {
+            return Ok(None);
+        };
+        let mut content = Vec::new();
+        file.take(limit.saturating_add(1)).read_to_end(&mut content).context(failed)?;
+        if content.len() as u64 > limit {
+            return Err(Error::config(format!("{path} is larger than {limit} bytes")).hint("Shorten it."));
+        }
+        Ok(Some(content))
+    }
+
+    /// Like [`Self::read`], without a byte order mark and with bytes that are not UTF-8 replaced.
+    pub fn read_text(&self, path: &ProjectPath, limit: u64) -> Result<Option<String>> {
+        Ok(self.read(path, limit)?.map(|bytes| String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()))
+    }
+
+    /// Replaces the file atomically, and creates missing folders.
+    pub fn write(&self, path: &ProjectPath, content: impl AsRef<[u8]>) -> Result<()> {
+        self.folder_of(path, true)
+            .and_then(|dir| atomic::replace(&dir, path.file_name(), 0o666, |file| file.write_all(content.as_ref())))
+            .context(|| format!("cannot write {path}"))
+    }
+
+    /// Appends in one write, and creates the file and missing folders. The file keeps its inode, so a mount of it holds.
+    pub fn append(&self, path: &ProjectPath, content: impl AsRef<[u8]>) -> Result<()> {
+        self.folder_of(path, true)
+            .and_then(|folder| open_regular(&folder, path.file_name(), OpenOptions::new().append(true).create(true)))
+            .and_then(|mut file| file.write_all(content.as_ref()))
+            .context(|| format!("cannot append to {path}"))
+    }
+
+    /// Removes a file, a symlink or an empty folder, and says whether there was one.
+    pub fn remove(&self, path: &ProjectPath) -> Result<bool> {
+        let name = path.file_name();
+        let removed = self.folder_of(path, false).and_then(|folder| match folder.symlink_metadata(name)?.is_dir() {
+            true => folder.remove_dir(name),
+            false => folder.remove_file(name),
+        });
+        Ok(if_present(removed).context(|| format!("cannot remove {path}"))?.is_some())
+    }
+
+    /// Opens a regular file through no symlink at all.
+    pub(super) fn open_file(&self, path: &ProjectPath) -> io::Result<File> {
+        open_regular(&self.folder_of(path, false)?, path.file_name(), OpenOptions::new().read(true))
+    }
+
+    /// Opens the folder that holds `path`, through no symlink at all.
+    pub(super) fn folder_of(&self, path: &ProjectPath, create: bool) -> io::Result<Dir> {
+        let mut folder = self.dir.try_clone()?;
+        for name in path.as_path().parent().into_iter().flatten() {
+            folder = match folder.open_dir_nofollow(name) {
+                Err(error) if create && error.kind() == ErrorKind::NotFound => {
+                    folder.create_dir_all(name)?;
+                    folder.open_dir_nofollow(name)?
+                }
+                Err(_) if folder.symlink_metadata(name).is_ok_and(|found| found.is_symlink()) => {
+                    return Err(io::Error::other("one of its folders is a symlink"));
+                }
+                opened => opened?,
+            };
+        }
+        Ok(folder)
+    }
+
+    fn resolve(&self, path: &ProjectPath) -> io::Result<ProjectPath> {
+        let real = ProjectPath::new(self.dir.canonicalize(path)?).ok_or(ErrorKind::IsADirectory)?;
+        // A file system that ignores letter case may spell the same path differently.
+        let linked = !real.as_bytes().eq_ignore_ascii_case(path.as_bytes());
+        let is_private = |name: &OsStr| {
+            let name = name.as_encoded_bytes().to_ascii_lowercase();
+            name == b".git" || name == b"scenarios" || name.starts_with(b".env")
+        };
+        let is_holdout = self.holdouts.as_ref().is_some_and(|holdouts| real.starts_with(holdouts));
+        if linked && (is_holdout || real.as_path().iter().any(is_private)) {
+            return Err(io::Error::other(format!("it is a symlink to {real}, which is hidden from the agent")));
+        }
+        Ok(real)
+    }
+}
+
+/// Never blocks on a FIFO.
+pub(super) fn open_regular(folder: &Dir, name: &OsStr, options: &mut OpenOptions) -> io::Result<File> {
+    let file = folder.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+    use crate::host::Host;
+
+    fn scratch() -> (tempfile::TempDir, Project) {
+        let root = tempfile::tempdir().unwrap();
+        let project = Project::open(&Host::scratch(root.path(), &[]).cwd).unwrap();
+        (root, project)
+    }
+
+    #[test]
+    fn files_are_written_read_and_removed() {
+        let (_root, project) = scratch();
+        let path = ProjectPath::fixed("a/b/c");
+        assert_eq!(project.read(&path, 9).unwrap(), None);
+        project.write(&path, "\u{feff}one").unwrap();
+        project.append(&path, "two").unwrap();
+        assert_eq!(project.read_text(&path, 9).unwrap().unwrap(), "onetwo");
+        assert_eq!(project.read(&path, 8).unwrap_err().to_string(), "a/b/c is larger than 8 bytes");
+        assert_eq!(project.list(&ProjectPath::fixed("a/b")).unwrap(), std::slice::from_ref(&path));
+        assert!(project.remove(&path).unwrap());
+        assert!(!project.remove(&path).unwrap());
+    }
+
+    #[test]
+    fn symlinks_and_fifos_lead_nowhere() {
+        let (root, project) = scratch();
+        let project = project.with_holdouts(ProjectPath::new("exam"));
+        let canary = root.path().join("home/canary");
+        for file in [&canary, &project.root().join(".env"), &project.root().join("exam/1"), &project.root().join("ok")]
+        {
+            atomic::write_atomic(file, "canary").unwrap();
+        }
+        let links = [("out", "../home/canary"), ("dir", "../home"), ("env", ".env"), ("peek", "exam/1"), ("in", "ok")];
+        for (name, target) in links {
+            symlink(target, project.root().join(name)).unwrap();
+        }
+        assert!(std::process::Command::new("mkfifo").arg(project.root().join("fifo")).status().unwrap().success());
+        assert_eq!(project.read(&ProjectPath::fixed("in"), 99).unwrap().unwrap(), b"canary");
+        for path in ["out", "dir/canary", "env", "peek", "fifo"].map(ProjectPath::fixed) {
+            assert!(project.read(&path, 99).is_err(), "{path}");
+            assert!(project.append(&path, "x").is_err(), "{path}");
+        }
+        assert!(project.write(&ProjectPath::fixed("dir/canary"), "x").is_err());
+        project.write(&ProjectPath::fixed("out"), "x").unwrap();
+        assert_eq!(std::fs::read(canary).unwrap(), b"canary");
+    }
+}
