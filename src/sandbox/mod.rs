@@ -2,5 +2,7 @@
 
 pub mod egress;
 mod mount;
+mod secret;
 
 pub use mount::Mount;
+pub use secret::Secret;

@@ -1,0 +1,109 @@
+//! What one use of a container may reach.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Credential, HostRule};
+use crate::error::{Error, Result};
+
+/// The hosts that package managers download from with their default settings.
+pub const REGISTRIES: &[&str] = &[
+    "registry.npmjs.org",
+    "registry.yarnpkg.com",
+    "repo.yarnpkg.com",
+    "jsr.io",
+    "npm.jsr.io",
+    "nodejs.org",
+    "pypi.org",
+    "files.pythonhosted.org",
+    "conda.anaconda.org",
+    "crates.io",
+    "index.crates.io",
+    "static.crates.io",
+    "static.rust-lang.org",
+    "proxy.golang.org",
+    "sum.golang.org",
+    "rubygems.org",
+    "index.rubygems.org",
+    "repo.maven.apache.org",
+    "repo1.maven.org",
+    "plugins.gradle.org",
+    "plugins-artifacts.gradle.org",
+    "api.nuget.org",
+    "repo.packagist.org",
+    "repo.hex.pm",
+    "deb.debian.org",
+];
+
+/// What a custom agent command may reach, since wgm cannot tell which model it uses.
+pub const MODEL_APIS: &[&str] = &[
+    "api.anthropic.com",
+    "api.openai.com",
+    "generativelanguage.googleapis.com",
+    "api.x.ai",
+    "api.mistral.ai",
+    "api.deepseek.com",
+    "api.groq.com",
+    "api.together.xyz",
+    "api.fireworks.ai",
+    "api.cerebras.ai",
+    "openrouter.ai",
+    "*.githubcopilot.com",
+];
+
+/// The value of `--network`.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Network {
+    /// Only the allowed hosts
+    #[default]
+    Allowlist,
+    /// Nothing, not even the model
+    None,
+    /// Every host but this machine's loopback and link-local addresses
+    Open,
+}
+
+impl Network {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Allowlist => "allowlist",
+            Self::None => "none",
+            Self::Open => "open",
+        }
+    }
+}
+
+impl FromStr for Network {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        clap::ValueEnum::from_str(text.trim(), true)
+            .map_err(|_| Error::config(format!("unknown network {text:?}")).hint("Use allowlist, none or open."))
+    }
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// The default reaches nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Access {
+    pub hosts: Vec<HostRule>,
+    /// A credential's provider is reached through the gateway, and needs no rule in `hosts`.
+    pub credentials: Vec<Credential>,
+}

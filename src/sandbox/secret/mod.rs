@@ -1,0 +1,24 @@
+//! Values that must not be printed, and their removal from text that will be.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// A key or a token. It has no `Display` and no `Serialize`, so every use of its text is a call to [`Secret::expose`].
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(Arc<str>);
+
+impl Secret {
+    pub fn new(text: impl Into<Arc<str>>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Secret(..)")
+    }
+}
