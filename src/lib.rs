@@ -3,6 +3,7 @@
 
 pub mod agent;
 pub mod config;
+pub mod engine;
 pub mod error;
 pub mod host;
 pub mod journal;

@@ -1,0 +1,5 @@
+//! Docker and Podman, through their API.
+
+mod kind;
+
+pub use kind::{Kind, Preference};
