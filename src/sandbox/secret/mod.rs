@@ -1,7 +1,11 @@
 //! Values that must not be printed, and their removal from text that will be.
 
+mod redact;
+
 use std::fmt;
 use std::sync::Arc;
+
+pub use redact::{RedactStream, Redactor};
 
 /// A key or a token. It has no `Display` and no `Serialize`, so every use of its text is a call to [`Secret::expose`].
 #[derive(Clone, PartialEq, Eq)]

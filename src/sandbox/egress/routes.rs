@@ -1,0 +1,93 @@
+//! The ways out for one use of a container.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::Semaphore;
+
+use super::gateway::Gateway;
+use super::policy::Policy;
+use super::proxy::Proxy;
+use super::{Access, Egress, GATEWAY_PORT, HostRule, Network, PROXY_PORT};
+
+/// Each costs the host a file descriptor and two buffers.
+pub(super) const MAX_CONNECTIONS: usize = 512;
+
+const BUSY: &[u8] = b"HTTP/1.1 503 Too many connections for wgm\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+
+/// Yarn 2 and later read only their own names.
+const PROXY_VARS: [&str; 6] =
+    ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"];
+
+/// Clones share everything.
+#[derive(Clone)]
+pub struct Routes(Arc<Inner>);
+
+struct Inner {
+    ports: BTreeSet<u16>,
+    env: BTreeMap<String, String>,
+    proxy: Proxy,
+    gateway: Gateway,
+    slots: Semaphore,
+}
+
+impl Routes {
+    pub(super) fn new(egress: &Egress, access: &Access) -> Self {
+        let (mut ports, mut env) = (BTreeSet::new(), BTreeMap::new());
+        if egress.network != Network::None {
+            ports.insert(PROXY_PORT);
+            ports.extend((!access.credentials.is_empty()).then_some(GATEWAY_PORT));
+            ports.extend(access.hosts.iter().filter_map(HostRule::local_port));
+            env.extend(PROXY_VARS.map(|name| (name.to_owned(), format!("http://127.0.0.1:{PROXY_PORT}"))));
+            env.extend(["NO_PROXY", "no_proxy"].map(|name| (name.into(), "localhost,127.0.0.1,::1,0.0.0.0".into())));
+            // Node's own `fetch` ignores the variables without this.
+            env.insert("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned());
+            env.extend(access.credentials.iter().flat_map(|credential| credential.env()));
+        }
+        let policy = match egress.network {
+            Network::Open => Policy::Open(access.hosts.clone()),
+            Network::Allowlist | Network::None => Policy::Allowlist(access.hosts.clone()),
+        };
+        Self(Arc::new(Inner {
+            ports,
+            env,
+            proxy: Proxy::new(egress, policy),
+            gateway: Gateway::new(access.credentials.clone(), egress.providers.clone()),
+            slots: Semaphore::new(MAX_CONNECTIONS),
+        }))
+    }
+
+    /// The loopback ports that the guest must listen on.
+    pub fn ports(&self) -> Vec<u16> {
+        self.0.ports.iter().copied().collect()
+    }
+
+    /// The variables that the container's command needs. None holds a secret.
+    pub fn env(&self) -> BTreeMap<String, String> {
+        self.0.env.clone()
+    }
+
+    /// Serves one connection that the guest accepted on `port`, until it ends or this future is dropped.
+    pub async fn serve(&self, port: u16, mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+        let Inner { ports, proxy, gateway, slots, .. } = &*self.0;
+        // The port is the container's word.
+        if !ports.contains(&port) {
+            return;
+        }
+        let Ok(_slot) = slots.try_acquire() else {
+            if matches!(port, PROXY_PORT | GATEWAY_PORT) && stream.write_all(BUSY).await.is_ok() {
+                let _ = stream.shutdown().await;
+            }
+            return;
+        };
+        let served = match port {
+            PROXY_PORT => proxy.serve(stream, gateway).await,
+            GATEWAY_PORT => gateway.serve(stream).await,
+            _ => return proxy.forward(stream, port).await,
+        };
+        if let Err(error) = served {
+            tracing::debug!("a connection to port {port} broke: {error}");
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! TLS toward providers and upstream proxies. The container's own TLS passes through untouched.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::OnceCell;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
+
+use super::dial::Stream;
+use super::policy::Target;
+use crate::host::Host;
+
+pub(super) struct Tls {
+    bundles: Vec<PathBuf>,
+    /// Reading the roots is slow enough to notice at start-up, and many runs never need them.
+    connector: OnceCell<TlsConnector>,
+}
+
+impl Tls {
+    pub fn new(host: &Host) -> Self {
+        // Behind a company's proxy, the agent on the host was told of its CA through one of these.
+        let names = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"];
+        let bundles = names.into_iter().filter_map(|name| host.var(name)).map(|path| host.cwd.join(path)).collect();
+        Self { bundles, connector: OnceCell::new() }
+    }
+
+    pub async fn connect(&self, target: &Target, stream: Stream) -> io::Result<Stream> {
+        let load = || async {
+            let bundles = self.bundles.clone();
+            tokio::task::spawn_blocking(move || connector(&bundles)).await?
+        };
+        let name = match target.address() {
+            Some(address) => ServerName::from(address),
+            None => ServerName::try_from(target.host.to_string()).map_err(io::Error::other)?,
+        };
+        match self.connector.get_or_try_init(load).await?.connect(name, stream).await {
+            Ok(stream) => Ok(Box::new(stream)),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                Err(io::Error::other(format!("{error} (a private CA must be named in SSL_CERT_FILE on the host)")))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with no CMake")]
+fn connector(bundles: &[PathBuf]) -> io::Result<TlsConnector> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    for bundle in bundles {
+        roots.add_parsable_certificates(rustls_native_certs::load_certs_from_paths(Some(bundle), None).certs);
+    }
+    let config = ClientConfig::builder_with_provider(Arc::new(crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .map_err(io::Error::other)?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    Ok(Arc::new(config).into())
+}
