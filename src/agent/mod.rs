@@ -1,7 +1,26 @@
-//! Agent CLIs: how to start each one and how to read what it prints.
+//! Agent CLIs: how to start each one and how to read what it prints. Nothing here touches a container or the terminal.
+//!
+//! Once for a run: [`Agent::resolve`], [`Agent::check`] and, for the sandbox, [`Agent::install`].
+//! For each turn: [`Agent::launch`], then feed the output to the [`Launch`]'s [`Reader`] and take its [`Report`].
 
+mod adapters;
+mod command;
+mod install;
+mod launch;
+mod local;
+mod login;
 mod price;
+mod reader;
+mod report;
+mod resolve;
 mod spec;
+mod stream;
 
+pub use install::Install;
+pub use launch::{Launch, Place, Tier, Turn};
+pub use login::{KeyCommands, Renewal, TokenSetup};
 pub use price::Price;
+pub use reader::Reader;
+pub use report::{Activity, Failure, FailureKind, Report};
+pub use resolve::{Agent, Options};
 pub use spec::AgentSpec;

@@ -1,6 +1,8 @@
 //! What a model charges, for agents that report tokens and no cost.
 
-use crate::journal::Cost;
+use std::collections::BTreeMap;
+
+use crate::journal::{Cost, Tokens};
 
 /// Each field is the cost of a million tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -9,4 +11,31 @@ pub struct Price {
     pub output: Cost,
     pub cache_read: Cost,
     pub cache_write: Cost,
+}
+
+impl Price {
+    pub(super) fn of(self, tokens: Tokens) -> Cost {
+        self.input.per_million(tokens.input)
+            + self.output.per_million(tokens.output)
+            + self.cache_read.per_million(tokens.cache_read)
+            + self.cache_write.per_million(tokens.cache_write)
+    }
+}
+
+/// The prices that apply to one agent.
+#[derive(Clone, Debug)]
+pub(super) enum Pricing {
+    /// A model on the user's own machine.
+    Free,
+    /// `model` is the one that was asked for, and stands in where the stream names none.
+    Listed { prices: BTreeMap<String, Price>, model: Option<String> },
+}
+
+impl Pricing {
+    /// `provider/model` also matches a price that is listed under `model`.
+    pub fn price(&self, reported: Option<&str>) -> Option<Price> {
+        let Self::Listed { prices, model } = self else { return Some(Price::default()) };
+        let model = reported.or(model.as_deref())?;
+        prices.get(model).or_else(|| prices.get(model.split_once('/')?.1)).copied()
+    }
 }

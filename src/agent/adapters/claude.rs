@@ -1,0 +1,137 @@
+//! Claude Code.
+
+use jiff::Timestamp;
+use rustix::process::Signal;
+use serde_json::Value;
+
+use super::{Adapter, Call, Format, Reports, Setup};
+use crate::agent::install::Package;
+use crate::agent::login::{Key, Layout, LoginFile, keys};
+use crate::agent::stream::{Field, Stream, Tail, tokens};
+use crate::agent::{Failure, Place, Tier};
+use crate::journal::{Cost, Tokens};
+
+const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+
+pub(super) const ADAPTER: Adapter = Adapter {
+    name: "claude",
+    program: "claude",
+    package: Package::npm("@anthropic-ai/claude-code", &["@anthropic-ai/claude-code-linux-{cpu}/claude"]),
+    arguments,
+    setup,
+    stop_signal: Signal::INT,
+    format: Format::Events { parse, closes: true },
+    stream_words: &["stream-json", "json"],
+    reports: Reports::Cost,
+    error_prefixes: &["Invalid API key ·", "Not logged in ·", "Credit balance is too low", "You've hit your"],
+    keys: &[
+        Key { var: "ANTHROPIC_AUTH_TOKEN", ..keys::ANTHROPIC },
+        keys::ANTHROPIC,
+        Key { var: OAUTH_TOKEN, placeholder_prefix: "sk-ant-oat01-", ..keys::ANTHROPIC },
+    ],
+    login_file: Some(LoginFile {
+        dir_var: "CLAUDE_CONFIG_DIR",
+        dir: ".claude",
+        name: ".credentials.json",
+        layout: Layout::Under("claudeAiOauth"),
+        tokens: &["/accessToken", "/refreshToken"],
+        stamp: "/expiresAt",
+        api_key: None,
+    }),
+    token_command: Some((&["claude", "setup-token"], OAUTH_TOKEN)),
+    hosts: &["api.anthropic.com", "platform.claude.com"],
+    login_hint: "Run `claude` and log in, or set ANTHROPIC_API_KEY, or set CLAUDE_CODE_OAUTH_TOKEN to the token that \
+                 `claude setup-token` prints.",
+    ..Adapter::USUAL
+};
+
+fn arguments(call: &Call) -> Vec<String> {
+    let tier = match call.tier {
+        Tier::Full => "--dangerously-skip-permissions",
+        Tier::Edit => "--tools Read,Edit,Write,Glob,Grep --permission-mode acceptEdits",
+        Tier::ReadOnly => "--tools Read,Glob,Grep --permission-mode dontAsk",
+    };
+    // The project's hooks run whatever the tools are, and the agent under review could have written them.
+    let settings = if call.role == Tier::Full { "" } else { "--setting-sources user --strict-mcp-config" };
+    let budget = call.budget.filter(|left| *left > Cost::ZERO).map(|left| format!("--max-budget-usd {left}"));
+    call.words(&["-p --output-format stream-json --verbose", tier, settings, &budget.unwrap_or_default()])
+}
+
+fn setup(call: &Call, setup: &mut Setup) {
+    if call.sandboxed() {
+        for name in ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY"] {
+            setup.set(name, 1);
+        }
+    }
+    // Without it, Claude Code refuses to skip permissions as root.
+    if call.place == (Place::Sandbox { root: true }) || call.host.var("WGM_IN_DEVCONTAINER").is_some() {
+        setup.set("IS_SANDBOX", 1);
+    }
+}
+
+fn parse(stream: &mut Stream, event: &Value) {
+    match event["type"].text() {
+        // With `error`, it is the CLI speaking, and the result repeats it.
+        "assistant" if event["error"].is_null() => reply(stream, &event["message"]),
+        "system" if event["subtype"] == "api_retry" => {
+            let (status, error) = (event["error_status"].as_u64(), event["error"].text());
+            stream.notice(&format!("the request failed ({error}); retry {}", event["attempt"]));
+            stream.refused = (status == Some(401)).then(|| Failure::classify(status, "the API refused the key (401)"));
+        }
+        "rate_limit_event" => {
+            let limit = &event["rate_limit_info"];
+            let reset = limit["resetsAt"].as_i64().filter(|_| limit["status"] == "rejected");
+            stream.resets_at = reset.and_then(|second| Timestamp::from_second(second).ok());
+        }
+        "result" => result(stream, event),
+        _ => {}
+    }
+}
+
+fn reply(stream: &mut Stream, message: &Value) {
+    // A background task can wake the agent after a result.
+    (stream.finished, stream.refused) = (false, None);
+    for block in message["content"].items() {
+        match block["type"].text() {
+            "text" => stream.say(block["text"].text()),
+            "tool_use" => stream.tool(block["name"].text(), &block["input"]),
+            _ => {}
+        }
+    }
+    // This is the count at the start of the reply, so its output is too low until the result settles it.
+    if stream.counted_reply != message["id"].text() {
+        message["id"].text().clone_into(&mut stream.counted_reply);
+        let names = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+        stream.count(message["model"].as_str(), tokens(&message["usage"], names));
+    }
+}
+
+fn result(stream: &mut Stream, event: &Value) {
+    let by_model = &event["modelUsage"];
+    stream.settle(by_model, |usage| {
+        tokens(usage, ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"])
+    });
+    let mut models = by_model.as_object().into_iter().flat_map(|models| models.values()).peekable();
+    if models.peek().is_none() {
+        stream.count(None, Tokens::default());
+    }
+    // It prices a model that it does not know as if it were its default one.
+    stream.cost = event["total_cost_usd"].dollars().filter(|_| models.all(|usage| usage["costBasis"] != "unknown"));
+
+    // An API failure has `subtype: "success"`, and after SIGINT the exit code is 0.
+    if event["is_error"] != true {
+        stream.final_text = Tail::of(event["result"].text());
+        stream.refused = None;
+        return stream.finish(None);
+    }
+    let message = [&event["errors"][0], &event["result"], &event["subtype"]].into_iter().find_map(Value::as_str);
+    let message = message.unwrap_or_default();
+    let status = event["api_error_status"].as_u64();
+    let failure = if status.is_some() || event["terminal_reason"] == "api_error" {
+        stream.refused = None;
+        Failure::classify(status, message).resetting_at(stream.resets_at)
+    } else {
+        Failure::other(message)
+    };
+    stream.finish(Some(failure));
+}

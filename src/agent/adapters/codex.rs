@@ -1,0 +1,137 @@
+//! OpenAI's Codex CLI.
+
+use jiff::civil::{DateTime, Time};
+use jiff::{SignedDuration, Timestamp, ZonedDateTime};
+use serde_json::{Value, json};
+
+use super::{Adapter, Call, Format, Setup};
+use crate::agent::install::Package;
+use crate::agent::login::{Key, Layout, LoginFile, keys};
+use crate::agent::stream::{Field, Stream, tokens, without_cached};
+use crate::agent::{Failure, Tier};
+
+/// The only variable that `codex exec` takes a key from.
+const KEY: &str = "CODEX_API_KEY";
+
+pub(super) const ADAPTER: Adapter = Adapter {
+    name: "codex",
+    program: "codex",
+    package: Package::Npm {
+        name: "@openai/codex",
+        binaries: &["@openai/codex-linux-{cpu}/vendor/{arch}-unknown-linux-musl/bin/codex"],
+        // Without its helpers it has no tools, and still exits 0.
+        folder_marker: Some("codex-package.json"),
+    },
+    arguments,
+    setup,
+    format: Format::Events { parse, closes: true },
+    stream_words: &["--json"],
+    error_prefixes: &["ERROR: "],
+    keys: &[Key { var: KEY, ..keys::OPENAI }, Key { stands_in_for: Some(KEY), ..keys::OPENAI }],
+    login_file: Some(LoginFile {
+        dir_var: "CODEX_HOME",
+        dir: ".codex",
+        name: "auth.json",
+        layout: Layout::Whole,
+        tokens: &["/tokens/access_token", "/tokens/refresh_token", "/tokens/id_token"],
+        stamp: "/last_refresh",
+        api_key: Some("/OPENAI_API_KEY"),
+    }),
+    hosts: &["chatgpt.com", "auth.openai.com", "api.openai.com"],
+    login_hint: "Run `codex login`, or set CODEX_API_KEY.",
+    ..Adapter::USUAL
+};
+
+fn arguments(call: &Call) -> Vec<String> {
+    let tier = match call.tier {
+        Tier::Full => "--dangerously-bypass-approvals-and-sandbox",
+        Tier::Edit => r#"-s workspace-write -c approval_policy="never" --disable shell_tool"#,
+        Tier::ReadOnly => r#"-s read-only -c approval_policy="never""#,
+    };
+    [call.words(&["exec --json --skip-git-repo-check", tier]), vec!["-".to_owned()]].concat()
+}
+
+fn setup(call: &Call, setup: &mut Setup) {
+    let mut config =
+        "check_for_update_on_startup = false\nanalytics.enabled = false\nfeatures.plugins = false\n".to_owned();
+    // A provider of its own, unlike `openai_base_url`, skips the attempt at a WebSocket.
+    if let Some(gateway) = call.gateways.first() {
+        let url = json!(gateway.credential.url());
+        config += &format!(
+            "model_provider = \"wgm\"\n\
+             model_providers.wgm = {{ name = \"wgm\", base_url = {url}, env_key = \"{KEY}\", wire_api = \"responses\" }}\n"
+        );
+    }
+    setup.home_file(".codex/config.toml", config);
+}
+
+fn parse(stream: &mut Stream, event: &Value) {
+    let item = &event["item"];
+    match (event["type"].text(), item["type"].text()) {
+        ("item.started", "command_execution") => stream.tool("shell", item),
+        ("item.started", "web_search") => stream.tool("search", item),
+        ("item.started", "mcp_tool_call") => stream.tool(item["tool"].text(), &item["arguments"]),
+        ("item.completed", "file_change") => item["changes"].items().iter().for_each(|it| stream.tool("edit", it)),
+        ("item.completed", "agent_message") => stream.say(item["text"].text()),
+        ("item.completed", "error") => {
+            let message = item["message"].text();
+            stream.notice(message);
+            if message.starts_with("Code Mode is unavailable") {
+                stream.failure = Some(Failure::other(message));
+            }
+        }
+        ("error", _) => {
+            let message = event["message"].text();
+            stream.notice(message);
+            stream.refused = (status(message) == Some(401)).then(|| Failure::classify(Some(401), message));
+        }
+        ("turn.completed", _) => {
+            let names = ["input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"];
+            stream.count(None, without_cached(tokens(&event["usage"], names)));
+            (stream.finished, stream.refused) = (true, None);
+        }
+        ("turn.failed", _) => {
+            let message = event["error"]["message"].text();
+            let reset = reset_time(message, &Timestamp::now().to_zoned_datetime(stream.zone.clone()));
+            stream.refused = None;
+            stream.finish(Some(Failure::classify(status(message), message).resetting_at(reset)));
+        }
+        _ => {}
+    }
+}
+
+/// From "unexpected status 401 …" or "last status: 429 …".
+fn status(message: &str) -> Option<u64> {
+    message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok()
+}
+
+/// From "try again at 7:01 AM." or "try again at Jan 5th, 2027 7:01 AM.", in the CLI's own zone.
+fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
+    let text = message.rsplit_once("ry again at ")?.1.trim_end_matches('.');
+    let text = ["st,", "nd,", "rd,", "th,"].iter().fold(text.to_owned(), |text, ordinal| text.replace(ordinal, ","));
+    let local = match Time::strptime("%I:%M %p", &text) {
+        // An hour's slack, since the message may be read a while after it was printed.
+        Ok(time) if now.time().duration_since(time).as_hours() >= 1 => now.date().tomorrow().ok()?.to_datetime(time),
+        Ok(time) => now.date().to_datetime(time),
+        Err(_) => DateTime::strptime("%b %d, %Y %I:%M %p", &text).ok()?,
+    };
+    // The seconds were cut off.
+    now.time_zone().to_timestamp(local).ok()?.checked_add(SignedDuration::from_mins(1)).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reset_time_is_the_next_such_time_in_the_zone_of_the_cli() {
+        let zone = jiff::tz::TimeZone::fixed(jiff::tz::offset(2));
+        let now = "2027-01-02T20:00:30Z".parse::<Timestamp>().unwrap().to_zoned_datetime(zone);
+        let reset = |text| reset_time(&format!("Limit. Try again at {text}."), &now).map(|time| time.to_string());
+        assert_eq!(reset("11:15 PM").unwrap(), "2027-01-02T21:16:00Z");
+        assert_eq!(reset("10:00 PM").unwrap(), "2027-01-02T20:01:00Z");
+        assert_eq!(reset("1:05 AM").unwrap(), "2027-01-02T23:06:00Z");
+        assert_eq!(reset("Jan 3rd, 2027 7:01 AM").unwrap(), "2027-01-03T05:02:00Z");
+        assert_eq!(reset("some point"), None);
+    }
+}

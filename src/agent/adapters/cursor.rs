@@ -1,0 +1,54 @@
+//! Cursor's CLI, from its documentation. Untested.
+
+use serde_json::Value;
+
+use super::{Adapter, Call, Format};
+use crate::agent::install::Package;
+use crate::agent::login::Key;
+use crate::agent::stream::{Field, Stream, tokens};
+use crate::agent::{Failure, Tier};
+
+pub(super) const ADAPTER: Adapter = Adapter {
+    name: "cursor",
+    program: "cursor-agent",
+    untested: true,
+    package: Package::Recipe(include_str!("../../../images/layers/agent-cursor.Containerfile")),
+    arguments,
+    format: Format::Events { parse, closes: true },
+    stream_words: &["stream-json"],
+    error_prefixes: &["Error: "],
+    keys: &[Key::direct("CURSOR_API_KEY")],
+    hosts: &["*.cursor.sh", "cursor.com"],
+    login_hint: "Set CURSOR_API_KEY.",
+    ..Adapter::USUAL
+};
+
+fn arguments(call: &Call) -> Vec<String> {
+    let tier = match call.tier {
+        Tier::Full => "--force",
+        Tier::Edit => "",
+        Tier::ReadOnly => "--mode ask",
+    };
+    call.words(&["-p --output-format stream-json --trust", tier])
+}
+
+fn parse(stream: &mut Stream, event: &Value) {
+    match event["type"].text() {
+        "assistant" => event["message"]["content"].items().iter().for_each(|block| stream.say(block["text"].text())),
+        "tool_call" if event["subtype"] == "started" => {
+            for (kind, call) in event["tool_call"].as_object().into_iter().flatten() {
+                if let Some(name) = kind.strip_suffix("ToolCall") {
+                    stream.tool(name, &call["args"]);
+                }
+            }
+        }
+        "result" => {
+            if let Some(usage) = event.get("usage") {
+                stream
+                    .count(None, tokens(usage, ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]));
+            }
+            stream.finish((event["is_error"] == true).then(|| Failure::other(event["result"].text())));
+        }
+        _ => {}
+    }
+}

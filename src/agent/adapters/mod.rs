@@ -1,0 +1,198 @@
+//! One file for each CLI: a description of it, a function that builds its command and one that parses its output.
+
+mod aider;
+mod claude;
+mod codex;
+mod copilot;
+mod cursor;
+mod gemini;
+mod grok;
+mod opencode;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use super::install::Package;
+use super::local::Local;
+use super::login::{Gateway, Key, LoginFile};
+use super::stream::Stream;
+use super::{Place, Tier};
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::journal::Cost;
+use crate::sandbox::Mount;
+
+/// In the order in which they are looked for on `PATH`.
+pub(super) const ALL: &[&Adapter] = &[
+    &claude::ADAPTER,
+    &codex::ADAPTER,
+    &opencode::ADAPTER,
+    &gemini::ADAPTER,
+    &copilot::ADAPTER,
+    &aider::ADAPTER,
+    &cursor::ADAPTER,
+    &grok::ADAPTER,
+];
+
+/// Files in [`Call::scratch`].
+pub(super) const PROMPT_FILE: &str = "prompt.md";
+pub(super) const USAGE_FILE: &str = "usage.json";
+
+pub(super) struct Adapter {
+    pub name: &'static str,
+    pub program: &'static str,
+    pub untested: bool,
+    pub package: Package,
+
+    /// The words after the program.
+    pub arguments: fn(&Call) -> Vec<String>,
+    /// The variables and the configuration, which a command given in full gets too.
+    pub setup: fn(&Call, &mut Setup),
+    /// The prompt is in [`PROMPT_FILE`], not on stdin.
+    pub prompt_in_file: bool,
+    pub stop_signal: Signal,
+    pub litter: &'static [&'static str],
+
+    pub format: Format,
+    /// A command given in full has this format if it has one of these words, or if there are none.
+    pub stream_words: &'static [&'static str],
+    pub reports: Reports,
+    /// Parses [`USAGE_FILE`].
+    pub usage_file: Option<fn(&mut Stream, &Value)>,
+    /// The HTTP status that an exit code stands for.
+    pub http_status: fn(i32) -> Option<u64>,
+    /// How the CLI's own errors start when it prints them as plain text.
+    pub error_prefixes: &'static [&'static str],
+
+    /// The keys that it takes, best first.
+    pub keys: &'static [Key],
+    /// It talks to whichever provider the model's prefix names, so it takes all of `keys` and not just the first.
+    pub any_provider: bool,
+    pub needs_prefix: bool,
+    pub login_file: Option<LoginFile>,
+    /// The command that prints a long-lived token, and the variable among `keys` that takes it.
+    pub token_command: Option<(&'static [&'static str], &'static str)>,
+    /// What it must reach when its login does not go through the gateway.
+    pub hosts: &'static [&'static str],
+    /// How to log in, as a full sentence.
+    pub login_hint: &'static str,
+}
+
+impl Adapter {
+    /// What most CLIs have in common.
+    const USUAL: Self = Self {
+        name: "",
+        program: "",
+        untested: false,
+        package: Package::Recipe(""),
+        arguments: |_| Vec::new(),
+        setup: |_, _| {},
+        prompt_in_file: false,
+        stop_signal: Signal::TERM,
+        litter: &[],
+        format: Format::Lines(|_, _| {}),
+        stream_words: &[],
+        reports: Reports::Tokens,
+        usage_file: None,
+        http_status: |_| None,
+        error_prefixes: &[],
+        keys: &[],
+        any_provider: false,
+        needs_prefix: false,
+        login_file: None,
+        token_command: None,
+        hosts: &[],
+        login_hint: "",
+    };
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Format {
+    /// A JSON object on each line. `closes` says that every run which succeeds ends with a final event.
+    Events {
+        parse: fn(&mut Stream, &Value),
+        closes: bool,
+    },
+    Lines(fn(&mut Stream, &str)),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reports {
+    Tokens,
+    /// Tokens, and dollars too.
+    Cost,
+}
+
+/// One turn, as an adapter sees it.
+pub(super) struct Call<'a> {
+    /// What the role may do.
+    pub role: Tier,
+    /// What the CLI's own flags must enforce.
+    pub tier: Tier,
+    pub place: Place,
+    pub model: Option<&'a str>,
+    pub local: Option<&'a Local>,
+    pub budget: Option<Cost>,
+    /// A folder outside the project, for this turn alone.
+    pub scratch: &'a Path,
+    pub gateways: &'a [Gateway],
+    /// The login file is staged.
+    pub subscription: bool,
+    pub host: &'a Host,
+}
+
+impl Call<'_> {
+    fn sandboxed(&self) -> bool {
+        self.place != Place::Host
+    }
+
+    /// Splits each part at its spaces, and adds the model.
+    fn words(&self, parts: &[&str]) -> Vec<String> {
+        let model = self.model.into_iter().flat_map(|model| ["--model", model]);
+        parts.iter().flat_map(|part| part.split_whitespace()).chain(model).map(str::to_owned).collect()
+    }
+
+    fn scratch_flag(&self, flag: &str, file: &str) -> [String; 2] {
+        [flag.to_owned(), self.scratch.join(file).to_string_lossy().into_owned()]
+    }
+}
+
+pub(super) struct Setup {
+    pub env: BTreeMap<String, String>,
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
+}
+
+impl Setup {
+    fn set(&mut self, name: &str, value: impl ToString) {
+        self.env.insert(name.to_owned(), value.to_string());
+    }
+
+    /// A file in the sandbox's home. It is not written for a turn on the host.
+    fn home_file(&mut self, path: &str, content: impl ToString) {
+        self.files.insert(Path::new(Mount::HOME).join(path), content.to_string().into_bytes());
+    }
+}
+
+pub(super) fn named(name: &str) -> Result<&'static Adapter> {
+    let name = name.trim();
+    let is_it = |adapter: &&Adapter| [adapter.name, adapter.program].iter().any(|it| it.eq_ignore_ascii_case(name));
+    ALL.iter().copied().find(is_it).ok_or_else(|| {
+        Error::config(format!("there is no adapter named {name:?}"))
+            .hint(format!("Use one of {}, or give a command.", names()))
+    })
+}
+
+pub(super) fn find(host: &Host) -> Result<&'static Adapter> {
+    ALL.iter().copied().find(|adapter| host.which(adapter.program).is_some()).ok_or_else(|| {
+        Error::config("no agent is named, and none is on PATH")
+            .hint(format!("Install one of {}.", names()))
+            .hint("Or name an agent with --agent or WGM_AGENT, or give its command after `--`.")
+    })
+}
+
+fn names() -> String {
+    ALL.iter().map(|adapter| adapter.name).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,167 @@
+//! Everything that one turn needs in order to start.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::tz::TimeZone;
+use rustix::process::Signal;
+
+use super::adapters::{Call, PROMPT_FILE, Setup, USAGE_FILE};
+use super::resolve::Kind;
+use super::{Agent, Reader};
+use crate::error::{Context, Result};
+use crate::journal::Cost;
+use crate::sandbox::egress::{Credential, HostRule};
+use crate::sandbox::{Mount, Secret};
+use crate::workspace::write_atomic;
+
+/// What a role may do. In the sandbox the mounts enforce it, and on the host the CLI's own flags do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    Full,
+    Edit,
+    ReadOnly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Host,
+    /// `root` says that the uid in the container is 0.
+    Sandbox {
+        root: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Turn<'a> {
+    pub tier: Tier,
+    pub place: Place,
+    pub prompt: &'a str,
+    /// The dollars that are left, for a CLI that can stop itself in the middle of a turn.
+    pub budget: Option<Cost>,
+}
+
+/// Holds secrets, so it has no `Debug`. On the host, the fields from `files` to `credentials` are empty.
+pub struct Launch {
+    pub argv: Vec<String>,
+    /// To add to the place's own environment. The variables of `credentials` are already here.
+    pub env: BTreeMap<String, String>,
+    /// To write, and then close.
+    pub stdin: Vec<u8>,
+    /// To write first, with their folders, for the owner alone. The paths are absolute, under the sandbox's home.
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
+    /// To read after the turn however it ended, for [`Reader::finish`]. None is useful past 1 MiB.
+    pub read_back: Vec<PathBuf>,
+    /// A login to read every second or so, for [`Reader::sync_login`], so that a killed turn loses no refreshed token.
+    pub poll: Option<PathBuf>,
+    pub hosts: Vec<HostRule>,
+    pub credentials: Vec<Credential>,
+    /// To redact from the output.
+    pub secrets: Vec<Secret>,
+    /// Asks the agent to stop. Claude Code reports what it has spent only after SIGINT.
+    pub stop_signal: Signal,
+    pub reader: Reader,
+}
+
+impl Agent {
+    /// The command alone, for a dry run. It reads no login and writes nothing.
+    pub fn command(&self, turn: &Turn) -> Result<Vec<String>> {
+        self.argv(turn, &self.call(turn, &sandbox_scratch()))
+    }
+
+    /// Call it afresh for every attempt, since it reads the login. It may wait up to 30 seconds for another run that
+    /// is refreshing the same login.
+    pub async fn launch(&self, turn: &Turn<'_>) -> Result<Launch> {
+        let sandboxed = turn.place != Place::Host;
+        let mut login = self.find_login(turn.place).await?;
+        login.require(self, turn.place)?;
+        let staged = login.stage(&self.host).await?;
+
+        let adapter = self.adapter();
+        let named = adapter.filter(|_| matches!(self.kind, Kind::Named(_)));
+        let on_disk = !sandboxed && named.is_some_and(|adapter| adapter.prompt_in_file || adapter.usage_file.is_some());
+        let temp = on_disk.then(tempfile::tempdir).transpose().context(|| "cannot make a temporary folder")?;
+        let scratch = temp.as_ref().map_or_else(sandbox_scratch, |temp| temp.path().to_owned());
+        let call = Call { gateways: &login.gateways, subscription: staged.is_some(), ..self.call(turn, &scratch) };
+
+        let mut setup = Setup { env: std::mem::take(&mut login.env), files: BTreeMap::new() };
+        if let Some(adapter) = adapter {
+            (adapter.setup)(&call, &mut setup);
+        }
+        let argv = self.argv(turn, &call)?;
+        let prompt = turn.prompt.as_bytes().to_vec();
+        let stdin = match named {
+            Some(adapter) if adapter.prompt_in_file => {
+                setup.files.insert(scratch.join(PROMPT_FILE), prompt);
+                Vec::new()
+            }
+            None if !self.options.prompt_stdin => Vec::new(),
+            _ => prompt,
+        };
+        let usage_file = named.and_then(|adapter| adapter.usage_file).map(|_| scratch.join(USAGE_FILE));
+        // Writing the file also makes its folder, which the CLI expects to find.
+        setup.files.extend(usage_file.clone().map(|path| (path, Vec::new())));
+        let poll = staged.as_ref().map(|(path, _)| path.clone());
+        setup.files.extend(staged);
+
+        let mut hosts = std::mem::take(&mut login.hosts);
+        if sandboxed {
+            hosts.extend(self.local.iter().map(|local| local.rule.clone()));
+        } else {
+            for (path, content) in std::mem::take(&mut setup.files) {
+                // An adapter's other files are the CLI's configuration, and on the host that is the user's own.
+                if temp.is_some() && path.starts_with(&scratch) {
+                    write_atomic(&path, content)?;
+                }
+            }
+        }
+        let zone = if sandboxed { TimeZone::UTC } else { TimeZone::system() };
+        let mut reader = Reader::new(adapter, self.parsed().is_some(), self.pricing(), zone);
+        let read_back = poll.iter().chain(&usage_file).filter(|_| sandboxed).cloned().collect();
+        (reader.login, reader.usage_file, reader.scratch) = (login.turn, usage_file, temp);
+        Ok(Launch {
+            argv,
+            env: setup.env,
+            stdin,
+            files: setup.files,
+            read_back,
+            poll,
+            hosts,
+            credentials: login.gateways.into_iter().map(|gateway| gateway.credential).collect(),
+            secrets: login.secrets,
+            stop_signal: adapter.map_or(Signal::TERM, |adapter| adapter.stop_signal),
+            reader,
+        })
+    }
+
+    fn call<'a>(&'a self, turn: &Turn, scratch: &'a Path) -> Call<'a> {
+        let is_typed = matches!(self.kind, Kind::Typed(..));
+        Call {
+            role: turn.tier,
+            // A CLI's own restrictions leak, and Codex's do not work in a container at all.
+            tier: if turn.place == Place::Host && !is_typed { turn.tier } else { Tier::Full },
+            place: turn.place,
+            model: self.model(),
+            local: self.local.as_ref(),
+            budget: turn.budget,
+            scratch,
+            gateways: &[],
+            subscription: false,
+            host: &self.host,
+        }
+    }
+
+    fn argv(&self, turn: &Turn, call: &Call) -> Result<Vec<String>> {
+        match &self.kind {
+            Kind::Named(adapter) => Ok([vec![adapter.program.to_owned()], (adapter.arguments)(call)].concat()),
+            Kind::Typed(typed, adapter) => {
+                let on_path = turn.place != Place::Host && adapter.is_some() && !typed.is_in(&self.host.cwd);
+                typed.command((!self.options.prompt_stdin).then_some(turn.prompt), on_path)
+            }
+        }
+    }
+}
+
+fn sandbox_scratch() -> PathBuf {
+    Path::new(Mount::HOME).join(".wgm-turn")
+}

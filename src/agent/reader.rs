@@ -1,0 +1,178 @@
+//! Reads one turn's output, in bounded memory.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use bytes::Bytes;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::adapters::{Adapter, Format};
+use super::login::{Renewal, TurnLogin};
+use super::price::Pricing;
+use super::report::{Activity, Failure, Report};
+use super::stream::{Stream, Tail};
+use crate::error::Result;
+use crate::journal::Usage;
+
+/// A longer line is skipped. Only a tool's output gets that long, and no parser needs it.
+const MAX_LINE: usize = 8 * 1024 * 1024;
+
+/// Give it output that is already redacted, since it cuts text short and a cut secret would not be recognised.
+pub struct Reader {
+    adapter: Option<&'static Adapter>,
+    /// `None` where the output is passed through.
+    format: Option<Format>,
+    pricing: Pricing,
+    pub(super) login: TurnLogin,
+    pub(super) usage_file: Option<PathBuf>,
+    /// The folder for a turn on the host, which lasts as long as this does.
+    pub(super) scratch: Option<TempDir>,
+    stream: Stream,
+    line: Vec<u8>,
+    skipping: bool,
+    saw_event: bool,
+    shown: Usage,
+    stdout: Tail,
+    stderr: Tail,
+}
+
+impl Reader {
+    pub(super) fn new(adapter: Option<&'static Adapter>, parsed: bool, pricing: Pricing, zone: TimeZone) -> Self {
+        Self {
+            adapter,
+            format: adapter.filter(|_| parsed).map(|adapter| adapter.format),
+            pricing,
+            login: TurnLogin::default(),
+            usage_file: None,
+            scratch: None,
+            stream: Stream::new(zone),
+            line: Vec::new(),
+            skipping: false,
+            saw_event: false,
+            shown: Usage::default(),
+            stdout: Tail::default(),
+            stderr: Tail::default(),
+        }
+    }
+
+    pub fn stdout(&mut self, chunk: Bytes) -> Vec<Activity> {
+        if self.format.is_none() {
+            self.stdout.push(&chunk);
+            return vec![Activity::Raw(chunk)];
+        }
+        for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+            if !self.skipping && self.line.len() + piece.len() > MAX_LINE {
+                self.skipping = true;
+                self.line = Vec::new();
+                self.stream.notice("skipped a line of output longer than 8 MiB");
+            }
+            if !self.skipping {
+                self.line.extend_from_slice(piece);
+            }
+            if piece.ends_with(b"\n") {
+                self.end_line();
+            }
+        }
+        let usage = self.stream.usage(&self.pricing);
+        if std::mem::replace(&mut self.shown, usage) != usage {
+            self.stream.activity.push(Activity::Usage(usage));
+        }
+        std::mem::take(&mut self.stream.activity)
+    }
+
+    pub fn stderr(&mut self, chunk: Bytes) -> Vec<Activity> {
+        self.stderr.push(&chunk);
+        vec![Activity::Raw(chunk)]
+    }
+
+    /// The agent has given its result, and should exit within moments. This turns false again if it resumes work.
+    pub fn finished(&self) -> bool {
+        self.stream.finished
+    }
+
+    /// The agent is retrying with a key that was refused, which can take minutes and cannot succeed.
+    pub fn hopeless(&self) -> bool {
+        self.stream.refused.is_some() && self.login.is_fixed()
+    }
+
+    /// Takes the present content of [`super::Launch::poll`], and saves a token that the agent has refreshed.
+    pub fn sync_login(&mut self, content: &[u8]) -> Result<Renewal> {
+        self.login.sync(content)
+    }
+
+    /// `exit_code` is `None` when wgm or a signal ended the agent. `files` has those of [`super::Launch::read_back`]
+    /// that could be read. Call it however the turn ended, or a refreshed login is lost.
+    pub fn finish(mut self, exit_code: Option<i32>, files: &BTreeMap<PathBuf, Vec<u8>>) -> Report {
+        self.end_line();
+        self.stream.end_draft();
+        self.read_usage_file(files);
+        let saved = self.login.file().and_then(|path| files.get(path)).map(|content| self.login.sync(content));
+        let failure = self.failure(exit_code).map(|failure| self.login.explain(failure));
+        let unsaved = saved.and_then(Result::err).map(|error| self.login.lost(&error));
+        let text = if self.saw_event { &self.stream.final_text } else { &self.stdout };
+        Report { final_text: text.text(), usage: self.stream.usage(&self.pricing), failure: unsaved.or(failure) }
+    }
+
+    fn end_line(&mut self) {
+        self.skipping = false;
+        let line = std::mem::take(&mut self.line);
+        match self.format {
+            _ if line.is_empty() => return,
+            Some(Format::Events { parse, .. }) => {
+                if let Ok(event @ Value::Object(_)) = serde_json::from_slice(&line) {
+                    self.saw_event = true;
+                    return parse(&mut self.stream, &event);
+                }
+            }
+            Some(Format::Lines(parse)) => {
+                self.saw_event = true;
+                parse(&mut self.stream, &String::from_utf8_lossy(&line));
+            }
+            None => {}
+        }
+        self.stdout.push(&line);
+        self.stream.activity.push(Activity::Raw(line.into()));
+    }
+
+    fn read_usage_file(&mut self, files: &BTreeMap<PathBuf, Vec<u8>>) {
+        let Some((path, parse)) = self.usage_file.as_ref().zip(self.adapter.and_then(|it| it.usage_file)) else {
+            return;
+        };
+        let content = if self.scratch.is_some() { std::fs::read(path).ok() } else { files.get(path).cloned() };
+        if let Some(usage) = content.and_then(|content| serde_json::from_slice(&content).ok()) {
+            parse(&mut self.stream, &usage);
+        }
+    }
+
+    fn failure(&mut self, exit_code: Option<i32>) -> Option<Failure> {
+        let refused = self.hopeless().then(|| self.stream.refused.take()).flatten();
+        let by_code = exit_code.zip(self.adapter).and_then(|(code, adapter)| (adapter.http_status)(code));
+        let reported = refused.or(self.stream.failure.take());
+        if let Some(status) = by_code {
+            let message = reported.map_or_else(|| self.last_words(), |failure| failure.message);
+            return Some(Failure::classify(Some(status), &message));
+        }
+        let closes = self.saw_event && matches!(self.format, Some(Format::Events { closes: true, .. }));
+        reported.or_else(|| match exit_code {
+            Some(0) | None if self.stream.finished => None,
+            Some(0) => closes.then(|| Failure::other("the agent exited without giving a result")),
+            None => Some(Failure::other("the agent was ended before it finished")),
+            Some(code) => {
+                let words = self.last_words();
+                if self.adapter.is_some_and(|it| it.error_prefixes.iter().any(|start| words.starts_with(start))) {
+                    return Some(Failure::classify(None, &words));
+                }
+                let colon = if words.is_empty() { "" } else { ": " };
+                Some(Failure::other(&format!("the agent exited with status {code}{colon}{words}")))
+            }
+        })
+    }
+
+    /// The last line of stderr, or else of stdout.
+    fn last_words(&self) -> String {
+        let last = |tail: &Tail| tail.text().lines().rfind(|line| !line.trim().is_empty()).map(str::to_owned);
+        last(&self.stderr).or_else(|| last(&self.stdout)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,117 @@
+//! What an agent did, as values: while it runs, and once it has ended.
+
+use std::fmt;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+
+use crate::journal::Usage;
+
+/// Something to show while the agent runs. All text is the agent's own, and may hold control characters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// Output that has no structure, as it came.
+    Raw(Bytes),
+    /// A whole message from the model.
+    Text(String),
+    /// `detail` is one short line: the command, the path or the pattern.
+    Tool { name: String, detail: String },
+    /// A warning from the CLI, such as a retry.
+    Notice(String),
+    /// The turn's total so far.
+    Usage(Usage),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Report {
+    /// The last message, or the end of stdout where the output has no structure. At most 256 KiB.
+    pub final_text: String,
+    pub usage: Usage,
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    /// One short line, in the CLI's words where it gave any.
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// `fix` is the next step, as a full sentence.
+    BadLogin {
+        fix: String,
+    },
+    /// A plain rate limit has no reset time.
+    UsageLimit {
+        resets_at: Option<Timestamp>,
+    },
+    NoCredit,
+    /// Another attempt may succeed.
+    Other,
+}
+
+const NO_CREDIT: &[&str] =
+    &["credit balance is too low", "insufficient_quota", "insufficient credits", "plan and billing"];
+const BAD_LOGIN: &[&str] = &[
+    "401 unauthorized",
+    "api key not valid",
+    "invalid api key",
+    "authenticationerror",
+    "authentication required",
+    "not logged in",
+    "not signed in",
+    "invalid_grant",
+    "could not be refreshed",
+];
+const LIMITED: &[&str] = &["429 too many requests", "ratelimiterror", "usage limit", "you've hit your"];
+
+impl Failure {
+    pub(super) fn new(kind: FailureKind, message: &str) -> Self {
+        Self { kind, message: one_line(message) }
+    }
+
+    pub(super) fn other(message: &str) -> Self {
+        Self::new(FailureKind::Other, message)
+    }
+
+    /// Only for what a CLI gave as its own error, never for what the model wrote. An HTTP status outranks the wording,
+    /// except that providers report a lack of credit under 400 and 429 too.
+    pub(super) fn classify(status: Option<u64>, message: &str) -> Self {
+        let lower = message.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        let kind = match status {
+            _ if status == Some(402) || says(NO_CREDIT) => FailureKind::NoCredit,
+            Some(401) => FailureKind::BadLogin { fix: String::new() },
+            Some(429) => FailureKind::UsageLimit { resets_at: None },
+            None | Some(400 | 403) if says(BAD_LOGIN) => FailureKind::BadLogin { fix: String::new() },
+            None if says(LIMITED) => FailureKind::UsageLimit { resets_at: None },
+            _ => FailureKind::Other,
+        };
+        Self::new(kind, message)
+    }
+
+    pub(super) fn resetting_at(mut self, time: Option<Timestamp>) -> Self {
+        if let FailureKind::UsageLimit { resets_at } = &mut self.kind {
+            *resets_at = time;
+        }
+        self
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+/// Makes text safe and short enough for one line of a terminal or a ledger.
+pub(super) fn one_line(text: &str) -> String {
+    const LIMIT: usize = 400;
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let mut chars = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut line: String = chars.by_ref().take(LIMIT).collect();
+    line.extend(chars.next().map(|_| '…'));
+    line
+}

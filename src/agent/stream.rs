@@ -1,0 +1,172 @@
+//! What an adapter's parser has learned from a turn's output so far.
+
+use std::collections::BTreeMap;
+use std::ops::Add;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use super::price::Pricing;
+use super::report::{Activity, Failure, one_line};
+use crate::journal::{Cost, Tokens, Usage};
+
+const MAX_TEXT: usize = 256 * 1024;
+const MAX_MODELS: usize = 64;
+
+pub(super) struct Stream {
+    pub activity: Vec<Activity>,
+    pub final_text: Tail,
+    /// A message that is still arriving in pieces.
+    pub draft: Tail,
+    /// By model, where the CLI names one.
+    tokens: BTreeMap<Option<String>, Tokens>,
+    /// What the CLI says the turn has cost.
+    pub cost: Option<Cost>,
+    pub failure: Option<Failure>,
+    /// The final event has been seen.
+    pub finished: bool,
+    /// The last request got a 401, and the CLI is trying again.
+    pub refused: Option<Failure>,
+    pub resets_at: Option<Timestamp>,
+    /// The last reply whose tokens were counted, for a CLI that repeats them with each block.
+    pub counted_reply: String,
+    /// The zone in which the CLI prints times.
+    pub zone: TimeZone,
+}
+
+impl Stream {
+    pub fn new(zone: TimeZone) -> Self {
+        Self {
+            activity: Vec::new(),
+            final_text: Tail::default(),
+            draft: Tail::default(),
+            tokens: BTreeMap::new(),
+            cost: None,
+            failure: None,
+            finished: false,
+            refused: None,
+            resets_at: None,
+            counted_reply: String::new(),
+            zone,
+        }
+    }
+
+    /// A whole message. The last one is the turn's answer.
+    pub fn say(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.final_text = Tail::of(text);
+            self.activity.push(Activity::Text(self.final_text.text()));
+        }
+    }
+
+    pub fn end_draft(&mut self) {
+        let text = std::mem::take(&mut self.draft).text();
+        self.say(&text);
+    }
+
+    pub fn tool(&mut self, name: &str, input: &Value) {
+        const TELLING: &[&str] =
+            &["command", "file_path", "filePath", "pattern", "path", "url", "query", "description"];
+        self.end_draft();
+        let detail = TELLING.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
+        self.activity.push(Activity::Tool { name: one_line(name), detail: one_line(detail) });
+    }
+
+    pub fn notice(&mut self, message: &str) {
+        self.activity.push(Activity::Notice(one_line(message)));
+    }
+
+    pub fn finish(&mut self, failure: Option<Failure>) {
+        self.end_draft();
+        self.failure = failure;
+        self.finished = true;
+    }
+
+    pub fn count(&mut self, model: Option<&str>, tokens: Tokens) {
+        let model = model.filter(|_| self.tokens.len() < MAX_MODELS).map(one_line);
+        let sum = self.tokens.entry(model).or_default();
+        *sum = *sum + tokens;
+    }
+
+    /// Puts the CLI's closing totals, an object with an entry for each model, in the place of the running count.
+    pub fn settle(&mut self, by_model: &Value, tokens: fn(&Value) -> Tokens) {
+        let Some(by_model) = by_model.as_object() else { return };
+        self.tokens.clear();
+        for (model, entry) in by_model {
+            self.count(Some(model), tokens(entry));
+        }
+    }
+
+    /// The user's prices outrank the CLI's figure, provided that they cover every model used.
+    pub fn usage(&self, pricing: &Pricing) -> Usage {
+        let costs = self.tokens.iter().map(|(model, tokens)| Some(pricing.price(model.as_deref())?.of(*tokens)));
+        let priced = costs.reduce(|sum, cost| Some(sum? + cost?)).flatten();
+        Usage { tokens: self.tokens.values().copied().reduce(Add::add), cost: priced.or(self.cost) }
+    }
+}
+
+/// The end of a text of any length.
+#[derive(Default)]
+pub(super) struct Tail(Vec<u8>);
+
+impl Tail {
+    pub fn of(text: &str) -> Self {
+        Self(end(text.as_bytes()).to_vec())
+    }
+
+    pub fn push(&mut self, bytes: impl AsRef<[u8]>) {
+        // Trimming only at twice the limit moves each byte at most once.
+        if self.0.len() > 2 * MAX_TEXT {
+            self.0.drain(..self.0.len() - MAX_TEXT);
+        }
+        self.0.extend_from_slice(end(bytes.as_ref()));
+    }
+
+    pub fn text(&self) -> String {
+        let text = String::from_utf8_lossy(end(&self.0));
+        text[text.ceil_char_boundary(text.len().saturating_sub(MAX_TEXT))..].to_owned()
+    }
+}
+
+fn end(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.len().saturating_sub(MAX_TEXT)..]
+}
+
+/// Reads an event's fields. CLIs add and drop fields between versions, so one that is missing reads as empty.
+pub(super) trait Field {
+    fn text(&self) -> &str;
+    fn count(&self) -> u64;
+    fn items(&self) -> &[Value];
+    fn dollars(&self) -> Option<Cost>;
+}
+
+impl Field for Value {
+    fn text(&self) -> &str {
+        self.as_str().unwrap_or_default()
+    }
+
+    fn count(&self) -> u64 {
+        self.as_u64().unwrap_or_default()
+    }
+
+    fn items(&self) -> &[Value] {
+        self.as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// Ten places drop the noise of the CLI's floating-point sums.
+    fn dollars(&self) -> Option<Cost> {
+        format!("{:.10}", self.as_f64()?).trim_end_matches('0').trim_end_matches('.').parse().ok()
+    }
+}
+
+/// Reads counts under the names of input, output, cache reads and cache writes.
+pub(super) fn tokens(usage: &Value, names: [&str; 4]) -> Tokens {
+    let [input, output, cache_read, cache_write] = names.map(|name| usage[name].count());
+    Tokens { input, output, cache_read, cache_write }
+}
+
+/// For a CLI whose input count includes the cache.
+pub(super) fn without_cached(tokens: Tokens) -> Tokens {
+    Tokens { input: tokens.input.saturating_sub(tokens.cache_read).saturating_sub(tokens.cache_write), ..tokens }
+}
