@@ -3,8 +3,10 @@
 
 pub mod agent;
 pub mod config;
+pub mod digest;
 pub mod engine;
 pub mod error;
+pub mod guest;
 pub mod host;
 pub mod journal;
 pub mod plan;

@@ -1,5 +1,77 @@
-//! Docker and Podman, through their API.
+//! Docker and Podman, through their API. What differs between them is probed once into [`Facts`],
+//! and nothing outside this folder asks which one it is talking to.
 
+mod container;
+mod discover;
+mod facts;
+mod image;
+mod inventory;
 mod kind;
+mod service;
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bollard::Docker;
+use bollard::errors::Error as ApiError;
+
+pub use container::{Attached, Bind, ContainerId, ContainerSpec, Resources};
+pub use discover::{known_sockets, peek};
+pub use facts::Facts;
+pub use image::{Build, Image};
+pub use inventory::{ContainerEntry, ContainerState, ImageEntry};
 pub use kind::{Kind, Preference};
+
+use crate::error::{Error, Result};
+
+/// On everything that wgm creates.
+const LABEL: &str = "wgm.devcontainer";
+
+/// A connection to one engine. Clones share it.
+#[derive(Clone)]
+pub struct Engine {
+    api: Docker,
+    facts: Arc<Facts>,
+    address: Arc<str>,
+    _service: Option<Arc<service::Service>>,
+}
+
+impl Engine {
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// Fails, with the next step, when the engine has stopped answering.
+    pub async fn check(&self) -> Result<()> {
+        let answer = tokio::time::timeout(discover::PING_TIME, self.api.ping()).await;
+        let answer = answer.unwrap_or(Err(ApiError::RequestTimeoutError));
+        answer.map(drop).map_err(|cause| self.error("cannot reach the engine", cause))
+    }
+
+    fn error(&self, action: impl Into<String>, cause: ApiError) -> Error {
+        match cause {
+            ApiError::DockerResponseServerError { message, .. } | ApiError::DockerStreamError { error: message } => {
+                Error::failed(action).caused_by(message.trim())
+            }
+            ApiError::JsonDataError { .. } | ApiError::JsonSerdeError { .. } => Error::failed(action).caused_by(cause),
+            _ => Error::config(format!("{} at {} stopped answering", self.facts.kind, self.address))
+                .caused_by(cause)
+                .hint("Start the engine again, then repeat the command. The project's files are as the agent left them."),
+        }
+    }
+}
+
+fn status_of<T>(result: &Result<T, ApiError>) -> Option<u16> {
+    match result {
+        Err(ApiError::DockerResponseServerError { status_code, .. }) => Some(*status_code),
+        _ => None,
+    }
+}
+
+fn labels_with(name: &str, value: &str) -> HashMap<String, String> {
+    HashMap::from([(LABEL.to_owned(), "1".to_owned()), (name.to_owned(), value.to_owned())])
+}

@@ -1,0 +1,8 @@
+//! Names derived from content.
+
+use sha2::{Digest, Sha256};
+
+/// The first 64 bits of the SHA-256, in hex: enough to tell recipes or folders apart.
+pub fn short(content: impl AsRef<[u8]>) -> String {
+    Sha256::digest(content)[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,201 @@
+//! The life of one hardened container.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::pin::Pin;
+
+use bollard::container::LogOutput;
+use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType};
+use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions, RemoveContainerOptions};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use tokio::io::AsyncWrite;
+
+use super::{Engine, Kind, labels_with, status_of};
+use crate::error::{Error, Result};
+
+pub(super) const OWNER_LABEL: &str = "wgm.owner";
+const CPU_PERIOD: i64 = 100_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ContainerId(pub(super) String);
+
+impl fmt::Display for ContainerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.12}", self.0)
+    }
+}
+
+/// A container with no network, no capabilities to speak of and a read-only image.
+pub struct ContainerSpec {
+    pub name: String,
+    pub image: String,
+    /// PID 1. Nothing secret belongs here, since anyone who can inspect the container reads it.
+    pub program: PathBuf,
+    pub user: (u32, u32),
+    /// The folder whose lock shows that the container's run is alive.
+    pub owner: PathBuf,
+    pub binds: Vec<Bind>,
+    /// Empty, writable, executable folders that end with the container. The first is the home.
+    pub temporary: Vec<PathBuf>,
+    pub resources: Resources,
+}
+
+pub struct Bind {
+    pub source: PathBuf,
+    pub target: PathBuf,
+    pub read_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Resources {
+    pub memory_bytes: u64,
+    pub processes: u32,
+    /// For each temporary folder.
+    pub temporary_bytes: u64,
+    pub cpus: Option<f64>,
+}
+
+/// The standard output and input of PID 1.
+pub struct Attached {
+    pub output: BoxStream<'static, io::Result<Bytes>>,
+    pub input: Pin<Box<dyn AsyncWrite + Send>>,
+}
+
+impl Engine {
+    pub async fn create(&self, spec: &ContainerSpec) -> Result<ContainerId> {
+        let (uid, gid) = spec.user;
+        let body = ContainerCreateBody {
+            image: Some(spec.image.clone()),
+            entrypoint: Some(vec![text(&spec.program)?.to_owned()]),
+            cmd: Some(vec!["guest".to_owned()]),
+            // Podman would copy its own proxy settings in, password and all.
+            env: Some(super::image::proxy_variables().map(|name| format!("{name}=")).collect()),
+            user: Some(format!("{uid}:{gid}")),
+            working_dir: Some("/".to_owned()),
+            hostname: Some("wgm".to_owned()),
+            labels: Some(labels_with(OWNER_LABEL, text(&spec.owner)?)),
+            attach_stdin: Some(true),
+            attach_stdout: Some(true),
+            attach_stderr: Some(true),
+            open_stdin: Some(true),
+            stdin_once: Some(true),
+            stop_signal: Some("SIGKILL".to_owned()),
+            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".to_owned()]), ..Default::default() }),
+            host_config: Some(self.host_config(spec)?),
+            ..Default::default()
+        };
+        let options = CreateContainerOptions { name: Some(spec.name.clone()), ..Default::default() };
+        let created = self.api.create_container(Some(options), body).await;
+        Ok(ContainerId(created.map_err(|cause| self.error("cannot create a container", cause))?.id))
+    }
+
+    fn host_config(&self, spec: &ContainerSpec) -> Result<HostConfig> {
+        let Resources { memory_bytes, processes, temporary_bytes, cpus } = spec.resources;
+        let (uid, gid) = spec.user;
+        let mut tmpfs = HashMap::new();
+        for (index, path) in spec.temporary.iter().enumerate() {
+            let access = match self.facts.kind {
+                _ if index > 0 => "mode=1777".to_owned(),
+                Kind::Docker => format!("mode=755,uid={uid},gid={gid}"),
+                Kind::Podman => "mode=755,U".to_owned(),
+            };
+            let copy = if self.facts.kind == Kind::Podman { ",notmpcopyup" } else { "" };
+            tmpfs.insert(text(path)?.to_owned(), format!("rw,exec,nosuid,nodev,size={temporary_bytes},{access}{copy}"));
+        }
+        let mut config = HostConfig {
+            network_mode: Some("none".to_owned()),
+            readonly_rootfs: Some(true),
+            cap_drop: Some(vec!["ALL".to_owned()]),
+            // Tools that see uid 0 expect to write any file. Without CHOWN every new file stays the caller's.
+            cap_add: (uid == 0).then(|| vec!["DAC_OVERRIDE".to_owned(), "FOWNER".to_owned()]),
+            // The other way to read a mount under SELinux would relabel the user's files.
+            security_opt: Some(vec!["no-new-privileges".to_owned(), "label=disable".to_owned()]),
+            // A log would slow the attach stream eightfold, and store all that passes through it.
+            log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
+            shm_size: Some(temporary_bytes as i64),
+            tmpfs: Some(tmpfs),
+            ..Default::default()
+        };
+        if self.facts.enforces_limits {
+            config.memory = Some(memory_bytes as i64);
+            config.memory_swap = config.memory;
+            config.pids_limit = Some(processes.into());
+            config.cpu_period = cpus.map(|_| CPU_PERIOD);
+            config.cpu_quota = cpus.map(|cpus| (cpus * CPU_PERIOD as f64) as i64);
+        }
+        for bind in &spec.binds {
+            self.add_bind(&mut config, bind)?;
+        }
+        Ok(config)
+    }
+
+    /// Podman joins the fields of a `Mounts` entry with commas and parses the result again, so a
+    /// file name could add options of its own. Such a name goes in `Binds`, which splits at colons.
+    fn add_bind(&self, config: &mut HostConfig, bind: &Bind) -> Result<()> {
+        let (source, target) = (text(&bind.source)?, text(&bind.target)?);
+        let has = |marks: &[char]| source.contains(marks) || target.contains(marks);
+        if self.facts.kind == Kind::Docker || !has(&[',', '"', '=', '\n', '\r']) {
+            config.mounts.get_or_insert_default().push(Mount {
+                typ: Some(MountType::BIND),
+                source: Some(source.to_owned()),
+                target: Some(target.to_owned()),
+                read_only: Some(bind.read_only),
+                ..Default::default()
+            });
+        } else if !has(&[':']) {
+            let mode = if bind.read_only { "ro" } else { "rw" };
+            config.binds.get_or_insert_default().push(format!("{source}:{target}:{mode}"));
+        } else {
+            return Err(Error::config(format!("Podman cannot mount {:?}", bind.target))
+                .hint("Rename it, so that its path has no colon."));
+        }
+        Ok(())
+    }
+
+    /// Attaches first, so that the container never runs without a stream whose end will end it.
+    pub async fn start(&self, id: &ContainerId) -> Result<Attached> {
+        let options = AttachContainerOptions {
+            stream: true,
+            stdin: true,
+            stdout: true,
+            stderr: true,
+            logs: false,
+            // Any byte may occur in a frame.
+            detach_keys: Some(String::new()),
+        };
+        let failed = |cause| self.error(format!("cannot start container {id}"), cause);
+        let attached = self.api.attach_container(&id.0, Some(options)).await.map_err(failed)?;
+        self.api.start_container(&id.0, None).await.map_err(failed)?;
+        let output = attached.output.map(|item| match item.map_err(io::Error::other)? {
+            LogOutput::StdOut { message } => Ok(message),
+            other => Err(io::Error::other(other.to_string().trim().to_owned())),
+        });
+        Ok(Attached { output: output.boxed(), input: attached.input })
+    }
+
+    /// Whether the kernel killed anything in the container for lack of memory.
+    pub async fn ran_out_of_memory(&self, id: &ContainerId) -> bool {
+        let details = self.api.inspect_container(&id.0, None).await;
+        details.is_ok_and(|details| details.state.is_some_and(|state| state.oom_killed == Some(true)))
+    }
+
+    /// Kills and removes the container, unless it is gone or going already.
+    pub async fn remove(&self, id: &ContainerId) -> Result<()> {
+        let options = RemoveContainerOptions { force: true, v: true, link: false };
+        let removed = self.api.remove_container(&id.0, Some(options)).await;
+        if matches!(status_of(&removed), Some(404 | 409)) {
+            return Ok(());
+        }
+        removed.map_err(|cause| self.error(format!("cannot remove container {id}"), cause))
+    }
+}
+
+fn text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| {
+        Error::config(format!("an engine cannot mount {path:?}, whose name is not UTF-8")).hint("Rename it.")
+    })
+}

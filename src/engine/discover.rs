@@ -1,0 +1,154 @@
+//! Finds the first engine that answers.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bollard::{API_DEFAULT_VERSION, ClientVersion, Docker};
+
+use super::service::Service;
+use super::{Engine, Facts, Kind, Preference};
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+
+pub(super) const PING_TIME: Duration = Duration::from_secs(10);
+/// How long the engine may take to begin any answer.
+const REQUEST_SECONDS: u64 = 120;
+/// Docker 20.10 and Podman 4. Podman's later versions still send attach streams as this one does.
+const OLDEST_API: ClientVersion = ClientVersion { major_version: 1, minor_version: 41 };
+
+enum Candidate {
+    Address(String),
+    /// Podman's program, which can serve the API on a private socket.
+    Service(PathBuf),
+}
+
+impl Engine {
+    pub async fn connect(host: &Host, preference: Preference) -> Result<Self> {
+        let mut refusals = Vec::new();
+        for candidate in candidates(host, preference) {
+            match Self::open(host, candidate).await {
+                Ok(engine) if preference.accepts(engine.facts.kind) => return Ok(engine),
+                Ok(engine) => refusals.push(format!("{} is {}", engine.address, engine.facts.kind)),
+                Err(error) => refusals.push(error.to_string()),
+            }
+        }
+        let (missing, install) = match preference {
+            Preference::Auto => ("no container engine is available", "Podman or Docker"),
+            Preference::Podman => ("the container engine podman is unavailable", "Podman"),
+            Preference::Docker => ("the container engine docker is unavailable", "Docker"),
+        };
+        let error = Error::config(missing);
+        Err(if refusals.is_empty() { error } else { error.caused_by(refusals.join("; ")) }
+            .hint(format!("Install and start {install}, or point CONTAINER_HOST or DOCKER_HOST at its socket."))
+            .hint("Or pass --no-devcontainer to run on this machine, with no sandbox."))
+    }
+
+    async fn open(host: &Host, candidate: Candidate) -> Result<Self> {
+        let (address, service, identity) = match candidate {
+            Candidate::Address(address) => {
+                let socket = address.strip_prefix("unix://").map(PathBuf::from);
+                (address, None, socket)
+            }
+            Candidate::Service(program) => {
+                let service = Service::start(&program, host).await?;
+                (service.address(), Some(service), Some(program))
+            }
+        };
+        let (api, served) = ping(&address).await?;
+        let facts = Facts::cached(&api, host, identity.as_deref(), &served).await.context(|| address.clone())?;
+        let version = match facts.kind {
+            _ if served < OLDEST_API => return Err(Error::config(format!("{address} is older than Docker 20.10"))),
+            Kind::Podman => OLDEST_API,
+            Kind::Docker if served < *API_DEFAULT_VERSION => served,
+            Kind::Docker => *API_DEFAULT_VERSION,
+        };
+        let connect = if address.starts_with("unix://") { Docker::connect_with_unix } else { Docker::connect_with_http };
+        let api = connect(&address, REQUEST_SECONDS, &version).context(|| address.clone())?;
+        let service = service.map(|service| Arc::new(service.kept_awake(api.clone())));
+        Ok(Self { api, facts: Arc::new(facts), address: address.into(), _service: service })
+    }
+}
+
+/// The kind of engine that a run would use. Starts and writes nothing.
+pub async fn peek(host: &Host, preference: Preference) -> Option<Kind> {
+    for candidate in candidates(host, preference) {
+        let kind = match candidate {
+            Candidate::Service(_) => Some(Kind::Podman),
+            Candidate::Address(address) => match ping(&address).await {
+                Ok((api, _)) => api.version().await.ok().as_ref().map(super::facts::kind_of),
+                Err(_) => None,
+            },
+        };
+        if let Some(kind) = kind.filter(|kind| preference.accepts(*kind)) {
+            return Some(kind);
+        }
+    }
+    None
+}
+
+/// Every place where an engine's socket may be, whether or not one is there now.
+pub fn known_sockets(host: &Host) -> Vec<PathBuf> {
+    let named = ["CONTAINER_HOST", "DOCKER_HOST"].map(|name| host.var(name)?.strip_prefix("unix://").map(PathBuf::from));
+    named.into_iter().flatten().chain(podman_sockets(host)).chain(docker_sockets(host)).collect()
+}
+
+/// A client that names no API version, and the newest version that the engine serves.
+async fn ping(address: &str) -> Result<(Docker, ClientVersion)> {
+    let api = Docker::connect_with_host(address).context(|| address)?;
+    let info = api.clone().with_timeout(PING_TIME).ping_info().await.context(|| address)?;
+    let version = info.api_version.as_deref().and_then(|text| {
+        let (major, minor) = text.split_once('.')?;
+        Some(ClientVersion { major_version: major.parse().ok()?, minor_version: minor.parse().ok()? })
+    });
+    Ok((api, version.ok_or_else(|| Error::config(format!("{address} is not a container engine")))?))
+}
+
+/// Variables come first, and each replaces the search for its kind of engine.
+fn candidates(host: &Host, preference: Preference) -> Vec<Candidate> {
+    let (podman, docker) = (host.var("CONTAINER_HOST"), host.var("DOCKER_HOST"));
+    let existing = |paths: Vec<PathBuf>| {
+        let paths = paths.into_iter().filter(|path| path.exists());
+        paths.map(|path| Candidate::Address(format!("unix://{}", path.display())))
+    };
+    // DOCKER_HOST is often pointed at Podman, so it is asked whatever the preference.
+    let named = podman.filter(|_| preference.accepts(Kind::Podman)).into_iter().chain(docker);
+    let mut found: Vec<_> = named.map(|address| Candidate::Address(address.to_owned())).collect();
+    if podman.is_none() && preference.accepts(Kind::Podman) {
+        found.extend(existing(podman_sockets(host)));
+        found.extend(host.which("podman").filter(|_| cfg!(target_os = "linux")).map(Candidate::Service));
+    }
+    if docker.is_none() && preference.accepts(Kind::Docker) {
+        let context = bollard::context::current_context_name();
+        let address = context.and_then(|name| bollard::context::host_for_context(&name, "").ok());
+        found.extend(address.filter(|address| !address.is_empty()).map(Candidate::Address));
+        found.extend(existing(docker_sockets(host)));
+    }
+    found
+}
+
+fn podman_sockets(host: &Host) -> Vec<PathBuf> {
+    let machine = host.home.join(".local/share/containers/podman/machine");
+    let mut paths = vec![runtime_dir(host).join("podman/podman.sock")];
+    paths.extend((host.uid == 0).then(|| "/run/podman/podman.sock".into()));
+    paths.extend(host.var("TMPDIR").map(|dir| Path::new(dir).join("podman/podman-machine-default-api.sock")));
+    paths.extend([machine.join("podman.sock"), machine.join("qemu/podman.sock")]);
+    paths
+}
+
+fn docker_sockets(host: &Host) -> Vec<PathBuf> {
+    let in_home = [
+        ".docker/run/docker.sock",
+        ".docker/desktop/docker.sock",
+        ".colima/default/docker.sock",
+        ".config/colima/default/docker.sock",
+        ".orbstack/run/docker.sock",
+        ".rd/docker.sock",
+    ];
+    let system = [runtime_dir(host).join("docker.sock"), "/var/run/docker.sock".into()];
+    system.into_iter().chain(in_home.map(|path| host.home.join(path))).collect()
+}
+
+fn runtime_dir(host: &Host) -> PathBuf {
+    host.var("XDG_RUNTIME_DIR").map_or_else(|| format!("/run/user/{}", host.uid).into(), PathBuf::from)
+}

@@ -1,0 +1,94 @@
+//! Looks images up, pulls them and builds them.
+
+use std::collections::HashMap;
+
+use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
+use futures_util::StreamExt;
+
+use super::{Engine, labels_with, status_of};
+use crate::error::Result;
+use crate::host::Host;
+
+pub(super) const RECIPE_LABEL: &str = "wgm.recipe";
+
+#[derive(Clone, Debug)]
+pub struct Image {
+    pub id: String,
+    /// The image's own variables.
+    pub env: Vec<(String, String)>,
+    /// The digest of the recipe from which wgm built it.
+    pub recipe: Option<String>,
+}
+
+pub struct Build<'a> {
+    pub tag: &'a str,
+    pub recipe: &'a str,
+    /// A tar archive with a `Dockerfile`.
+    pub context: Vec<u8>,
+    /// The network for `RUN` lines.
+    pub network: &'a str,
+    pub use_cache: bool,
+}
+
+/// Both engines pass these to a build and leave them out of the image and its history.
+pub(super) fn proxy_variables() -> impl Iterator<Item = String> {
+    let names = ["HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "NO_PROXY"];
+    names.into_iter().flat_map(|name| [name.to_owned(), name.to_lowercase()])
+}
+
+impl Engine {
+    pub async fn image(&self, reference: &str) -> Result<Option<Image>> {
+        let details = self.api.inspect_image(reference, None::<bollard::query_parameters::InspectImageOptions>).await;
+        if status_of(&details) == Some(404) {
+            return Ok(None);
+        }
+        let details = details.map_err(|cause| self.error(format!("cannot look up image {reference}"), cause))?;
+        let config = details.config.unwrap_or_default();
+        let pairs = config.env.iter().flatten().filter_map(|pair| pair.split_once('='));
+        Ok(Some(Image {
+            id: details.id.unwrap_or_else(|| reference.to_owned()),
+            env: pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            recipe: config.labels.and_then(|mut labels| labels.remove(RECIPE_LABEL)),
+        }))
+    }
+
+    pub async fn pull(&self, reference: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
+        // With no tag the API pulls every tag.
+        let tagged = reference.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
+        let reference = if tagged { reference.to_owned() } else { format!("{reference}:latest") };
+        let options = CreateImageOptions { from_image: Some(reference.clone()), ..Default::default() };
+        let mut steps = self.api.create_image(Some(options), None, None);
+        while let Some(step) = steps.next().await {
+            let step = step.map_err(|cause| self.error(format!("cannot pull {reference}"), cause))?;
+            step.status.iter().for_each(|status| progress(status));
+        }
+        Ok(())
+    }
+
+    pub async fn build(&self, build: Build<'_>, host: &Host, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
+        // apt reads only the lower-case names, so each name stands in for its twin.
+        let proxies: HashMap<_, _> = proxy_variables()
+            .filter_map(|name| {
+                let value = [name.clone(), name.to_uppercase(), name.to_lowercase()].iter().find_map(|name| host.var(name))?;
+                Some((name, value.to_owned()))
+            })
+            .collect();
+        let options = BuildImageOptions {
+            dockerfile: "Dockerfile".to_owned(),
+            t: Some(build.tag.to_owned()),
+            labels: Some(labels_with(RECIPE_LABEL, build.recipe)),
+            buildargs: Some(proxies),
+            networkmode: Some(build.network.to_owned()),
+            nocache: !build.use_cache,
+            rm: true,
+            forcerm: true,
+            ..Default::default()
+        };
+        let mut steps = self.api.build_image(options, None, Some(bollard::body_full(build.context.into())));
+        while let Some(step) = steps.next().await {
+            let step = step.map_err(|cause| self.error(format!("cannot build {}", build.tag), cause))?;
+            step.stream.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()).for_each(progress);
+        }
+        Ok(())
+    }
+}

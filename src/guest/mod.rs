@@ -1,0 +1,32 @@
+//! The program that is PID 1 in every container. It runs commands, reaps, kills what they leave
+//! behind, and carries TCP connections over its standard input and output. When that stream ends,
+//! so does everything it started.
+//!
+//! It uses only `std`, because `build.rs` links it statically. The same code is part of the `wgm`
+//! binary, where it supervises commands on the host.
+
+mod channel;
+mod limits;
+mod process;
+pub mod protocol;
+mod server;
+#[allow(unsafe_code)]
+mod sys;
+
+use std::process::ExitCode;
+
+pub fn serve() -> ExitCode {
+    sys::become_supervisor();
+    let result = server::Server::new().and_then(|mut server| {
+        let result = server.run();
+        server.sweep();
+        result
+    });
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("wgm guest: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

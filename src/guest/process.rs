@@ -1,0 +1,70 @@
+//! Starts commands, and ends what they leave behind.
+
+use std::fs;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+
+use super::channel::Channel;
+use super::limits::Meter;
+use super::protocol::{Exit, Spawn, Status, Streams, malformed};
+use super::sys;
+
+pub struct Process {
+    pub pid: u32,
+    pub spare_others: bool,
+    meter: Option<Meter>,
+}
+
+impl Process {
+    /// Also returns the channels for standard input and output, and for standard error.
+    pub fn start(spawn: Spawn) -> io::Result<(Self, [Channel; 2])> {
+        let (program, arguments) = spawn.argv.split_first().ok_or_else(malformed)?;
+        let mut command = Command::new(program);
+        command.args(arguments).env_clear().envs(spawn.env).current_dir(spawn.cwd);
+        sys::detach(&mut command, matches!(spawn.streams, Streams::Terminal(_)));
+
+        let (errors, their_errors) = io::pipe()?;
+        let (output, input): (OwnedFd, OwnedFd) = if let Streams::Terminal(size) = spawn.streams {
+            let (ours, theirs) = sys::open_terminal()?;
+            sys::resize(&ours, size);
+            command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs);
+            (ours.try_clone()?, ours)
+        } else {
+            let ((their_input, input), (output, their_output)) = (io::pipe()?, io::pipe()?);
+            let their_errors = if spawn.streams == Streams::Merged { their_output.try_clone()? } else { their_errors };
+            command.stdin(their_input).stdout(their_output).stderr(their_errors);
+            (output.into(), input.into())
+        };
+        let channels = [Channel::new(output, Some(input))?, Channel::new(errors.into(), None)?];
+        let meter = Meter::start();
+        Ok((Self { pid: command.spawn()?.id(), spare_others: spawn.spare_others, meter }, channels))
+    }
+
+    pub fn exit(&self, status: ExitStatus) -> Exit {
+        let signal = || Status::Signal(status.signal().map_or(sys::SIGKILL, |signal| signal as u8));
+        Exit {
+            status: status.code().map_or_else(signal, |code| Status::Code(code as u8)),
+            limit: self.meter.as_ref().and_then(Meter::reached),
+        }
+    }
+}
+
+/// On the host this reaches direct children only. Their own children are then adopted, and the
+/// next call reaches those.
+pub fn kill_descendants() {
+    if sys::kill_container() {
+        return;
+    }
+    let us = std::process::id().to_string();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
+        let stat = fs::read(entry.path().join("stat")).unwrap_or_default();
+        // The name in brackets may hold anything. The state and the parent follow it.
+        let after_name = stat.rsplit(|byte| *byte == b')').next().unwrap_or_default();
+        if after_name.split(|byte| *byte == b' ').nth(2) == Some(us.as_bytes()) {
+            sys::kill_process(pid);
+        }
+    }
+}
