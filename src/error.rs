@@ -54,6 +54,15 @@ impl Error {
         self
     }
 
+    pub fn into_config(self) -> Self {
+        Self { kind: ErrorKind::Config, ..self }
+    }
+
+    /// For a failure that several callers must hear of. The causes become part of the message.
+    pub fn duplicate(&self) -> Self {
+        Self { hints: self.hints.clone(), ..Self::new(self.kind, self.to_string()) }
+    }
+
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }

@@ -63,7 +63,8 @@ impl Engine {
             Kind::Docker if served < *API_DEFAULT_VERSION => served,
             Kind::Docker => *API_DEFAULT_VERSION,
         };
-        let connect = if address.starts_with("unix://") { Docker::connect_with_unix } else { Docker::connect_with_http };
+        let connect =
+            if address.starts_with("unix://") { Docker::connect_with_unix } else { Docker::connect_with_http };
         let api = connect(&address, REQUEST_SECONDS, &version).context(|| address.clone())?;
         let service = service.map(|service| Arc::new(service.kept_awake(api.clone())));
         Ok(Self { api, facts: Arc::new(facts), address: address.into(), _service: service })
@@ -89,7 +90,8 @@ pub async fn peek(host: &Host, preference: Preference) -> Option<Kind> {
 
 /// Every place where an engine's socket may be, whether or not one is there now.
 pub fn known_sockets(host: &Host) -> Vec<PathBuf> {
-    let named = ["CONTAINER_HOST", "DOCKER_HOST"].map(|name| host.var(name)?.strip_prefix("unix://").map(PathBuf::from));
+    let named =
+        ["CONTAINER_HOST", "DOCKER_HOST"].map(|name| host.var(name)?.strip_prefix("unix://").map(PathBuf::from));
     named.into_iter().flatten().chain(podman_sockets(host)).chain(docker_sockets(host)).collect()
 }
 

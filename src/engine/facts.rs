@@ -27,7 +27,12 @@ pub struct Facts {
 impl Facts {
     /// Podman takes a quarter of a second to describe itself, so its answer is kept for as long as
     /// `identity`, its socket or its program, is the same file.
-    pub(super) async fn cached(api: &Docker, host: &Host, identity: Option<&Path>, served: &ClientVersion) -> Result<Self> {
+    pub(super) async fn cached(
+        api: &Docker,
+        host: &Host,
+        identity: Option<&Path>,
+        served: &ClientVersion,
+    ) -> Result<Self> {
         let Some((path, file)) = identity.and_then(|path| Some((path, path.metadata().ok()?))) else {
             return Self::probe(api).await;
         };

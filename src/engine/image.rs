@@ -69,7 +69,8 @@ impl Engine {
         // apt reads only the lower-case names, so each name stands in for its twin.
         let proxies: HashMap<_, _> = proxy_variables()
             .filter_map(|name| {
-                let value = [name.clone(), name.to_uppercase(), name.to_lowercase()].iter().find_map(|name| host.var(name))?;
+                let value =
+                    [name.clone(), name.to_uppercase(), name.to_lowercase()].iter().find_map(|name| host.var(name))?;
                 Some((name, value.to_owned()))
             })
             .collect();

@@ -42,7 +42,9 @@ impl Engine {
         // Podman has states that bollard's type lacks, and one of those would spoil the whole list.
         let list = |state, names: &[&str]| {
             let mut filters = labelled();
-            filters.get_or_insert_default().insert("status".to_owned(), names.iter().map(|&name| name.into()).collect());
+            filters
+                .get_or_insert_default()
+                .insert("status".to_owned(), names.iter().map(|&name| name.into()).collect());
             async move {
                 let options = ListContainersOptions { all: true, filters, ..Default::default() };
                 let found = self.api.list_containers(Some(options)).await;
@@ -68,7 +70,8 @@ impl Engine {
     /// Newest first, so that an image comes before the one that it was built on.
     pub async fn images(&self) -> Result<Vec<ImageEntry>> {
         let options = ListImagesOptions { filters: labelled(), ..Default::default() };
-        let mut found = self.api.list_images(Some(options)).await.map_err(|cause| self.error("cannot list images", cause))?;
+        let mut found =
+            self.api.list_images(Some(options)).await.map_err(|cause| self.error("cannot list images", cause))?;
         found.sort_by(|a, b| (b.created, &b.id).cmp(&(a.created, &a.id)));
         found.dedup_by(|a, b| a.id == b.id);
         let entries = found.into_iter().map(|summary| ImageEntry {

@@ -60,7 +60,9 @@ impl Engine {
             ApiError::JsonDataError { .. } | ApiError::JsonSerdeError { .. } => Error::failed(action).caused_by(cause),
             _ => Error::config(format!("{} at {} stopped answering", self.facts.kind, self.address))
                 .caused_by(cause)
-                .hint("Start the engine again, then repeat the command. The project's files are as the agent left them."),
+                .hint(
+                    "Start the engine again, then repeat the command. The project's files are as the agent left them.",
+                ),
         }
     }
 }

@@ -1,10 +1,33 @@
 //! The one seam between the loop and the place where commands run.
 
+pub mod container;
 pub mod egress;
 mod forbidden;
+mod host;
 mod mount;
 mod secret;
+mod session;
+mod view;
 
 pub use forbidden::{Exposure, refuse_forbidden};
+pub use host::HostSandbox;
 pub use mount::Mount;
 pub use secret::{RedactStream, Redactor, Secret};
+pub use session::{Channel, Command, Control, Env, Output, Process, Session, Signal, describe};
+pub use view::View;
+
+use crate::error::Result;
+pub use crate::guest::protocol::{Exit, Limit, Size, Status, Streams};
+
+/// A source of fresh sessions.
+#[async_trait::async_trait]
+pub trait Sandbox: Send + Sync {
+    /// Gets `count` sessions ready, in the background.
+    fn prepare(&self, view: &View, count: usize);
+
+    /// A session that nothing has used. `ahead` more with the same view are expected to follow.
+    async fn open(&self, view: &View, ahead: usize) -> Result<Session>;
+
+    /// Returns when every session has been dropped and nothing of them is left.
+    async fn close(&self) -> Result<()>;
+}

@@ -1,0 +1,206 @@
+//! The images that containers start from. wgm's own are built once for each machine.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use super::certificates;
+use crate::digest;
+use crate::engine::{Build, Engine, Image};
+use crate::error::{Context, Error, ErrorKind, Result};
+use crate::host::Host;
+use crate::sandbox::Mount;
+
+pub const BASE: &str = "localhost/wgm-devcontainer-base:latest";
+pub(super) const TAG_PREFIX: &str = "localhost/wgm-";
+const BASE_RECIPE: &str = include_str!("../../../images/Containerfile");
+const HOST_TAG: &str = "localhost/wgm-host:latest";
+const HOST_RECIPE: &str = "FROM scratch\nADD root.tar /\n";
+const HOST_PATHS: [&str; 3] = ["/usr", "/etc/alternatives", "/etc/ld.so.cache"];
+const BUILD_CERTIFICATES: &str = "/usr/local/share/wgm/ca.pem";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ImageChoice {
+    /// The shared base, with these layers on top.
+    Base(Vec<Layer>),
+    /// An empty image with the host's `/usr`.
+    Host,
+    Named(String),
+}
+
+/// Containerfile lines to add to an image.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layer {
+    /// Part of a tag: lower-case letters, digits and dashes.
+    pub name: String,
+    pub lines: String,
+}
+
+pub enum Progress<'a> {
+    /// A slow step begins, such as "Building localhost/…".
+    Began(&'a str),
+    Line(&'a str),
+    Ended,
+}
+
+pub struct ReadyImage {
+    pub name: String,
+    pub image: Image,
+    /// What the image needs of the host.
+    pub mounts: Vec<Mount>,
+}
+
+pub struct Images<'a> {
+    pub engine: &'a Engine,
+    pub host: &'a Host,
+    /// For `RUN` lines. The default, the host's own network, reaches whatever the user can: a VPN, a proxy on loopback.
+    pub network: Option<&'a str>,
+    pub progress: &'a (dyn Fn(Progress<'_>) + Sync),
+}
+
+impl Images<'_> {
+    pub async fn ensure(&self, choice: &ImageChoice) -> Result<ReadyImage> {
+        let ready = |name: &str, image| ReadyImage { name: name.to_owned(), image, mounts: Vec::new() };
+        match choice {
+            ImageChoice::Base(layers) => {
+                let mut top = ready(BASE, self.base(BASE, false).await?);
+                for layer in layers {
+                    let recipe = format!("FROM {}\n{}", top.name, layer.lines);
+                    let key = digest::short(format!("{}\n{}", top.image.id, layer.lines));
+                    let tag = format!("{TAG_PREFIX}{}:{key}", layer.name);
+                    top = ready(&tag, self.built(&tag, &recipe, false).await?);
+                }
+                Ok(top)
+            }
+            ImageChoice::Host if cfg!(target_os = "linux") => {
+                let paths = HOST_PATHS.into_iter().filter(|path| Path::new(path).exists());
+                let mounts = paths.map(|path| Mount::read_only(path, path)).collect();
+                Ok(ReadyImage { mounts, ..ready("host", self.built(HOST_TAG, HOST_RECIPE, false).await?) })
+            }
+            ImageChoice::Host => Err(Error::config("the `host` image works only on Linux")
+                .hint("Leave --devcontainer-image out to use wgm's base image.")),
+            ImageChoice::Named(name) => Ok(ready(name, self.pulled(name).await?)),
+        }
+    }
+
+    /// Builds the base under `tag`, unless it is current.
+    pub async fn base(&self, tag: &str, force: bool) -> Result<Image> {
+        self.built(tag, BASE_RECIPE, force).await.map_err(offer_host_image)
+    }
+
+    /// The base under `tag`, if it was built from today's recipe.
+    pub async fn current_base(&self, tag: &str) -> Result<Option<Image>> {
+        self.current(tag, BASE_RECIPE).await
+    }
+
+    async fn current(&self, tag: &str, recipe: &str) -> Result<Option<Image>> {
+        Ok(self.engine.image(tag).await?.filter(|image| image.recipe == Some(digest::short(recipe))))
+    }
+
+    async fn pulled(&self, name: &str) -> Result<Image> {
+        if let Some(image) = self.engine.image(name).await? {
+            return Ok(image);
+        }
+        (self.progress)(Progress::Began(&format!("Pulling {name}")));
+        let pulled = self.engine.pull(name, &|line| (self.progress)(Progress::Line(line))).await;
+        (self.progress)(Progress::Ended);
+        let check =
+            format!("Check the name. For a private registry, run `{} pull` yourself first.", self.engine.facts().kind);
+        pulled.map_err(|error| offer_host_image(error.hint(check)))?;
+        self.engine.image(name).await?.ok_or_else(|| vanished(name))
+    }
+
+    async fn built(&self, tag: &str, recipe: &str, force: bool) -> Result<Image> {
+        if let Some(image) = self.current(tag, recipe).await?.filter(|_| !force) {
+            return Ok(image);
+        }
+        let _lock = self.lock(tag).await?;
+        if let Some(image) = self.current(tag, recipe).await?.filter(|_| !force) {
+            return Ok(image);
+        }
+        let build = Build {
+            tag,
+            recipe: &digest::short(recipe),
+            context: context(recipe, self.host).context(|| format!("cannot pack the recipe of {tag}"))?,
+            network: self.network.unwrap_or("host"),
+            use_cache: !force,
+        };
+        (self.progress)(Progress::Began(&format!("Building {tag}, once for this machine")));
+        let built = self.engine.build(build, self.host, &|line| (self.progress)(Progress::Line(line))).await;
+        (self.progress)(Progress::Ended);
+        built?;
+        self.engine.image(tag).await?.ok_or_else(|| vanished(tag))
+    }
+
+    async fn lock(&self, tag: &str) -> Result<File> {
+        let folder = self.host.state_dir.join("locks");
+        let path = folder.join(digest::short(format!("{} {tag}", self.engine.facts().kind)));
+        let failed = || format!("cannot lock {}", path.display());
+        let lock = fs::create_dir_all(&folder).and_then(|()| File::create(&path)).context(failed)?;
+        let mut waited = false;
+        // Polled, so that Ctrl+C ends the wait.
+        let locked = loop {
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => {}
+                locked => break locked,
+            }
+            if !std::mem::replace(&mut waited, true) {
+                (self.progress)(Progress::Began(&format!("Waiting for another run to build {tag}")));
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        };
+        (self.progress)(Progress::Ended);
+        locked.context(failed).map(|()| lock)
+    }
+}
+
+fn offer_host_image(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Failed if cfg!(target_os = "linux") => error
+            .into_config()
+            .hint("Without a registry, pass --devcontainer-image host: it uses this machine's own /usr, read-only."),
+        _ => error.into_config(),
+    }
+}
+
+fn vanished(name: &str) -> Error {
+    Error::failed(format!("image {name} was removed as soon as it was made")).hint("Run the command again.")
+}
+
+fn context(recipe: &str, host: &Host) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    let mut recipe = recipe.to_owned();
+    if recipe == HOST_RECIPE {
+        add_file(&mut archive, "root.tar", &host_root()?)?;
+    } else if let Some((bundle, first_run)) = certificates::bundle(host).zip(recipe.find("\nRUN ")) {
+        add_file(&mut archive, "ca.pem", bundle.as_bytes())?;
+        let variables = certificates::VARIABLES.map(|name| format!("{name}={BUILD_CERTIFICATES}"));
+        let lines: String = variables.iter().map(|variable| format!("\nARG {variable}")).collect();
+        recipe.insert_str(first_run, &format!("\nCOPY ca.pem {BUILD_CERTIFICATES}{lines}"));
+    }
+    add_file(&mut archive, "Dockerfile", recipe.as_bytes())?;
+    archive.into_inner()
+}
+
+fn host_root() -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for name in ["bin", "sbin", "lib", "lib64"] {
+        archive.append_link(&mut header(tar::EntryType::Symlink, 0), name, format!("usr/{name}"))?;
+    }
+    archive.into_inner()
+}
+
+fn add_file(archive: &mut tar::Builder<Vec<u8>>, name: &str, content: &[u8]) -> io::Result<()> {
+    archive.append_data(&mut header(tar::EntryType::Regular, content.len()), name, content)
+}
+
+fn header(kind: tar::EntryType, size: usize) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_size(size as u64);
+    header.set_mode(0o644);
+    header.set_uid(0);
+    header.set_gid(0);
+    header
+}

@@ -1,0 +1,271 @@
+//! Looks after each container, from its creation to its removal, in a task of its own.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::QUIET_TIME;
+use super::fixtures::{Fixtures, GUEST_PATH};
+use super::image::ReadyImage;
+use super::owner::{self, Owner};
+use crate::engine::{Bind, ContainerId, ContainerSpec, Engine, Resources};
+use crate::error::{Error, Result};
+use crate::guest::protocol::{Exit, Limit, Status};
+use crate::host::Host;
+use crate::sandbox::session::{Env, Fate, Link};
+use crate::sandbox::view::Layout;
+use crate::sandbox::{Mount, Session, Signal, View};
+
+const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+const START_TIME: Duration = Duration::from_secs(120);
+
+pub struct Options {
+    pub image: ReadyImage,
+    /// On top of the image's and wgm's own.
+    pub env: Env,
+    pub resources: Resources,
+    /// For the first container, in place of a made-up one.
+    pub name: Option<String>,
+}
+
+pub struct Launcher {
+    engine: Engine,
+    host: Host,
+    owner: Owner,
+    fixtures: Fixtures,
+    options: Options,
+    env: Env,
+    launched: AtomicU32,
+    project_seen: AtomicBool,
+    tasks: TaskTracker,
+    closing: CancellationToken,
+    /// The first container that could not be removed.
+    leftover: OnceLock<Error>,
+}
+
+/// A container that is ready or on its way. Dropping this removes it.
+pub struct Parked {
+    session: oneshot::Receiver<Result<Session>>,
+    wanted: Arc<Notify>,
+    begun: Arc<AtomicBool>,
+}
+
+impl Parked {
+    pub async fn take(self) -> Result<Session> {
+        self.wanted.notify_one();
+        self.session.await.unwrap_or_else(|_| Err(Error::failed("the sandbox has been closed")))
+    }
+
+    /// Returns once its mounts can no longer be made.
+    pub async fn discard(self) {
+        if self.begun.swap(true, Ordering::SeqCst) {
+            let _ = self.session.await;
+        }
+    }
+}
+
+impl Launcher {
+    pub fn new(engine: Engine, host: &Host, options: Options) -> Result<Self> {
+        let architecture = &engine.facts().architecture;
+        if architecture != std::env::consts::ARCH {
+            return Err(Error::config(format!(
+                "the engine runs {architecture} containers, and this wgm is for {}",
+                std::env::consts::ARCH
+            ))
+            .hint(format!("Install wgm for {architecture}, or use an engine of this machine's own architecture.")));
+        }
+        let owner = Owner::create(host)?;
+        let fixtures = Fixtures::write(&owner.folder, host, engine.facts().user_for(host))?;
+        let mut env = Env::from([("PATH".into(), DEFAULT_PATH.into()), ("LANG".into(), "C.UTF-8".into())]);
+        env.extend(options.image.image.env.iter().map(|(name, value)| (name.into(), value.into())));
+        env.extend(fixtures.env.clone().into_iter().chain(options.env.clone()));
+
+        let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
+        let (sweeper, swept_host, hurry) = (engine.clone(), host.clone(), closing.clone());
+        tasks.spawn(async move {
+            // Start-up comes first.
+            hurry.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
+            super::prune::sweep(&sweeper, &swept_host).await.inspect_err(|error| tracing::debug!("no sweep: {error}"))
+        });
+        Ok(Self {
+            engine,
+            host: host.clone(),
+            owner,
+            fixtures,
+            options,
+            env,
+            launched: AtomicU32::new(0),
+            project_seen: AtomicBool::new(false),
+            tasks,
+            closing,
+            leftover: OnceLock::new(),
+        })
+    }
+
+    pub fn layout(&self, view: &View) -> Layout {
+        view.layout(&self.host.cwd, [&self.fixtures.empty_file, &self.fixtures.empty_folder])
+    }
+
+    /// Begins after `delay`, or as soon as the container is wanted.
+    pub fn launch(self: &Arc<Self>, view: &View, layout: &Layout, delay: Duration) -> Parked {
+        let (mut sender, session) = oneshot::channel();
+        let parked = Parked { session, wanted: Arc::default(), begun: Arc::default() };
+        let (launcher, view, layout) = (self.clone(), view.clone(), layout.clone());
+        let (wanted, begun) = (parked.wanted.clone(), parked.begun.clone());
+        self.tasks.spawn(async move {
+            tokio::select! {
+                _ = tokio::time::timeout(delay, wanted.notified()) => {}
+                () = sender.closed() => return,
+            }
+            if !begun.swap(true, Ordering::SeqCst) {
+                launcher.keep(view, layout, sender).await;
+            }
+        });
+        parked
+    }
+
+    pub async fn close(&self) -> Result<()> {
+        self.closing.cancel();
+        self.tasks.close();
+        self.tasks.wait().await;
+        match self.leftover.get() {
+            // The folder stays, as the proof that the container's run is over.
+            Some(error) => {
+                Err(error.duplicate().hint("`wgm devcontainer prune`, or the next run, removes what is left."))
+            }
+            None => owner::remove(&self.owner.folder).map_err(|cause| {
+                Error::failed(format!("cannot remove {}", self.owner.folder.display())).caused_by(cause)
+            }),
+        }
+    }
+
+    async fn keep(&self, view: View, layout: Layout, sender: oneshot::Sender<Result<Session>>) {
+        let number = self.launched.fetch_add(1, Ordering::Relaxed) + 1;
+        let scratch = self.owner.folder.join(number.to_string());
+        let created = async { self.engine.create(&self.spec(number, &view, &layout, &scratch)?).await };
+        match created.await {
+            Ok(id) => {
+                if !sender.is_closed() {
+                    self.run(&id, layout, scratch.clone(), sender).await;
+                }
+                if let Err(error) = self.engine.remove(&id).await {
+                    let _ = self.leftover.set(error);
+                }
+            }
+            Err(error) => drop(sender.send(Err(self.explain(error)))),
+        }
+        // `close` removes the whole folder, and reports a failure.
+        let _ = tokio::task::spawn_blocking(move || owner::remove(&scratch)).await;
+    }
+
+    fn spec(&self, number: u32, view: &View, layout: &Layout, scratch: &Path) -> Result<ContainerSpec> {
+        let _ = (view, scratch);
+        let private = Vec::new();
+        let mounts = [&self.options.image.mounts, &self.fixtures.mounts, &layout.mounts, &private];
+        // A later mount takes an earlier one's place, so a user's own /etc/hosts wins.
+        let mounts: std::collections::BTreeMap<_, _> =
+            mounts.into_iter().flatten().map(|mount| (&mount.target, mount)).collect();
+
+        // The engine would create the folders that lead to a mount in the home, and make them root's.
+        let in_home =
+            mounts.keys().flat_map(|target| target.ancestors().skip(1)).filter(|path| path.starts_with(Mount::HOME));
+        let unmounted = in_home.filter(|path| !mounts.keys().any(|target| path.starts_with(target)));
+        let others: BTreeSet<_> = unmounted.chain(["/tmp", "/var/tmp"].map(Path::new)).collect();
+        let temporary =
+            [Path::new(Mount::HOME)].into_iter().chain(others.into_iter().filter(|path| *path != Mount::HOME));
+
+        let name = self.options.name.clone().filter(|_| number == 1);
+        Ok(ContainerSpec {
+            name: name.unwrap_or_else(|| format!("wgm-{}-{number}", self.owner.name)),
+            image: self.options.image.image.id.clone(),
+            program: GUEST_PATH.into(),
+            user: self.engine.facts().user_for(&self.host),
+            owner: self.owner.folder.clone(),
+            temporary: temporary.map(PathBuf::from).filter(|path| !mounts.contains_key(path)).collect(),
+            binds: mounts
+                .into_values()
+                .map(|mount| Bind {
+                    source: mount.source.clone(),
+                    target: mount.target.clone(),
+                    read_only: mount.read_only,
+                })
+                .collect(),
+            resources: self.options.resources,
+        })
+    }
+
+    /// Hands the session over, and returns when the container is no longer needed.
+    async fn run(&self, id: &ContainerId, layout: Layout, scratch: PathBuf, sender: oneshot::Sender<Result<Session>>) {
+        let attached = match self.engine.start(id).await {
+            Ok(attached) => attached,
+            Err(error) => return drop(sender.send(Err(self.explain(error)))),
+        };
+        let (link, pump) = Link::new(attached.output, attached.input);
+        let (mut session, keeper) = Session::new(link, self.env.clone(), self.host.cwd.clone());
+        (session.anchors, session.scratch) = (layout.anchors, Some(scratch));
+
+        let watched = pump.then(|cause| self.fate(id, cause)).map(|fate| keeper.end(fate));
+        let used = async {
+            let greeting = tokio::time::timeout(START_TIME, self.greet(&session)).await;
+            let greeting = greeting.unwrap_or_else(|_| Err(Error::failed(format!("container {id} does not answer"))));
+            drop(sender.send(greeting.map(|()| session)));
+            keeper.released.cancelled().await;
+            if !keeper.link.runs_a_command() {
+                self.closing.run_until_cancelled(tokio::time::sleep(QUIET_TIME)).await;
+            }
+        };
+        tokio::pin!(used);
+        tokio::select! {
+            () = watched => used.await,
+            () = &mut used => keeper.link.end(),
+        }
+    }
+
+    /// Waits for the guest. The first time, it also checks that the project is really there: an
+    /// engine in a virtual machine shows a folder that is not shared with it as empty.
+    async fn greet(&self, session: &Session) -> Result<()> {
+        let first = !self.project_seen.swap(true, Ordering::Relaxed);
+        let entries = first.then(|| std::fs::read_dir(&self.host.cwd).ok()).flatten().into_iter().flatten().flatten();
+        let witness = entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+            .map(|entry| entry.path())
+            .next();
+        let witness = witness.as_deref().unwrap_or(&self.host.cwd);
+        match session.read_file(witness).await? {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound && witness.exists() => Err(self.blind()),
+            _ => Ok(()),
+        }
+    }
+
+    async fn fate(&self, id: &ContainerId, cause: std::io::Error) -> Fate {
+        if let Err(error) = self.engine.check().await {
+            return Fate::Lost(error);
+        }
+        if self.engine.ran_out_of_memory(id).await {
+            return Fate::Killed(Exit { status: Status::Signal(Signal::Kill as u8), limit: Some(Limit::Memory) });
+        }
+        let error = Error::failed(format!("container {id} ended unexpectedly")).caused_by(cause);
+        Fate::Lost(error.hint("If nothing else stopped it, `wgm doctor` checks the engine and the image."))
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        let text = error.to_string();
+        let unseen = text.contains("source path does not exist") || text.contains("statfs ");
+        if unseen { self.blind().caused_by(error) } else { error.into_config() }
+    }
+
+    fn blind(&self) -> Error {
+        Error::config(format!("the engine at {} cannot see this machine's files", self.engine.address())).hint(format!(
+            "Use an engine on this machine, or share {} and {} with its virtual machine.",
+            self.host.cwd.display(),
+            self.host.state_dir.display(),
+        ))
+    }
+}

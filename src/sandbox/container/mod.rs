@@ -1,0 +1,84 @@
+//! The container sandbox. Creating a container takes a fifth of a second and using a parked one
+//! takes two milliseconds, so the next ones are prepared while the agent works.
+
+mod certificates;
+mod fixtures;
+pub mod image;
+mod launcher;
+mod owner;
+pub mod prune;
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+pub use self::launcher::Options;
+use self::launcher::{Launcher, Parked};
+use super::view::Layout;
+use super::{Sandbox, Session, View};
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::host::Host;
+
+/// More would crowd the agent's own work.
+const MAX_PARKED: usize = 4;
+/// Starting and removing containers is heavy, so it waits until the next command is under way.
+const QUIET_TIME: Duration = Duration::from_millis(50);
+
+pub struct ContainerSandbox {
+    launcher: Arc<Launcher>,
+    parked: Mutex<VecDeque<(Layout, Parked)>>,
+}
+
+impl ContainerSandbox {
+    /// Also sweeps up after dead runs, in the background.
+    pub fn new(engine: Engine, host: &Host, options: Options) -> Result<Self> {
+        Ok(Self { launcher: Arc::new(Launcher::new(engine, host, options)?), parked: Mutex::default() })
+    }
+
+    fn parked(&self) -> MutexGuard<'_, VecDeque<(Layout, Parked)>> {
+        self.parked.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn top_up(&self, view: &View, layout: &Layout, count: usize, delay: Duration) {
+        let mut parked = self.parked();
+        while parked.len() < count.min(MAX_PARKED) {
+            parked.push_back((layout.clone(), self.launcher.launch(view, layout, delay)));
+        }
+    }
+}
+
+#[async_trait]
+impl Sandbox for ContainerSandbox {
+    fn prepare(&self, view: &View, count: usize) {
+        self.top_up(view, &self.launcher.layout(view), count, Duration::ZERO);
+    }
+
+    async fn open(&self, view: &View, ahead: usize) -> Result<Session> {
+        let layout = self.launcher.layout(view);
+        let (fitting, stale) = std::mem::take(&mut *self.parked()).into_iter().partition(|(made, _)| *made == layout);
+        *self.parked() = fitting;
+        // One that is still being created names paths that the coming command is free to replace.
+        futures_util::future::join_all(stale.into_iter().map(|(_, parked)| parked.discard())).await;
+
+        let session = loop {
+            let next = self.parked().pop_front();
+            let Some((_, parked)) = next else {
+                break self.launcher.launch(view, &layout, Duration::ZERO).take().await?;
+            };
+            // It may have died while it waited, as when the engine was restarted.
+            if let Some(session) = parked.take().await.ok().filter(Session::is_alive) {
+                break session;
+            }
+        };
+        self.top_up(view, &layout, ahead, QUIET_TIME);
+        Ok(session)
+    }
+
+    async fn close(&self) -> Result<()> {
+        self.parked().clear();
+        self.launcher.close().await
+    }
+}

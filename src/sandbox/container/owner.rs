@@ -1,0 +1,76 @@
+//! Who owns a container. Each sandbox has a folder that it keeps locked, and its containers carry
+//! that folder's path, so the kernel itself says when their run has died.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Context, Result};
+use crate::host::Host;
+
+pub struct Owner {
+    pub name: String,
+    pub folder: PathBuf,
+    _lock: File,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    Alive,
+    Dead,
+    /// The folder is another user's, or has been deleted.
+    Unknown,
+}
+
+impl Owner {
+    pub fn create(host: &Host) -> Result<Self> {
+        let name = format!("{:08x}", fastrand::u32(..));
+        let (draft, folder) = (root(host).join(format!(".{name}")), root(host).join(&name));
+        let create = || {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(&draft)?;
+            let lock = File::open(&draft)?;
+            lock.lock()?;
+            // Only now may a sweep see it.
+            fs::rename(&draft, &folder).map(|()| lock)
+        };
+        let lock = create().context(|| format!("cannot create {}", folder.display()))?;
+        Ok(Self { name, folder, _lock: lock })
+    }
+}
+
+pub fn liveness(folder: &Path) -> Liveness {
+    // The slash refuses anything but a folder: opening a FIFO would hang.
+    match File::open(folder.join("")).map(|folder| folder.try_lock_shared()) {
+        Ok(Ok(())) => Liveness::Dead,
+        Ok(Err(TryLockError::WouldBlock)) => Liveness::Alive,
+        _ => Liveness::Unknown,
+    }
+}
+
+/// The folders of this user's runs that have died.
+pub fn dead(host: &Host) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root(host)).into_iter().flatten().flatten();
+    let named = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    named.map(|entry| entry.path()).filter(|folder| liveness(folder) == Liveness::Dead).collect()
+}
+
+/// Removes a folder that a container wrote to, whatever permissions it left there.
+pub fn remove(folder: &Path) -> io::Result<()> {
+    fn unlock(folder: &Path) -> io::Result<()> {
+        fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(folder)?.flatten();
+        entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .try_for_each(|entry| unlock(&entry.path()))
+    }
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(_) => unlock(folder).and_then(|()| fs::remove_dir_all(folder)),
+        removed => removed,
+    }
+}
+
+fn root(host: &Host) -> PathBuf {
+    host.state_dir.join("sandboxes")
+}

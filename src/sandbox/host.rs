@@ -1,0 +1,76 @@
+//! No sandbox: commands run on this machine, under a guest that ends them all when wgm goes.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use async_trait::async_trait;
+use tokio_util::io::ReaderStream;
+use tokio_util::task::TaskTracker;
+
+use super::session::{Env, Fate, Link};
+use super::{Sandbox, Session, View};
+use crate::error::{Context, Error, Result};
+use crate::guest::protocol::CHUNK;
+use crate::host::Host;
+
+pub struct HostSandbox {
+    env: Env,
+    project: PathBuf,
+    guests: TaskTracker,
+}
+
+impl HostSandbox {
+    /// The hidden subcommand under which wgm is the guest.
+    pub const GUEST_COMMAND: &str = "__guest";
+
+    pub fn new(host: &Host, extra: Env) -> Self {
+        let env = host.vars.clone().into_iter().chain(extra).collect();
+        Self { env, project: host.cwd.clone(), guests: TaskTracker::new() }
+    }
+
+    pub fn session(&self) -> Result<Session> {
+        let failed = || "cannot start wgm's supervisor process";
+        // This name stays good when wgm is upgraded during a run.
+        let program = if cfg!(target_os = "linux") {
+            "/proc/self/exe".into()
+        } else {
+            std::env::current_exe().context(failed)?
+        };
+        let mut guest = tokio::process::Command::new(program)
+            .arg0("wgm")
+            .arg(Self::GUEST_COMMAND)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            // Ctrl+C goes to wgm alone, which then stops the commands in order.
+            .process_group(0)
+            .spawn()
+            .context(failed)?;
+        let (output, input) = guest.stdout.take().zip(guest.stdin.take()).ok_or_else(|| Error::failed(failed()))?;
+        let (link, pump) = Link::new(ReaderStream::with_capacity(output, CHUNK), input);
+        let (session, keeper) = Session::new(link, self.env.clone(), self.project.clone());
+        self.guests.spawn(async move {
+            if let Some(cause) = keeper.released.run_until_cancelled(pump).await {
+                keeper.end(Fate::Lost(Error::failed("wgm's supervisor process ended early").caused_by(cause)));
+            }
+            keeper.link.end();
+            guest.wait().await
+        });
+        Ok(session)
+    }
+}
+
+#[async_trait]
+impl Sandbox for HostSandbox {
+    fn prepare(&self, _: &View, _: usize) {}
+
+    async fn open(&self, _: &View, _: usize) -> Result<Session> {
+        self.session()
+    }
+
+    async fn close(&self) -> Result<()> {
+        self.guests.close();
+        self.guests.wait().await;
+        Ok(())
+    }
+}

@@ -1,0 +1,155 @@
+//! One use of the sandbox: a fresh container, or a fresh process tree on the host.
+
+mod channel;
+mod link;
+mod process;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+pub use channel::Channel;
+use futures_util::future::try_join_all;
+pub(super) use link::Link;
+pub use process::{Command, Control, Output, Process, Signal, describe};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::egress::Routes;
+use super::view::Anchors;
+use crate::error::{Context, Error, Result};
+use crate::guest::protocol::{Exit, Frame, Spawn};
+
+pub type Env = BTreeMap<OsString, OsString>;
+
+/// Dropping it ends everything that runs in it.
+pub struct Session {
+    link: Arc<Link>,
+    /// What every command starts with.
+    pub(super) env: Env,
+    cwd: PathBuf,
+    /// Why the link ended.
+    fate: Arc<OnceLock<Fate>>,
+    pub(super) anchors: Anchors,
+    /// A folder of the host that belongs to this container alone.
+    pub(super) scratch: Option<PathBuf>,
+    released: CancellationToken,
+    _release: DropGuard,
+}
+
+pub(super) enum Fate {
+    /// The guest itself was killed, and its commands with it.
+    Killed(Exit),
+    Lost(Error),
+}
+
+/// The sandbox's side of a session.
+pub(super) struct Keeper {
+    pub link: Arc<Link>,
+    pub released: CancellationToken,
+    fate: Arc<OnceLock<Fate>>,
+}
+
+impl Keeper {
+    pub fn end(&self, fate: Fate) {
+        let _ = self.fate.set(fate);
+        self.link.end();
+    }
+}
+
+impl Session {
+    pub(super) fn new(link: Arc<Link>, env: Env, cwd: PathBuf) -> (Self, Keeper) {
+        let released = CancellationToken::new();
+        let keeper = Keeper { link: link.clone(), released: released.clone(), fate: Arc::default() };
+        let (fate, _release) = (keeper.fate.clone(), released.clone().drop_guard());
+        (Self { link, env, cwd, fate, anchors: Anchors::default(), scratch: None, released, _release }, keeper)
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        !self.link.has_ended()
+    }
+
+    /// The inner error is the command's own: it is missing, or cannot be run.
+    pub async fn spawn(&self, command: Command) -> Result<io::Result<Process>> {
+        let id = self.link.next_id();
+        let channels = (self.link.channel(id), self.link.channel(id + 1));
+        let exit = self.link.expect_exit(id);
+        let spawn = Spawn {
+            argv: command.argv,
+            env: self.env.clone().into_iter().chain(command.env).collect(),
+            cwd: self.cwd.clone(),
+            streams: command.streams,
+            spare_others: command.spare_others,
+        };
+        let started = self.answer(self.link.request(id, &Frame::Spawn(spawn))).await?;
+        if started.is_err() {
+            self.link.forget_exit(id);
+        }
+        Ok(started.map(|_| Process::new(Control::new(self.link.clone(), id), channels, exit, self.fate.clone())))
+    }
+
+    /// Connects to a port on the session's loopback.
+    pub async fn connect(&self, port: u16) -> Result<io::Result<Channel>> {
+        let id = self.link.next_id();
+        let channel = self.link.channel(id);
+        Ok(self.answer(self.link.request(id, &Frame::Connect(port))).await?.map(|_| channel))
+    }
+
+    /// Listens on the session's loopback. Each connection is served until the session ends.
+    pub async fn listen<F>(&self, port: u16, serve: impl Fn(Channel) -> F + Send + Sync + 'static) -> Result<()>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let released = self.released.clone();
+        let accept = move |channel| drop(tokio::spawn(released.clone().run_until_cancelled_owned(serve(channel))));
+        self.link.accept_on(port, Arc::new(accept));
+        self.ask(&Frame::Listen(port))
+            .await?
+            .map(drop)
+            .context(|| format!("cannot listen on port {port} in the sandbox"))
+    }
+
+    /// Opens these ways out to the commands that follow.
+    pub async fn connect_to(&mut self, routes: &Routes) -> Result<()> {
+        self.env.extend(routes.env().into_iter().map(|(name, value)| (name.into(), value.into())));
+        let listening = routes.ports().into_iter().map(|port| {
+            let routes = routes.clone();
+            self.listen(port, move |channel| {
+                let routes = routes.clone();
+                async move { routes.serve(port, channel).await }
+            })
+        });
+        try_join_all(listening).await.map(drop)
+    }
+
+    pub async fn write_file(&self, path: &Path, content: &[u8]) -> Result<()> {
+        let written = self.ask(&Frame::WriteFile(path.to_owned(), content)).await?;
+        written.map(drop).context(|| format!("cannot write {} in the sandbox", path.display()))
+    }
+
+    pub async fn read_file(&self, path: &Path) -> Result<io::Result<Vec<u8>>> {
+        self.ask(&Frame::ReadFile(path.to_owned())).await
+    }
+
+    /// A guarded path that the host has replaced since the session began, which takes its guard away.
+    pub fn broken_guard(&self) -> Option<&Path> {
+        self.anchors.moved()
+    }
+
+    async fn ask(&self, frame: &Frame<'_>) -> Result<io::Result<Vec<u8>>> {
+        self.answer(self.link.request(self.link.next_id(), frame)).await
+    }
+
+    async fn answer<T>(&self, request: impl Future<Output = Option<T>>) -> Result<T> {
+        request.await.ok_or_else(|| lost(&self.fate))
+    }
+}
+
+fn lost(fate: &OnceLock<Fate>) -> Error {
+    match fate.get() {
+        Some(Fate::Lost(error)) => error.duplicate(),
+        Some(Fate::Killed(exit)) => Error::failed(format!("the sandbox {}", describe(*exit))),
+        None => Error::failed("the sandbox has been closed"),
+    }
+}

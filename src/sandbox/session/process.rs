@@ -1,0 +1,146 @@
+//! A command in a session.
+
+use std::ffi::OsString;
+use std::sync::{Arc, OnceLock};
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio::sync::oneshot;
+
+use super::{Channel, Env, Fate, Link};
+use crate::error::Result;
+use crate::guest::protocol::{CHUNK, Exit, Frame, Limit, Size, Status, Streams};
+
+#[derive(Default)]
+pub struct Command {
+    pub argv: Vec<OsString>,
+    /// On top of the session's.
+    pub env: Env,
+    pub streams: Streams,
+    /// By default, every other process in the session is killed before this one's exit is reported.
+    pub spare_others: bool,
+}
+
+impl Command {
+    pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+
+    /// Command text that a user wrote.
+    pub fn bash(text: &str) -> Self {
+        Self::new(["bash", "-c", text])
+    }
+
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    pub fn merged(self) -> Self {
+        Self { streams: Streams::Merged, ..self }
+    }
+}
+
+/// These have the same numbers on Linux and macOS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    Interrupt = 2,
+    Kill = 9,
+    Terminate = 15,
+}
+
+/// Reaches a command while something else reads its output.
+#[derive(Clone)]
+pub struct Control {
+    link: Arc<Link>,
+    id: u32,
+}
+
+impl Control {
+    pub(super) fn new(link: Arc<Link>, id: u32) -> Self {
+        Self { link, id }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        self.link.send(self.id, &Frame::Signal(signal as u8));
+    }
+
+    pub fn resize(&self, size: Size) {
+        self.link.send(self.id, &Frame::Resize(size));
+    }
+}
+
+pub enum Output<'a> {
+    Stdout(&'a [u8]),
+    Stderr(&'a [u8]),
+    /// Comes last, after all output.
+    Exited(Exit),
+}
+
+pub struct Process {
+    pub control: Control,
+    pub stdin: Option<WriteHalf<Channel>>,
+    stdout: Option<ReadHalf<Channel>>,
+    stderr: Option<Channel>,
+    buffers: [Vec<u8>; 2],
+    exit: oneshot::Receiver<Exit>,
+    fate: Arc<OnceLock<Fate>>,
+}
+
+impl Process {
+    pub(super) fn new(
+        control: Control,
+        (stdio, stderr): (Channel, Channel),
+        exit: oneshot::Receiver<Exit>,
+        fate: Arc<OnceLock<Fate>>,
+    ) -> Self {
+        let (stdout, stdin) = tokio::io::split(stdio);
+        let buffers = [vec![0; CHUNK], vec![0; CHUNK]];
+        Self { control, stdin: Some(stdin), stdout: Some(stdout), stderr: Some(stderr), buffers, exit, fate }
+    }
+
+    /// Writes all of standard input in the background, then closes it. The command need not read it.
+    pub fn feed(&mut self, input: Vec<u8>) {
+        if let Some(mut stdin) = self.stdin.take() {
+            tokio::spawn(async move { stdin.write_all(&input).await.and(stdin.shutdown().await) });
+        }
+    }
+
+    /// Cancel-safe. Must not be called again after [`Output::Exited`] or an error.
+    pub async fn next(&mut self) -> Result<Output<'_>> {
+        let [out, err] = &mut self.buffers;
+        loop {
+            tokio::select! {
+                Some(count) = read(&mut self.stdout, out) => if count > 0 { return Ok(Output::Stdout(&out[..count])) },
+                Some(count) = read(&mut self.stderr, err) => if count > 0 { return Ok(Output::Stderr(&err[..count])) },
+                else => break,
+            }
+        }
+        match ((&mut self.exit).await, self.fate.get()) {
+            (Ok(exit), _) | (Err(_), Some(&Fate::Killed(exit))) => Ok(Output::Exited(exit)),
+            (Err(_), _) => Err(super::lost(&self.fate)),
+        }
+    }
+}
+
+/// `None` once the stream has been seen to end.
+async fn read(stream: &mut Option<impl AsyncReadExt + Unpin>, buffer: &mut [u8]) -> Option<usize> {
+    let count = stream.as_mut()?.read(buffer).await.unwrap_or(0);
+    if count == 0 {
+        *stream = None;
+    }
+    Some(count)
+}
+
+/// Completes a sentence such as "The agent …".
+pub fn describe(exit: Exit) -> String {
+    let status = match exit.status {
+        Status::Code(code) => format!("exited with status {code}"),
+        Status::Signal(signal) => format!("was killed by signal {signal}"),
+    };
+    match exit.limit {
+        None => status,
+        Some(Limit::Memory) => format!("ran out of memory (sandbox.memory) and {status}"),
+        Some(Limit::Processes) => format!("reached the limit on processes (sandbox.processes) and {status}"),
+        Some(Limit::Disk) => format!("filled its temporary disk (sandbox.tmp) and {status}"),
+    }
+}
