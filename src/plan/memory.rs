@@ -1,0 +1,115 @@
+//! Every must-have task that the host has seen, so that editing the plan cannot make work vanish.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Plan, Status, Task, TaskId, words};
+
+/// Rewordings are matched in pairs, so only this many are looked for in one turn.
+const MAX_REWORDINGS: usize = 200;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct TaskMemory {
+    seen: BTreeMap<TaskId, Seen>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Seen {
+    title: String,
+    /// As last seen among the must-haves.
+    done: bool,
+    ever_done: bool,
+}
+
+/// One reason to refuse a claim that the work is done. It prints as an instruction to the agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Objection {
+    pub title: String,
+    pub reason: Reason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    Open,
+    Blocked,
+    Deleted,
+    Demoted,
+}
+
+impl TaskMemory {
+    /// Takes in the plan, at the start and after each turn, and returns the tasks that were closed
+    /// since. A task closes once: ticking it again, or adding it already ticked, closes nothing.
+    pub fn observe(&mut self, plan: &Plan) -> Vec<TaskId> {
+        self.follow_rewordings(plan);
+        let mut closed = Vec::new();
+        for task in plan.must_haves() {
+            let done = task.status == Status::Done;
+            let ever_done = self.seen.get(&task.id).map_or(done, |seen| seen.ever_done);
+            if done && !ever_done {
+                closed.push(task.id.clone());
+            }
+            self.seen.insert(task.id.clone(), Seen { title: task.title.clone(), done, ever_done: ever_done || done });
+        }
+        closed
+    }
+
+    /// Why a claim of done is refused, given the plan last observed. Empty when the plan supports it.
+    pub fn objections(&self, plan: &Plan) -> Vec<Objection> {
+        let present: HashMap<_, _> = plan.tasks().iter().map(|task| (&task.id, task)).collect();
+        let unfinished = plan.must_haves().filter(|task| task.status != Status::Done).map(|task| Objection {
+            title: task.title.clone(),
+            reason: if task.status == Status::Blocked { Reason::Blocked } else { Reason::Open },
+        });
+        let dropped = self.seen.iter().filter(|(_, seen)| !seen.done).filter_map(|(id, seen)| {
+            let reason = match present.get(id) {
+                None => Reason::Deleted,
+                Some(task) if !task.must_have => Reason::Demoted,
+                Some(_) => return None,
+            };
+            Some(Objection { title: seen.title.clone(), reason })
+        });
+        unfinished.chain(dropped).collect()
+    }
+
+    /// A task that vanished lives on in a new must-have that keeps most of its words. Each new task
+    /// stands in for one old task, so a list cannot be folded into one ticked line.
+    fn follow_rewordings(&mut self, plan: &Plan) {
+        let present: HashSet<_> = plan.tasks().iter().map(|task| &task.id).collect();
+        let fresh = plan.must_haves().filter(|task| !self.seen.contains_key(&task.id)).take(MAX_REWORDINGS);
+        let fresh: Vec<(&Task, HashSet<_>)> = fresh.map(|task| (task, words(&task.title).collect())).collect();
+        let gone = self.seen.iter().filter(|(id, seen)| !seen.done && !present.contains(id)).take(MAX_REWORDINGS);
+        let mut pairs = Vec::new();
+        for (id, seen) in gone {
+            let old: HashSet<_> = words(&seen.title).collect();
+            for (task, new) in &fresh {
+                let percent_kept = 100 * old.intersection(new).count() / old.len().max(1);
+                if percent_kept >= 60 {
+                    pairs.push((percent_kept, id.clone(), &task.id));
+                }
+            }
+        }
+        pairs.sort_by_key(|(percent_kept, ..)| std::cmp::Reverse(*percent_kept));
+        for (_, old, new) in pairs {
+            if !self.seen.contains_key(new)
+                && let Some(seen) = self.seen.remove(&old)
+            {
+                self.seen.insert(new.clone(), seen);
+            }
+        }
+    }
+}
+
+impl fmt::Display for Objection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let why = match self.reason {
+            Reason::Open => "is not marked done",
+            Reason::Blocked => "is blocked",
+            Reason::Deleted => "left the plan unfinished: put it back in these words, and mark it done once it is",
+            Reason::Demoted => "was moved under Later unfinished: move it back, and mark it done once it is",
+        };
+        write!(f, "\"{}\" {why}", self.title)
+    }
+}
