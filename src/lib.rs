@@ -10,5 +10,6 @@ pub mod guest;
 pub mod host;
 pub mod journal;
 pub mod plan;
+pub mod prompt;
 pub mod sandbox;
 pub mod workspace;

@@ -1,1 +1,74 @@
-//! Flags, variables and files, turned into one `Settings` value.
+//! Flags, variables and files become one [`Settings`] value here. Nothing past this edge knows
+//! where a setting came from.
+
+mod flags;
+mod layer;
+mod paths;
+mod reach;
+mod resolve;
+mod scalar;
+mod settings;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod trust;
+mod yaml;
+
+pub use flags::{AgentFlags, Flags, RunFlags, SandboxFlags, TrustFlags};
+pub use settings::{
+    EnvVar, Escalation, Gate, Limits, Location, Resources, Retry, Roles, SandboxSettings, Service, Settings, Toolchain,
+};
+pub use trust::Pending;
+pub use yaml::Document;
+
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::journal::Mode;
+use crate::workspace::Project;
+use sources::Sources;
+
+/// The folder of a project's own prompt templates.
+pub const PROMPTS_DIR: &str = ".wgm/prompts";
+
+#[derive(Debug)]
+pub struct Loaded {
+    pub settings: Settings,
+    pub warnings: Vec<String>,
+}
+
+/// `ask` is called only when the project's files hold settings that need approval. It shows them and
+/// returns the user's answer, or `false` when there is no terminal. A yes is remembered.
+pub fn load(
+    mode: Mode,
+    flags: &Flags,
+    host: &Host,
+    project: &Project,
+    ask: impl FnOnce(&Pending) -> bool,
+) -> Result<Loaded> {
+    let mut warnings = Vec::new();
+    let mut sources = Sources::read(flags, host, project, &mut warnings)?;
+    let reaches = reach::screen(&mut sources, flags, host, project)?;
+    if flags.trust.untrusted {
+        warnings.extend(reaches.iter().map(|reach| format!("--untrusted does not let {} {}", reach.file, reach.what)));
+    } else if !flags.trust.trust {
+        let pending = Pending::among(reaches, host, project)?;
+        if pending.is_empty() {
+        } else if flags.run.dry_run {
+            warnings.push(format!("a real run asks for approval first, because {pending}"));
+        } else if ask(&pending) {
+            pending.approve()?;
+        } else {
+            return Err(Error::config(pending.to_string())
+                .hint("Run `wgm trust` to approve them, or pass --trust to approve them for this run.")
+                .hint("Pass --untrusted to run without them."));
+        }
+    }
+    let settings = resolve::settings(mode, flags, &sources, host, project, &mut warnings)?;
+    Ok(Loaded { settings, warnings })
+}
+
+/// What a run with these flags would ask the user to approve.
+pub fn pending(flags: &Flags, host: &Host, project: &Project) -> Result<Pending> {
+    let mut sources = Sources::read(flags, host, project, &mut Vec::new())?;
+    Pending::among(reach::screen(&mut sources, flags, host, project)?, host, project)
+}

@@ -1,0 +1,271 @@
+//! What one source says, before defaults: the shape of `wgm.yml`. The doc comments on fields are the
+//! JSON Schema's descriptions, and those of [`LimitKeys`] are also the flags' help.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU16;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::Toolchain;
+use super::scalar::{
+    Allowed, Bytes, Command, Count, Cpus, Glob, Image, Model, Money, Name, Package, Percent, Span, Switch, Variable,
+};
+use super::yaml::Short;
+use crate::agent::AgentSpec;
+use crate::engine::Preference;
+use crate::sandbox::egress::Network;
+
+/// Settings for wgm, in a project's wgm.yml or the user's config.yml. Every key is optional.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "wgm.yml", !default)]
+pub(super) struct Layer {
+    /// An adapter's name, a bash command, {uses: NAME, model: M} or {command: TEXT}.
+    #[schemars(with = "Option<Short<AgentKeys>>")]
+    pub agent: Option<Agent>,
+    /// The main agent's model.
+    pub model: Option<Model>,
+    /// Agents for particular jobs. Each defaults to `agent`.
+    #[schemars(with = "Option<RoleKeys>")]
+    pub roles: RoleKeys,
+    /// Commands that must exit 0 after each iteration, in order.
+    #[schemars(with = "Option<Vec<Short<GateKeys>>>")]
+    #[serde(rename = "gates", deserialize_with = "present")]
+    pub written_gates: Option<Spanned<WrittenGates>>,
+    /// `written_gates`, once each scalar has been given its text as written.
+    #[serde(skip)]
+    pub gates: Option<Vec<GateKeys>>,
+    /// Globs of paths that the agent may not change.
+    #[schemars(with = "Option<Vec<Glob>>")]
+    pub protect: Vec<Glob>,
+    /// The plan's path in the project.
+    pub plan: Option<PathBuf>,
+    /// Commit each iteration.
+    pub commit: Option<Switch>,
+    /// Commit every Nth iteration. 0 is off.
+    pub checkpoint_interval: Option<Count>,
+    /// The ledger's path, or `off`.
+    pub metrics: Option<PathBuf>,
+    /// A host command that is told of start, retry, error and complete events.
+    pub notify: Option<Command>,
+    /// A host command that prints each iteration's cost.
+    pub cost_cmd: Option<Command>,
+    /// Exit 0 only when the outcome is `success`.
+    pub require_done: Option<Switch>,
+    /// The folder of holdout scenarios.
+    pub scenarios: Option<PathBuf>,
+    /// The score that the holdout scenarios must reach.
+    pub threshold: Option<Percent>,
+    /// Admit a tier of scenarios only once the lower tiers pass.
+    pub stratified: Option<Switch>,
+    /// When to retry, escalate and stop. Durations are seconds, or like 10m and 8h. 0 turns a limit off.
+    #[schemars(with = "Option<LimitKeys>")]
+    pub limits: LimitKeys,
+    /// By model, dollars for a million tokens.
+    #[schemars(with = "Option<BTreeMap<String, PriceKeys>>")]
+    pub prices: BTreeMap<String, PriceKeys>,
+    /// By variable, a host command that prints that key. In the user's config only.
+    #[schemars(with = "Option<BTreeMap<String, Command>>")]
+    pub key_command: BTreeMap<String, Spanned<Command>>,
+    /// By name, companions that the sandbox reaches on loopback.
+    #[schemars(with = "Option<BTreeMap<String, ServiceKeys>>")]
+    pub services: BTreeMap<String, Spanned<ServiceKeys>>,
+    /// The container that the agent and the gates run in.
+    #[schemars(with = "Option<SandboxKeys>")]
+    pub sandbox: SandboxKeys,
+}
+
+type WrittenGates = Vec<Spanned<Short<GateKeys>>>;
+
+/// `gates:` with nothing under it is an empty list, which is refused, and not a missing key.
+fn present<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Short<AgentKeys>")]
+pub(super) struct Agent(pub AgentSpec);
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AgentKeys {
+    /// An adapter's name.
+    uses: Option<Name>,
+    /// The adapter's model.
+    model: Option<Model>,
+    /// A bash command that takes the prompt as its last argument.
+    command: Option<Command>,
+}
+
+impl TryFrom<Short<AgentKeys>> for Agent {
+    type Error = String;
+
+    fn try_from(written: Short<AgentKeys>) -> Result<Self, String> {
+        Ok(Self(match written {
+            Short::Text(text) | Short::Typed(text) => AgentSpec::Text(text.parse::<Command>()?.0),
+            Short::Full(AgentKeys { uses: Some(name), model, command: None }) => {
+                AgentSpec::Adapter { name: name.0, model: model.map(|model| model.0) }
+            }
+            Short::Full(AgentKeys { uses: None, model: None, command: Some(command) }) => AgentSpec::Text(command.0),
+            Short::Full(_) => return Err("an agent has either `uses`, with an optional `model`, or `command`".into()),
+        }))
+    }
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RoleKeys {
+    /// A cheap agent that works until progress stops.
+    #[schemars(with = "Option<Short<AgentKeys>>")]
+    pub frugal: Option<Agent>,
+    /// The agent that writes the plan.
+    #[schemars(with = "Option<Short<AgentKeys>>")]
+    pub planner: Option<Agent>,
+    /// The agent that scores the prose steps of scenarios.
+    #[schemars(with = "Option<Short<AgentKeys>>")]
+    pub judge: Option<Agent>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct GateKeys {
+    /// Shown in place of the command.
+    pub name: Option<String>,
+    /// A bash command.
+    pub run: Command,
+    /// How long it may take.
+    pub timeout: Option<Span>,
+    /// Where it runs. `host` needs approval.
+    pub r#where: Option<Place>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Place {
+    Sandbox,
+    Host,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+#[command(next_help_heading = "Limits (0 turns one off)")]
+pub struct LimitKeys {
+    /// End a build after this many iterations
+    #[arg(skip)]
+    pub max_iterations: Option<Count>,
+    /// End the run after this long, even in the middle of a turn
+    #[arg(long = "max-runtime-seconds", value_name = "N", value_parser = Span::seconds)]
+    pub max_runtime: Option<Span>,
+    /// End the run when the plan has made no progress for this long
+    #[arg(long, value_name = "SECONDS", value_parser = Span::seconds)]
+    pub idle_timeout: Option<Span>,
+    /// End an attempt of the agent after this long
+    #[arg(long = "agent-timeout-seconds", value_name = "N", value_parser = Span::seconds)]
+    pub agent_timeout: Option<Span>,
+    /// End an agent that has printed nothing for this long [default: 30m]
+    #[arg(skip)]
+    pub agent_silence: Option<Span>,
+    /// Stall after this many successful iterations that leave the plan unchanged [default: 3]
+    #[arg(long, value_name = "N")]
+    pub max_no_progress_iterations: Option<Count>,
+    /// End the run after this many failed iterations in a row [default: 3]
+    #[arg(long, value_name = "N")]
+    pub max_consecutive_failures: Option<Count>,
+    /// End the run once it has cost this much, in dollars or the unit of the cost command
+    #[arg(long, value_name = "N", value_parser = max_cost)]
+    pub max_cost: Option<Money>,
+    /// End the run once it has used this many tokens
+    #[arg(long, value_name = "N")]
+    pub max_tokens: Option<Count>,
+    /// Try a failed agent again this many times in one iteration [default: 2]
+    #[arg(long, value_name = "N")]
+    pub max_retries: Option<Count>,
+    /// The longest wait before the first retry; it doubles for each further one [default: 5]
+    #[arg(long, value_name = "SECONDS", value_parser = Span::seconds)]
+    pub retry_base_delay: Option<Span>,
+    /// The longest wait before any retry [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = Span::seconds)]
+    pub retry_max_delay: Option<Span>,
+    /// Iterations without progress before the main agent takes over from the frugal one [default: 2]
+    #[arg(long, value_name = "N")]
+    pub escalate_after: Option<Count>,
+    /// Iterations with progress before the frugal agent returns [default: 5]
+    #[arg(long, value_name = "N")]
+    pub downgrade_after: Option<Count>,
+}
+
+fn max_cost(text: &str) -> Result<Money, String> {
+    text.parse().map_err(|expected| format!("{expected} for --max-cost"))
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct PriceKeys {
+    pub input: Money,
+    pub output: Money,
+    /// Defaults to `input`.
+    pub cache_read: Option<Money>,
+    /// Defaults to `input`.
+    pub cache_write: Option<Money>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ServiceKeys {
+    pub image: Image,
+    /// The port that it listens on.
+    pub port: Option<NonZeroU16>,
+    /// Its variables, as literal values.
+    #[serde(default)]
+    #[schemars(with = "Option<BTreeMap<String, Command>>")]
+    pub env: BTreeMap<String, String>,
+    /// A command that exits 0 in its container once it is ready.
+    pub ready: Option<Command>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(!default)]
+pub(super) struct SandboxKeys {
+    /// `false` runs the agent and the gates on the host.
+    pub enabled: Option<Switch>,
+    /// The container engine.
+    pub engine: Option<Preference>,
+    /// An image to use as it is, or `host`.
+    pub image: Option<Image>,
+    /// By default, detected from the project's files.
+    pub toolchains: Option<Vec<Toolchain>>,
+    /// Debian packages to install.
+    #[schemars(with = "Option<Vec<Package>>")]
+    pub packages: Vec<Package>,
+    /// A command that prepares the project, run like a gate.
+    pub setup: Option<Command>,
+    /// More hosts to allow, as HOST[:PORT].
+    #[schemars(with = "Option<Vec<Allowed>>")]
+    pub allow: Vec<Allowed>,
+    /// What the sandbox may connect to.
+    pub network: Option<Network>,
+    /// More mounts, as HOST[:CONTAINER][:ro|:rw].
+    #[schemars(with = "Option<Vec<String>>")]
+    pub mounts: Vec<Spanned<String>>,
+    /// NAME passes on the host's variable, and NAME=VALUE sets one.
+    #[schemars(with = "Option<Vec<Variable>>")]
+    pub env: Vec<Variable>,
+    /// Globs of git-ignored .env files that the agent may see.
+    #[schemars(with = "Option<Vec<Glob>>")]
+    pub reveal: Vec<Glob>,
+    /// The memory limit, such as 8g.
+    pub memory: Option<Bytes>,
+    /// The CPU limit. 0 is none.
+    pub cpus: Option<Cpus>,
+    /// The limit on processes. 0 is none.
+    pub processes: Option<Count>,
+    /// The size of /tmp, such as 2g.
+    pub tmp: Option<Bytes>,
+    /// The engine network that image builds use, such as `host`. In the user's config only.
+    #[schemars(with = "Option<Name>")]
+    pub build_network: Option<Spanned<Name>>,
+}

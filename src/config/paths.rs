@@ -1,0 +1,110 @@
+//! Chooses the plan, the holdout folder, the ledger and the exemplar.
+
+use std::path::{Path, PathBuf};
+
+use super::sources::Sources;
+use super::{Document, Flags, Location};
+use crate::error::{Error, Result};
+use crate::journal::Mode;
+use crate::workspace::{Project, ProjectPath};
+
+/// How far the search for a scenario looks into a folder that may be something else entirely.
+const MAX_SCENARIO_ENTRIES: usize = 10_000;
+
+pub(super) struct Paths<'a> {
+    pub mode: Mode,
+    pub flags: &'a Flags,
+    pub sources: &'a Sources,
+    pub project: &'a Project,
+    pub warnings: &'a mut Vec<String>,
+}
+
+impl Paths<'_> {
+    /// Something that must exist does not. A dry run goes on.
+    pub fn missing(&mut self, message: String, hint: &str) -> Result<()> {
+        if !self.flags.run.dry_run {
+            return Err(Error::config(message).hint(hint));
+        }
+        self.warnings.push(message);
+        Ok(())
+    }
+
+    pub fn plan(&mut self) -> Result<ProjectPath> {
+        let Some(named) = self.sources.first(|layer| &layer.plan) else {
+            let [kept_aside, in_root] =
+                [".wgm/IMPLEMENTATION_PLAN.md", "IMPLEMENTATION_PLAN.md"].map(ProjectPath::fixed);
+            return Ok(if self.project.exists(&kept_aside) { kept_aside } else { in_root });
+        };
+        let plan = ProjectPath::from_user(self.project.root(), &named).ok_or_else(|| {
+            Error::config(format!("the plan {named:?} is outside the project"))
+                .hint("Move it into the project, for example under .wgm/, where the agent can update it.")
+        })?;
+        if self.sources.invocation.plan.is_some() && self.mode != Mode::Plan && !self.project.exists(&plan) {
+            self.missing(format!("plan file not found: {plan}"), "Check --plan and WGM_PLAN, or run `wgm plan`.")?;
+        }
+        Ok(plan)
+    }
+
+    pub fn source(&mut self) -> Result<Option<PathBuf>> {
+        let Some(named) = &self.flags.run.source else {
+            let error =
+                Error::config("extract requires --source").hint("Pass --source DIR, the project to learn from.");
+            return if self.mode == Mode::Extract { Err(error) } else { Ok(None) };
+        };
+        let source = self.project.root().join(named);
+        if !source.is_dir() {
+            self.missing(
+                format!("source directory not found: {}", named.display()),
+                "Check the path given to --source.",
+            )?;
+        }
+        Ok(Some(source.canonicalize().unwrap_or(source)))
+    }
+
+    pub fn metrics(&self) -> Option<Location> {
+        let named = self.sources.first(|layer| &layer.metrics).unwrap_or_else(|| ".wgm/metrics.tsv".into());
+        (named != Path::new("off") && named != Path::new("false")).then(|| Location::new(self.project.root(), &named))
+    }
+
+    pub fn scenarios(&mut self) -> Result<Option<Location>> {
+        let root = self.project.root();
+        let Some(named) = self.sources.first(|layer| &layer.scenarios) else {
+            let candidates = ["scenarios", ".wgm/scenarios"].map(ProjectPath::fixed);
+            return Ok(candidates.into_iter().find(|folder| self.holds_a_scenario(folder)).map(Location::Project));
+        };
+        match root.join(&named).canonicalize() {
+            Ok(real) if root.starts_with(&real) => {
+                return Err(Error::config(format!("the scenarios folder {named:?} holds the whole project"))
+                    .hint("Give the holdouts a folder of their own, so that it can be hidden from the agent."));
+            }
+            Ok(real) if real.is_dir() => {}
+            _ if matches!(self.mode, Mode::Plan | Mode::Grill | Mode::Analyze | Mode::Extract) => {}
+            _ => {
+                self.missing(format!("scenarios folder not found: {named:?}"), "Check the path, or run `wgm plan`.")?
+            }
+        }
+        Ok(Some(Location::new(root, &named)))
+    }
+
+    /// Goes by the text, so that a scenario with a syntax error is still hidden and then reported.
+    fn holds_a_scenario(&self, folder: &ProjectPath) -> bool {
+        let mut queue = std::collections::VecDeque::from([folder.clone()]);
+        for _ in 0..MAX_SCENARIO_ENTRIES {
+            let Some(path) = queue.pop_front() else { break };
+            let extension = path.as_path().extension().unwrap_or_default();
+            if self.project.is_dir(&path) {
+                queue.extend(self.project.list(&path).unwrap_or_default());
+            } else if ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml))
+                && let Ok(Some(text)) = self.project.read_text(&path, Document::MAX_BYTES)
+                && text.split(['\n', '{', ',']).filter_map(|entry| entry.split_once(':')).any(|(key, _)| is_steps(key))
+            {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+fn is_steps(key: &str) -> bool {
+    key.trim_matches([' ', '\t', '-', '"', '\'']) == "steps"
+}

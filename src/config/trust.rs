@@ -1,0 +1,83 @@
+//! The user's approvals: for each project, a file of hashes in the state directory.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+
+use base64::Engine;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::reach::Reach;
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+use crate::workspace::{Project, write_atomic};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Approvals {
+    version: u32,
+    /// For someone who looks for a project's file in order to delete it.
+    #[serde(default)]
+    project: String,
+    /// Hashes, because a command may hold a secret.
+    #[serde(default)]
+    approved: BTreeSet<String>,
+}
+
+/// The settings in a project's files that still need approval. It prints as a list for a prompt.
+pub struct Pending {
+    reaches: Vec<Reach>,
+    earlier: BTreeSet<String>,
+    project: String,
+    store: PathBuf,
+}
+
+impl Pending {
+    pub(super) fn among(mut reaches: Vec<Reach>, host: &Host, project: &Project) -> Result<Self> {
+        let name = hash(project.root().as_os_str().as_encoded_bytes());
+        let store = host.state_dir.join("trust").join(format!("{name}.json"));
+        let mut earlier = BTreeSet::new();
+        if !reaches.is_empty() && store.exists() {
+            let unusable = |why: String| {
+                Error::config(format!("cannot use the approvals in {}: {why}", store.display()))
+                    .hint("Delete that file, and approve the settings again.")
+            };
+            let bytes = std::fs::read(&store).map_err(|error| unusable(error.to_string()))?;
+            let saved: Approvals = serde_json::from_slice(&bytes).map_err(|error| unusable(error.to_string()))?;
+            if saved.version != VERSION {
+                return Err(unusable(format!("they are of version {}, and this wgm reads {VERSION}", saved.version)));
+            }
+            earlier = saved.approved;
+        }
+        reaches.retain(|reach| !earlier.contains(&key(reach)));
+        Ok(Self { reaches, earlier, project: project.root().display().to_string(), store })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.reaches.is_empty()
+    }
+
+    /// Approves exactly what was listed, whatever the files say by now.
+    pub fn approve(self) -> Result<()> {
+        let approved = self.earlier.into_iter().chain(self.reaches.iter().map(key)).collect();
+        let approvals = Approvals { version: VERSION, project: self.project, approved };
+        write_atomic(&self.store, serde_json::to_vec_pretty(&approvals).context(|| "cannot save the approvals")?)
+    }
+}
+
+impl fmt::Display for Pending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("these settings of the project reach outside the sandbox and are not approved:")?;
+        self.reaches.iter().try_for_each(|reach| write!(f, "\n  {}: {}", reach.file, reach.what))
+    }
+}
+
+fn key(reach: &Reach) -> String {
+    hash(format!("{}\0{}", reach.file, reach.what).as_bytes())
+}
+
+fn hash(bytes: &[u8]) -> String {
+    base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(Sha256::digest(bytes))
+}

@@ -1,0 +1,213 @@
+//! A YAML file read into types, with bounds, and with errors that show the line.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_saphyr::granit_parser::Parser;
+use serde_saphyr::{Error as YamlError, MessageFormatter, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
+
+use crate::error::{Error, Result};
+
+const MAX_DEPTH: usize = 32;
+const MAX_ALIASES: usize = 1000;
+const MAX_VALUES: usize = 100_000;
+
+pub struct Document<'a> {
+    name: &'a str,
+    text: &'a str,
+}
+
+impl<'a> Document<'a> {
+    /// The most that a caller should read of a YAML file.
+    pub const MAX_BYTES: u64 = 1 << 20;
+
+    pub fn new(name: &'a str, text: &'a str) -> Self {
+        Self { name, text: text.trim_start_matches('\u{feff}') }
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        self.refuse_tags()?;
+        let options = serde_saphyr::options! {
+            budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, max_aliases: MAX_ALIASES, max_nodes: MAX_VALUES },
+            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_VALUES },
+            non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+            strict_booleans: true,
+            with_snippet: false,
+        };
+        serde_saphyr::from_str_with_options(self.text, options).map_err(|error| self.explain(&error))
+    }
+
+    /// YAML reads `! grep x` as a tag on `grep x`, which would silently invert a command.
+    fn refuse_tags(&self) -> Result<()> {
+        let mut events = Parser::new_from_str(self.text).map_while(Result::ok);
+        let Some(tag) = events.find_map(|(_, span)| span.tag_start()) else { return Ok(()) };
+        let error = self.error_on_line(tag.line(), "YAML reads a leading `!` as a tag, and drops it");
+        Err(error.hint(self.quoted_form(tag.line()).unwrap_or_else(|| "Put the value in quotes.".into())))
+    }
+
+    /// A scalar as it stands in the file: `1.0`, where YAML read the number 1.
+    pub(super) fn as_written<T>(&self, value: &Spanned<T>) -> Option<&'a str> {
+        let span = value.defined.span();
+        let start = usize::try_from(span.byte_offset()?).ok()?;
+        self.text.get(start..)?.get(..usize::try_from(span.byte_len()?).ok()?)
+    }
+
+    pub fn error_at<T>(&self, value: &Spanned<T>, message: &str) -> Error {
+        self.error_on_line(value.referenced.line() as usize, message)
+    }
+
+    fn error_on_line(&self, number: usize, message: &str) -> Error {
+        let (name, message) = (self.name, printable(message));
+        Error::config(match self.line(number) {
+            Some(line) => format!("{name}:{number}: {message}\n  {number} | {}", printable(line)),
+            None => format!("{name}: {message}"),
+        })
+    }
+
+    fn line(&self, number: usize) -> Option<&'a str> {
+        self.text.lines().nth(number.checked_sub(1)?)
+    }
+
+    fn explain(&self, error: &YamlError) -> Error {
+        let line = error.location().map_or(0, |location| location.line() as usize);
+        let (message, hint) = match error.original_error() {
+            YamlError::SerdeUnknownField { field, expected, .. } => {
+                let quoted = || self.quoted_form(line).or_else(|| field.contains(' ').then(|| QUOTE_COLONS.into()));
+                let hint = suggest(field, expected).or_else(quoted);
+                (
+                    format!("unknown key `{field}`"),
+                    hint.or_else(|| Some(format!("The keys here are {}.", expected.join(", ")))),
+                )
+            }
+            YamlError::SerdeUnknownVariant { variant, expected, .. } => {
+                (format!("`{variant}` is not one of {}", expected.join(", ")), suggest(variant, expected))
+            }
+            YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. } => (
+                "the file is too complex".to_owned(),
+                Some(format!("The limits are {MAX_DEPTH} levels, {MAX_ALIASES} aliases and {MAX_VALUES} values.")),
+            ),
+            YamlError::Unexpected { expected, .. } if expected.contains("sequence") => {
+                ("expected a list".to_owned(), Some("Write [a, b], or one `- item` on each line.".into()))
+            }
+            YamlError::Unexpected { expected, .. } if expected.contains("mapping") => {
+                ("expected `key: value` pairs".to_owned(), None)
+            }
+            other => {
+                let indented_by_tab =
+                    self.line(line).is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
+                let hint = indented_by_tab.then(|| "Indent with spaces: YAML allows no tab there.".into());
+                (UserMessageFormatter.format_message(other).into_owned(), hint.or_else(|| self.quoted_form(line)))
+            }
+        };
+        hint.into_iter().fold(self.error_on_line(line, &message), Error::hint)
+    }
+
+    /// How to write this line if it is a command that YAML takes for something else.
+    fn quoted_form(&self, number: usize) -> Option<String> {
+        let line = self.line(number)?.trim();
+        let command = line.strip_prefix("- ").map_or(line, str::trim_start);
+        let keyed =
+            ["run: ", "notify: ", "cost_cmd: ", "setup: "].into_iter().find_map(|key| command.strip_prefix(key));
+        let command = keyed.map_or(command, str::trim_start);
+        let has_colon = command.split_once(": ").map(|(key, _)| key).or_else(|| command.strip_suffix(':'));
+        let misread = has_colon.is_some_and(|key| keyed.is_some() || key.contains([' ', '/']))
+            || command.starts_with(['[', '!', '*', '@', '%', '`']);
+        let lead =
+            line.strip_suffix(command).filter(|lead| !lead.is_empty() && misread && !command.starts_with('{'))?;
+        Some(format!("If that is a command, quote it: {lead}'{}'", printable(&command.replace('\'', "''"))))
+    }
+}
+
+const QUOTE_COLONS: &str = "If that is a command, put it in quotes: YAML reads `: ` as the end of a key.";
+
+fn suggest(written: &str, known: &[&str]) -> Option<String> {
+    let written = written.to_lowercase().replace('-', "_");
+    let is_near = |distance: usize, key: &str| {
+        distance <= (key.len() / 3).max(1) || (!written.contains(' ') && written.starts_with(&format!("{key}_")))
+    };
+    let distances = known.iter().filter(|_| written.len() < 64).map(|key| (strsim::osa_distance(&written, key), key));
+    distances.filter(|(distance, key)| is_near(*distance, key)).min().map(|(_, key)| format!("Did you mean `{key}`?"))
+}
+
+/// One short line that cannot drive a terminal.
+fn printable(text: &str) -> String {
+    let safe = |c: char| if matches!(c, '"' | '\'' | '\\') { c.to_string() } else { c.escape_debug().to_string() };
+    text.chars().take(500).map(safe).collect()
+}
+
+/// Parses a scalar while the deserializer still knows its line.
+pub(super) struct Parse<T>(pub PhantomData<T>);
+
+impl<T: FromStr<Err = String>> Visitor<'_> for Parse<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a single value")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
+/// A mapping, or a scalar that is short for one. An untagged enum would lose the mapping's errors.
+#[derive(Clone, Debug)]
+pub(super) enum Short<T> {
+    Text(String),
+    /// A boolean, number or null, respelt. [`Document::as_written`] has its exact text.
+    Typed(String),
+    Full(T),
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Short<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ShortVisitor(PhantomData))
+    }
+}
+
+struct ShortVisitor<T>(PhantomData<T>);
+
+macro_rules! visit_typed {
+    ($($method:ident($type:ty)),*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Self::Value, E> {
+            Ok(Short::Typed(value.to_string()))
+        }
+    )*};
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ShortVisitor<T> {
+    type Value = Short<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a command, or `key: value` pairs")
+    }
+
+    visit_typed!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Short::Typed(String::new()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(Short::Text(text.to_owned()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(de::value::MapAccessDeserializer::new(map)).map(Short::Full)
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Short<T> {
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name().trim_end_matches("Keys").to_owned().into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [{"type": ["string", "boolean", "number"]}, T::json_schema(generator)]})
+    }
+}

@@ -1,0 +1,71 @@
+//! What a template is told. The names here are the variables that overrides rely on.
+
+use minijinja::{Value, context};
+
+use super::quote::excerpt;
+use crate::config::Settings;
+use crate::journal::Mode;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Context<'a> {
+    pub settings: &'a Settings,
+    /// From 1.
+    pub iteration: u64,
+    /// The ownership manifest's path, when the run commits.
+    pub manifest: Option<&'a str>,
+    /// Why the last iteration failed, or why its claim of done was refused.
+    pub failure: Option<Failure<'a>>,
+}
+
+/// Each part may be empty or of any size, and may hold anything that an agent or a gate printed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Failure<'a> {
+    pub headline: &'a str,
+    pub output: &'a str,
+    /// What the last turn changed: a list of paths, or a diff.
+    pub changes: &'a str,
+}
+
+impl Context<'_> {
+    pub(super) fn to_value(self) -> Value {
+        let settings = self.settings;
+        let gates = settings.gates.iter().map(|gate| {
+            context! { name => gate.name.as_str(), run => gate.run.as_str(), on_host => gate.on_host }
+        });
+        let services = settings.services.iter().map(|(name, service)| {
+            context! { name => name.as_str(), image => service.image.as_str(), port => service.port }
+        });
+        let sandbox = settings.sandbox.enabled.then(|| {
+            context! {
+                network => settings.sandbox.network.to_string(),
+                allow => settings.sandbox.allow.iter().map(ToString::to_string).collect::<Vec<_>>(),
+                services => services.collect::<Vec<_>>(),
+            }
+        });
+        let failure = self.failure.map(|failure| {
+            context! {
+                headline => excerpt(failure.headline, 1000, 0),
+                // A compiler's first error and a test runner's summary are at opposite ends.
+                output => excerpt(failure.output, 4000, 8000),
+                changes => excerpt(failure.changes, 4000, 0),
+            }
+        });
+        let config_files = settings.config_files.iter().map(ToString::to_string);
+        // The agent that builds is not told where the holdouts are.
+        let scenarios = settings.scenarios.as_ref().filter(|_| settings.mode != Mode::Build);
+        context! {
+            mode => settings.mode.name(),
+            iteration => self.iteration,
+            request => settings.request.as_deref(),
+            plan => settings.plan.to_string(),
+            source => settings.source.as_ref().map(|source| source.display().to_string()),
+            gates => gates.collect::<Vec<_>>(),
+            protected => config_files.chain(settings.protect.iter().cloned()).collect::<Vec<_>>(),
+            holdouts => settings.scenarios.is_some(),
+            scenarios => scenarios.map(ToString::to_string),
+            manifest => self.manifest,
+            sandbox,
+            failure,
+        }
+    }
+}
