@@ -15,6 +15,8 @@ mod report;
 mod resolve;
 mod spec;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 pub use install::Install;
 pub use launch::{Launch, Place, Tier, Turn};

@@ -106,7 +106,9 @@ impl Reader {
     /// that could be read. Call it however the turn ended, or a refreshed login is lost.
     pub fn finish(mut self, exit_code: Option<i32>, files: &BTreeMap<PathBuf, Vec<u8>>) -> Report {
         self.end_line();
-        self.stream.end_draft();
+        if matches!(self.format, Some(Format::Events { .. })) {
+            self.stream.end_draft();
+        }
         self.read_usage_file(files);
         let saved = self.login.file().and_then(|path| files.get(path)).map(|content| self.login.sync(content));
         let failure = self.failure(exit_code).map(|failure| self.login.explain(failure));

@@ -82,7 +82,8 @@ impl Failure {
         let lower = message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let kind = match status {
-            _ if status == Some(402) || says(NO_CREDIT) => FailureKind::NoCredit,
+            // Google words a limit on requests like a lack of credit, and then says when to come back.
+            _ if status == Some(402) || says(NO_CREDIT) && !lower.contains("retry in") => FailureKind::NoCredit,
             Some(401) => FailureKind::BadLogin { fix: String::new() },
             Some(429) => FailureKind::UsageLimit { resets_at: None },
             None | Some(400 | 403) if says(BAD_LOGIN) => FailureKind::BadLogin { fix: String::new() },

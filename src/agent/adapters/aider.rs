@@ -20,6 +20,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     reports: Reports::Cost,
     keys: keys::WELL_KNOWN,
     any_provider: true,
+    other_logins: keys::CLOUDS,
     login_hint: "Set the provider's key, such as ANTHROPIC_API_KEY or OPENAI_API_KEY.",
     ..Adapter::USUAL
 };

@@ -12,6 +12,12 @@ use crate::agent::{Failure, Place, Tier};
 use crate::journal::{Cost, Tokens};
 
 const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+const MODEL_VARS: &[&str] = &[
+    "ANTHROPIC_MODEL",
+    "ANTHROPIC_DEFAULT_OPUS_MODEL",
+    "ANTHROPIC_DEFAULT_SONNET_MODEL",
+    "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+];
 
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -39,6 +45,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
         api_key: None,
     }),
     token_command: Some((&["claude", "setup-token"], OAUTH_TOKEN)),
+    other_logins: &["CLAUDE_CODE_USE_"],
     hosts: &["api.anthropic.com", "platform.claude.com"],
     login_hint: "Run `claude` and log in, or set ANTHROPIC_API_KEY, or set CLAUDE_CODE_OAUTH_TOKEN to the token that \
                  `claude setup-token` prints.",
@@ -62,6 +69,7 @@ fn setup(call: &Call, setup: &mut Setup) {
         for name in ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY"] {
             setup.set(name, 1);
         }
+        setup.carry_over(call.host, MODEL_VARS);
     }
     // Without it, Claude Code refuses to skip permissions as root.
     if call.place == (Place::Sandbox { root: true }) || call.host.var("WGM_IN_DEVCONTAINER").is_some() {

@@ -24,6 +24,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
         Key { url_vars: &[PROVIDER_URL], ..Key::direct("COPILOT_PROVIDER_API_KEY") },
         Key::direct("COPILOT_GITHUB_TOKEN"),
     ],
+    other_logins: &["GH_TOKEN", "GITHUB_TOKEN", "COPILOT_PROVIDER_"],
     hosts: &["*.githubcopilot.com", "api.github.com"],
     login_hint: "Set COPILOT_GITHUB_TOKEN to a fine-grained token that has only the Copilot Requests permission.",
     ..Adapter::USUAL
@@ -48,11 +49,7 @@ fn setup(call: &Call, setup: &mut Setup) {
     if setup.env.contains_key(PROVIDER_URL) {
         setup.set("COPILOT_OFFLINE", true);
     }
-    for name in ["COPILOT_MODEL", "COPILOT_PROVIDER_TYPE", "COPILOT_PROVIDER_WIRE_API"] {
-        if let Some(value) = call.host.var(name) {
-            setup.set(name, value);
-        }
-    }
+    setup.carry_over(call.host, &["COPILOT_MODEL", "COPILOT_PROVIDER_TYPE", "COPILOT_PROVIDER_WIRE_API"]);
 }
 
 fn parse(stream: &mut Stream, event: &Value) {

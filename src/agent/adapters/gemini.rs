@@ -32,6 +32,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
         stamp: "/expiry_date",
         api_key: None,
     }),
+    other_logins: &["GOOGLE_"],
     hosts: &["cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "generativelanguage.googleapis.com"],
     login_hint: "Run `gemini` and log in, or set GEMINI_API_KEY.",
     ..Adapter::USUAL
@@ -56,6 +57,7 @@ fn setup(call: &Call, setup: &mut Setup) {
     if call.sandboxed() {
         // A command given in full may lack `--skip-trust`, and the host's list of trusted folders is not here.
         setup.set("GEMINI_CLI_TRUST_WORKSPACE", true);
+        setup.carry_over(call.host, &["GEMINI_MODEL", "GOOGLE_CLOUD_PROJECT"]);
     }
 }
 

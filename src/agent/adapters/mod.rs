@@ -75,6 +75,8 @@ pub(super) struct Adapter {
     pub login_file: Option<LoginFile>,
     /// The command that prints a long-lived token, and the variable among `keys` that takes it.
     pub token_command: Option<(&'static [&'static str], &'static str)>,
+    /// How the names of variables start that, passed into the sandbox by the user, give it some other login.
+    pub other_logins: &'static [&'static str],
     /// What it must reach when its login does not go through the gateway.
     pub hosts: &'static [&'static str],
     /// How to log in, as a full sentence.
@@ -104,6 +106,7 @@ impl Adapter {
         needs_prefix: false,
         login_file: None,
         token_command: None,
+        other_logins: &[],
         hosts: &[],
         login_hint: "",
     };
@@ -168,6 +171,11 @@ pub(super) struct Setup {
 impl Setup {
     fn set(&mut self, name: &str, value: impl ToString) {
         self.env.insert(name.to_owned(), value.to_string());
+    }
+
+    /// Settings that hold no secret, and that the user expects to apply in the sandbox too.
+    fn carry_over(&mut self, host: &Host, names: &[&str]) {
+        self.env.extend(names.iter().filter_map(|name| Some((name.to_string(), host.var(name)?.to_owned()))));
     }
 
     /// A file in the sandbox's home. It is not written for a turn on the host.

@@ -33,6 +33,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
         api_key: Some("/key"),
     }),
     hosts: &["chatgpt.com", "auth.openai.com", "opencode.ai"],
+    other_logins: keys::CLOUDS,
     login_hint: "Run `opencode auth login`, or set the provider's key, such as ANTHROPIC_API_KEY.",
     ..Adapter::USUAL
 };

@@ -74,3 +74,6 @@ pub(in crate::agent) const WELL_KNOWN: &[Key] = &[
     Key::api("cerebras", "CEREBRAS_API_KEY", &["CEREBRAS_API_BASE"], "https://api.cerebras.ai/v1"),
     Key::api("opencode", "OPENCODE_API_KEY", &[], "https://opencode.ai/zen/v1"),
 ];
+
+/// How the variables of Bedrock, Vertex and Azure start.
+pub(in crate::agent) const CLOUDS: &[&str] = &["AWS_", "GOOGLE_", "VERTEX", "AZURE_"];

@@ -110,15 +110,18 @@ impl Agent {
 impl Login {
     /// On the host the CLI may have a login that wgm cannot see, and says so itself if it has none.
     pub fn require(&self, agent: &Agent, place: Place) -> Result<()> {
-        let is_login = |name: &String| {
-            name.contains("_KEY")
-                || name.ends_with("_TOKEN")
-                || ["CLAUDE_CODE_USE_", "AWS_", "GOOGLE_"].iter().any(|it| name.starts_with(it))
+        let Some(adapter) = agent.adapter().filter(|_| place != Place::Host && agent.local.is_none()) else {
+            return Ok(());
         };
-        let has_login = !self.turn.key_fixes.is_empty() || self.subscription.is_some();
-        let needs_none =
-            place == Place::Host || agent.local.is_some() || agent.options.sandbox_env.iter().any(is_login);
-        let Some(adapter) = agent.adapter().filter(|_| !has_login && !needs_none) else { return Ok(()) };
+        let is_login = |name: &String| {
+            adapter.keys.iter().any(|key| key.var == name)
+                || adapter.other_logins.iter().any(|start| name.starts_with(start))
+                || adapter.any_provider && name.ends_with("_API_KEY")
+        };
+        let is_found = !self.turn.key_fixes.is_empty() || self.subscription.is_some();
+        if is_found || agent.options.sandbox_env.iter().any(is_login) {
+            return Ok(());
+        }
         let error =
             Error::config(format!("{} has no login that the sandbox can use", adapter.name)).hint(adapter.login_hint);
         Err(if adapter.any_provider { error.hint(PREFIX_HINT) } else { error })
