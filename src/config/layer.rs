@@ -6,7 +6,7 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
 use super::Toolchain;
@@ -30,6 +30,7 @@ pub(super) struct Layer {
     pub model: Option<Model>,
     /// Agents for particular jobs. Each defaults to `agent`.
     #[schemars(with = "Option<RoleKeys>")]
+    #[serde(deserialize_with = "or_empty")]
     pub roles: RoleKeys,
     /// Commands that must exit 0 after each iteration, in order.
     #[schemars(with = "Option<Vec<Short<GateKeys>>>")]
@@ -40,6 +41,7 @@ pub(super) struct Layer {
     pub gates: Option<Vec<GateKeys>>,
     /// Globs of paths that the agent may not change.
     #[schemars(with = "Option<Vec<Glob>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub protect: Vec<Glob>,
     /// The plan's path in the project.
     pub plan: Option<PathBuf>,
@@ -63,25 +65,35 @@ pub(super) struct Layer {
     pub stratified: Option<Switch>,
     /// When to retry, escalate and stop. Durations are seconds, or like 10m and 8h. 0 turns a limit off.
     #[schemars(with = "Option<LimitKeys>")]
+    #[serde(deserialize_with = "or_empty")]
     pub limits: LimitKeys,
     /// By model, dollars for a million tokens.
     #[schemars(with = "Option<BTreeMap<String, PriceKeys>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub prices: BTreeMap<String, PriceKeys>,
     /// By variable, a host command that prints that key. In the user's config only.
     #[schemars(with = "Option<BTreeMap<String, Command>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub key_command: BTreeMap<String, Spanned<Command>>,
     /// By name, companions that the sandbox reaches on loopback.
     #[schemars(with = "Option<BTreeMap<String, ServiceKeys>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub services: BTreeMap<String, Spanned<ServiceKeys>>,
     /// The container that the agent and the gates run in.
     #[schemars(with = "Option<SandboxKeys>")]
+    #[serde(deserialize_with = "or_empty")]
     pub sandbox: SandboxKeys,
 }
 
-type WrittenGates = Vec<Spanned<Short<GateKeys>>>;
+type WrittenGates = Option<Vec<Spanned<Short<GateKeys>>>>;
+
+/// A key whose entries are all commented out is null to YAML.
+fn or_empty<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
 
 /// `gates:` with nothing under it is an empty list, which is refused, and not a missing key.
-fn present<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
 }
 
@@ -219,8 +231,8 @@ pub(super) struct ServiceKeys {
     /// The port that it listens on.
     pub port: Option<NonZeroU16>,
     /// Its variables, as literal values.
-    #[serde(default)]
     #[schemars(with = "Option<BTreeMap<String, Command>>")]
+    #[serde(default, deserialize_with = "or_empty")]
     pub env: BTreeMap<String, String>,
     /// A command that exits 0 in its container once it is ready.
     pub ready: Option<Command>,
@@ -240,22 +252,27 @@ pub(super) struct SandboxKeys {
     pub toolchains: Option<Vec<Toolchain>>,
     /// Debian packages to install.
     #[schemars(with = "Option<Vec<Package>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub packages: Vec<Package>,
     /// A command that prepares the project, run like a gate.
     pub setup: Option<Command>,
     /// More hosts to allow, as HOST[:PORT].
     #[schemars(with = "Option<Vec<Allowed>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub allow: Vec<Allowed>,
     /// What the sandbox may connect to.
     pub network: Option<Network>,
     /// More mounts, as HOST[:CONTAINER][:ro|:rw].
     #[schemars(with = "Option<Vec<String>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub mounts: Vec<Spanned<String>>,
     /// NAME passes on the host's variable, and NAME=VALUE sets one.
     #[schemars(with = "Option<Vec<Variable>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub env: Vec<Variable>,
     /// Globs of git-ignored .env files that the agent may see.
     #[schemars(with = "Option<Vec<Glob>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub reveal: Vec<Glob>,
     /// The memory limit, such as 8g.
     pub memory: Option<Bytes>,

@@ -10,7 +10,7 @@ mod scalar;
 mod settings;
 mod sources;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod trust;
 mod yaml;
 
@@ -50,10 +50,11 @@ pub fn load(
     let reaches = reach::screen(&mut sources, flags, host, project)?;
     if flags.trust.untrusted {
         warnings.extend(reaches.iter().map(|reach| format!("--untrusted does not let {} {}", reach.file, reach.what)));
-    } else if !flags.trust.trust {
-        let pending = Pending::among(reaches, host, project)?;
-        if pending.is_empty() {
-        } else if flags.run.dry_run {
+    } else if !flags.trust.trust
+        && let pending = Pending::among(reaches, host, project)?
+        && !pending.is_empty()
+    {
+        if flags.run.dry_run {
             warnings.push(format!("a real run asks for approval first, because {pending}"));
         } else if ask(&pending) {
             pending.approve()?;

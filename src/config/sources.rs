@@ -103,7 +103,8 @@ impl Source {
         let text = text.map_err(|error| error.hints().iter().fold(Error::config(error.to_string()), Error::hint))?;
         let Some(text) = text else { return Ok(None) };
         let name = location.to_string();
-        if text.contains('\0') {
+        // A command must not run with some of its bytes replaced.
+        if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
             return Err(Error::config(format!("{name} is not UTF-8 text")).hint("Save it as UTF-8."));
         }
         let document = Document::new(&name, &text);
@@ -138,7 +139,8 @@ fn read_outside(path: &Path) -> Result<Option<String>> {
 
 fn gates(layer: &mut Layer, document: &Document) -> Result<Option<Vec<GateKeys>>> {
     let Some(list) = layer.written_gates.take() else { return Ok(None) };
-    if list.value.is_empty() {
+    let entries = list.value.as_deref().unwrap_or_default();
+    if entries.is_empty() {
         return Err(document.error_at(&list, "the list has no executable gate").hint(GATES_HINT));
     }
     let gate = |entry: &Spanned<Short<GateKeys>>| {
@@ -151,7 +153,7 @@ fn gates(layer: &mut Layer, document: &Document) -> Result<Option<Vec<GateKeys>>
             |_| document.error_at(entry, "this item is no executable gate").hint("Write a command, or remove it.");
         Ok(GateKeys { run: text.parse::<Command>().map_err(blank)?, name: None, timeout: None, r#where: None })
     };
-    list.value.iter().map(gate).collect::<Result<_>>().map(Some)
+    entries.iter().map(gate).collect::<Result<_>>().map(Some)
 }
 
 /// The rules that a value's own parser cannot apply.

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_saphyr::granit_parser::Parser;
+use serde_saphyr::granit_parser::{Parser, ScalarStyle};
 use serde_saphyr::{Error as YamlError, MessageFormatter, NonFiniteFloatPolicy, Spanned, UserMessageFormatter};
 
 use crate::error::{Error, Result};
@@ -31,23 +31,36 @@ impl<'a> Document<'a> {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        self.refuse_tags()?;
+        self.refuse_misreadings()?;
         let options = serde_saphyr::options! {
             budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, max_aliases: MAX_ALIASES, max_nodes: MAX_VALUES },
             alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_VALUES },
-            non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+            non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
             strict_booleans: true,
             with_snippet: false,
         };
         serde_saphyr::from_str_with_options(self.text, options).map_err(|error| self.explain(&error))
     }
 
-    /// YAML reads `! grep x` as a tag on `grep x`, which would silently invert a command.
-    fn refuse_tags(&self) -> Result<()> {
-        let mut events = Parser::new_from_str(self.text).map_while(Result::ok);
-        let Some(tag) = events.find_map(|(_, span)| span.tag_start()) else { return Ok(()) };
-        let error = self.error_on_line(tag.line(), "YAML reads a leading `!` as a tag, and drops it");
-        Err(error.hint(self.quoted_form(tag.line()).unwrap_or_else(|| "Put the value in quotes.".into())))
+    /// Valid YAML that would silently change a command: `! grep x` is a tag on `grep x`, and an item
+    /// that is indented too far is more text of the item above.
+    fn refuse_misreadings(&self) -> Result<()> {
+        for (event, span) in Parser::new_from_str(self.text).map_while(Result::ok) {
+            if let Some(tag) = span.tag_start() {
+                let error = self.error_on_line(tag.line(), "YAML reads a leading `!` as a tag, and drops it");
+                return Err(
+                    error.hint(self.quoted_form(tag.line()).unwrap_or_else(|| "Put the value in quotes.".into()))
+                );
+            }
+            if let Some((_, ScalarStyle::Plain)) = event.scalar()
+                && let Some(written) = span.byte_range().and_then(|range| self.text.get(range))
+                && let Some(below) = written.lines().skip(1).position(|line| line.trim_start().starts_with("- "))
+            {
+                let error = self.error_on_line(span.start.line() + 1 + below, "YAML joins this item to the line above");
+                return Err(error.hint("Indent every item of a list by the same amount."));
+            }
+        }
+        Ok(())
     }
 
     /// A scalar as it stands in the file: `1.0`, where YAML read the number 1.
@@ -116,7 +129,8 @@ impl<'a> Document<'a> {
         let command = keyed.map_or(command, str::trim_start);
         let has_colon = command.split_once(": ").map(|(key, _)| key).or_else(|| command.strip_suffix(':'));
         let misread = has_colon.is_some_and(|key| keyed.is_some() || key.contains([' ', '/']))
-            || command.starts_with(['[', '!', '*', '@', '%', '`']);
+            || command.starts_with(['[', '!', '*', '@', '%', '`'])
+            || (command.starts_with('"') && !command.ends_with('"'));
         let lead =
             line.strip_suffix(command).filter(|lead| !lead.is_empty() && misread && !command.starts_with('{'))?;
         Some(format!("If that is a command, quote it: {lead}'{}'", printable(&command.replace('\'', "''"))))

@@ -10,19 +10,17 @@ const TITLE_CHARS: usize = 200;
 
 pub(super) fn tasks(text: &str) -> Vec<Task> {
     let mut reader = Reader::default();
-    let mut hidden_until = None;
-    for line in text.split(['\n', '\r']).map(str::trim) {
-        match hidden_until {
-            Some(End::Fence(fence)) if line.starts_with(fence) && line.trim_matches(['`', '~']).is_empty() => {
-                hidden_until = None;
-            }
-            Some(End::Comment) if line.contains("-->") => hidden_until = None,
-            Some(_) => {}
-            None => {
-                hidden_until = opens(line);
-                if hidden_until.is_none() {
-                    reader.line(&without_comments(line));
-                }
+    let mut lines = text.split(['\n', '\r']);
+    let mut never_closed = Vec::new();
+    while let Some(line) = lines.next() {
+        reader.line(&without_comments(line));
+        // A block that is never closed is a slip, and must not hide the rest of the plan.
+        if let Some(block) = Block::opened_by(line).filter(|block| !never_closed.contains(&block.mark())) {
+            let mut rest = lines.clone();
+            if rest.any(|line| block.is_closed_by(line.trim())) {
+                lines = rest;
+            } else {
+                never_closed.push(block.mark());
             }
         }
     }
@@ -30,22 +28,42 @@ pub(super) fn tasks(text: &str) -> Vec<Task> {
     reader.tasks
 }
 
+/// Lines that hold no tasks.
 #[derive(Clone, Copy)]
-enum End<'a> {
+enum Block<'a> {
     Fence(&'a str),
     Comment,
 }
 
-fn opens(line: &str) -> Option<End<'_>> {
-    let line = after_bullet(line).unwrap_or(line);
-    if line.starts_with("<!--") && !line.contains("-->") {
-        return Some(End::Comment);
+impl<'a> Block<'a> {
+    fn opened_by(line: &'a str) -> Option<Self> {
+        let line = line.trim();
+        if line.starts_with("<!--") && !line.contains("-->") {
+            return Some(Self::Comment);
+        }
+        ['`', '~'].into_iter().find_map(|mark| {
+            let (before, fenced) = line.split_at(line.find(mark)?);
+            let info = fenced.trim_start_matches(mark);
+            let fence = &fenced[..fenced.len() - info.len()];
+            // A fence may follow a bullet or its label, but not prose.
+            let leads = before.trim_end().chars().next_back().is_none_or(|last| "-*+:".contains(last));
+            (leads && fence.len() >= 3 && !info.contains(mark)).then_some(Self::Fence(fence))
+        })
     }
-    ['`', '~'].into_iter().find_map(|mark| {
-        let info = line.trim_start_matches(mark);
-        let fence = &line[..line.len() - info.len()];
-        (fence.len() >= 3 && !info.contains(mark)).then_some(End::Fence(fence))
-    })
+
+    fn is_closed_by(self, line: &str) -> bool {
+        match self {
+            Self::Fence(fence) => line.starts_with(fence) && line.trim_matches(['`', '~']).is_empty(),
+            Self::Comment => line.contains("-->"),
+        }
+    }
+
+    fn mark(self) -> Option<char> {
+        match self {
+            Self::Fence(fence) => fence.chars().next(),
+            Self::Comment => None,
+        }
+    }
 }
 
 fn without_comments(mut line: &str) -> String {
@@ -64,7 +82,8 @@ struct Section {
     level: usize,
     title: String,
     in_heading: Option<Status>,
-    stated: Option<Status>,
+    /// With its line's indentation, because a deeper `status:` is part of another bullet's text.
+    stated: Option<(usize, Status)>,
     all_ticked: Option<bool>,
     must_have: bool,
 }
@@ -80,6 +99,7 @@ struct Reader {
 
 impl Reader {
     fn line(&mut self, line: &str) {
+        let indent = line.len() - line.trim_start().len();
         let line = line.trim();
         let text = line.trim_start_matches('#');
         let level = line.len() - text.len();
@@ -92,7 +112,9 @@ impl Reader {
             (Some((status, _)), Some(section)) if self.later.is_none() || !section.must_have => {
                 section.all_ticked = Some(section.all_ticked.unwrap_or(true) && status == Status::Done);
             }
-            (None, Some(section)) => section.stated = stated_status(item.unwrap_or(line)).or(section.stated),
+            (None, Some(section)) if section.stated.is_none_or(|(earlier, _)| indent <= earlier) => {
+                section.stated = stated_status(item.unwrap_or(line)).map(|status| (indent, status)).or(section.stated);
+            }
             _ => {}
         }
     }
@@ -122,7 +144,8 @@ impl Reader {
     fn close_section(&mut self) {
         if let Some(section) = self.section.take() {
             let by_boxes = if section.all_ticked == Some(true) { Status::Done } else { Status::Pending };
-            self.push(&section.title, section.stated.or(section.in_heading).unwrap_or(by_boxes), section.must_have);
+            let stated = section.stated.map(|(_, status)| status);
+            self.push(&section.title, stated.or(section.in_heading).unwrap_or(by_boxes), section.must_have);
         }
     }
 
@@ -174,5 +197,5 @@ fn checkbox(item: &str) -> Option<(Status, &str)> {
 fn stated_status(item: &str) -> Option<Status> {
     let (label, value) = item.trim_start_matches(['*', '_', '`', '|', ' ']).split_at_checked("status".len())?;
     let ends_label = value.trim_start().starts_with([':', '*', '_', '`', '|', '=']);
-    (label.eq_ignore_ascii_case("status") && ends_label).then(|| Status::from_value(value))?
+    (label.eq_ignore_ascii_case("status") && ends_label).then(|| Status::from_value(value))
 }

@@ -14,13 +14,17 @@ pub enum Status {
 }
 
 impl Status {
-    /// Reads the value of a `status` bullet. The first word decides, so `not done` is not done.
-    pub(super) fn from_value(value: &str) -> Option<Self> {
-        // `pending -> done` and `~~pending~~ done` both keep the old status in view.
-        let changed = ["->", "→", "~~"].into_iter().filter_map(|mark| value.rsplit_once(mark));
-        let mut changed = changed.filter(|(old, new)| words(old).count() <= 2 && !new.trim().is_empty());
-        let value = changed.next().map_or(value, |(_, new)| new);
-        let mut words = words(value).filter(|word| word != "x");
+    /// Reads the value of a `status` bullet. The first word decides, so `not done` is pending, as is an unknown word.
+    pub(super) fn from_value(value: &str) -> Self {
+        // `~~pending~~ done` and `pending -> done` both keep the old status in view.
+        let value: String = value.split("~~").step_by(2).collect();
+        let changed = ["->", "→"].into_iter().filter_map(|arrow| value.split_once(arrow));
+        let mut changed = changed.filter(|(old, _)| words(old).count() <= 2 && !old.contains('('));
+        changed.find_map(|(_, new)| Self::leading(new)).or_else(|| Self::leading(&value)).unwrap_or(Self::Pending)
+    }
+
+    fn leading(value: &str) -> Option<Self> {
+        let mut words = words(value).filter(|word| word != "x" && !word.starts_with(|c: char| c.is_ascii_digit()));
         let Some(first) = words.next() else {
             return (value.contains(['✅', '✓', '✔', '☑']) || value.contains("[x]")).then_some(Self::Done);
         };
