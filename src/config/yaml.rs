@@ -52,7 +52,7 @@ impl<'a> Document<'a> {
                     error.hint(self.quoted_form(tag.line()).unwrap_or_else(|| "Put the value in quotes.".into()))
                 );
             }
-            if let Some((_, ScalarStyle::Plain)) = event.scalar()
+            if let Some((_, ScalarStyle::Plain { .. })) = event.scalar()
                 && let Some(written) = span.byte_range().and_then(|range| self.text.get(range))
                 && let Some(below) = written.lines().skip(1).position(|line| line.trim_start().starts_with("- "))
             {
