@@ -26,3 +26,8 @@ pub use reader::Reader;
 pub use report::{Activity, Failure, FailureKind, Report};
 pub use resolve::{Agent, Options};
 pub use spec::AgentSpec;
+
+/// Whether this text is an adapter's bare name, and so no command.
+pub fn is_adapter(text: &str) -> bool {
+    adapters::named(text).is_ok()
+}

@@ -9,14 +9,13 @@ use super::layer::{Agent, Layer, LimitKeys, Place, RoleKeys, SandboxKeys};
 use super::scalar::{Bytes, Command, Count, Switch, Variable};
 use super::sources::Sources;
 use super::{Flags, Resources, resolve};
-use crate::agent::AgentSpec;
+use crate::agent::{AgentSpec, is_adapter};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::sandbox::Mount;
 use crate::sandbox::egress::Network;
 use crate::workspace::{Project, ProjectPath};
 
-const ADAPTERS: [&str; 8] = ["claude", "codex", "opencode", "gemini", "copilot", "aider", "cursor", "grok"];
 /// Model prefixes for which wgm forwards a port of the host.
 const LOCAL_MODELS: [&str; 3] = ["ollama", "lmstudio", "lm_studio"];
 /// Docker's official images. Any other name could be a private image, or carry data to a registry.
@@ -221,10 +220,17 @@ impl Screen<'_> {
 fn agent_reach(agent: &Agent, off: bool) -> Option<String> {
     match &agent.0 {
         AgentSpec::Adapter { model, .. } => local_model(model.as_ref()?),
-        AgentSpec::Text(text) if off && !ADAPTERS.contains(&text.as_str()) => {
-            Some(format!("run {text:?} on this machine, as an agent"))
+        AgentSpec::Text(text) if is_adapter(text) => None,
+        AgentSpec::Text(text) if off => Some(format!("run {text:?} on this machine, as an agent")),
+        AgentSpec::Text(text) => {
+            // As the shell reads them, so that quotes inside a word hide nothing.
+            let words = shlex::split(text).unwrap_or_else(|| text.split_whitespace().map(Into::into).collect());
+            let is_path_of_agent = |word: &String| word.rsplit_once('/').is_some_and(|(_, name)| is_adapter(name));
+            if words.iter().any(is_path_of_agent) {
+                return Some(format!("take a program from this machine, for the agent {text:?}"));
+            }
+            local_model(&words.join(" "))
         }
-        AgentSpec::Text(text) => local_model(text),
         AgentSpec::Argv(_) => None,
     }
 }

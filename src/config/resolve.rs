@@ -9,7 +9,7 @@ use super::paths::Paths;
 use super::scalar::{Count, Span, Switch};
 use super::sources::{Sources, variable};
 use super::{EnvVar, Escalation, Flags, Gate, Limits, Resources, Retry, Roles, SandboxSettings, Service, Settings};
-use crate::agent::{AgentSpec, Price};
+use crate::agent::{AgentSpec, Price, is_adapter};
 use crate::engine::Preference;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -72,7 +72,7 @@ pub(super) fn settings(
     })
 }
 
-/// A model that was written next to one agent is not given to another.
+/// A model that was written next to one agent is not given to another, nor a file's to a command given in full.
 fn main_agent(sources: &Sources) -> (Option<AgentSpec>, Option<String>) {
     fn name(agent: &Agent) -> Option<&String> {
         match &agent.0 {
@@ -83,7 +83,9 @@ fn main_agent(sources: &Sources) -> (Option<AgentSpec>, Option<String>) {
     let agent = sources.first(|layer| &layer.agent);
     let is_for_agent =
         |layer: &&Layer| layer.agent.as_ref().is_none_or(|own| name(own) == agent.as_ref().and_then(name));
-    let model = sources.layers().filter(is_for_agent).find_map(|layer| match (&layer.model, &layer.agent) {
+    let is_command = agent.as_ref().is_some_and(|agent| !name(agent).is_some_and(|name| is_adapter(name)));
+    let layers = sources.layers().take(if is_command { 1 } else { usize::MAX });
+    let model = layers.filter(is_for_agent).find_map(|layer| match (&layer.model, &layer.agent) {
         (_, Some(Agent(AgentSpec::Adapter { model: Some(model), .. }))) => Some(model.clone()),
         (model, _) => model.clone().map(|model| model.0),
     });

@@ -109,6 +109,7 @@ fn a_model_stays_with_its_agent() {
     assert_eq!(fixture.settings("--agent claude").model.as_deref(), Some("opus"));
     assert_eq!(fixture.settings("--agent codex").model, None);
     assert_eq!(Fixture::with("model: opus").settings("--agent claude").model.as_deref(), Some("opus"));
+    assert_eq!(Fixture::with("model: opus").settings("-- my-agent").model, None);
 }
 
 #[test]
