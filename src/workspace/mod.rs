@@ -1,9 +1,46 @@
 //! The project's files: confined access, snapshots and git.
+//!
+//! [`Project`] reads and writes single files, [`Workspace`] serves a run, and [`Snapshots`] serves `wgm diff` and
+//! `wgm undo`. Every call blocks.
 
 mod atomic;
+mod autorun;
+mod baseline;
+mod camera;
+mod commit;
+mod fences;
+mod git;
+mod land;
+mod manifest;
+mod mirror;
+mod objects;
+mod oid;
+mod open;
+mod ownership;
+mod pack;
 mod path;
+mod patterns;
+mod private_git;
 mod project;
+mod prune;
+mod quarantine;
+mod repo;
+mod restore;
+mod rules;
+mod run;
+mod saved;
+mod snapshots;
+mod stage;
+mod tree;
+mod walk;
 
 pub use atomic::write_atomic;
+pub use commit::Commit;
+pub use fences::Fences;
+pub use open::{Opened, Options};
+pub use ownership::Refusal;
 pub use path::ProjectPath;
 pub use project::Project;
+pub use restore::{Restored, SetAside};
+pub use run::{Author, Turn, Workspace};
+pub use snapshots::{Change, ChangeKind, DiffFormat, SnapshotId, Snapshots};

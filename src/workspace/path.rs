@@ -49,6 +49,16 @@ impl ProjectPath {
         Self::new(full.strip_prefix(spelling).ok()?)
     }
 
+    /// `name` is one entry of the folder, which is empty for the project itself.
+    pub(super) fn child(folder: &[u8], name: &[u8]) -> Self {
+        Self(if folder.is_empty() { name.to_vec() } else { [folder, name].join(&b'/') })
+    }
+
+    /// The path itself, then each folder above it.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
+        std::iter::successors(Some(self.clone()), Self::parent)
+    }
+
     pub fn as_path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.0))
     }

@@ -2,14 +2,18 @@
 
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, File, OpenOptions};
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 
 use super::{ProjectPath, atomic};
 use crate::error::{Context, Error, Result};
+
+/// Is part of the name of whatever wgm has moved out of the way.
+pub(super) const SET_ASIDE: &str = ".wgm-aside-";
 
 /// Cheap to clone. Writes follow no symlink. Reads follow one only to an ordinary file of the project: never out of
 /// it, nor to git's files, a `.env*` file or a holdout, which would carry them into a prompt.
@@ -129,6 +133,44 @@ impl Project {
         Ok(folder)
     }
 
+    /// What is there, through no symlink at all.
+    pub(super) fn inspect(&self, path: &ProjectPath) -> Option<Metadata> {
+        self.folder_of(path, false).ok()?.symlink_metadata(path.file_name()).ok()
+    }
+
+    /// Where the path leads, when that exists inside the project. Nothing is opened.
+    pub(super) fn real(&self, path: &ProjectPath) -> Option<ProjectPath> {
+        ProjectPath::new(self.absolute(path).canonicalize().ok()?.strip_prefix(&self.root).ok()?)
+    }
+
+    /// Runs `change` in the folder that holds `path`. If an agent took away the owner's access, it is given back.
+    pub(super) fn force<T>(&self, path: &ProjectPath, mut change: impl FnMut(&Dir) -> io::Result<T>) -> io::Result<T> {
+        let mut attempt = || change(&self.folder_of(path, true)?);
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                let folders: Vec<_> = path.as_path().ancestors().skip(1).collect();
+                for folder in folders.into_iter().rev().map(|folder| self.root.join(folder)) {
+                    let Some(found) = folder.symlink_metadata().ok().filter(|found| found.is_dir()) else { break };
+                    std::fs::set_permissions(folder, PermissionsExt::from_mode(found.permissions().mode() | 0o700))?;
+                }
+                attempt()
+            }
+            result => result,
+        }
+    }
+
+    /// Renames whatever is there to a free name beside it, which snapshots and git leave out.
+    pub(super) fn set_aside(&self, path: &ProjectPath) -> io::Result<ProjectPath> {
+        let stem = &path.file_name().as_encoded_bytes()[..path.file_name().len().min(200)];
+        let name = &[stem, format!("{SET_ASIDE}{:08x}", fastrand::u32(..)).as_bytes()].concat();
+        self.force(path, |folder| folder.rename(path.file_name(), folder, super::git::as_path(name)))?;
+        Ok(ProjectPath::child(path.parent().as_ref().map_or(b"", ProjectPath::as_bytes), name))
+    }
+
+    pub(super) fn dir(&self) -> &Dir {
+        &self.dir
+    }
+
     fn resolve(&self, path: &ProjectPath) -> io::Result<ProjectPath> {
         let real = ProjectPath::new(self.dir.canonicalize(path)?).ok_or(ErrorKind::IsADirectory)?;
         // A file system that ignores letter case may spell the same path differently.
@@ -143,6 +185,12 @@ impl Project {
         }
         Ok(real)
     }
+}
+
+/// Whether [`Project::set_aside`] made this name.
+pub(super) fn is_set_aside(name: &str) -> bool {
+    name.rsplit_once(SET_ASIDE)
+        .is_some_and(|(_, tag)| tag.len() == 8 && tag.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
 /// Never blocks on a FIFO.

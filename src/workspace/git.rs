@@ -1,0 +1,164 @@
+//! The one place where git is spawned.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::Arc;
+
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+
+/// Of git's own variables only these are passed on. The others would point it at another repository or index.
+const KEPT: [&str; 5] = ["GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES"];
+
+#[derive(Clone)]
+pub(super) struct Git {
+    program: Option<PathBuf>,
+    vars: Arc<[(OsString, OsString)]>,
+}
+
+impl Git {
+    /// Folders of `PATH` that are relative or under `distrusted` are left out, since an agent can write there.
+    pub fn new(host: &Host, distrusted: Option<&Path>) -> Self {
+        let is_kept = |name: &str| !name.starts_with("GIT_") || KEPT.iter().any(|kept| name.starts_with(kept));
+        let mut vars = host.vars.clone();
+        vars.retain(|name, _| is_kept(&name.to_string_lossy()));
+        let is_trusted = |folder: &PathBuf| {
+            distrusted.is_none_or(|root| {
+                folder.is_absolute() && super::ProjectPath::from_user(root, folder.join("git")).is_none()
+            })
+        };
+        let path = std::env::split_paths(host.var("PATH").unwrap_or_default()).filter(is_trusted);
+        let path = std::env::join_paths(path).unwrap_or_default();
+        let program = which::which_in("git", Some(&path), &host.cwd).ok();
+        vars.insert("PATH".into(), path);
+        Self { program, vars: vars.into_iter().collect() }
+    }
+
+    /// Runs no hook and no monitor, fetches nothing and asks nothing.
+    pub fn at(&self, folder: &Path) -> Call {
+        self.with_hooks_at(folder).config("core.hooksPath=/dev/null").env("GIT_LITERAL_PATHSPECS", "1")
+    }
+
+    pub fn with_hooks_at(&self, folder: &Path) -> Call {
+        let mut command = Command::new(self.program.as_deref().unwrap_or(Path::new("git")));
+        command.env_clear().envs(self.vars.iter().cloned()).current_dir(folder);
+        command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")]);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Call { command, installed: self.program.is_some(), verb: String::new(), input: None }
+            .config("core.fsmonitor=false")
+    }
+
+    /// For a bare repository that wgm made, which no setting of the user's should affect.
+    pub fn own(&self, git_dir: &Path) -> Call {
+        self.at(git_dir).env("GIT_DIR", git_dir).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1")
+    }
+}
+
+#[must_use]
+pub(super) struct Call {
+    command: Command,
+    installed: bool,
+    verb: String,
+    input: Option<Vec<u8>>,
+}
+
+impl Call {
+    /// Comes before [`Self::args`].
+    pub fn config(mut self, setting: impl AsRef<OsStr>) -> Self {
+        self.command.arg("-c").arg(setting);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        for arg in args {
+            if self.verb.is_empty() {
+                self.verb = arg.as_ref().to_string_lossy().into();
+            }
+            self.command.arg(arg);
+        }
+        self
+    }
+
+    pub fn input(mut self, input: Vec<u8>) -> Self {
+        self.input = Some(input);
+        self
+    }
+
+    pub fn stdin(mut self, stdin: impl Into<Stdio>) -> Self {
+        self.command.stdin(stdin);
+        self
+    }
+
+    /// A signal to wgm's process group does not reach it, so it always releases its locks.
+    pub fn detached(mut self) -> Self {
+        self.command.process_group(0);
+        self
+    }
+
+    pub fn spawn(mut self) -> Result<Child> {
+        if !self.installed {
+            return Err(Error::config("git is not installed").hint("Install git, and put it on PATH."));
+        }
+        let mut spawn = || {
+            // A file cannot deadlock as a pipe can, and git never sees half of it when wgm is killed.
+            if let Some(input) = &self.input {
+                let mut file = tempfile::tempfile()?;
+                file.write_all(input)?;
+                file.rewind()?;
+                self.command.stdin(file);
+            }
+            self.command.spawn()
+        };
+        spawn().context(|| format!("cannot run git {}", self.verb))
+    }
+
+    pub fn output(self) -> Result<Output> {
+        self.spawn()?.wait_with_output().context(|| "cannot read from git")
+    }
+
+    /// What it printed. A failure is an error.
+    pub fn run(self) -> Result<Vec<u8>> {
+        let verb = self.verb.clone();
+        succeeded(&verb, self.output()?)
+    }
+
+    pub fn line(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run()?).trim_end().into())
+    }
+}
+
+pub(super) fn succeeded(verb: &str, output: Output) -> Result<Vec<u8>> {
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    Err(Error::failed(format!("git {verb} failed: {}", said.split_whitespace().collect::<Vec<_>>().join(" "))))
+}
+
+/// The fields of `-z` output.
+pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split_inclusive(|&byte| byte == 0).map(|field| field.strip_suffix(b"\0").unwrap_or(field))
+}
+
+pub(super) fn split_once(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
+    let at = bytes.iter().position(|&byte| byte == separator)?;
+    Some((&bytes[..at], &bytes[at + 1..]))
+}
+
+pub(super) fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// Input for `-z --stdin`.
+pub(super) fn join(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat()).collect()
+}

@@ -1,0 +1,140 @@
+//! The steps of a commit that change the user's repository. A note in the store covers them, so that the next run can
+//! tell how far they got and finish them.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::git;
+use super::mirror::copy_index;
+use super::ownership::Item;
+use super::project::if_present;
+use super::repo::{Head, Repo};
+use super::write_atomic;
+use crate::error::{Context, Error, Result};
+
+/// An editor's `git status` holds a lock for a moment. These are steps of ten milliseconds.
+const PATIENCE: usize = 500;
+const STALE_AFTER: usize = 100;
+/// The content of wgm's own `index.lock`, which tells it from any other.
+const LOCK_MARK: &str = "wgm is updating the index\n";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Landing {
+    pub run: String,
+    pub iteration: u64,
+    pub branch: Option<String>,
+    pub parent: Option<String>,
+    pub items: Vec<Item>,
+}
+
+pub(super) fn message(iteration: u64) -> String {
+    format!("chore: wgm build iteration {iteration}")
+}
+
+fn note_path(store: &Path) -> PathBuf {
+    store.join("commit.json")
+}
+
+impl Landing {
+    pub fn begin(&self, store: &Path) -> Result<()> {
+        write_atomic(&note_path(store), serde_json::to_vec(self).context(|| "cannot describe the commit")?)
+    }
+
+    /// Ends it, made or not.
+    pub fn end(store: &Path) -> Result<()> {
+        if_present(fs::remove_file(note_path(store))).map(drop).context(|| "cannot update the snapshot store")
+    }
+
+    /// The landing that a crash cut short, and its commit if that was made. Locks that it left are removed.
+    pub fn interrupted(repo: &Repo, store: &Path) -> Result<Option<(Self, Option<String>)>> {
+        let note = fs::read(note_path(store)).ok().and_then(|note| serde_json::from_slice::<Self>(&note).ok());
+        let Some(landing) = note else { return Ok(None) };
+        // Git outlives a killed wgm and releases these itself. One that stays was left when git was killed too.
+        let branch_lock = landing.branch.iter().map(|branch| repo.common_dir.join(format!("{branch}.lock")));
+        for lock in
+            branch_lock.chain([repo.git_dir.join("HEAD.lock"), repo.common_dir.join("reftable/tables.list.lock")])
+        {
+            if !wait_until(STALE_AFTER, || !lock.exists()) {
+                if_present(fs::remove_file(&lock)).context(|| format!("cannot remove {}", lock.display()))?;
+            }
+        }
+        let Head { commit, .. } = repo.head()?;
+        let Some(head) = commit.filter(|head| Some(head) != landing.parent.as_ref()) else {
+            return Ok(Some((landing, None)));
+        };
+        let since = landing.parent.iter().map(|parent| format!("^{parent}"));
+        let search = ["rev-list", "-1", "--ignore-missing", &format!("--grep={}$", message(landing.iteration)), &head];
+        let found = repo.call().args(search).args(since).line()?;
+        Ok(Some((landing, Some(found).filter(|found| !found.is_empty()))))
+    }
+
+    /// Makes the user's index agree with HEAD on the paths of `commit`, and leaves the rest of it alone.
+    pub fn update_index(repo: &Repo, empty: &Path, commit: &str) -> Result<()> {
+        let [index, lock, mark] = ["index", "index.lock", "wgm-lock"].map(|name| repo.git_dir.join(name));
+        // The name is this call's own, since a git from before a crash may still be writing its copy.
+        let next = repo.git_dir.join(format!("wgm-index-{:08x}", fastrand::u32(..)));
+        let failed = || format!("commit {commit} was made, but git's index could not be updated");
+        let call = || repo.call_in(empty).env("GIT_INDEX_FILE", &next);
+        let changed =
+            call().args(["diff-tree", "-r", "-z", "--root", "--no-commit-id", "--no-renames", commit]).run()?;
+        let mut info = Vec::new();
+        // Each change is `:MODE MODE ID ID STATUS` and a path.
+        for [change, path] in git::fields(&changed).collect::<Vec<_>>().as_chunks().0 {
+            if let [_, mode, _, id, _] = change.split(|&byte| byte == b' ').collect::<Vec<_>>()[..] {
+                info.extend([mode, b" ", id, b"\t", path, b"\0"].concat());
+            }
+        }
+        take_lock(&mark, &lock).map_err(|cause| {
+            Error::failed(failed())
+                .caused_by(cause)
+                .hint(format!("If no git command is running, remove {}.", lock.display()))
+        })?;
+        let update = || {
+            copy_index(&index, &next).context(failed)?;
+            call().args(["update-index", "-z", "--index-info"]).input(info).run().context(failed)?;
+            fs::rename(&next, &index).context(failed)
+        };
+        let updated = update();
+        updated.and(release(&repo.git_dir).context(failed))
+    }
+}
+
+/// A link appears with its content, so a lock of wgm's can always be recognised.
+fn take_lock(mark: &Path, lock: &Path) -> io::Result<()> {
+    fs::write(mark, LOCK_MARK)?;
+    let mut taken = Ok(());
+    wait_until(PATIENCE, || {
+        taken = fs::hard_link(mark, lock).or_else(|error| match error.kind() {
+            ErrorKind::AlreadyExists => Err(error),
+            // Some file systems have no hard links.
+            _ => fs::File::create_new(lock).and_then(|_| fs::write(lock, LOCK_MARK)),
+        });
+        !taken.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
+    });
+    taken
+}
+
+/// Removes wgm's lock on the index, if it has one, and its working files.
+pub(super) fn release(git_dir: &Path) -> io::Result<()> {
+    for file in fs::read_dir(git_dir)? {
+        let (name, path) = file.map(|file| (file.file_name(), file.path()))?;
+        let is_ours = name == "index.lock" && fs::read(&path).is_ok_and(|content| content == LOCK_MARK.as_bytes());
+        if is_ours || name == "wgm-lock" || name.as_encoded_bytes().starts_with(b"wgm-index-") {
+            if_present(fs::remove_file(path))?;
+        }
+    }
+    Ok(())
+}
+
+fn wait_until(steps: usize, mut is_done: impl FnMut() -> bool) -> bool {
+    (0..steps).any(|_| {
+        is_done() || {
+            std::thread::sleep(Duration::from_millis(10));
+            false
+        }
+    })
+}

@@ -1,0 +1,320 @@
+//! Starting a run, or picking one up after a crash.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::camera::Camera;
+use super::commit::Committer;
+use super::git::Git;
+use super::land::{self, Landing};
+use super::mirror::Mirror;
+use super::ownership::Ownership;
+use super::patterns::Patterns;
+use super::private_git::{History, PrivateGit, holds_holdouts};
+use super::project::if_present;
+use super::quarantine::{Quarantine, git_inputs};
+use super::repo::{Repo, Tracked, expand};
+use super::rules::StartRules;
+use super::run::{STATE_FILE, State, is_secret};
+use super::saved::Saved;
+use super::stage::Stager;
+use super::{Author, Project, ProjectPath, SetAside, Snapshots, Turn, Workspace, baseline, manifest, tree};
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// This project's own folder in the state directory.
+    pub store: PathBuf,
+    /// The run's id. If it is the id of the store's last run, that run is resumed, under the rules that it began with.
+    pub run: String,
+    pub sandboxed: bool,
+    /// Whether the run will commit. A new run then needs a clean work tree.
+    pub commit: bool,
+    /// Always in snapshots, even when git ignores it.
+    pub plan: Option<ProjectPath>,
+    /// Paths that the agent may not change, such as wgm's config and the ledger.
+    pub protected: Vec<ProjectPath>,
+    /// The same, as the user wrote them in `protect:`.
+    pub protected_globs: Vec<String>,
+    /// Hidden and protected. Leave it out for a mode that writes them.
+    pub holdouts: Option<ProjectPath>,
+    /// Globs of ignored `.env*` files that are not to be hidden.
+    pub reveal: Vec<String>,
+    /// Files or folders of wgm's own beyond the usual ones, such as a ledger at a custom path.
+    pub runner_files: Vec<ProjectPath>,
+    /// How many bytes older snapshots may take, beyond the run's first and latest.
+    pub store_limit: u64,
+}
+
+impl Options {
+    /// Sandboxed, with nothing else turned on.
+    pub fn new(store: impl Into<PathBuf>, run: impl Into<String>) -> Self {
+        Self {
+            store: store.into(),
+            run: run.into(),
+            sandboxed: true,
+            commit: false,
+            plan: None,
+            protected: Vec::new(),
+            protected_globs: Vec::new(),
+            holdouts: None,
+            reveal: Vec::new(),
+            runner_files: Vec::new(),
+            store_limit: 2 << 30,
+        }
+    }
+}
+
+/// What the user should be told at the start.
+#[derive(Clone, Debug, Default)]
+pub struct Opened {
+    /// Too large to save, or unreadable: `wgm undo` cannot bring these back.
+    pub unsaved: Vec<ProjectPath>,
+    /// What the agent of a killed run had left armed. See [`Turn::set_aside`].
+    pub set_aside: Vec<SetAside>,
+    /// For a resumed run, what changed between its last snapshot and now.
+    pub interrupted: Option<Turn>,
+}
+
+impl Workspace {
+    /// Takes the first snapshot. The caller holds the project's lock, and no earlier run's container is running.
+    pub fn open(host: &Host, options: &Options) -> Result<(Self, Opened)> {
+        let mut snapshots = Snapshots::open(host, &options.store)?;
+        let holdouts =
+            options.holdouts.as_ref().map(|path| snapshots.project.real(path).unwrap_or_else(|| path.clone()));
+        snapshots.project = snapshots.project.with_holdouts(holdouts.clone());
+        snapshots.secret = holdouts;
+        let project = snapshots.project.clone();
+        let mut opened = Opened::default();
+
+        // This comes before any git command, which would trust a `.git` that a killed run's agent had made.
+        let earlier =
+            fs::read(snapshots.dir.join(STATE_FILE)).ok().and_then(|state| serde_json::from_slice(&state).ok());
+        let mut earlier: Option<State> = earlier;
+        snapshots.objects.borrow_from(&[]);
+        if let Some(State { quarantine: Some(quarantine), start, .. }) = &mut earlier {
+            opened.set_aside = quarantine.walk(&mut Camera::after(&snapshots, *start)?, &snapshots)?;
+        }
+        let added = earlier.as_ref().map_or(0, |state| state.added);
+        let mut resumed = earlier.filter(|state| state.run == options.run);
+
+        let git = Git::new(host, options.sandboxed.then_some(project.root()));
+        let repo = Repo::discover(&git, project.root())?;
+        let work = fresh_work_folder(&snapshots.dir)?;
+        let mut mirrors = Vec::from_iter(repo.clone().map(|repo| Mirror::new(repo, work.join("0"))).transpose()?);
+        let mut runner_files = options.runner_files.clone();
+        runner_files.extend(ProjectPath::from_user(project.root(), &snapshots.dir));
+        let (mut tracked, mut inputs) = (Tracked::default(), Vec::new());
+        if let Some(mirror) = mirrors.first() {
+            finish_landing(mirror, &snapshots.dir, resumed.as_mut())?;
+            mirror.repo.exclude(&runner_files)?;
+            snapshots.objects.borrow_from(&mirror.repo.object_dirs());
+            tracked = mirror.repo.tracked()?;
+            inputs = if options.sandboxed { git_inputs(&mirror.repo, &project, &host.home) } else { Vec::new() };
+        }
+
+        let mut camera = match &resumed {
+            Some(state) => Camera::after(&snapshots, state.start)?,
+            None => Camera::new(start_rules(host, options, &project, repo.as_ref(), &inputs, runner_files))?,
+        };
+        camera.track(tracked.files.iter().chain(&tracked.submodules).cloned());
+        camera.walk(&snapshots)?;
+        let is_resumed = resumed.is_some();
+        let mut state = match resumed {
+            Some(state) => state,
+            None => {
+                opened.unsaved = camera.save_ignored(&snapshots)?.left_out;
+                let start = camera.keep(&snapshots)?;
+                manifest::all(&project).iter().try_for_each(|stale| project.remove(stale).map(drop))?;
+                let run = options.run.clone();
+                State {
+                    run,
+                    start,
+                    latest: start,
+                    ownership: Ownership::default(),
+                    last_commit: None,
+                    quarantine: None,
+                    added,
+                }
+            }
+        };
+        state.quarantine = options.sandboxed.then(|| Quarantine::new(&project, &camera.seen.repositories, &inputs));
+
+        let mut committer = None;
+        if options.commit {
+            let mirror = mirrors.first_mut().ok_or_else(|| {
+                Error::failed("committing requires a clean worktree, and this folder is not in a git repository")
+                    .hint("Run `git init` and commit your files, or run without --commit.")
+            })?;
+            let stager = Stager::new(&mirror.repo, &snapshots, snapshots.record(state.start)?.tree, options.sandboxed)?;
+            let hooks = (!options.sandboxed).then(|| mirror.repo.hooks_dir(&host.home));
+            let committer = committer.insert(Committer::new(&mirror.repo, stager, &tracked, hooks.as_deref())?);
+            if !is_resumed {
+                baseline::check(committer, mirror, &snapshots, &camera, &tracked)?;
+            }
+            mirror.sync()?;
+        }
+
+        let saved: Saved =
+            snapshots.objects.get_json(camera.record.saved).context(|| "cannot read the snapshot store")?;
+        let deep_secrets = saved.files.into_iter().map(|file| file.path).filter(is_secret).collect();
+        let reveal = Patterns::new(Vec::new(), &options.reveal)?;
+        let store_limit = options.store_limit;
+        let mut workspace = Self {
+            snapshots,
+            camera,
+            state,
+            mirrors,
+            private: Vec::new(),
+            committer,
+            reveal,
+            deep_secrets,
+            store_limit,
+        };
+        if options.sandboxed {
+            workspace.prepare_private_git(&git, &work, &tracked)?;
+        }
+        match is_resumed {
+            true => opened.interrupted = Some(workspace.catch_up()?),
+            false => workspace.save()?,
+        }
+        Ok((workspace, opened))
+    }
+
+    /// What was there to be fenced can only have been changed by the operator, who may well do so after a crash.
+    fn catch_up(&mut self) -> Result<Turn> {
+        let (before, now) = (self.snapshots.record(self.state.latest)?.tree, self.camera.record.tree);
+        let was_fenced = |path: &ProjectPath| {
+            self.camera.rules.protected.covers(path)
+                && tree::find(&self.snapshots.objects, before, path).is_ok_and(|found| found.is_some())
+        };
+        let changed = self.snapshots.deltas(before, now)?.into_iter().map(|delta| delta.path);
+        let fenced: Vec<_> = changed.filter(|path| path.ancestors().any(|above| was_fenced(&above))).collect();
+        self.observe_with(Author::Agent, &|path| fenced.contains(path))
+    }
+
+    fn prepare_private_git(&mut self, git: &Git, work: &Path, tracked: &Tracked) -> Result<()> {
+        let project = self.project().clone();
+        if let Some(mirror) = self.mirrors.first() {
+            let rules = self.camera.rules.start.outer.iter().map(|(_, text)| format!("{text}\n")).collect();
+            // A repository that tracks nothing here, such as one of dotfiles, is none of the agent's business.
+            let is_foreign = mirror.repo.prefix.is_some() && tracked.files.is_empty();
+            let history = self.history(mirror, self.snapshots.secret.clone(), is_foreign)?;
+            self.private.push(PrivateGit::new(mirror, history, rules)?);
+        }
+        // A submodule's `.git` is a file that points into the real git directory, which the sandbox does not have.
+        let pointers =
+            self.camera.seen.repositories.iter().filter(|path| path.file_name() == ".git" && !project.is_dir(path));
+        for folder in pointers.filter_map(ProjectPath::parent) {
+            let holdouts = self.snapshots.secret.clone();
+            let repo =
+                Repo::discover(git, &project.absolute(&folder)).ok().flatten().filter(|repo| repo.prefix.is_none());
+            let Some(repo) = repo.filter(|_| !holdouts.as_ref().is_some_and(|holdouts| folder.starts_with(holdouts)))
+            else {
+                continue;
+            };
+            let shares_objects = self.mirrors.first().is_some_and(|main| main.repo.common_dir == repo.common_dir);
+            let history = match holdouts {
+                Some(holdouts) if holdouts.starts_with(&folder) => History::Withheld {
+                    holdouts: holdouts.as_path().strip_prefix(&folder).ok().and_then(ProjectPath::new),
+                },
+                Some(holdouts) if shares_objects => History::Withheld { holdouts: Some(holdouts) },
+                _ => History::Borrowed,
+            };
+            let mirror = Mirror::new(repo, work.join(self.mirrors.len().to_string()))?;
+            self.private.push(PrivateGit::new(&mirror, history, String::new())?);
+            self.mirrors.push(mirror);
+        }
+        self.private
+            .iter_mut()
+            .zip(&mut self.mirrors)
+            .try_for_each(|(private, mirror)| private.prepare(mirror).map(drop))
+    }
+
+    /// Holdouts that git does not ignore can be committed at any moment, so they count as if they had been.
+    fn history(&self, mirror: &Mirror, holdouts: Option<ProjectPath>, is_foreign: bool) -> Result<History> {
+        let mut withhold = is_foreign;
+        if let Some(holdouts) = &holdouts {
+            let ignored: Vec<_> =
+                self.camera.seen.ignored.iter().filter(|path| path.starts_with(holdouts)).cloned().collect();
+            withhold = withhold
+                || self.camera.rules.tracks_under(holdouts)
+                || holds_holdouts(mirror, self.project(), holdouts, &ignored)?;
+        }
+        Ok(if withhold { History::Withheld { holdouts } } else { History::Borrowed })
+    }
+}
+
+/// A name of its own keeps this run clear of any git that outlived the last one.
+fn fresh_work_folder(store: &Path) -> Result<PathBuf> {
+    let all = store.join("work");
+    // Such a git can make this fail, and the next run then removes what is left.
+    drop(if_present(fs::remove_dir_all(&all)));
+    let work = all.join(format!("{:08x}", fastrand::u32(..)));
+    fs::create_dir_all(&work).context(|| format!("cannot create {}", work.display()))?;
+    Ok(work)
+}
+
+fn finish_landing(mirror: &Mirror, store: &Path, resumed: Option<&mut State>) -> Result<()> {
+    let Some((landing, made)) = Landing::interrupted(&mirror.repo, store)? else { return Ok(()) };
+    land::release(&mirror.repo.git_dir).context(|| "cannot release git's index")?;
+    if let Some(id) = made {
+        // If the user has committed since, their index has moved on.
+        if mirror.repo.head()?.commit.as_ref() == Some(&id) {
+            Landing::update_index(&mirror.repo, &mirror.dir.join("empty"), &id)?;
+        }
+        let is_news = |state: &&mut State| {
+            state.run == landing.run && state.last_commit.as_ref().is_none_or(|(_, known, _)| *known != id)
+        };
+        if let Some(state) = resumed.filter(is_news) {
+            state.landed(&landing, id);
+            state.write(store)?;
+        }
+    }
+    Landing::end(store)
+}
+
+fn start_rules(
+    host: &Host,
+    options: &Options,
+    project: &Project,
+    repo: Option<&Repo>,
+    git_inputs: &[ProjectPath],
+    runner_files: Vec<ProjectPath>,
+) -> StartRules {
+    let mut outer = Vec::new();
+    if let Some(repo) = repo {
+        let config_home = host.var("XDG_CONFIG_HOME").map_or_else(|| host.home.join(".config"), PathBuf::from);
+        let global = repo
+            .setting("core.excludesfile")
+            .map_or_else(|| config_home.join("git/ignore"), |path| expand(path, &repo.top, &host.home));
+        let whole_repo = [global, repo.common_dir.join("info/exclude")].map(|file| (repo.prefix.clone(), file));
+        let above = repo.files_above(".gitignore").into_iter().map(|(prefix, file)| (Some(prefix), file));
+        let files = whole_repo.into_iter().chain(above).filter(|(_, file)| file.is_file());
+        outer.extend(
+            files.filter_map(|(prefix, file)| Some((prefix, String::from_utf8_lossy(&fs::read(file).ok()?).into()))),
+        );
+    }
+    // A symlink cannot be mounted, so both the link and what it leads to are protected.
+    let named = Patterns::new(options.protected.clone(), &options.protected_globs)
+        .map(|patterns| patterns.literals)
+        .unwrap_or_default();
+    let mut protected_paths = Vec::new();
+    for path in named.iter().chain(&options.holdouts).chain(git_inputs) {
+        protected_paths.extend(
+            path.ancestors()
+                .filter(|above| above == path || project.inspect(above).is_some_and(|found| found.is_symlink())),
+        );
+        protected_paths.extend(project.real(path).filter(|real| real != path));
+    }
+    let plan = options.plan.as_ref().map(|plan| project.real(plan).unwrap_or_else(|| plan.clone()));
+    StartRules {
+        outer,
+        inner: Default::default(),
+        plan,
+        protected_paths,
+        protected_globs: options.protected_globs.clone(),
+        runner_files,
+    }
+}

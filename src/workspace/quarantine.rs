@@ -1,0 +1,102 @@
+//! Disarms what an agent could leave for the host's git to run: a repository of its own, a hooks folder or an included
+//! config file that was not there before, or a FIFO where git expects a file.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::camera::Camera;
+use super::project::if_present;
+use super::repo::{Repo, expand};
+use super::{Project, ProjectPath, SetAside, Snapshots};
+use crate::error::{Context, Result};
+
+/// What was there before any agent ran.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Quarantine {
+    /// The user's repositories, each with where it points if it is a file or a symlink. Folders need no such check,
+    /// since they are mounted and cannot be replaced.
+    pub repositories: BTreeMap<ProjectPath, Option<String>>,
+    /// Paths that git would run or read settings from, if they existed.
+    pub absent: Vec<ProjectPath>,
+}
+
+impl Quarantine {
+    pub fn new(project: &Project, repositories: &[ProjectPath], git_inputs: &[ProjectPath]) -> Self {
+        Self {
+            repositories: repositories.iter().map(|path| (path.clone(), pointer(project, path))).collect(),
+            absent: git_inputs.iter().filter(|path| !project.absolute(path).exists()).cloned().collect(),
+        }
+    }
+
+    /// Walks the project, renames whatever is new among these, and walks again if there was any.
+    pub fn walk(&mut self, camera: &mut Camera, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
+        let project = &snapshots.project;
+        camera.walk(snapshots)?;
+        self.repositories.retain(|path, was| camera.seen.repositories.contains(path) && *was == pointer(project, path));
+        let new = camera.seen.repositories.iter().filter(|path| !self.repositories.contains_key(path));
+        let planted = self.absent.iter().filter(|path| project.absolute(path).exists()).map(|path| {
+            path.ancestors().find(|above| project.inspect(above).is_some()).unwrap_or_else(|| path.clone())
+        });
+        let mut moved = Vec::new();
+        for from in new.chain(&camera.seen.traps).cloned().chain(planted).collect::<Vec<_>>() {
+            let disarm = || {
+                let to = project.set_aside(&from)?;
+                // Git would still take the folder for a bare repository, if run from inside it.
+                if project.inspect(&to).is_some_and(|found| found.is_dir()) {
+                    if_present(project.set_aside(&ProjectPath::child(to.as_bytes(), b"HEAD")))?;
+                }
+                std::io::Result::Ok(to)
+            };
+            let to = if_present(disarm()).context(|| format!("cannot disarm {from}, which the agent made"))?;
+            moved.extend(to.map(|to| SetAside { from, to }));
+        }
+        if !moved.is_empty() {
+            camera.walk(snapshots)?;
+        }
+        Ok(moved)
+    }
+
+    /// What to mount read-only: each `.git`, and each bare repository's folder.
+    pub fn fenced(&self) -> impl Iterator<Item = ProjectPath> {
+        self.repositories
+            .keys()
+            .map(|path| path.parent().filter(|_| path.file_name() == "HEAD").unwrap_or_else(|| path.clone()))
+    }
+}
+
+fn pointer(project: &Project, path: &ProjectPath) -> Option<String> {
+    match project.inspect(path).filter(|found| !found.is_dir() && path.file_name() != "HEAD")? {
+        found if found.is_symlink() => Some(format!("-> {:?}", project.absolute(path).read_link().ok())),
+        _ => Some(project.read_text(path, 1 << 16).ok().flatten().unwrap_or_default()),
+    }
+}
+
+/// The words of a filter's command that could name a file.
+pub(super) fn words(command: &str) -> Vec<String> {
+    shlex::split(command).unwrap_or_default()
+}
+
+/// The paths in the project that the user's git runs or reads settings from.
+pub(super) fn git_inputs(repo: &Repo, project: &Project, home: &Path) -> Vec<ProjectPath> {
+    let hooks = repo.hooks_dir(home);
+    let mut paths: Vec<PathBuf> = hooks.read_dir().into_iter().flatten().flatten().map(|hook| hook.path()).collect();
+    // Husky's hooks folder only forwards to the scripts beside it.
+    paths.extend(hooks.parent().filter(|above| hooks.ends_with("_") && above.exists()).map(Path::to_owned));
+    paths.push(hooks);
+    for setting in &repo.settings {
+        let key = setting.key.as_str();
+        if key.starts_with("include") && key.ends_with(".path") {
+            paths.push(expand(&setting.value, setting.file.parent().unwrap_or(&repo.top), home));
+        }
+        let kinds = [".clean", ".smudge", ".process", ".textconv", ".command", ".driver", ".program", ".fsmonitor"];
+        if kinds.iter().any(|kind| key.ends_with(kind)) {
+            let named = words(&setting.value).into_iter().map(|word| expand(&word, &repo.top, home));
+            paths.extend(named.filter(|path| path.is_file()));
+        }
+    }
+    let real: Vec<_> = paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let inside = paths.iter().chain(&real).filter_map(|path| ProjectPath::from_user(project.root(), path));
+    inside.filter(|path| !path.as_path().iter().any(|name| name == ".git")).collect()
+}

@@ -1,0 +1,231 @@
+//! One of the user's git repositories, probed once.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::git::{self, Call, Git, as_path, split_once};
+use super::project::{SET_ASIDE, if_present};
+use super::rules::RUNNER_FILES;
+use super::{ProjectPath, atomic};
+use crate::error::{Context, Error, Result};
+
+#[derive(Clone)]
+pub(super) struct Repo {
+    pub git: Git,
+    pub top: PathBuf,
+    /// The project, as seen from the top.
+    pub prefix: Option<ProjectPath>,
+    pub git_dir: PathBuf,
+    /// Differs from `git_dir` in a linked worktree.
+    pub common_dir: PathBuf,
+    pub object_format: String,
+    pub settings: Vec<Setting>,
+}
+
+#[derive(Clone)]
+pub(super) struct Setting {
+    pub file: PathBuf,
+    pub key: String,
+    pub value: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Head {
+    /// The full name of the ref. `None` when detached.
+    pub branch: Option<String>,
+    /// `None` before the first commit.
+    pub commit: Option<String>,
+}
+
+/// What the user's index lists in the project.
+#[derive(Default)]
+pub(super) struct Tracked {
+    pub files: Vec<ProjectPath>,
+    pub submodules: Vec<ProjectPath>,
+}
+
+impl Repo {
+    /// The repository whose work tree holds `folder`, unless it ignores that folder as a whole.
+    pub fn discover(git: &Git, folder: &Path) -> Result<Option<Self>> {
+        if !folder.ancestors().any(|above| above.join(".git").exists()) {
+            return Ok(None);
+        }
+        let ask = ["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format"];
+        let output = git.at(folder).env("LC_ALL", "C").args(ask).output()?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        if said.contains("not a git repository") || said.contains("must be run in a work tree") {
+            return Ok(None);
+        }
+        let unusable = || {
+            Error::config(format!("cannot use the git repository at {}", folder.display()))
+                .hint("Make `git status` work there, then run wgm again.")
+        };
+        let answer = git::succeeded("rev-parse", output).map_err(|cause| unusable().caused_by(cause.to_string()))?;
+        let [top, git_dir, common_dir, format, _] = answer.split(|&byte| byte == b'\n').collect::<Vec<_>>()[..] else {
+            return Err(unusable());
+        };
+        let real = |path| folder.join(as_path(path)).canonicalize().map_err(|cause| unusable().caused_by(cause));
+        let top = real(top)?;
+        let mut repo = Self {
+            git: git.clone(),
+            prefix: ProjectPath::from_user(&top, folder),
+            top,
+            git_dir: real(git_dir)?,
+            common_dir: real(common_dir)?,
+            object_format: String::from_utf8_lossy(format).into(),
+            settings: Vec::new(),
+        };
+        let is_ignored = || git.with_hooks_at(folder).args(["check-ignore", "-q", "."]).output();
+        if repo.prefix.is_some() && is_ignored()?.status.success() && repo.tracked()?.files.is_empty() {
+            return Ok(None);
+        }
+        let listed = repo.call().args(["config", "--list", "--show-origin", "-z"]).run()?;
+        for [origin, setting] in git::fields(&listed).collect::<Vec<_>>().as_chunks().0 {
+            let (key, value) = split_once(setting, b'\n').unwrap_or((setting, b"true"));
+            let [key, value] = [key, value].map(|text| String::from_utf8_lossy(text).into());
+            repo.settings.push(Setting {
+                file: as_path(origin.strip_prefix(b"file:").unwrap_or(b"")).into(),
+                key,
+                value,
+            });
+        }
+        Ok(Some(repo))
+    }
+
+    /// Git in the real work tree. Few commands are safe there: most read attributes that an agent can write.
+    pub fn call(&self) -> Call {
+        self.call_in(&self.top)
+    }
+
+    /// Git with a folder of wgm's own for its work tree.
+    pub fn call_in(&self, work_tree: &Path) -> Call {
+        self.git.at(work_tree).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", work_tree)
+    }
+
+    /// `key` is in lower case.
+    pub fn setting(&self, key: &str) -> Option<&str> {
+        self.settings.iter().rfind(|setting| setting.key == key).map(|setting| setting.value.as_str())
+    }
+
+    /// Each filter's name and a command that it runs when a file is added.
+    pub fn filters(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.settings.iter().filter_map(|setting| {
+            let (name, kind) = setting.key.strip_prefix("filter.")?.rsplit_once('.')?;
+            matches!(kind, "clean" | "process").then_some((name, setting.value.as_str()))
+        })
+    }
+
+    pub fn without_filters(&self, call: Call) -> Call {
+        let off =
+            |(name, _)| ["clean=", "process=", "required=false"].map(|setting| format!("filter.{name}.{setting}"));
+        self.filters().flat_map(off).fold(call, Call::config)
+    }
+
+    pub fn hooks_dir(&self, home: &Path) -> PathBuf {
+        self.setting("core.hookspath")
+            .map_or_else(|| self.common_dir.join("hooks"), |path| expand(path, &self.top, home))
+    }
+
+    /// Reads the two files where it can, since a process would take much of the gap between turns.
+    pub fn head(&self) -> Result<Head> {
+        let read = |path: PathBuf| Some(fs::read_to_string(path).ok()?.trim_end().to_owned());
+        let is_id = |text: &String| text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let head = read(self.git_dir.join("HEAD"));
+        let branch = head.as_ref().and_then(|head| Some(head.strip_prefix("ref: ")?.to_owned()));
+        let commit = branch.as_ref().map_or(head, |branch| read(self.common_dir.join(branch))).filter(is_id);
+        if commit.is_some() {
+            return Ok(Head { branch, commit });
+        }
+        let ask = |args: &[&str]| -> Result<_> {
+            let answer = self.call().args(args).output()?.stdout;
+            Ok(Some(String::from_utf8_lossy(&answer).trim_end().to_owned()).filter(|answer| !answer.is_empty()))
+        };
+        // A repository that keeps its refs in tables has this placeholder in HEAD.
+        let branch = match branch.filter(|branch| branch != "refs/heads/.invalid") {
+            None => ask(&["symbolic-ref", "-q", "HEAD"])?,
+            branch => branch,
+        };
+        Ok(Head { branch, commit: ask(&["rev-parse", "-q", "--verify", "HEAD"])? })
+    }
+
+    pub fn tracked(&self) -> Result<Tracked> {
+        let listed = self
+            .call()
+            .args(["ls-files", "--stage", "-z", "--"])
+            .args(self.prefix.iter().map(ProjectPath::as_path))
+            .run()?;
+        let mut tracked = Tracked::default();
+        for (info, path) in git::fields(&listed).filter_map(|line| split_once(line, b'\t')) {
+            let list = if info.starts_with(b"160000") { &mut tracked.submodules } else { &mut tracked.files };
+            list.extend(self.to_project(path));
+        }
+        Ok(tracked)
+    }
+
+    pub fn to_project(&self, from_top: &[u8]) -> Option<ProjectPath> {
+        let path = as_path(from_top);
+        ProjectPath::new(self.prefix.as_ref().map_or(Some(path), |prefix| path.strip_prefix(prefix).ok())?)
+    }
+
+    pub fn to_top(&self, path: &ProjectPath) -> ProjectPath {
+        self.prefix.as_ref().and_then(|prefix| prefix.join(path)).unwrap_or_else(|| path.clone())
+    }
+
+    /// The object folder, then its alternates.
+    pub fn object_dirs(&self) -> Vec<PathBuf> {
+        let mut dirs = vec![self.common_dir.join("objects")];
+        let mut next = 0;
+        while let Some(dir) = dirs.get(next).cloned() {
+            let listed = fs::read_to_string(dir.join("info/alternates")).unwrap_or_default();
+            for line in listed.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+                let alternate = dir.join(line).canonicalize().ok().filter(|alternate| !dirs.contains(alternate));
+                dirs.extend(alternate);
+            }
+            next += 1;
+        }
+        dirs
+    }
+
+    /// Each file called `name` in a folder above the project, from the top down, with the project as seen from there.
+    pub fn files_above(&self, name: &str) -> Vec<(ProjectPath, PathBuf)> {
+        let Some(prefix) = &self.prefix else { return Vec::new() };
+        let seen_from = |folder| {
+            Some((ProjectPath::new(prefix.as_path().strip_prefix(folder).ok()?)?, self.top.join(folder).join(name)))
+        };
+        let mut files: Vec<_> =
+            prefix.as_path().ancestors().filter_map(seen_from).filter(|(_, file)| file.is_file()).collect();
+        files.reverse();
+        files
+    }
+
+    /// Keeps wgm's own files out of `git status`, through the one ignore file that is not part of the work tree.
+    pub fn exclude(&self, runner_files: &[ProjectPath]) -> Result<()> {
+        let literal = |path: &ProjectPath| {
+            let escape =
+                |c: char| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([if c == '\n' { '?' } else { c }]);
+            format!("/{}", path.as_path().to_string_lossy().chars().flat_map(escape).collect::<String>())
+        };
+        let prefix = self.prefix.as_ref().map(literal).unwrap_or_default();
+        let lines = (RUNNER_FILES.iter().map(|pattern| format!("{prefix}/{pattern}")))
+            .chain(runner_files.iter().map(|path| literal(&self.to_top(path))))
+            .chain([format!("{}*", atomic::TEMP_PREFIX), format!("*{SET_ASIDE}????????")]);
+        let path = self.common_dir.join("info/exclude");
+        let add = || {
+            let old = if_present(fs::read(&path))?.unwrap_or_default();
+            let old = String::from_utf8_lossy(&old);
+            let new: Vec<_> = lines.filter(|line| !old.lines().any(|other| other == line)).collect();
+            if new.is_empty() {
+                return Ok(());
+            }
+            fs::create_dir_all(self.common_dir.join("info"))?;
+            let mut file = fs::File::options().append(true).create(true).open(&path)?;
+            std::io::Write::write_all(&mut file, format!("\n# wgm's own files\n{}\n", new.join("\n")).as_bytes())
+        };
+        add().context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// A path from git's settings.
+pub(super) fn expand(value: &str, base: &Path, home: &Path) -> PathBuf {
+    value.strip_prefix("~/").map_or_else(|| base.join(value), |rest| home.join(rest))
+}

@@ -1,0 +1,145 @@
+//! Puts a snapshot's files into wgm's index as `git add` would, with the attributes of the run's start.
+//!
+//! Git works in a folder of wgm's own. While a filter runs, that folder holds nothing that the agent wrote, since a
+//! filter such as `python -m tool` would load code from there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::Seek;
+use std::path::Path;
+
+use super::git::{self, as_path};
+use super::mirror::Mirror;
+use super::oid::Oid;
+use super::ownership::Item;
+use super::project::if_present;
+use super::quarantine::words;
+use super::repo::Repo;
+use super::restore::check_out;
+use super::tree::{self, Entry, Mode};
+use super::{Project, ProjectPath, Snapshots};
+use crate::error::{Context, Error, Result};
+
+const ATTRIBUTES: &str = ".gitattributes";
+
+pub(super) struct Stager {
+    /// Attribute files and filter scripts as the run found them, by their paths from the repository's top.
+    attributes: BTreeMap<ProjectPath, Vec<u8>>,
+    scripts: Vec<(ProjectPath, Entry)>,
+    /// Filters that run a program in the project by its full path, where an agent can reach what it loads.
+    exposed: Vec<String>,
+}
+
+impl Stager {
+    pub fn new(repo: &Repo, snapshots: &Snapshots, start: Oid, sandboxed: bool) -> Result<Self> {
+        let mut stager = Self { attributes: BTreeMap::new(), scripts: Vec::new(), exposed: Vec::new() };
+        let mut named = BTreeSet::new();
+        for (name, command) in repo.filters() {
+            for word in words(command) {
+                let inside = ProjectPath::from_user(snapshots.project.root(), repo.top.join(&word));
+                if sandboxed && inside.is_some() && Path::new(&word).is_absolute() {
+                    stager.exposed.push(name.into());
+                }
+                named.extend(inside);
+            }
+        }
+        let mut load = || {
+            for (_, file) in repo.files_above(ATTRIBUTES) {
+                stager.attributes.extend(ProjectPath::from_user(&repo.top, &file).zip(Some(fs::read(&file)?)));
+            }
+            let mut reader = snapshots.objects.reader();
+            for delta in tree::diff(&snapshots.objects, None, Some(start))? {
+                let Some(entry) = delta.after.filter(is_regular) else { continue };
+                if delta.path.file_name() == ATTRIBUTES {
+                    stager.attributes.insert(repo.to_top(&delta.path), reader.read(entry.oid, 1 << 20)?);
+                } else if named.contains(&delta.path) {
+                    stager.scripts.push((repo.to_top(&delta.path), entry));
+                }
+            }
+            std::io::Result::Ok(())
+        };
+        load().context(|| "cannot read the project's git attributes")?;
+        Ok(stager)
+    }
+
+    pub fn stage(&self, mirror: &mut Mirror, snapshots: &Snapshots, items: &[Item]) -> Result<()> {
+        mirror.at = None;
+        let (repo, root) = (&mirror.repo, mirror.dir.join("stage"));
+        let failed = || format!("cannot stage the commit in {}", root.display());
+        if_present(fs::remove_dir_all(&root)).and_then(|_| fs::create_dir(&root)).context(failed)?;
+        let (stage, mut reader) = (Project::open(&root)?, snapshots.objects.reader());
+        let files: Vec<_> = items.iter().filter_map(|(path, entry)| Some((repo.to_top(path), (*entry)?))).collect();
+        let is_attributes = |path: &ProjectPath| path.as_path().iter().any(|name| name == ATTRIBUTES);
+
+        // Where a folder has no attribute file git reads the index's, which may be the agent's. An empty one stops that.
+        let folders = files.iter().flat_map(|(path, _)| path.ancestors().map(|path| path.parent()));
+        for folder in folders.filter(|folder| !folder.as_ref().is_some_and(is_attributes)).collect::<BTreeSet<_>>() {
+            let path = ProjectPath::child(folder.as_ref().map_or(b"", ProjectPath::as_bytes), ATTRIBUTES.as_bytes());
+            stage.append(&path, self.attributes.get(&path).map_or(&[][..], Vec::as_slice))?;
+        }
+        for (path, entry) in &self.scripts {
+            check_out(&stage, &mut reader, path, *entry, None).context(failed)?;
+        }
+        let filtered = self.filtered(mirror, &root, &files)?;
+        let (apart, plain): (Vec<_>, Vec<_>) =
+            files.iter().partition(|(path, _)| is_attributes(path) || filtered.contains(path));
+
+        let mut info = Vec::new();
+        let no_object = "0".repeat(if repo.object_format == "sha1" { 40 } else { 64 });
+        let mut list = |mode: &str, id: &str, path: &ProjectPath| {
+            info.extend([format!("{mode} {id}\t").as_bytes(), path.as_bytes(), b"\0"].concat())
+        };
+        for (path, _) in items.iter().filter(|(_, entry)| entry.is_none()) {
+            list("0", &no_object, &repo.to_top(path));
+        }
+        for (path, entry) in apart {
+            let mut content = tempfile::tempfile_in(&mirror.dir).context(failed)?;
+            reader.copy(entry.oid, u64::MAX, &mut content).and_then(|()| content.rewind()).context(failed)?;
+            let how = if is_regular(entry) { [b"--path=", path.as_bytes()].concat() } else { b"--no-filters".into() };
+            let hash = mirror.call_in(&root).args(["hash-object", "-w", "--stdin"]).args([as_path(&how)]);
+            list(entry.mode.octal(), &hash.stdin(content).line()?, path);
+        }
+        if !info.is_empty() {
+            mirror.call().args(["update-index", "-z", "--index-info"]).input(info).run()?;
+        }
+        for (path, entry) in &plain {
+            check_out(&stage, &mut reader, path, *entry, None).context(failed)?;
+        }
+        if !plain.is_empty() {
+            let add = ["update-index", "--add", "--replace", "--ignore-skip-worktree-entries", "-z", "--stdin"];
+            repo.without_filters(mirror.call_in(&root))
+                .args(add)
+                .input(git::join(plain.iter().map(|(path, _)| path)))
+                .run()?;
+        }
+        Ok(())
+    }
+
+    /// The files that one of the user's filters applies to.
+    fn filtered(&self, mirror: &Mirror, root: &Path, files: &[(ProjectPath, Entry)]) -> Result<BTreeSet<ProjectPath>> {
+        let mut filtered = BTreeSet::new();
+        if mirror.repo.filters().next().is_none() {
+            return Ok(filtered);
+        }
+        let paths = git::join(files.iter().filter(|(_, entry)| is_regular(entry)).map(|(path, _)| path));
+        let answer = mirror.call_in(root).args(["check-attr", "-z", "--stdin", "filter"]).input(paths).run()?;
+        for [path, _, filter] in git::fields(&answer).collect::<Vec<_>>().as_chunks().0 {
+            if let Some(name) = self.exposed.iter().find(|name| name.as_bytes() == *filter) {
+                return Err(Error::config(format!(
+                    "git's filter `{name}` runs a program inside the project, which the agent can change"
+                ))
+                .hint(
+                    "Install that program outside the project and point the filter at it, or run without --commit.",
+                ));
+            }
+            if mirror.repo.filters().any(|(name, _)| name.as_bytes() == *filter) {
+                filtered.extend(ProjectPath::new(as_path(path)));
+            }
+        }
+        Ok(filtered)
+    }
+}
+
+fn is_regular(entry: &Entry) -> bool {
+    matches!(entry.mode, Mode::File | Mode::Executable)
+}

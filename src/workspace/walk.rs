@@ -1,0 +1,371 @@
+//! The walk that makes a snapshot. It remembers the tree, so that an unchanged file costs one `stat`.
+//!
+//! Every call is relative to an open folder and follows no symlink, so nothing that an agent does, even during the
+//! walk, leads it out of the project.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use ignore::gitignore::Gitignore;
+use rayon::prelude::*;
+use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
+use rustix::io::Errno;
+
+use super::ProjectPath;
+use super::objects::Objects;
+use super::oid::Oid;
+use super::rules::{self, Ignored, Rules, Scope, Verdict};
+use super::tree::{self, Entry, Mode};
+
+/// A larger file, or a deeper folder, is left out: either would let an agent stall the loop.
+const MAX_FILE: u64 = 1 << 30;
+const MAX_DEPTH: usize = 100;
+const MAX_IGNORE_FILE: u64 = 1 << 20;
+/// Git opens these wherever it finds them, and would wait for ever on a FIFO.
+const READ_BY_GIT: [&CStr; 4] = [c".gitignore", c".gitattributes", c".gitmodules", c".mailmap"];
+
+/// What a walk saw besides content.
+#[derive(Clone, Default)]
+pub(super) struct Sightings {
+    /// Paths that exist but are not in the tree. A folder stands for all that it holds.
+    pub skipped: Vec<ProjectPath>,
+    /// Those of them that no rule ignores: too large, too deep or unreadable.
+    pub unsaved: Vec<ProjectPath>,
+    /// Files in the tree that git ignores.
+    pub ignored: Vec<ProjectPath>,
+    /// Files that only their owner may read, in folders that others may.
+    pub owner_only: Vec<ProjectPath>,
+    pub protected_by_glob: Vec<ProjectPath>,
+    /// Each `.git`, and the `HEAD` of each bare repository.
+    pub repositories: Vec<ProjectPath>,
+    /// Special files with a name that git opens.
+    pub traps: Vec<ProjectPath>,
+    /// Filled by a run's first walk only.
+    pub ignore_files: Vec<(ProjectPath, String)>,
+}
+
+impl Sightings {
+    fn merge(mut self, other: Self) -> Self {
+        self.skipped.extend(other.skipped);
+        self.unsaved.extend(other.unsaved);
+        self.ignored.extend(other.ignored);
+        self.owner_only.extend(other.owner_only);
+        self.protected_by_glob.extend(other.protected_by_glob);
+        self.repositories.extend(other.repositories);
+        self.traps.extend(other.traps);
+        self.ignore_files.extend(other.ignore_files);
+        self
+    }
+}
+
+/// An agent can set a file's mtime back, but not its ctime.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    mode: u32,
+    modified: i64,
+    changed: i64,
+}
+
+impl Stamp {
+    #[allow(clippy::unnecessary_cast, reason = "the types of these fields differ between systems")]
+    fn of(stat: &Stat) -> Self {
+        let nanos = |seconds: i64, nanos: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos);
+        Self {
+            inode: stat.st_ino as u64,
+            size: stat.st_size as u64,
+            mode: stat.st_mode as u32,
+            modified: nanos(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
+            changed: nanos(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
+        }
+    }
+
+    /// A second write in the same tick of the file system's clock leaves the stamp as it is, so a recent one proves
+    /// nothing. Some file systems tick only every two seconds.
+    fn if_settled(self, now: i64) -> Option<Self> {
+        let tick = if self.changed % 1_000_000_000 == 0 { 2_100_000_000 } else { 30_000_000 };
+        (self.changed < now - tick).then_some(self)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Folder {
+    stamp: Option<Stamp>,
+    nodes: Vec<Node>,
+    tree: Option<Oid>,
+    ignore_file: Option<IgnoreFile>,
+    /// Compiled on the first visit.
+    ignore_file_at_start: Option<Option<Arc<Gitignore>>>,
+}
+
+struct IgnoreFile {
+    text: String,
+    matcher: Arc<Gitignore>,
+}
+
+struct Node {
+    name: CString,
+    kind: FileType,
+    verdict: Verdict,
+    protected_by_glob: bool,
+    stamp: Option<Stamp>,
+    owner_only: bool,
+    entry: Option<Entry>,
+    folder: Option<Box<Folder>>,
+}
+
+/// The folder whose nodes are being visited.
+struct Place<'a> {
+    fd: BorrowedFd<'a>,
+    path: &'a [u8],
+    scope: Scope,
+    depth: usize,
+    rules_changed: bool,
+}
+
+pub(super) struct Walk<'a> {
+    objects: &'a Objects,
+    rules: &'a Rules,
+    now: i64,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(objects: &'a Objects, rules: &'a Rules) -> Self {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64);
+        Self { objects, rules, now }
+    }
+
+    pub fn run(&self, root: impl AsFd, top: &mut Folder) -> io::Result<(Oid, Sightings)> {
+        let fd = open(root.as_fd(), c".", OFlags::DIRECTORY)?;
+        let place = Place { fd: fd.as_fd(), path: b"", scope: self.rules.top_scope(), depth: 0, rules_changed: false };
+        // What a failed walk remembers may be half updated.
+        self.folder(place, top).inspect_err(|_| *top = Folder::default())
+    }
+
+    fn folder(&self, mut place: Place<'_>, folder: &mut Folder) -> io::Result<(Oid, Sightings)> {
+        let stamp = Stamp::of(&rustix::fs::fstat(place.fd)?);
+        let relisted = folder.stamp != Some(stamp);
+        if relisted {
+            folder.list(place.fd)?;
+            folder.stamp = stamp.if_settled(self.now);
+        }
+        let mut seen = Sightings::default();
+        self.read_ignore_file(&mut place, folder, &mut seen);
+        if relisted || place.rules_changed {
+            folder.tree = None;
+            let in_crate = folder.has(c"Cargo.toml");
+            for node in &mut folder.nodes {
+                let path = ProjectPath::child(place.path, node.name.to_bytes());
+                node.verdict = self.rules.judge(&place.scope, &path, node.kind.is_dir(), in_crate);
+                node.protected_by_glob = self.rules.protected.glob_matches(&path);
+            }
+        }
+        if folder.has(c"HEAD") && (folder.has(c"commondir") || (folder.has(c"objects") && folder.has(c"refs"))) {
+            seen.repositories.push(ProjectPath::child(place.path, b"HEAD"));
+        }
+
+        let is_shared = stamp.mode & 0o044 != 0;
+        // Handing work to another thread costs more than a few dozen calls of `stat`.
+        let batch = if folder.nodes.iter().any(|node| node.kind.is_dir()) { 1 } else { 256 };
+        let visit = |nodes: &mut [Node]| {
+            let (mut changed, mut seen) = (false, Sightings::default());
+            for node in nodes {
+                let before = node.entry;
+                seen = self.node(&place, node, is_shared, seen)?;
+                changed |= node.entry != before;
+            }
+            io::Result::Ok((changed, seen))
+        };
+        let batch = batch.max(folder.nodes.len() / 64);
+        let visits = folder.nodes.par_chunks_mut(batch).map(visit);
+        let (changed, below) = visits.try_reduce(Default::default, |a, b| Ok((a.0 | b.0, a.1.merge(b.1))))?;
+
+        let tree = match folder.tree {
+            Some(tree) if !changed => tree,
+            _ => {
+                let entries = folder.nodes.iter().filter_map(|node| Some((node.name.to_bytes(), node.entry?)));
+                tree::write(self.objects, entries.collect())?
+            }
+        };
+        folder.tree = Some(tree);
+        Ok((tree, seen.merge(below)))
+    }
+
+    fn read_ignore_file(&self, place: &mut Place<'_>, folder: &mut Folder, seen: &mut Sightings) {
+        let path = || ProjectPath::child(place.path, b".gitignore");
+        let read = || {
+            let mut content = Vec::new();
+            open_file(place.fd, c".gitignore").ok()?.0.take(MAX_IGNORE_FILE).read_to_end(&mut content).ok()?;
+            Some(String::from_utf8_lossy(&content).into_owned())
+        };
+        let text = folder.has(c".gitignore").then(read).flatten();
+        if text.as_ref() != folder.ignore_file.as_ref().map(|file| &file.text) {
+            folder.ignore_file = text.map(|text| IgnoreFile { matcher: rules::compile(&text), text });
+            place.rules_changed = true;
+        }
+        let now = folder.ignore_file.as_ref();
+        if !self.rules.settled {
+            seen.ignore_files.extend(now.map(|file| (path(), file.text.clone())));
+            folder.ignore_file_at_start = Some(now.map(|file| file.matcher.clone()));
+        }
+        let at_start = || self.rules.start.inner.get(&path()).map(|text| rules::compile(text));
+        let at_start = folder.ignore_file_at_start.get_or_insert_with(at_start);
+        place.scope.start = rules::extend(&place.scope.start, place.path, at_start.as_ref());
+        place.scope.now = rules::extend(&place.scope.now, place.path, now.map(|file| &file.matcher));
+    }
+
+    fn node(&self, place: &Place<'_>, node: &mut Node, is_shared: bool, mut seen: Sightings) -> io::Result<Sightings> {
+        let path = |node: &Node| ProjectPath::child(place.path, node.name.to_bytes());
+        let is_special = !(node.kind.is_file() || node.kind.is_dir() || node.kind.is_symlink());
+        if is_special && READ_BY_GIT.contains(&node.name.as_c_str()) {
+            seen.traps.push(path(node));
+        }
+        if node.name.to_bytes().eq_ignore_ascii_case(b".git") {
+            seen.repositories.push(path(node));
+            return Ok(seen);
+        }
+        let mut entry = None;
+        match node.verdict {
+            Verdict::Omit => {}
+            Verdict::Take(ignored) if !is_special => {
+                let read = match node.kind.is_dir() {
+                    true => self.subfolder(place, node, ignored).map(|(entry, below)| {
+                        seen = std::mem::take(&mut seen).merge(below);
+                        entry
+                    }),
+                    false => self.file(place.fd, node),
+                };
+                match read {
+                    Ok(found) => entry = Some(found),
+                    Err(error)
+                        if Errno::from_io_error(&error) == Some(Errno::NOENT) && !exists(place.fd, &node.name) => {}
+                    Err(error) if is_unreadable(&error) => {
+                        seen.unsaved.push(path(node));
+                        seen.skipped.push(path(node));
+                    }
+                    Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", path(node)))),
+                }
+                if entry.is_some_and(|entry| !entry.is_folder()) {
+                    seen.ignored.extend((ignored != Ignored::No).then(|| path(node)));
+                    seen.owner_only.extend((is_shared && node.owner_only).then(|| path(node)));
+                }
+            }
+            _ => seen.skipped.push(path(node)),
+        }
+        if entry.is_none() {
+            (node.stamp, node.folder) = (None, None);
+            let inner = CString::new([node.name.to_bytes(), b"/.git"].concat())?;
+            if node.kind.is_dir() && node.verdict != Verdict::Omit && exists(place.fd, &inner) {
+                seen.repositories.push(ProjectPath::child(path(node).as_bytes(), b".git"));
+            }
+        } else if node.protected_by_glob {
+            seen.protected_by_glob.push(path(node));
+        }
+        node.entry = entry;
+        Ok(seen)
+    }
+
+    fn subfolder(&self, above: &Place<'_>, node: &mut Node, ignored: Ignored) -> io::Result<(Entry, Sightings)> {
+        if above.depth >= MAX_DEPTH {
+            return Err(Errno::LOOP.into());
+        }
+        let fd = open(above.fd, &node.name, OFlags::DIRECTORY)?;
+        let path = ProjectPath::child(above.path, node.name.to_bytes());
+        let scope = Scope { ignored, ..above.scope.clone() };
+        let place = Place { fd: fd.as_fd(), path: path.as_bytes(), scope, depth: above.depth + 1, ..*above };
+        let (oid, seen) = self.folder(place, node.folder.get_or_insert_default())?;
+        Ok((Entry { mode: Mode::Folder, oid }, seen))
+    }
+
+    fn file(&self, folder: BorrowedFd<'_>, node: &mut Node) -> io::Result<Entry> {
+        let look = || rustix::fs::statat(folder, &node.name, AtFlags::SYMLINK_NOFOLLOW).map(|stat| Stamp::of(&stat));
+        if let (Some(stamp), Some(entry)) = (node.stamp, node.entry)
+            && stamp == look()?
+        {
+            return Ok(entry);
+        }
+        let (stamp, entry) = if node.kind.is_symlink() {
+            let stamp = look()?;
+            let target = rustix::fs::readlinkat(folder, &node.name, Vec::new())?;
+            (stamp, Entry { mode: Mode::Symlink, oid: self.objects.put("blob", target.as_bytes())? })
+        } else {
+            let read = || {
+                let (file, stamp) = open_file(folder, &node.name)?;
+                let oid = self.objects.put_file(&file, stamp.size)?;
+                io::Result::Ok((stamp, Entry { mode: Mode::of_file(stamp.mode), oid }))
+            };
+            // A file that is being rewritten just now gets a second chance.
+            read().or_else(|_| read())?
+        };
+        node.stamp = stamp.if_settled(self.now);
+        node.owner_only = stamp.mode & 0o044 == 0;
+        Ok(entry)
+    }
+}
+
+impl Folder {
+    fn has(&self, name: &CStr) -> bool {
+        self.nodes.binary_search_by(|node| node.name.as_c_str().cmp(name)).is_ok()
+    }
+
+    fn list(&mut self, fd: BorrowedFd<'_>) -> io::Result<()> {
+        let mut known: HashMap<_, _> = self.nodes.drain(..).map(|node| (node.name.clone(), node)).collect();
+        for found in Dir::read_from(fd)? {
+            let found = found?;
+            let name = found.file_name();
+            let kind = match found.file_type() {
+                _ if name == c"." || name == c".." => continue,
+                FileType::Unknown => rustix::fs::statat(fd, name, AtFlags::SYMLINK_NOFOLLOW)
+                    .map_or(FileType::Unknown, |stat| FileType::from_raw_mode(stat.st_mode)),
+                kind => kind,
+            };
+            self.nodes.push(known.remove(name).filter(|node| node.kind == kind).unwrap_or_else(|| Node {
+                name: name.into(),
+                kind,
+                verdict: Verdict::Skip,
+                protected_by_glob: false,
+                stamp: None,
+                owner_only: false,
+                entry: None,
+                folder: None,
+            }));
+        }
+        self.nodes.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(())
+    }
+}
+
+fn open(folder: BorrowedFd<'_>, name: &CStr, flags: OFlags) -> io::Result<OwnedFd> {
+    let flags = flags | OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(folder, name, flags, rustix::fs::Mode::empty())?)
+}
+
+fn open_file(folder: BorrowedFd<'_>, name: &CStr) -> io::Result<(File, Stamp)> {
+    let fd = open(folder, name, OFlags::empty())?;
+    let stat = rustix::fs::fstat(&fd)?;
+    match Stamp::of(&stat) {
+        _ if !FileType::from_raw_mode(stat.st_mode).is_file() => Err(Errno::ISDIR.into()),
+        stamp if stamp.size > MAX_FILE => Err(Errno::FBIG.into()),
+        stamp => Ok((fd.into(), stamp)),
+    }
+}
+
+fn exists(folder: BorrowedFd<'_>, name: &CStr) -> bool {
+    rustix::fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW).is_ok()
+}
+
+/// Whether the fault lies with this one path, which is then left out. Any other, such as a full disk, ends the walk.
+fn is_unreadable(error: &io::Error) -> bool {
+    use Errno as E;
+    error.kind() == io::ErrorKind::UnexpectedEof
+        || matches!(
+            Errno::from_io_error(error),
+            Some(E::ACCESS | E::PERM | E::LOOP | E::NOTDIR | E::ISDIR | E::NXIO | E::INVAL | E::FBIG)
+        )
+}
