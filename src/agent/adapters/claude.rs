@@ -69,6 +69,8 @@ fn setup(call: &Call, setup: &mut Setup) {
         for name in ["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY"] {
             setup.set(name, 1);
         }
+        // The connectors of the user's claude.ai account are no part of the sandbox.
+        setup.set("ENABLE_CLAUDEAI_MCP_SERVERS", false);
         setup.carry_over(call.host, MODEL_VARS);
     }
     // Without it, Claude Code refuses to skip permissions as root.

@@ -13,6 +13,15 @@ use crate::agent::{Failure, Tier};
 /// The only variable that `codex exec` takes a key from.
 const KEY: &str = "CODEX_API_KEY";
 
+/// A login shell would reset `PATH` and lose the toolchains. Apps would reach the accounts linked to the user's ChatGPT.
+const CONFIG: &str = "\
+allow_login_shell = false
+check_for_update_on_startup = false
+analytics.enabled = false
+features.apps = false
+features.plugins = false
+";
+
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "codex",
     program: "codex",
@@ -52,8 +61,7 @@ fn arguments(call: &Call) -> Vec<String> {
 }
 
 fn setup(call: &Call, setup: &mut Setup) {
-    let mut config =
-        "check_for_update_on_startup = false\nanalytics.enabled = false\nfeatures.plugins = false\n".to_owned();
+    let mut config = CONFIG.to_owned();
     // A provider of its own, unlike `openai_base_url`, skips the attempt at a WebSocket.
     if let Some(gateway) = call.gateways.first() {
         let url = json!(gateway.credential.url());
@@ -83,7 +91,8 @@ fn parse(stream: &mut Stream, event: &Value) {
         ("error", _) => {
             let message = event["message"].text();
             stream.notice(message);
-            stream.refused = (status(message) == Some(401)).then(|| Failure::classify(Some(401), message));
+            let cause = message.split_once(" (").and_then(|(_, cause)| cause.strip_suffix(')')).unwrap_or(message);
+            stream.refused = (status(cause) == Some(401)).then(|| Failure::classify(Some(401), cause));
         }
         ("turn.completed", _) => {
             let names = ["input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"];

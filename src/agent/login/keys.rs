@@ -12,7 +12,7 @@ pub(in crate::agent) struct Key {
     /// The path that some clients add to the base URL and others expect to find in it.
     pub version: &'static str,
     pub placeholder_prefix: &'static str,
-    /// The CLI reads this other variable, and the key is used only where there is no login file.
+    /// The CLI reads this other variable, and the key is used only in the sandbox, where there is no login file.
     pub stands_in_for: Option<&'static str>,
 }
 

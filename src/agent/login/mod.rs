@@ -155,8 +155,9 @@ impl Login {
     ) -> Result<Option<Secret>> {
         let adapter = agent.adapter();
         let in_file = adapter.and_then(|adapter| adapter.login_file.as_ref()?.key(saved, key.provider));
-        // A key that was exported for other tools must not move a subscriber to paying by the token.
-        if key.stands_in_for.is_some() && (subscribed || in_file.is_some()) {
+        // A key that was exported for other tools must not move a subscriber to paying by the token. On the host, a
+        // subscription may be in a keychain, where wgm cannot see it.
+        if key.stands_in_for.is_some() && (!sandboxed || subscribed || in_file.is_some()) {
             return Ok(None);
         }
         let secret = self.variable(agent, key.var).await?;

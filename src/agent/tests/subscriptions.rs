@@ -194,7 +194,7 @@ async fn a_codex_subscription_beats_a_key_that_was_exported_for_other_tools() {
     assert_eq!(launch.poll.as_deref(), Some(Path::new("/home/wgm/.codex/auth.json")));
     sync(&mut launch, &auth(2, "planted", Value::Null));
     assert_eq!(on_host(&machine, "elsewhere/auth.json"), auth(2, "mine", KEY.into()));
-    assert!(!machine.launch("codex", Place::Host).await.env.contains_key("CODEX_API_KEY"));
+    assert!(Machine::new(&[("OPENAI_API_KEY", KEY)]).launch("codex", Place::Host).await.env.is_empty());
 }
 
 #[tokio::test]
