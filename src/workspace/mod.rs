@@ -31,6 +31,8 @@ mod run;
 mod saved;
 mod snapshots;
 mod stage;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod walk;
 

@@ -16,7 +16,6 @@ use super::quarantine::{Quarantine, git_inputs};
 use super::repo::{Repo, Tracked, expand};
 use super::rules::StartRules;
 use super::run::{STATE_FILE, State, is_secret};
-use super::saved::Saved;
 use super::stage::Stager;
 use super::{Author, Project, ProjectPath, SetAside, Snapshots, Turn, Workspace, baseline, manifest, tree};
 use crate::error::{Context, Error, Result};
@@ -96,7 +95,8 @@ impl Workspace {
         if let Some(State { quarantine: Some(quarantine), start, .. }) = &mut earlier {
             opened.set_aside = quarantine.walk(&mut Camera::after(&snapshots, *start)?, &snapshots)?;
         }
-        let added = earlier.as_ref().map_or(0, |state| state.added);
+        let (added, mut secrets) =
+            earlier.as_ref().map(|state| (state.added, state.secrets.clone())).unwrap_or_default();
         let mut resumed = earlier.filter(|state| state.run == options.run);
 
         let git = Git::new(host, options.sandboxed.then_some(project.root()));
@@ -124,7 +124,10 @@ impl Workspace {
         let mut state = match resumed {
             Some(state) => state,
             None => {
-                opened.unsaved = camera.save_ignored(&snapshots)?.left_out;
+                let saved = camera.save_ignored(&snapshots)?;
+                secrets.extend(saved.files.into_iter().map(|file| file.path).filter(is_secret));
+                secrets.retain(|path| project.exists(path) && !tracked.files.contains(path));
+                opened.unsaved = saved.left_out;
                 let start = camera.keep(&snapshots)?;
                 manifest::all(&project).iter().try_for_each(|stale| project.remove(stale).map(drop))?;
                 let run = options.run.clone();
@@ -135,6 +138,7 @@ impl Workspace {
                     ownership: Ownership::default(),
                     last_commit: None,
                     quarantine: None,
+                    secrets,
                     added,
                 }
             }
@@ -156,22 +160,10 @@ impl Workspace {
             mirror.sync()?;
         }
 
-        let saved: Saved =
-            snapshots.objects.get_json(camera.record.saved).context(|| "cannot read the snapshot store")?;
-        let deep_secrets = saved.files.into_iter().map(|file| file.path).filter(is_secret).collect();
         let reveal = Patterns::new(Vec::new(), &options.reveal)?;
         let store_limit = options.store_limit;
-        let mut workspace = Self {
-            snapshots,
-            camera,
-            state,
-            mirrors,
-            private: Vec::new(),
-            committer,
-            reveal,
-            deep_secrets,
-            store_limit,
-        };
+        let mut workspace =
+            Self { snapshots, camera, state, mirrors, private: Vec::new(), committer, reveal, store_limit };
         if options.sandboxed {
             workspace.prepare_private_git(&git, &work, &tracked)?;
         }

@@ -79,7 +79,9 @@ impl Repo {
         if repo.prefix.is_some() && is_ignored()?.status.success() && repo.tracked()?.files.is_empty() {
             return Ok(None);
         }
-        let listed = repo.call().args(["config", "--list", "--show-origin", "-z"]).run()?;
+        // Any other call would report wgm's own setting of the hooks folder.
+        let call = git.with_hooks_at(&repo.top).env("GIT_DIR", &repo.git_dir);
+        let listed = call.args(["config", "--list", "--show-origin", "-z"]).run()?;
         for [origin, setting] in git::fields(&listed).collect::<Vec<_>>().as_chunks().0 {
             let (key, value) = split_once(setting, b'\n').unwrap_or((setting, b"true"));
             let [key, value] = [key, value].map(|text| String::from_utf8_lossy(text).into());

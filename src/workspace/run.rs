@@ -1,5 +1,6 @@
 //! The project during one run.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
@@ -33,8 +34,6 @@ pub struct Workspace {
     pub(super) private: Vec<PrivateGit>,
     pub(super) committer: Option<Committer>,
     pub(super) reveal: Patterns,
-    /// Ignored `.env*` files in folders that the walk does not enter.
-    pub(super) deep_secrets: Vec<ProjectPath>,
     pub(super) store_limit: u64,
 }
 
@@ -48,6 +47,8 @@ pub(super) struct State {
     pub last_commit: Option<(u64, String, Vec<ProjectPath>)>,
     /// Set for as long as a sandboxed agent may have written something that no walk has seen.
     pub quarantine: Option<Quarantine>,
+    /// The `.env*` files that were ignored when this run or an earlier one began. No edit of an ignore file exposes them.
+    pub secrets: BTreeSet<ProjectPath>,
     /// Bytes added to the store since it was last pruned.
     pub added: u64,
 }
@@ -117,12 +118,12 @@ impl Workspace {
     /// What a container must hide and protect, going by the last snapshot.
     pub fn fences(&self) -> Fences {
         let (project, seen) = (self.project(), &self.camera.seen);
-        let secrets = seen.skipped.iter().chain(&seen.ignored).chain(&self.deep_secrets);
-        let secrets =
-            secrets.filter(|path| is_secret(path) && !self.reveal.covers(path)).filter_map(|path| project.real(path));
-        // A folder called `.env` is a Python environment, and a link to a tracked file hides nothing.
-        let secrets =
-            secrets.filter(|path| !project.is_dir(path) && !self.camera.rules.tracked.contains(path.as_bytes()));
+        let secrets = seen.skipped.iter().chain(&seen.ignored).chain(&self.state.secrets);
+        let secrets = secrets.filter(|path| is_secret(path) && !self.reveal.covers(path)).filter_map(|path| {
+            // A folder called `.env` is a Python environment, and a link to a tracked file hides nothing.
+            let is_tracked = |real: &ProjectPath| real != path && self.camera.rules.tracked.contains(real.as_bytes());
+            project.real(path).filter(|real| !project.is_dir(real) && !is_tracked(real))
+        });
         let read_only = (self.camera.rules.protected.literals.iter().cloned())
             .chain(seen.protected_by_glob.iter().take(MAX_GLOB_MOUNTS).cloned())
             .chain(self.state.quarantine.iter().flat_map(Quarantine::fenced));

@@ -1,0 +1,83 @@
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use super::*;
+use crate::workspace::land::Landing;
+
+/// Commits one numbered file for each iteration, going on from wherever an earlier call was killed.
+fn work(host: &Host, until: u64) {
+    let options = Options { commit: true, store_limit: 200_000, ..Options::new(host.state_dir.join("store"), "run") };
+    let mut workspace = Workspace::open(host, &options).unwrap().0;
+    let project = workspace.project().clone();
+    let done = (1..).take_while(|n| project.exists(&path(&format!("f{n}")))).count() as u64;
+    workspace.commit(done).unwrap();
+    for n in done + 1..=until {
+        println!("working");
+        project.write(&Workspace::manifest(n), format!("f{n}")).unwrap();
+        project.write(&path(&format!("f{n}")), n.to_string()).unwrap();
+        turn(&mut workspace);
+        assert!(matches!(workspace.commit(n).unwrap(), Commit::Made { .. }));
+    }
+    workspace.close().unwrap();
+}
+
+/// The test runs itself as the process to be killed.
+#[test]
+fn a_kill_at_any_point_loses_and_doubles_nothing() {
+    const ROOT: &str = "WGM_TEST_VICTIM_ROOT";
+    if let Some(root) = std::env::var_os(ROOT) {
+        return work(&Host::scratch(Path::new(&root), &[("GIT_CONFIG_NOSYSTEM", "1")]), u64::MAX);
+    }
+    let site = Site::repo(&[]);
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..20 {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]).env_clear();
+        command.env(ROOT, site.root.path().canonicalize().unwrap()).process_group(0).stdout(Stdio::piped());
+        let mut victim = command.spawn().unwrap();
+        let mut lines = BufReader::new(victim.stdout.take().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().ends_with("working")));
+        std::thread::sleep(std::time::Duration::from_micros(random.u64(..40_000)));
+        rustix::process::kill_process_group(rustix::process::Pid::from_child(&victim), rustix::process::Signal::KILL)
+            .unwrap();
+        assert_eq!(victim.wait().unwrap().code(), None);
+    }
+    work(&site.host, 0);
+    let files = site.sh("ls").lines().count();
+    let expected: Vec<_> = (1..=files).map(|n| format!("chore: wgm build iteration {n}\n\nf{n}")).collect();
+    assert_eq!(site.sh("git log --reverse --format=%s --name-only"), format!("first\n{}", expected.join("\n")));
+    assert_eq!(site.sh("git status --porcelain; git fsck --no-dangling; find .git -name '*.lock' -o -name 'wgm*'"), "");
+}
+
+#[test]
+fn a_commit_cut_short_is_recognised_and_finished() {
+    let site = Site::repo(&[]);
+    let mut workspace = site.committing();
+    site.sh("touch a; mkdir .wgm; echo a > .wgm/manifest-1");
+    turn(&mut workspace);
+    let parent = Some(site.sh("git rev-parse HEAD"));
+    site.sh_with("cp .git/index \"$STORE\"/run.json ~", &[("STORE", &site.store())]);
+    let made = workspace.commit(1).unwrap();
+    drop(workspace);
+
+    // Everything is put back as it was just after HEAD moved, with the locks of a git that was killed as well.
+    site.sh_with("cp ~/index .git; cp ~/run.json \"$STORE\"; touch .git/HEAD.lock", &[("STORE", &site.store())]);
+    site.write(".git/index.lock", "wgm is updating the index\n");
+    let landing = Landing { run: "run".into(), iteration: 1, branch: None, parent, items: vec![(path("a"), None)] };
+    landing.begin(&site.store()).unwrap();
+    assert_eq!(site.committing().commit(1).unwrap(), made);
+    assert_eq!(site.sh("git status --porcelain; find .git -name '*.lock'"), "");
+}
+
+#[test]
+fn a_resumed_run_keeps_the_operators_edit_and_drops_the_agents_new_match() {
+    let site = Site::plain(&[("wgm.yml", "1")]);
+    let settings = |options: &mut Options| options.protected = vec![path("wgm.yml"), path(".wgm/gates.yml")];
+    let start = site.open(settings).start();
+    site.sh("echo 2 > wgm.yml; mkdir .wgm; touch .wgm/gates.yml work");
+    let (workspace, opened) = site.try_open(settings).unwrap();
+    let turn = opened.interrupted.unwrap();
+    assert_eq!((summary(&turn.changes), summary(&turn.tampered)), ("~wgm.yml +work".into(), "+.wgm/gates.yml".into()));
+    assert_eq!(workspace.start(), start);
+}

@@ -1,0 +1,206 @@
+use super::*;
+
+#[test]
+fn changes_diffs_and_old_files_outside_git() {
+    let site = Site::plain(&[("a", "one\n"), ("dir/b", "b\n"), ("run", "x\n")]);
+    let mut workspace = site.open(|_| {});
+    site.sh("echo two > a; rm -r dir; echo f > dir; chmod +x run; ln -s a link; mkdir empty");
+    let Turn { before, after, changes, .. } = turn(&mut workspace);
+    assert_eq!(summary(&changes), "~a +dir -dir/b +link ~run");
+    let snapshots = workspace.snapshots();
+    assert_eq!(snapshots.changes(before, after).unwrap(), changes);
+    assert_eq!(snapshots.read(before, &path("a"), 99).unwrap().unwrap(), b"one\n");
+    assert_eq!(snapshots.read(after, &path("dir/b"), 99).unwrap(), None);
+    let diff = |format, limit| {
+        let mut text = Vec::new();
+        (snapshots.diff(before, after, format, limit, &mut text).unwrap(), String::from_utf8(text).unwrap())
+    };
+    assert!(matches!(diff(DiffFormat::Patch, 9999), (true, text) if text.contains("-one\n+two\n")));
+    assert!(diff(DiffFormat::Stat, 9999).1.contains("5 files changed"));
+    assert_eq!(diff(DiffFormat::Patch, 10), (false, "diff --git".into()));
+    assert_eq!(turn(&mut workspace).after, after);
+}
+
+#[test]
+fn a_change_that_keeps_size_and_mtime_is_seen() {
+    let site = Site::plain(&[("a", "0")]);
+    let mut workspace = site.open(|_| {});
+    let modified = fs::metadata(site.at("a")).unwrap().modified().unwrap();
+    for round in 1..10 {
+        // Every other round lets the file settle into the cache; the rest write within one tick of the clock.
+        if round % 2 == 0 {
+            std::thread::sleep(std::time::Duration::from_millis(40));
+            assert!(turn(&mut workspace).changes.is_empty());
+        }
+        site.write("a", &round.to_string());
+        fs::File::options().write(true).open(site.at("a")).unwrap().set_modified(modified).unwrap();
+        assert_eq!(summary(&turn(&mut workspace).changes), "~a");
+    }
+}
+
+#[test]
+fn undo_brings_back_everything_and_can_be_undone() {
+    let site = Site::repo(&[
+        (".gitignore", "*.db\n.env\ndata/\n"),
+        (".gitattributes", "* text\n"),
+        ("src/a", "crlf\r\n"),
+        ("app.db", "rows"),
+        (".env", "KEY=1"),
+        ("data/x/y", "y"),
+    ]);
+    site.sh(
+        "echo u > untracked; echo p > private; chmod 600 .env private; mkdir empty; ln -s /etc/passwd link; git gc -q",
+    );
+    site.sh("git init -q nested; echo n > nested/file; head -c 300000 /dev/urandom > big; chmod +x big");
+    let original = site.listing();
+    let mut workspace = site.open(|options| options.sandboxed = false);
+    site.sh("rm -rf .[a-z]* *; echo junk > junk");
+    let before = turn(&mut workspace).before;
+    workspace.close().unwrap();
+    let discarded = site.undo(before).discarded;
+    assert_eq!(site.listing(), original);
+    site.undo(discarded);
+    assert_eq!((site.read("junk").as_str(), site.at("src").exists()), ("junk\n", false));
+}
+
+#[test]
+fn undo_changes_neither_head_nor_the_index() {
+    let site = Site::repo(&[("a", "1")]);
+    let mut workspace = site.committing();
+    site.write("a", "2");
+    site.commit(&mut workspace, 1, "a");
+    let start = workspace.start();
+    workspace.close().unwrap();
+    let git_state = || site.sh("git rev-parse HEAD; cksum .git/index");
+    let before = git_state();
+    assert_eq!(summary(&site.undo(start).changes), "~a");
+    assert_eq!((git_state(), site.read("a")), (before, "1".into()));
+}
+
+#[test]
+fn an_overwritten_ignored_file_comes_back_only_from_its_own_moment() {
+    let site = Site::repo(&[(".gitignore", "*.db\n"), ("app.db", "old")]);
+    let mut workspace = site.open(|_| {});
+    site.sh("printf new > app.db; touch a");
+    let Turn { before, after, .. } = turn(&mut workspace);
+    site.undo(after);
+    assert_eq!(site.read("app.db"), "new");
+    let discarded = site.undo(before).discarded;
+    assert_eq!(site.read("app.db"), "old");
+    site.undo(discarded);
+    assert_eq!(site.read("app.db"), "new");
+}
+
+#[test]
+fn editing_an_ignore_file_hides_and_exposes_nothing_even_after_a_crash() {
+    let site = Site::repo(&[
+        (".gitignore", "\u{feff}secret*\r\n.wgm/\r\n"),
+        ("src/a", "1"),
+        ("secret", "s"),
+        (".wgm/PLAN.md", "p"),
+    ]);
+    site.write("loose", "1");
+    let settings = |options: &mut Options| {
+        options.plan = Some(path(".wgm/PLAN.md"));
+        options.protected_globs = vec!["**/conftest.py".into()];
+    };
+    let mut workspace = site.open(settings);
+    site.write(".gitignore", "src/\nloose\nout/\n");
+    assert_eq!(summary(&turn(&mut workspace).changes), "~.gitignore");
+    drop(workspace);
+    let mut workspace = site.open(settings);
+    site.sh(
+        "mkdir out; for f in src/a loose secret secret2 .wgm/PLAN.md out/new out/conftest.py; do echo 2 > $f; done",
+    );
+    let turn = turn(&mut workspace);
+    assert_eq!(summary(&turn.changes), "~.wgm/PLAN.md ~loose ~src/a");
+    assert_eq!(summary(&turn.tampered), "+out/conftest.py");
+}
+
+#[test]
+fn a_revert_deletes_nothing_that_was_there_before_the_turn() {
+    let site = Site::plain(&[("a", "1")]);
+    let mut workspace = site.open(|_| {});
+    site.sh("echo 'cache/' > .gitignore; mkdir cache empty; echo c > cache/c");
+    turn(&mut workspace);
+    site.sh("rm .gitignore; echo n > empty/new; rm a; mkfifo a");
+    let turn = turn(&mut workspace);
+    assert_eq!(summary(&turn.changes), "-.gitignore -a +cache/c +empty/new");
+    let restored = workspace.restore(turn.before, None).unwrap();
+    assert_eq!(summary(&restored.changes), "+.gitignore +a -empty/new");
+    assert_eq!(names(restored.set_aside.iter().map(|moved| &moved.from)), "a");
+    assert!(site.at("cache/c").exists() && site.at("empty").exists());
+}
+
+#[test]
+fn one_path_can_be_restored_alone() {
+    let site = Site::plain(&[("docs/PLAN.md", "plan"), ("a", "1")]);
+    let mut workspace = site.open(|_| {});
+    site.sh("rm -r docs; ln -s ~ docs; echo 2 > a");
+    let before = turn(&mut workspace).before;
+    workspace.restore(before, Some(&[path("docs/PLAN.md")])).unwrap();
+    assert_eq!((site.read("docs/PLAN.md"), site.read("a")), ("plan".into(), "2\n".into()));
+    assert!(!site.host.home.join("PLAN.md").exists());
+}
+
+#[test]
+fn large_files_are_named_and_build_folders_left_out() {
+    let site = Site::repo(&[(".gitignore", "*.bin\ndist/\n"), ("dist/x", "x")]);
+    for (name, size) in [("model.bin", 11 << 20), ("huge", 2 << 30)] {
+        fs::File::create(site.at(name)).unwrap().set_len(size).unwrap();
+    }
+    let (mut workspace, opened) = site.try_open(|_| {}).unwrap();
+    assert_eq!(names(&opened.unsaved), "huge model.bin");
+    site.sh("rm -r dist; mkdir node_modules; touch node_modules/x");
+    assert!(turn(&mut workspace).changes.is_empty());
+    assert!(workspace.restore(workspace.start(), None).unwrap().changes.is_empty());
+}
+
+#[test]
+fn runner_files_are_in_neither_snapshots_nor_git_status() {
+    let mut site = Site::repo(&[("my app/a", "1")]);
+    site.enter("my app");
+    let mut workspace = site.open(|options| options.runner_files = vec![path("logs/[run].tsv")]);
+    for name in ["STOP", ".wgm/STOP", ".wgm/probe-1", ".wgm/scores.md", ".wgm/metrics.tsv", "logs/[run].tsv"] {
+        site.write(name, "x");
+    }
+    assert!(turn(&mut workspace).changes.is_empty());
+    site.write(".wgm/manifest-1", "x");
+    assert_eq!(site.sh("git status --porcelain"), "");
+    site.undo(workspace.start());
+    assert_eq!(site.read("logs/[run].tsv"), "x");
+}
+
+#[test]
+fn the_users_objects_are_linked_and_outlive_their_repository() {
+    let site = Site::plain(&[]);
+    site.sh("for i in $(seq 400); do echo $i > f$i; done; git init -q; git add -A; git commit -qm a; git gc -q; echo l > loose; git add loose");
+    let workspace = site.open(|_| {});
+    let unshared =
+        site.sh_with("find \"$STORE\"/snapshots.git/objects -type f -links 1 | wc -l", &[("STORE", &site.store())]);
+    assert_eq!(unshared.trim(), "4", "the tree, the record, the rules and the list of ignored files");
+    let original = site.listing();
+    site.sh("rm -rf .git *");
+    site.undo(workspace.start());
+    assert_eq!(site.listing(), original);
+}
+
+#[test]
+fn a_full_store_drops_its_oldest_snapshots_and_says_so() {
+    let site = Site::repo(&[("a", "start")]);
+    let mut workspace = site.open(|options| options.store_limit = 100_000);
+    let ids: Vec<_> = (0..30)
+        .map(|_| {
+            site.sh("head -c 20000 /dev/urandom > a");
+            turn(&mut workspace).after
+        })
+        .collect();
+    let size =
+        site.sh_with("find \"$STORE\"/snapshots.git -type f -exec cat {} + | wc -c", &[("STORE", &site.store())]);
+    assert!(size.trim().parse::<u64>().unwrap() < 150_000, "{size}");
+    let error = workspace.restore(ids[0], None).unwrap_err();
+    assert!(error.to_string().ends_with("is no longer kept"), "{error}");
+    workspace.restore(ids[28], None).unwrap();
+    workspace.restore(workspace.start(), None).unwrap();
+    assert_eq!(site.read("a"), "start");
+}
