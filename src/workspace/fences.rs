@@ -25,6 +25,10 @@ pub struct Fences {
 }
 
 impl Fences {
+    /// Variables for every command behind these mounts. From a subdirectory, git must look past the project's mount to
+    /// find its directory. Husky would fail an `npm install` by writing to the read-only hooks folder.
+    pub const VARS: [(&str, &str); 2] = [("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"), ("HUSKY", "0")];
+
     /// Keeps the files and folders that exist. A mount would follow a symlink, perhaps to anywhere on the host.
     pub(super) fn new(
         project: &Project,

@@ -85,7 +85,9 @@ impl Snapshots {
         let mut reader = self.objects.reader();
         for (delta, entry) in deltas.iter().filter_map(|delta| Some((delta, delta.after?))) {
             let mut write = || {
-                let found = project.inspect(&delta.path).filter(|_| delta.before.is_none());
+                let found =
+                    project.force(&delta.path, |folder| if_present(folder.symlink_metadata(delta.path.file_name())))?;
+                let found = found.filter(|_| delta.before.is_none());
                 if found.is_some_and(|found| !(found.is_dir() && entry.is_folder())) {
                     restored.set_aside.push(SetAside { from: delta.path.clone(), to: project.set_aside(&delta.path)? });
                 }

@@ -117,3 +117,17 @@ fn protected_paths_are_put_back_unless_they_were_mounted() {
     let second = workspace.observe(Author::Agent, Some(&fences)).unwrap();
     assert_eq!((summary(&second.changes), summary(&second.tampered)), ("~tests/a".into(), "+y.lock".into()));
 }
+
+#[test]
+fn taking_away_the_owners_access_stops_neither_the_disarming_nor_a_restore() {
+    let site = Site::plain(&[("d/a", "1"), ("e/a", "1")]);
+    let mut workspace = site.open(|_| {});
+    site.sh("echo 2 | tee d/a > e/a; git init -q e; chmod 000 d; chmod 555 e .");
+    let turn = turn(&mut workspace);
+    assert_eq!(names(turn.set_aside.iter().map(|moved| &moved.from)), "e/.git");
+    let restored = workspace.restore(turn.before, None).unwrap();
+    assert_eq!((site.read("d/a"), site.read("e/a")), ("1".into(), "1".into()));
+    // Root can read the agent's version into a snapshot. For anyone else it is kept beside the file.
+    let in_snapshot = workspace.snapshots().read(restored.discarded, &path("d/a"), 9).unwrap();
+    assert_eq!(in_snapshot.unwrap_or_else(|| site.read(&restored.set_aside[0].to.to_string()).into()), b"2\n");
+}
