@@ -12,6 +12,8 @@ use crate::sandbox::Mount;
 
 /// The folders above a mount belong to root in a container, which git would take for someone else's repository.
 const SYSTEM_GIT_CONFIG: &str = "[safe]\ndirectory = *\n";
+/// Git looks here only when it was installed under `/usr`, so a variable names it too.
+const SYSTEM_GIT_CONFIG_PATH: &str = "/etc/gitconfig";
 
 /// Plain data, the same from turn to turn unless a listed path comes or goes. A parked container is good for as long
 /// as the value that it was made from equals [`super::Workspace::fences`].
@@ -27,7 +29,8 @@ pub struct Fences {
 impl Fences {
     /// Variables for every command behind these mounts. From a subdirectory, git must look past the project's mount to
     /// find its directory. Husky would fail an `npm install` by writing to the read-only hooks folder.
-    pub const VARS: [(&str, &str); 2] = [("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"), ("HUSKY", "0")];
+    pub const VARS: [(&str, &str); 3] =
+        [("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"), ("GIT_CONFIG_SYSTEM", SYSTEM_GIT_CONFIG_PATH), ("HUSKY", "0")];
 
     /// Keeps the files and folders that exist. A mount would follow a symlink, perhaps to anywhere on the host.
     pub(super) fn new(
@@ -102,7 +105,7 @@ impl Fences {
         }
         if !self.git.is_empty() {
             fs::write(&git_config, SYSTEM_GIT_CONFIG)?;
-            mounts.push(Mount::read_only(git_config, "/etc/gitconfig"));
+            mounts.push(Mount::read_only(git_config, SYSTEM_GIT_CONFIG_PATH));
         }
         mounts.sort_by(|a, b| a.target.cmp(&b.target));
         mounts.dedup_by(|a, b| a.target == b.target);

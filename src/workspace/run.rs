@@ -128,7 +128,12 @@ impl Workspace {
             .chain(seen.protected_by_glob.iter().take(MAX_GLOB_MOUNTS).cloned())
             .chain(self.state.quarantine.iter().flat_map(Quarantine::fenced));
         let layouts = self.private.iter().map(|private| private.layout.clone()).collect();
-        Fences::new(project, secrets.chain(self.snapshots.secret.clone()).collect(), read_only.collect(), layouts)
+        // A nested repository around the holdouts may have them among its objects.
+        let holdouts = self.snapshots.secret.iter();
+        let around =
+            holdouts.clone().flat_map(|holdouts| holdouts.ancestors().skip(1)).filter_map(|above| above.join(".git"));
+        let hidden = secrets.chain(holdouts.cloned()).chain(around.filter(|path| project.is_dir(path)));
+        Fences::new(project, hidden.collect(), read_only.collect(), layouts)
     }
 
     /// Sets the private git directories in `scratch` to the real HEAD. It follows [`Fences::mounts`].

@@ -48,7 +48,7 @@ fn fences_list_what_exists_and_pin_the_folders_above() {
         ("s/a.snap", ""),
     ];
     let site = Site::repo(&files);
-    site.sh("ln -s real.yml wgm.yml; ln -s ~ out; ln -s ~/.gitconfig .env.link; git init -q n");
+    site.sh("ln -s real.yml wgm.yml; ln -s ~ out; ln -s ~/.gitconfig .env.link; git init -q n; git init -q a");
     let settings = |options: &mut Options| {
         options.holdouts = Some(path("a/exam"));
         options.protected = vec![path("wgm.yml"), path("missing"), path("out/.gitconfig")];
@@ -59,7 +59,7 @@ fn fences_list_what_exists_and_pin_the_folders_above() {
     let fences = workspace.fences();
     assert_eq!(
         mounts(&site, &fences),
-        "/etc/gitconfig*:ro .:rw ./.env*:ro ./.git*:rw ./.git/borrowed*:ro ./a:rw ./a/exam*:ro ./conf:rw ./conf/.env*:ro \
+        "/etc/gitconfig*:ro .:rw ./.env*:ro ./.git*:rw ./.git/borrowed*:ro ./a:rw ./a/.git*:ro ./a/exam*:ro ./conf:rw ./conf/.env*:ro \
          ./n:rw ./n/.git:ro ./real.yml:ro ./s:rw ./s/a.snap:ro ./t:rw ./t/u:rw ./t/u/v:ro"
     );
     site.sh("rm .gitignore; touch new");
@@ -70,7 +70,7 @@ fn fences_list_what_exists_and_pin_the_folders_above() {
         settings(options);
         options.run = "next".into();
     });
-    assert_eq!(names(next.fences().hidden()), ".env a/exam conf/.env");
+    assert_eq!(names(next.fences().hidden()), ".env a/.git a/exam conf/.env");
 }
 
 #[test]
