@@ -151,3 +151,19 @@ fn holdouts_are_in_no_object_that_the_sandbox_has() {
         assert!(before != after && patch.is_empty());
     }
 }
+
+#[test]
+fn the_synthetic_commit_stays_whole_when_it_is_packed_anew() {
+    let site = Site::repo(&[("exam/1", "canary"), ("old/a", "kept")]);
+    let mut workspace = site.open(|options| (options.holdouts, options.commit) = (Some(path("exam")), true));
+    let scratch = site.host.home.join("scratch");
+    workspace.fences().mounts(&scratch, true).unwrap();
+    for iteration in 1..=34 {
+        site.write("a", &iteration.to_string());
+        site.commit(&mut workspace, iteration, "a");
+        workspace.fill(&scratch).unwrap();
+    }
+    let script = "git fsck --no-dangling; git show HEAD:old/a HEAD:a; git cat-file --batch-all-objects --batch";
+    let seen = inside(&site, &mut workspace, script);
+    assert!(seen.starts_with("kept34") && !seen.contains("canary"), "{seen}");
+}
