@@ -69,6 +69,12 @@ impl Agent {
         self.argv(turn, &self.call(turn, &sandbox_scratch()))
     }
 
+    /// What must be on the place's `PATH`. Only a shell can tell that for a script.
+    pub fn program(&self, place: Place) -> Option<String> {
+        let argv = self.command(&Turn { tier: Tier::Full, place, prompt: "", budget: None }).ok()?;
+        argv.into_iter().next().filter(|_| !matches!(&self.kind, Kind::Typed(typed, _) if typed.is_script()))
+    }
+
     /// Call it afresh for every attempt, since it reads the login. It may wait up to 30 seconds for another run that
     /// is refreshing the same login.
     pub async fn launch(&self, turn: &Turn<'_>) -> Result<Launch> {

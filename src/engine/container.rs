@@ -53,7 +53,7 @@ pub struct Bind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Resources {
     pub memory_bytes: u64,
-    pub processes: u32,
+    pub processes: Option<u64>,
     /// For each temporary folder.
     pub temporary_bytes: u64,
     pub cpus: Option<f64>,
@@ -123,7 +123,7 @@ impl Engine {
         if self.facts.enforces_limits {
             config.memory = Some(memory_bytes as i64);
             config.memory_swap = config.memory;
-            config.pids_limit = Some(processes.into());
+            config.pids_limit = Some(processes.map_or(-1, |limit| limit as i64));
             config.cpu_period = cpus.map(|_| CPU_PERIOD);
             config.cpu_quota = cpus.map(|cpus| (cpus * CPU_PERIOD as f64) as i64);
         }
@@ -186,7 +186,11 @@ impl Engine {
     /// Kills and removes the container, unless it is gone or going already.
     pub async fn remove(&self, id: &ContainerId) -> Result<()> {
         let options = RemoveContainerOptions { force: true, v: true, link: false };
-        let removed = self.api.remove_container(&id.0, Some(options)).await;
+        let mut removed = self.api.remove_container(&id.0, Some(options.clone())).await;
+        if status_of(&removed) == Some(500) {
+            // Podman fails when the container ends by itself just as it is being killed.
+            removed = self.api.remove_container(&id.0, Some(options)).await;
+        }
         if matches!(status_of(&removed), Some(404 | 409)) {
             return Ok(());
         }

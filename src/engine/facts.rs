@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use bollard::models::{SystemInfoCgroupVersionEnum, SystemVersion};
+use bollard::models::SystemVersion;
 use bollard::{ClientVersion, Docker};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,17 @@ pub struct Facts {
     pub memory_bytes: u64,
     /// Rootless engines ignore limits on memory, processes and CPU under cgroups v1.
     pub enforces_limits: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Info {
+    rootless: bool,
+    security_options: Option<Vec<String>>,
+    cgroup_version: String,
+    mem_total: u64,
+    memory_limit: Option<bool>,
+    pids_limit: Option<bool>,
 }
 
 impl Facts {
@@ -50,9 +61,16 @@ impl Facts {
     }
 
     async fn probe(api: &Docker) -> Result<Self> {
-        let (info, version) = tokio::try_join!(api.info(), api.version()).context(|| "cannot describe the engine")?;
-        let rootless = info.security_options.iter().flatten().any(|option| option.contains("name=rootless"));
-        let v2 = info.cgroup_version == Some(SystemInfoCgroupVersionEnum::_2);
+        // bollard's own type drops `Rootless`, which is all that Podman 4.3 says of it. `ping` returns any body as text.
+        let raw = api.clone().with_request_modifier(|mut request| {
+            *request.uri_mut() = request.uri().to_string().replace("/_ping", "/info").parse().unwrap_or_default();
+            request
+        });
+        let (info, version) = tokio::try_join!(raw.ping(), api.version()).context(|| "cannot describe the engine")?;
+        let info: Info = serde_json::from_str(&info).context(|| "cannot describe the engine")?;
+        let rootless =
+            info.rootless || info.security_options.iter().flatten().any(|option| option.contains("name=rootless"));
+        let v2 = info.cgroup_version == "2";
         Ok(Self {
             kind: kind_of(&version),
             rootless,
@@ -63,7 +81,7 @@ impl Facts {
             }
             .to_owned(),
             version: version.version.unwrap_or_default(),
-            memory_bytes: info.mem_total.unwrap_or(0).unsigned_abs(),
+            memory_bytes: info.mem_total,
             enforces_limits: (v2 || !rootless) && info.memory_limit != Some(false) && info.pids_limit != Some(false),
         })
     }
@@ -72,6 +90,12 @@ impl Facts {
     /// A rootless engine already maps 0 to that user, and `keep-id` would copy the whole image.
     pub fn user_for(&self, host: &Host) -> (u32, u32) {
         if self.rootless { (0, 0) } else { (host.uid, host.gid) }
+    }
+}
+
+impl std::fmt::Display for Facts {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{} {}", if self.rootless { "rootless " } else { "" }, self.kind, self.version)
     }
 }
 

@@ -23,9 +23,8 @@ impl HostSandbox {
     /// The hidden subcommand under which wgm is the guest.
     pub const GUEST_COMMAND: &str = "__guest";
 
-    pub fn new(host: &Host, extra: Env) -> Self {
-        let env = host.vars.clone().into_iter().chain(extra).collect();
-        Self { env, project: host.cwd.clone(), guests: TaskTracker::new() }
+    pub fn new(host: &Host) -> Self {
+        Self { env: host.vars.clone(), project: host.cwd.clone(), guests: TaskTracker::new() }
     }
 
     pub fn session(&self) -> Result<Session> {

@@ -51,6 +51,29 @@ impl Mount {
         }
         Ok(Self { source, target, read_only })
     }
+
+    /// With the symlinks of its source resolved, since the agent may have made those in the project.
+    pub fn resolved(self, project: &Path) -> Result<Self> {
+        let refused = |why: String, hint: &str| {
+            Error::config(format!("cannot mount {}: {why}", self.source.display())).hint(hint)
+        };
+        let source = self
+            .source
+            .canonicalize()
+            .map_err(|cause| refused(cause.to_string(), "Create it, or correct the path."))?;
+        let stays = !self.source.starts_with(project) || self.source.components().any(|part| part.as_os_str() == "..");
+        if !stays && !source.starts_with(project) {
+            return Err(refused(
+                format!("it leads out of the project, to {}", source.display()),
+                "If that is what you want, name that path itself.",
+            ));
+        }
+        if project.starts_with(&source) && self.target != source {
+            let why = "it holds the project, which would appear a second time with none of its guards".to_owned();
+            return Err(refused(why, "Mount it at its own path, or mount only the folders that you need."));
+        }
+        Ok(Self { source, ..self })
+    }
 }
 
 fn under(home: &Path, path: &str) -> PathBuf {

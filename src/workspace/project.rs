@@ -80,6 +80,17 @@ impl Project {
         Ok(Some(content))
     }
 
+    /// The last `count` bytes. A missing file has none.
+    pub fn read_tail(&self, path: &ProjectPath, count: u64) -> Result<Vec<u8>> {
+        let read = || {
+            let (mut file, mut tail) = (self.open_file(path)?, Vec::new());
+            let start = file.metadata()?.len().saturating_sub(count);
+            io::Seek::seek(&mut file, io::SeekFrom::Start(start))?;
+            file.take(count).read_to_end(&mut tail).map(|_| tail)
+        };
+        Ok(if_present(read()).context(|| format!("cannot read {path}"))?.unwrap_or_default())
+    }
+
     /// Like [`Self::read`], without a byte order mark and with bytes that are not UTF-8 replaced.
     pub fn read_text(&self, path: &ProjectPath, limit: u64) -> Result<Option<String>> {
         Ok(self.read(path, limit)?.map(|bytes| String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()))

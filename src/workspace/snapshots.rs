@@ -47,6 +47,18 @@ pub struct Change {
     pub kind: ChangeKind,
 }
 
+/// As `git diff --name-status` has it.
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mark = match self.kind {
+            ChangeKind::Added => 'A',
+            ChangeKind::Modified => 'M',
+            ChangeKind::Deleted => 'D',
+        };
+        write!(f, "{mark} {}", self.path)
+    }
+}
+
 impl From<&Delta> for Change {
     fn from(delta: &Delta) -> Self {
         let kind = match (delta.before, delta.after) {

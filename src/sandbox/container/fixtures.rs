@@ -18,9 +18,6 @@ const GUEST: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guest"));
 pub struct Fixtures {
     pub mounts: Vec<Mount>,
     pub env: Env,
-    pub empty_file: PathBuf,
-    /// Bound over a hidden folder. A tmpfs would not do, since Podman copies what is underneath into it.
-    pub empty_folder: PathBuf,
 }
 
 impl Fixtures {
@@ -51,6 +48,7 @@ impl Fixtures {
             // As uid 0, tar would try to give files to the archive's owners.
             ("TAR_OPTIONS", "--no-same-owner"),
         ];
+        env.extend(crate::workspace::Fences::VARS);
         if let Some(bundle) = certificates::bundle(host) {
             files.push((CERTIFICATES_PATH, bundle));
             env.extend(certificates::VARIABLES.map(|name| (name, CERTIFICATES_PATH)));
@@ -62,11 +60,8 @@ impl Fixtures {
             fs::write(&source, content)?;
             mounts.push(Mount::read_only(source, target));
         }
-        let (empty_file, empty_folder) = (folder.join("empty-file"), folder.join("empty-folder"));
-        fs::write(&empty_file, "")?;
-        fs::create_dir(&empty_folder)?;
         let env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Ok(Self { mounts, env, empty_file, empty_folder })
+        Ok(Self { mounts, env })
     }
 }
 

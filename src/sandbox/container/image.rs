@@ -29,6 +29,17 @@ pub enum ImageChoice {
     Named(String),
 }
 
+impl ImageChoice {
+    /// An image that the user names is used as it is, without the layers.
+    pub fn new(named: Option<&str>, layers: Vec<Layer>) -> Self {
+        match named {
+            None | Some(BASE) => Self::Base(layers),
+            Some("host") => Self::Host,
+            Some(name) => Self::Named(name.to_owned()),
+        }
+    }
+}
+
 /// Containerfile lines to add to an image.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layer {

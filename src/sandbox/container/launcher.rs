@@ -16,7 +16,7 @@ use super::fixtures::{Fixtures, GUEST_PATH};
 use super::image::ReadyImage;
 use super::owner::{self, Owner};
 use crate::engine::{Bind, ContainerId, ContainerSpec, Engine, Resources};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::guest::protocol::{Exit, Limit, Status};
 use crate::host::Host;
 use crate::sandbox::session::{Env, Fate, Link};
@@ -30,6 +30,8 @@ pub struct Options {
     pub image: ReadyImage,
     /// On top of the image's and wgm's own.
     pub env: Env,
+    /// Folders to put at the front of `PATH`.
+    pub path: Vec<PathBuf>,
     pub resources: Resources,
     /// For the first container, in place of a made-up one.
     pub name: Option<String>,
@@ -86,6 +88,9 @@ impl Launcher {
         let mut env = Env::from([("PATH".into(), DEFAULT_PATH.into()), ("LANG".into(), "C.UTF-8".into())]);
         env.extend(options.image.image.env.iter().map(|(name, value)| (name.into(), value.into())));
         env.extend(fixtures.env.clone().into_iter().chain(options.env.clone()));
+        let path = env.entry("PATH".into()).or_default();
+        *path = std::env::join_paths(options.path.iter().cloned().chain(std::env::split_paths(path)))
+            .context(|| "cannot set PATH in the sandbox")?;
 
         let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
         let (sweeper, swept_host, hurry) = (engine.clone(), host.clone(), closing.clone());
@@ -110,14 +115,14 @@ impl Launcher {
     }
 
     pub fn layout(&self, view: &View) -> Layout {
-        view.layout(&self.host.cwd, [&self.fixtures.empty_file, &self.fixtures.empty_folder])
+        Layout::new(view, &self.host.cwd)
     }
 
     /// Begins after `delay`, or as soon as the container is wanted.
-    pub fn launch(self: &Arc<Self>, view: &View, layout: &Layout, delay: Duration) -> Parked {
+    pub fn launch(self: &Arc<Self>, layout: &Layout, delay: Duration) -> Parked {
         let (mut sender, session) = oneshot::channel();
         let parked = Parked { session, wanted: Arc::default(), begun: Arc::default() };
-        let (launcher, view, layout) = (self.clone(), view.clone(), layout.clone());
+        let (launcher, layout) = (self.clone(), layout.clone());
         let (wanted, begun) = (parked.wanted.clone(), parked.begun.clone());
         self.tasks.spawn(async move {
             tokio::select! {
@@ -125,7 +130,7 @@ impl Launcher {
                 () = sender.closed() => return,
             }
             if !begun.swap(true, Ordering::SeqCst) {
-                launcher.keep(view, layout, sender).await;
+                launcher.keep(layout, sender).await;
             }
         });
         parked
@@ -146,10 +151,10 @@ impl Launcher {
         }
     }
 
-    async fn keep(&self, view: View, layout: Layout, sender: oneshot::Sender<Result<Session>>) {
+    async fn keep(&self, layout: Layout, sender: oneshot::Sender<Result<Session>>) {
         let number = self.launched.fetch_add(1, Ordering::Relaxed) + 1;
         let scratch = self.owner.folder.join(number.to_string());
-        let created = async { self.engine.create(&self.spec(number, &view, &layout, &scratch)?).await };
+        let created = async { self.engine.create(&self.spec(number, &layout, &scratch)?).await };
         match created.await {
             Ok(id) => {
                 if !sender.is_closed() {
@@ -165,10 +170,8 @@ impl Launcher {
         let _ = tokio::task::spawn_blocking(move || owner::remove(&scratch)).await;
     }
 
-    fn spec(&self, number: u32, view: &View, layout: &Layout, scratch: &Path) -> Result<ContainerSpec> {
-        let _ = (view, scratch);
-        let private = Vec::new();
-        let mounts = [&self.options.image.mounts, &self.fixtures.mounts, &layout.mounts, &private];
+    fn spec(&self, number: u32, layout: &Layout, scratch: &Path) -> Result<ContainerSpec> {
+        let mounts = [&self.options.image.mounts, &self.fixtures.mounts, &layout.mounts(&self.host.cwd, scratch)?];
         // A later mount takes an earlier one's place, so a user's own /etc/hosts wins.
         let mounts: std::collections::BTreeMap<_, _> =
             mounts.into_iter().flatten().map(|mount| (&mount.target, mount)).collect();
@@ -209,7 +212,7 @@ impl Launcher {
         };
         let (link, pump) = Link::new(attached.output, attached.input);
         let (mut session, keeper) = Session::new(link, self.env.clone(), self.host.cwd.clone());
-        (session.anchors, session.scratch) = (layout.anchors, Some(scratch));
+        (session.anchors, session.scratch) = (layout.guards, Some(scratch));
 
         let watched = pump.then(|cause| self.fate(id, cause)).map(|fate| keeper.end(fate));
         let used = async {

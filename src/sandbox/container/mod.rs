@@ -42,10 +42,10 @@ impl ContainerSandbox {
         self.parked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn top_up(&self, view: &View, layout: &Layout, count: usize, delay: Duration) {
+    fn top_up(&self, layout: &Layout, count: usize, delay: Duration) {
         let mut parked = self.parked();
         while parked.len() < count.min(MAX_PARKED) {
-            parked.push_back((layout.clone(), self.launcher.launch(view, layout, delay)));
+            parked.push_back((layout.clone(), self.launcher.launch(layout, delay)));
         }
     }
 }
@@ -53,7 +53,7 @@ impl ContainerSandbox {
 #[async_trait]
 impl Sandbox for ContainerSandbox {
     fn prepare(&self, view: &View, count: usize) {
-        self.top_up(view, &self.launcher.layout(view), count, Duration::ZERO);
+        self.top_up(&self.launcher.layout(view), count, Duration::ZERO);
     }
 
     async fn open(&self, view: &View, ahead: usize) -> Result<Session> {
@@ -66,14 +66,14 @@ impl Sandbox for ContainerSandbox {
         let session = loop {
             let next = self.parked().pop_front();
             let Some((_, parked)) = next else {
-                break self.launcher.launch(view, &layout, Duration::ZERO).take().await?;
+                break self.launcher.launch(&layout, Duration::ZERO).take().await?;
             };
             // It may have died while it waited, as when the engine was restarted.
             if let Some(session) = parked.take().await.ok().filter(Session::is_alive) {
                 break session;
             }
         };
-        self.top_up(view, &layout, ahead, QUIET_TIME);
+        self.top_up(&layout, ahead, QUIET_TIME);
         Ok(session)
     }
 

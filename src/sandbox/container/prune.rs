@@ -29,7 +29,7 @@ pub struct HeldImage {
 }
 
 impl Holdings {
-    pub async fn list(engine: &Engine) -> Result<Self> {
+    pub async fn list(engine: &Engine, base: &str) -> Result<Self> {
         let (containers, images) = tokio::try_join!(engine.containers(), engine.images())?;
         let (orphans, others): (Vec<_>, Vec<_>) = containers.into_iter().partition(is_orphan);
         // An image that a user built on wgm's base inherits the label, but has a name of its own.
@@ -37,7 +37,7 @@ impl Holdings {
         let images = ours
             .map(|image| {
                 let used = others.iter().any(|container| same_image(&container.image_id, &image.id));
-                HeldImage { prunable: !used && !image.tags.iter().any(|tag| tag == BASE), image }
+                HeldImage { prunable: !used && !image.tags.iter().any(|tag| tag == BASE || tag == base), image }
             })
             .collect();
         Ok(Self { live: others.into_iter().filter(|container| container.owner.is_some()).collect(), orphans, images })

@@ -66,6 +66,11 @@ impl Session {
         (Self { link, env, cwd, fate, anchors: Anchors::default(), scratch: None, released, _release }, keeper)
     }
 
+    /// A folder of the host for this container alone, which holds its private git directory.
+    pub fn scratch(&self) -> Option<&Path> {
+        self.scratch.as_deref()
+    }
+
     pub(super) fn is_alive(&self) -> bool {
         !self.link.has_ended()
     }

@@ -45,6 +45,7 @@ impl Command {
 pub enum Signal {
     Interrupt = 2,
     Kill = 9,
+    Pipe = 13,
     Terminate = 15,
 }
 

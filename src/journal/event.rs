@@ -1,0 +1,236 @@
+//! What the journal records. These types are a stored format: a change that an older journal
+//! would not fit needs a new [`FORMAT`] and a migration.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Cost, Ending, Mode, Usage};
+use crate::workspace::{ProjectPath, SnapshotId};
+
+pub const FORMAT: u32 = 1;
+
+/// One line of the journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub at: Timestamp,
+    /// How long the run has been going, without the time for which it was down.
+    pub runtime_ms: u64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// Always the first.
+    RunStarted {
+        format: u32,
+        mode: Mode,
+        plan: ProjectPath,
+    },
+    RunResumed {
+        iteration: u64,
+    },
+    /// After each start and each resumption.
+    SandboxReady {
+        description: String,
+    },
+    ProbePassed,
+    IterationStarted {
+        iteration: u64,
+        seat: Seat,
+        before: SnapshotId,
+    },
+    /// One call of an agent. The probe's iteration is 0.
+    AttemptFinished {
+        iteration: u64,
+        seat: Seat,
+        usage: Usage,
+        failure: Option<String>,
+    },
+    Retrying {
+        retry: u64,
+        of: u64,
+        delay_ms: u64,
+        after: String,
+    },
+    WaitingForUsageLimit {
+        until: Timestamp,
+        message: String,
+    },
+    /// What a mode that asks a question was told.
+    Answered {
+        iteration: u64,
+        text: String,
+    },
+    GateStarted {
+        number: usize,
+        of: usize,
+        name: String,
+    },
+    GateFinished {
+        name: String,
+        failure: Option<String>,
+        duration_ms: u64,
+    },
+    PathsRestored {
+        paths: Vec<ProjectPath>,
+        discarded: SnapshotId,
+    },
+    HostRefused {
+        host: String,
+        explanation: String,
+    },
+    /// The iteration as it will be recorded once its commit is made, so that a resumed run can finish it.
+    Committing(Box<Finished>),
+    Committed {
+        iteration: u64,
+        commit: String,
+    },
+    /// What the host remembers of the plan's tasks, in the plan's own form. Recorded when it changes.
+    PlanSeen {
+        memory: serde_json::Value,
+    },
+    IterationFinished(Box<Finished>),
+    Switched {
+        to: Seat,
+    },
+    Notice {
+        text: String,
+    },
+    /// Always the last.
+    RunEnded(Ending),
+}
+
+impl Event {
+    /// The free text, in which a secret could stand.
+    pub fn texts_mut(&mut self) -> Vec<&mut String> {
+        match self {
+            Self::AttemptFinished { failure, .. } => failure.iter_mut().collect(),
+            Self::Retrying { after: text, .. }
+            | Self::WaitingForUsageLimit { message: text, .. }
+            | Self::Answered { text, .. }
+            | Self::GateStarted { name: text, .. }
+            | Self::GateFinished { name: text, .. }
+            | Self::Notice { text } => vec![text],
+            Self::HostRefused { host, explanation } => vec![host, explanation],
+            Self::Committing(finished) | Self::IterationFinished(finished) => {
+                let feedback =
+                    finished.feedback.iter_mut().flat_map(|it| [&mut it.headline, &mut it.output, &mut it.changes]);
+                feedback.chain(finished.ending.iter_mut().map(|ending| &mut ending.reason)).collect()
+            }
+            Self::RunEnded(ending) => vec![&mut ending.reason],
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Which of a run's two agents works.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Seat {
+    Frugal,
+    #[default]
+    Main,
+}
+
+impl fmt::Display for Seat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Frugal => "frugal",
+            Self::Main => "main",
+        })
+    }
+}
+
+/// An iteration's facts, and the decision that was taken on them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finished {
+    pub row: Row,
+    pub after: SnapshotId,
+    /// For the next prompt.
+    pub feedback: Option<Feedback>,
+    pub counters: Counters,
+    pub ending: Option<Ending>,
+}
+
+/// One row of the ledger.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Row {
+    pub started: Timestamp,
+    pub ended: Timestamp,
+    pub iteration: u64,
+    pub mode: Mode,
+    pub seat: Seat,
+    pub duration_ms: u64,
+    pub plan_changed: bool,
+    pub result: Mark,
+    pub cost: Option<Cost>,
+    pub parent: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mark {
+    Ok,
+    Fail,
+    Stall,
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ok => "ok",
+            Self::Fail => "fail",
+            Self::Stall => "stall",
+        })
+    }
+}
+
+/// Why an iteration failed, or why its claim of done was refused.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Feedback {
+    pub headline: String,
+    pub output: String,
+    pub changes: String,
+}
+
+impl Feedback {
+    pub fn new(headline: impl Into<String>) -> Self {
+        Self { headline: headline.into(), ..Self::default() }
+    }
+
+    pub fn with_output(self, output: impl Into<String>) -> Self {
+        Self { output: output.into(), ..self }
+    }
+}
+
+/// All that the policy carries from one iteration to the next.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counters {
+    /// How many have finished.
+    pub iterations: u64,
+    /// Whether main has taken over from frugal.
+    pub escalated: bool,
+    pub last_failed: bool,
+    /// In a row, for the breaker.
+    pub failures: u64,
+    /// Good iterations since the plan last changed, for the stall guard.
+    pub unchanged: u64,
+    /// The two streaks of the agent in its seat, for escalation.
+    pub without_progress: u64,
+    pub with_progress: u64,
+    /// Runtime since the plan last changed, without waits for a usage limit.
+    pub idle: Duration,
+    /// In the unit of `--max-cost`.
+    pub cost: Cost,
+    pub tokens: u64,
+    /// Iterations in a row whose cost could not be read.
+    pub unpriced: u64,
+    /// The names of the gates that have passed in this run.
+    pub been_green: BTreeSet<String>,
+}

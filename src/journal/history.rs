@@ -1,0 +1,81 @@
+//! A run's journal, folded into where the run stands. No decision is taken again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::{Ending, Event, Finished, Mode, Record, RunId, Seat, Store, Usage};
+use crate::error::{Error, Result};
+use crate::workspace::{ProjectPath, SnapshotId};
+
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// `None` when the run died before its first record.
+    pub subject: Option<(Mode, ProjectPath)>,
+    pub runtime: Duration,
+    pub iterations: BTreeMap<u64, Span>,
+    pub last: Option<Finished>,
+    /// An iteration that lacks only its commit.
+    pub committing: Option<Finished>,
+    pub usage: BTreeMap<Seat, Usage>,
+    /// What agents have reported since `last`, whose counters therefore lack it.
+    pub unsettled: Usage,
+    pub plan_memory: Option<serde_json::Value>,
+    pub ending: Option<Ending>,
+}
+
+/// The project on either side of an iteration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span {
+    pub before: SnapshotId,
+    /// `None` until the iteration finishes.
+    pub after: Option<SnapshotId>,
+}
+
+impl History {
+    /// Also returns the journal's length.
+    pub fn read(store: &Store, run: RunId) -> Result<(Self, u64)> {
+        let mut history = Self::default();
+        store.read(run, |record| history.apply(&record)).map(|length| (history, length))
+    }
+
+    /// An iteration that has begun. The defaults are the last run that began one, and its last.
+    pub fn find(store: &Store, run: Option<u64>, iteration: Option<u64>) -> Result<(RunId, u64, Span)> {
+        for id in store.runs().into_iter().rev().filter(|id| run.is_none_or(|run| id.0 == run)) {
+            let iterations = Self::read(store, id)?.0.iterations;
+            let Some((last, _)) = iterations.last_key_value() else { continue };
+            let number = iteration.unwrap_or(*last);
+            return iterations.get(&number).map(|span| (id, number, *span)).ok_or_else(|| {
+                Error::config(format!("run {id} has no iteration {number}"))
+                    .hint(format!("Name one from 1 to {last}, or another run with --run."))
+            });
+        }
+        let which = run.map_or_else(|| "no run".to_owned(), |run| format!("no run {run}"));
+        Err(Error::failed(format!("{which} has begun an iteration in this folder"))
+            .hint("Go to the folder in which wgm was started."))
+    }
+
+    pub fn apply(&mut self, record: &Record) {
+        self.runtime = Duration::from_millis(record.runtime_ms);
+        match &record.event {
+            Event::RunStarted { mode, plan, .. } => self.subject = Some((*mode, plan.clone())),
+            Event::IterationStarted { iteration, before, .. } => {
+                self.committing = None;
+                // An iteration that is begun again still starts where it first did.
+                self.iterations.entry(*iteration).or_insert(Span { before: *before, after: None });
+            }
+            Event::AttemptFinished { seat, usage, .. } => {
+                let total = self.usage.entry(*seat).or_default();
+                (*total, self.unsettled) = (*total + *usage, self.unsettled + *usage);
+            }
+            Event::PlanSeen { memory } => self.plan_memory = Some(memory.clone()),
+            Event::Committing(finished) => self.committing = Some(Finished::clone(finished)),
+            Event::IterationFinished(finished) => {
+                self.committing = None;
+                self.iterations.entry(finished.row.iteration).and_modify(|span| span.after = Some(finished.after));
+                (self.last, self.unsettled) = (Some(Finished::clone(finished)), Usage::default());
+            }
+            Event::RunEnded(ending) => self.ending = Some(ending.clone()),
+            _ => {}
+        }
+    }
+}

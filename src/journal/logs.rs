@@ -1,0 +1,105 @@
+//! What agents and gates printed, kept beside the journal within a fixed size.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use super::{RunId, Store};
+
+const FILE_BYTES: u64 = 16 << 20;
+const TOTAL_BYTES: u64 = 256 << 20;
+const TOTAL_FILES: usize = 5000;
+
+pub struct Logs {
+    folder: PathBuf,
+    run: RunId,
+    /// The finished logs and their sizes, oldest first.
+    kept: Mutex<VecDeque<(PathBuf, u64)>>,
+}
+
+/// A log is a convenience, so a failure to write one never fails a run.
+pub struct Log<'a> {
+    logs: &'a Logs,
+    path: PathBuf,
+    file: Option<File>,
+    length: u64,
+}
+
+impl Logs {
+    pub fn open(store: &Store, run: RunId) -> Self {
+        let folder = store.folder().join("logs");
+        let entries = fs::create_dir_all(&folder).and_then(|()| fs::read_dir(&folder)).into_iter().flatten().flatten();
+        let mut found: Vec<_> = entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
+        found.sort_by_key(|(file, _)| file.modified().ok());
+        Self { folder, run, kept: Mutex::new(found.into_iter().map(|(file, path)| (path, file.len())).collect()) }
+    }
+
+    /// Nothing is created until something is written. A retry goes on in the same file.
+    pub fn log(&self, iteration: u64, step: &str) -> Log<'_> {
+        Log {
+            logs: self,
+            path: self.folder.join(format!("{}-{iteration}-{step}.log", self.run)),
+            file: None,
+            length: 0,
+        }
+    }
+}
+
+impl Log<'_> {
+    pub fn write(&mut self, bytes: &[u8]) {
+        if self.file.is_none() && !bytes.is_empty() {
+            self.file = File::options().append(true).create(true).open(&self.path).ok();
+            self.length = self.path.metadata().map_or(0, |file| file.len());
+        }
+        let Some(file) = self.file.as_mut().filter(|_| self.length < FILE_BYTES) else { return };
+        let _ = file.write_all(bytes);
+        self.length += bytes.len() as u64;
+        if self.length >= FILE_BYTES {
+            let _ = writeln!(file, "\n[wgm: the log ends here, at {} MiB]", FILE_BYTES >> 20);
+        }
+    }
+}
+
+impl Drop for Log<'_> {
+    fn drop(&mut self) {
+        if self.file.is_none() {
+            return;
+        }
+        let mut kept = self.logs.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.retain(|(path, _)| *path != self.path);
+        kept.push_back((std::mem::take(&mut self.path), self.length));
+        let mut total: u64 = kept.iter().map(|(_, length)| length).sum();
+        while let Some((oldest, length)) =
+            (total > TOTAL_BYTES || kept.len() > TOTAL_FILES).then(|| kept.pop_front()).flatten()
+        {
+            let _ = fs::remove_file(oldest);
+            total -= length;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::Host;
+
+    #[test]
+    fn each_log_and_all_of_them_are_bounded() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::of(&Host::scratch(root.path(), &[]));
+        let run = store.create(&store.lock().unwrap()).unwrap().run;
+        let old = store.folder().join("logs/0-1-agent.log");
+        fs::create_dir(old.parent().unwrap()).unwrap();
+        File::create(&old).unwrap().set_len(TOTAL_BYTES - 1).unwrap();
+
+        let logs = Logs::open(&store, run);
+        let mut log = logs.log(1, "agent");
+        (0..20).for_each(|_| log.write(&[b'x'; 1 << 20]));
+        let path = log.path.clone();
+        drop(log);
+        assert!((FILE_BYTES..FILE_BYTES + 100).contains(&path.metadata().unwrap().len()));
+        assert!(!old.exists());
+    }
+}

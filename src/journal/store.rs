@@ -1,0 +1,225 @@
+//! A project's folder in the state directory: its lock and the journals of its runs.
+
+use std::fmt;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{FORMAT, Record};
+use crate::digest;
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+
+const KEPT_RUNS: usize = 200;
+
+/// Runs are numbered, not dated, so a clock that jumps cannot reorder them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct RunId(pub(super) u64);
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+pub struct Store {
+    folder: PathBuf,
+}
+
+/// Held for as long as anything may change the project or its store. The kernel frees it however wgm ends.
+pub struct Lock {
+    _file: File,
+}
+
+impl Store {
+    /// Touches nothing.
+    pub fn of(host: &Host) -> Self {
+        let name = host.cwd.file_name().unwrap_or_default().to_string_lossy();
+        let name: String =
+            name.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '-').take(40).collect();
+        let key = digest::short(host.cwd.as_os_str().as_encoded_bytes());
+        Self { folder: host.state_dir.join("projects").join(format!("{name}-{key}")) }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn lock(&self) -> Result<Lock> {
+        let path = self.folder.join("lock");
+        let open = || {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(self.folder.join("runs"))?;
+            File::options().append(true).create(true).open(&path)
+        };
+        let mut file = open().map_err(|cause| {
+            Error::config(format!("cannot write to wgm's state directory, {}", self.folder.display()))
+                .caused_by(cause)
+                .hint("Make it writable, or set XDG_STATE_HOME to a folder that is.")
+        })?;
+        if let Err(TryLockError::WouldBlock) = file.try_lock().or_else(|_| {
+            // A child of a killed run shares the lock for the instant before it starts its own program.
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            file.try_lock()
+        }) {
+            let holder = fs::read_to_string(&path).unwrap_or_default();
+            return Err(Error::config(format!("another run holds this project's lock (process {})", holder.trim()))
+                .hint("Wait for it, or create the file STOP to end it after its current iteration."));
+        }
+        let noted = file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id()));
+        noted.context(|| format!("cannot write {}", path.display()))?;
+        Ok(Lock { _file: file })
+    }
+
+    /// Oldest first.
+    pub fn runs(&self) -> Vec<RunId> {
+        let entries = fs::read_dir(self.folder.join("runs")).into_iter().flatten().flatten();
+        let number = |name: &str| name.strip_suffix(".jsonl")?.parse().ok();
+        let mut runs: Vec<_> = entries.filter_map(|entry| number(entry.file_name().to_str()?)).map(RunId).collect();
+        runs.sort_unstable();
+        runs
+    }
+
+    /// Passes each whole record to `visit`, and returns how many bytes those take. A crash may
+    /// leave part of a line at the end, which was never acted on and is left out.
+    pub fn read(&self, run: RunId, mut visit: impl FnMut(Record)) -> Result<u64> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        let path = self.path(run);
+        let unreadable = || format!("cannot read the journal {}", path.display());
+        let mut reader = BufReader::new(File::open(&path).context(unreadable)?);
+        let (mut line, mut length) = (Vec::new(), 0);
+        for number in 1.. {
+            line.clear();
+            reader.read_until(b'\n', &mut line).context(unreadable)?;
+            if !line.ends_with(b"\n") {
+                break;
+            }
+            if number == 1 && serde_json::from_slice(&line).is_ok_and(|header: Header| header.format > FORMAT) {
+                return Err(Error::config(format!("a newer wgm wrote the journal {}", path.display()))
+                    .hint("Upgrade wgm, or pass --fresh to start a new run."));
+            }
+            visit(serde_json::from_slice(&line).map_err(|cause| {
+                Error::config(format!("the journal {} is damaged at line {number}", path.display()))
+                    .caused_by(cause)
+                    .hint("Pass --fresh to start a new run.")
+            })?);
+            length += line.len() as u64;
+        }
+        Ok(length)
+    }
+
+    /// Starts the next run's journal, and drops the oldest past the limit.
+    pub fn create(&self, _: &Lock) -> Result<Journal> {
+        let runs = self.runs();
+        for old in runs.iter().rev().skip(KEPT_RUNS - 1) {
+            let _ = fs::remove_file(self.path(*old));
+        }
+        self.open(RunId(runs.last().map_or(1, |last| last.0 + 1)), 0)
+    }
+
+    /// `length` is what [`Self::read`] returned.
+    pub fn reopen(&self, _: &Lock, run: RunId, length: u64) -> Result<Journal> {
+        self.open(run, length)
+    }
+
+    fn open(&self, run: RunId, length: u64) -> Result<Journal> {
+        let path = self.path(run);
+        let file =
+            File::options().append(true).create(true).open(&path).and_then(|file| file.set_len(length).map(|()| file));
+        Ok(Journal { file: file.context(|| format!("cannot open the journal {}", path.display()))?, run, path, length })
+    }
+
+    fn path(&self, run: RunId) -> PathBuf {
+        self.folder.join("runs").join(format!("{run}.jsonl"))
+    }
+}
+
+pub struct Journal {
+    pub run: RunId,
+    file: File,
+    path: PathBuf,
+    length: u64,
+}
+
+impl Journal {
+    pub fn append(&mut self, record: &Record) -> Result<()> {
+        let mut line = serde_json::to_vec(record).context(|| "cannot encode an event")?;
+        line.push(b'\n');
+        if let Err(cause) = self.file.write_all(&line) {
+            // On a full disk, part of the line may be there, and would spoil the next one.
+            let _ = self.file.set_len(self.length);
+            return Err(self.unwritable(cause));
+        }
+        self.length += line.len() as u64;
+        Ok(())
+    }
+
+    /// Waits for the disk.
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_data().map_err(|cause| self.unwritable(cause))
+    }
+
+    fn unwritable(&self, cause: io::Error) -> Error {
+        Error::failed(format!("cannot write the journal {}", self.path.display()))
+            .caused_by(cause)
+            .hint("Free some space there, then repeat the command.")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::journal::Event;
+
+    fn notice(text: &str) -> Record {
+        Record { at: jiff::Timestamp::UNIX_EPOCH, runtime_ms: 1, event: Event::Notice { text: text.into() } }
+    }
+
+    fn read(store: &Store, run: RunId) -> Result<(Vec<Record>, u64)> {
+        let mut records = Vec::new();
+        store.read(run, |record| records.push(record)).map(|length| (records, length))
+    }
+
+    #[test]
+    fn a_journal_cut_at_any_byte_opens_and_goes_on() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::of(&Host::scratch(root.path(), &[]));
+        let lock = store.lock().unwrap();
+        let mut journal = store.create(&lock).unwrap();
+        let written = [notice("é\n"), notice("two")];
+        written.iter().for_each(|record| journal.append(record).unwrap());
+        let bytes = fs::read(&journal.path).unwrap();
+        for cut in 0..=bytes.len() {
+            fs::write(&journal.path, &bytes[..cut]).unwrap();
+            let (_, length) = read(&store, journal.run).unwrap();
+            store.reopen(&lock, journal.run, length).unwrap().append(&notice("next")).unwrap();
+            let whole = bytes[..cut].iter().filter(|byte| **byte == b'\n').count();
+            assert_eq!(read(&store, journal.run).unwrap().0, [&written[..whole], &[notice("next")]].concat());
+        }
+    }
+
+    #[test]
+    fn a_newer_format_and_a_damaged_line_are_named() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::of(&Host::scratch(root.path(), &[]));
+        let journal = store.create(&store.lock().unwrap()).unwrap();
+        for (text, expected) in [("{\"format\":2}\n", "a newer wgm"), ("{\n", "damaged at line 1")] {
+            fs::write(&journal.path, text).unwrap();
+            assert!(read(&store, journal.run).unwrap_err().to_string().contains(expected));
+        }
+    }
+
+    #[test]
+    fn old_journals_are_dropped_and_numbers_are_not_reused() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::of(&Host::scratch(root.path(), &[]));
+        let lock = store.lock().unwrap();
+        (0..KEPT_RUNS + 2).for_each(|_| drop(store.create(&lock).unwrap()));
+        assert_eq!(store.runs(), (3..KEPT_RUNS as u64 + 3).map(RunId).collect::<Vec<_>>());
+    }
+}
