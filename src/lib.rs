@@ -2,7 +2,10 @@
 //! that the work is done. `docs/design.md` is the map of these modules.
 
 pub mod agent;
+pub mod checks;
+pub mod cli;
 pub mod config;
+pub mod demo;
 pub mod digest;
 pub mod engine;
 pub mod error;
@@ -11,5 +14,7 @@ pub mod host;
 pub mod journal;
 pub mod plan;
 pub mod prompt;
+pub mod runner;
 pub mod sandbox;
+pub mod ui;
 pub mod workspace;

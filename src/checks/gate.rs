@@ -1,0 +1,76 @@
+//! Runs one command to its end, and says why it did not pass.
+
+use std::time::Duration;
+
+use super::Excerpt;
+use crate::error::{Error, Result};
+use crate::sandbox::{Command, Exit, Output, Redactor, Session, Signal, Status, describe};
+
+const PASSED: Exit = Exit { status: Status::Code(0), limit: None };
+const NOT_FOUND: Status = Status::Code(127);
+
+pub struct Ran {
+    exit: Exit,
+    timed_out: Option<Duration>,
+    /// The head and tail of standard output, redacted.
+    pub output: String,
+}
+
+impl Ran {
+    /// Completes a sentence such as "The gate …".
+    pub fn failure(&self) -> Option<String> {
+        match self.timed_out {
+            Some(limit) => Some(format!("timed out after {limit:?}")),
+            None => (self.exit != PASSED).then(|| describe(self.exit)),
+        }
+    }
+
+    pub fn lacked_a_tool(&self) -> bool {
+        self.exit.status == NOT_FOUND
+    }
+}
+
+/// `show` gets the redacted output as it comes, with whether it is standard error.
+pub async fn run(
+    session: &Session,
+    command: Command,
+    timeout: Option<Duration>,
+    redactor: &Redactor,
+    mut show: impl FnMut(&[u8], bool),
+) -> Result<Ran> {
+    let program = command.argv.first().cloned().unwrap_or_default();
+    let mut process = session.spawn(command).await?.map_err(|cause| {
+        Error::config(format!("cannot run {}", program.display()))
+            .caused_by(cause)
+            .hint("Gates and hooks are bash commands, so bash must be installed where they run.")
+    })?;
+    process.feed(Vec::new());
+    let control = process.control.clone();
+    let expiry = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
+    tokio::pin!(expiry);
+
+    let (mut out, mut err) = (redactor.stream(), redactor.stream());
+    let (mut excerpt, mut timed_out) = (Excerpt::default(), None);
+    let mut take = |bytes: Vec<u8>, on_stderr: bool| {
+        if !on_stderr {
+            excerpt.push(&bytes);
+        }
+        show(&bytes, on_stderr);
+    };
+    let exit = loop {
+        tokio::select! {
+            output = process.next() => match output? {
+                Output::Stdout(bytes) => take(out.push(bytes), false),
+                Output::Stderr(bytes) => take(err.push(bytes), true),
+                Output::Exited(exit) => break exit,
+            },
+            () = &mut expiry, if timed_out.is_none() => {
+                timed_out = timeout;
+                control.signal(Signal::Kill);
+            }
+        }
+    };
+    take(out.finish(), false);
+    take(err.finish(), true);
+    Ok(Ran { exit, timed_out, output: excerpt.into_text() })
+}

@@ -1,0 +1,55 @@
+//! `wgm demo`.
+
+use crate::config::Flags;
+use crate::demo::Demo;
+use crate::engine::{Engine, Preference};
+use crate::error::Result;
+use crate::host::Host;
+use crate::journal::Mode;
+use crate::runner::{self, Crew};
+use crate::sandbox::container::image::{BASE, Images};
+use crate::ui::{Console, Tone};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The container engine [default: auto]
+    #[arg(long, value_name = "ENGINE")]
+    container: Option<Preference>,
+}
+
+pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
+    let preference = args.container.unwrap_or_default();
+    // Held to the end, since it may be the Podman service that answers.
+    let engine = match Engine::connect(host, preference).await {
+        Ok(engine) => Some(engine),
+        Err(error) if preference != Preference::Auto => return Err(error),
+        Err(_) => None,
+    };
+    let demo = Demo::create(host, engine.is_some())?;
+    let mut flags = Flags { argv: demo.agent(), ..Flags::default() };
+    (flags.sandbox.container, flags.run.no_devcontainer) = (args.container, engine.is_none());
+    (flags.run.fresh, flags.run.require_done) = (true, true);
+    let mut settings = super::load(Mode::Build, &flags, &demo.host, console)?;
+
+    console.say(
+        Tone::Heading,
+        "A scripted agent will work through a two-task plan. No model is called, and nothing is downloaded.",
+    );
+    match &engine {
+        Some(engine) => {
+            let built = Images { engine, host, network: None, progress: &|_| {} }.current_base(BASE).await?.is_some();
+            settings.sandbox.image = (!built && cfg!(target_os = "linux")).then(|| "host".to_owned());
+        }
+        None => console.say(
+            Tone::Warning,
+            "No container engine answers, so this demo runs on your machine with no sandbox. That is safe only because \
+             its agent is wgm's own script. For a real agent, install Podman or Docker.",
+        ),
+    }
+    let ending = runner::run(&settings, &Crew::resolve(&settings, &demo.host)?, &demo.host, console).await?;
+    console.say(Tone::Heading, "\nThe ledger, which only the host writes:");
+    console.line(&demo.ledger()?);
+    console.line(&format!("\nThe project is in {}. Try `wgm diff 1` there.", demo.host.cwd.display()));
+    console.say(Tone::Heading, &format!("outcome: {}", ending.outcome));
+    Ok(ending.exit_code)
+}

@@ -1,0 +1,66 @@
+//! `wgm diff`.
+
+use std::io::{self, IsTerminal, Write};
+
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::journal::{History, Store};
+use crate::ui::Console;
+use crate::workspace::{DiffFormat, Snapshots};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The iteration [default: the last]
+    #[arg(value_name = "N")]
+    iteration: Option<u64>,
+    /// The run, counted from 1 [default: the last that began an iteration]
+    #[arg(long, value_name = "R")]
+    run: Option<u64>,
+    /// Print only how much each file changed
+    #[arg(long)]
+    stat: bool,
+    /// Print the changed paths as JSON
+    #[arg(long, conflicts_with = "stat")]
+    json: bool,
+}
+
+pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
+    let store = Store::of(host);
+    let (run, iteration, span) = History::find(&store, args.run, args.iteration)?;
+    let after = span.after.ok_or_else(|| {
+        Error::failed(format!("iteration {iteration} of run {run} has not finished"))
+            .hint("Name an earlier one, or wait for it.")
+    })?;
+    let snapshots = Snapshots::open(host, store.folder())?;
+    if args.json {
+        console.json(&json!({ "run": run, "iteration": iteration, "changes": snapshots.changes(span.before, after)? }));
+        return Ok(0);
+    }
+    let format = if args.stat { DiffFormat::Stat } else { DiffFormat::Patch };
+    let mut out = Out { console, on_terminal: io::stdout().is_terminal(), closed: false };
+    let written = snapshots.diff(span.before, after, format, u64::MAX, &mut out);
+    if out.closed { Ok(0) } else { written.map(|_| 0) }
+}
+
+/// A pipe gets the exact bytes, so that `git apply` can read them.
+struct Out<'a> {
+    console: &'a Console,
+    on_terminal: bool,
+    closed: bool,
+}
+
+impl Write for Out<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.on_terminal {
+            self.console.stdout(bytes);
+            return Ok(bytes.len());
+        }
+        io::stdout().write(bytes).inspect_err(|error| self.closed = error.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}

@@ -1,0 +1,51 @@
+//! `wgm doctor`.
+
+use serde_json::json;
+
+use crate::config::{AgentFlags, Flags, SandboxFlags, TrustFlags};
+use crate::error::Result;
+use crate::host::Host;
+use crate::runner::doctor::{self, Finding, Health};
+use crate::ui::{Console, Tone};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+    /// Check the set-up for a run with no sandbox
+    #[arg(long)]
+    no_devcontainer: bool,
+    /// The agent's command, as you would give it to a run
+    #[arg(last = true, value_name = "AGENT ARGV")]
+    argv: Vec<String>,
+    #[command(flatten)]
+    agent: AgentFlags,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+    #[command(flatten)]
+    trust: TrustFlags,
+}
+
+pub async fn run(
+    Args { json, no_devcontainer, argv, agent, sandbox, trust }: Args,
+    host: &Host,
+    console: &Console,
+) -> Result<u8> {
+    let mut flags = Flags { argv, agent, sandbox, trust, ..Flags::default() };
+    flags.run.no_devcontainer = no_devcontainer;
+    let findings = doctor::examine(&flags, host, console).await;
+    if json {
+        console.json(&json!({ "checks": findings }));
+    }
+    for Finding { subject, health, detail, fixes } in findings.iter().filter(|_| !json) {
+        let (tone, mark) = match health {
+            Health::Ok => (Tone::Good, "ok"),
+            Health::Note => (Tone::Warning, "note"),
+            Health::Fault => (Tone::Bad, "FAULT"),
+        };
+        console.say(tone, &format!("{mark:<6}{subject:<8}{}", detail.replace('\n', "\n              ")));
+        fixes.iter().for_each(|fix| console.line(&format!("              fix: {fix}")));
+    }
+    Ok(findings.iter().any(|finding| finding.health == Health::Fault).into())
+}

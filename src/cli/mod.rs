@@ -1,0 +1,145 @@
+//! The command line. Each command has a file that parses, calls and prints.
+
+mod demo;
+mod devcontainer;
+mod diff;
+mod doctor;
+mod print_prompt;
+mod run;
+mod trust;
+mod undo;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::config::{self, Flags, Settings};
+use crate::error::{Context, Result};
+use crate::host::Host;
+use crate::journal::Mode;
+use crate::sandbox::HostSandbox;
+use crate::ui::Console;
+use crate::workspace::Project;
+
+/// Runs a coding agent in a loop, in a fresh container each time. Only the host decides that the work is done.
+#[derive(Parser)]
+#[command(
+    name = "wgm",
+    version,
+    after_help = "With no command, wgm builds: `wgm 5 --commit` is the build command with those arguments."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the questions to settle before planning, each with a proposed answer
+    Grill(Flags),
+    /// Write findings and specs from the code and the requirements
+    Analyze(Flags),
+    /// Write the specs, the plan and the holdout scenarios
+    Plan(Flags),
+    /// Score from 0 to 100 how ready the plan is to be built
+    Preflight(Flags),
+    /// Work through the plan, one task in each iteration
+    #[command(visible_alias = "loop")]
+    Build(Flags),
+    /// Review the current diff against the plan's acceptance criteria
+    Review(Flags),
+    /// Write down the reusable patterns of the project in --source
+    Extract(Flags),
+    /// Watch a scripted agent take a small project from red to green; needs no key and no registry
+    Demo(demo::Args),
+    /// Check the engine, image, mounts, agent and config, and give the fix for each fault
+    Doctor(doctor::Args),
+    /// Approve the project's settings that reach outside the sandbox
+    Trust(trust::Args),
+    /// Show what an iteration changed
+    Diff(diff::Args),
+    /// Put the project's files back as they were before an iteration
+    Undo(undo::Args),
+    /// Print the prompt that the first iteration would get
+    PrintPrompt(print_prompt::Args),
+    /// Use and look after the sandbox by itself
+    #[command(subcommand)]
+    Devcontainer(devcontainer::Command),
+}
+
+pub fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|first| first == HostSandbox::GUEST_COMMAND) {
+        return crate::guest::serve();
+    }
+    let command = Cli::parse_from(with_default_command(arguments)).command;
+    let host = Host::detect();
+    let console = Console::new(host.as_ref().ok());
+    ExitCode::from(host.and_then(|host| execute(command, &host, &console)).unwrap_or_else(|error| {
+        console.error(&error);
+        error.exit_code()
+    }))
+}
+
+fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
+    if host.var("WGM_DEBUG").is_some() {
+        tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(std::io::stderr).init();
+    }
+    // Each container may hold hundreds of connections, and the usual soft limit is 1,024 files or fewer.
+    let files = getrlimit(Resource::Nofile);
+    let wanted = files.maximum.unwrap_or(u64::MAX).min(10_240);
+    if files.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..files });
+    }
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = runtime.context(|| "cannot start wgm's threads")?;
+    // The command runs on this thread, so its blocking calls hold up no container's stream.
+    let code = runtime.block_on(async {
+        match command {
+            Command::Grill(flags) => run::run(Mode::Grill, &flags, host, console).await,
+            Command::Analyze(flags) => run::run(Mode::Analyze, &flags, host, console).await,
+            Command::Plan(flags) => run::run(Mode::Plan, &flags, host, console).await,
+            Command::Preflight(flags) => run::run(Mode::Preflight, &flags, host, console).await,
+            Command::Build(flags) => run::run(Mode::Build, &flags, host, console).await,
+            Command::Review(flags) => run::run(Mode::Review, &flags, host, console).await,
+            Command::Extract(flags) => run::run(Mode::Extract, &flags, host, console).await,
+            Command::Demo(args) => demo::run(args, host, console).await,
+            Command::Doctor(args) => doctor::run(args, host, console).await,
+            Command::Trust(args) => trust::run(args, host, console),
+            Command::Diff(args) => diff::run(&args, host, console),
+            Command::Undo(args) => undo::run(&args, host, console),
+            Command::PrintPrompt(args) => print_prompt::run(args, host, console),
+            Command::Devcontainer(command) => devcontainer::run(command, host, console).await,
+        }
+    });
+    runtime.shutdown_background();
+    code
+}
+
+/// A first word that is neither a number nor a flag is left for clap, which suggests the command that was meant.
+fn with_default_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let first = arguments.get(1).map(|first| first.to_string_lossy().into_owned());
+    let is_build = first.is_none_or(|first| match &*first {
+        "-h" | "--help" | "-V" | "--version" => false,
+        word => word == "only" || word.starts_with(|letter: char| letter == '-' || letter.is_ascii_digit()),
+    });
+    if is_build {
+        arguments.insert(1.min(arguments.len()), "build".into());
+    }
+    arguments
+}
+
+/// For the generated reference.
+pub fn command() -> clap::Command {
+    Cli::command()
+}
+
+/// Asks for approval where the project's files need it, and prints the warnings.
+fn load(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> Result<Settings> {
+    let ask = |pending: &config::Pending| console.confirm(&format!("{pending}\nApprove?"));
+    let loaded = config::load(mode, flags, host, &Project::open(&host.cwd)?, ask)?;
+    loaded.warnings.iter().for_each(|warning| console.warn(warning));
+    Ok(loaded.settings)
+}

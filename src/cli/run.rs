@@ -1,0 +1,58 @@
+//! `wgm build`, and the six other modes.
+
+use crate::agent::{Agent, Place};
+use crate::config::{Flags, Settings};
+use crate::error::{Context, Result};
+use crate::host::Host;
+use crate::journal::Mode;
+use crate::runner::{self, Crew, dry_run};
+use crate::ui::Console;
+
+pub async fn run(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> Result<u8> {
+    let settings = super::load(mode, flags, host, console)?;
+    let crew = Crew::resolve(&settings, host);
+    if settings.dry_run {
+        return show(&settings, crew, host, console).await.map(|()| 0);
+    }
+    let crew = crew?;
+    for agent in crew.agents().filter(|_| settings.sandbox.enabled) {
+        offer_token(agent, host, console).await?;
+    }
+    Ok(runner::run(&settings, &crew, host, console).await?.exit_code)
+}
+
+async fn show(settings: &Settings, crew: Result<Crew>, host: &Host, console: &Console) -> Result<()> {
+    if let Err(error) = Crew::check_ceilings(crew.as_ref().ok(), settings) {
+        console.warn(&error.to_string());
+    }
+    for line in dry_run::facts(settings, host).await {
+        console.line(&line.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" "));
+    }
+    console.line(&format!("--- prompt ---\n{}\n--- command ---", dry_run::prompt(settings, host)?));
+    let command = crew.and_then(|crew| dry_run::command(settings, &crew, host));
+    console.line(&command.unwrap_or_else(|error| format!("(none: {error})")));
+    Ok(())
+}
+
+/// A login in a keychain cannot enter the sandbox, so the user makes a long-lived token, once.
+async fn offer_token(agent: &Agent, host: &Host, console: &Console) -> Result<()> {
+    let Some(setup) = agent.token_setup(Place::Sandbox { root: false }).await? else { return Ok(()) };
+    let Some((program, arguments)) = setup.command.split_first() else { return Ok(()) };
+    let command = setup.command.join(" ");
+    if !console.confirm(&format!(
+        "{} has no login that the sandbox can use. Make a token now, with `{command}`?",
+        agent.name()
+    )) {
+        return Ok(());
+    }
+    std::process::Command::new(program)
+        .args(arguments)
+        .current_dir(&host.home)
+        .status()
+        .context(|| format!("cannot run `{command}`"))?;
+    console.aside(crate::ui::Tone::Normal, "Paste the token, then an empty line:");
+    let lines = std::iter::from_fn(|| console.ask("")).take_while(|line| !line.trim().is_empty());
+    setup.store(&lines.collect::<String>())?;
+    console.line(&format!("The token is in {}, which only you can read.", setup.path.display()));
+    Ok(())
+}

@@ -1,0 +1,35 @@
+//! `wgm trust`.
+
+use std::path::PathBuf;
+
+use crate::config::{self, Flags};
+use crate::error::Result;
+use crate::host::Host;
+use crate::ui::Console;
+use crate::workspace::Project;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The gate file that your runs name, if they name one
+    #[arg(long, value_name = "FILE")]
+    gates: Option<PathBuf>,
+    /// List what needs approval, and approve nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
+    let mut flags = Flags::default();
+    flags.run.gates = args.gates;
+    let pending = config::pending(&flags, host, &Project::open(&host.cwd)?)?;
+    if pending.is_empty() {
+        console.line("Nothing in this project needs approval.");
+        return Ok(0);
+    }
+    console.line(&pending.to_string());
+    if !args.dry_run {
+        pending.approve()?;
+        console.line("Approved. A change to any of them needs approval again.");
+    }
+    Ok(0)
+}

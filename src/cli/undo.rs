@@ -1,0 +1,51 @@
+//! `wgm undo`.
+
+use serde_json::json;
+
+use crate::error::Result;
+use crate::host::Host;
+use crate::journal::{History, Store};
+use crate::ui::Console;
+use crate::workspace::{Restored, SnapshotId, Snapshots};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Go back to before this iteration [default: the last]
+    #[arg(value_name = "N")]
+    iteration: Option<u64>,
+    /// The run, counted from 1 [default: the last that began an iteration]
+    #[arg(long, value_name = "R")]
+    run: Option<u64>,
+    /// Go to a snapshot that wgm has printed, as when taking an undo back
+    #[arg(long, value_name = "SNAPSHOT", conflicts_with_all = ["iteration", "run"])]
+    to: Option<SnapshotId>,
+    /// Print what was done as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
+    let store = Store::of(host);
+    let _lock = store.lock()?;
+    let (target, when) = match args.to {
+        Some(snapshot) => (snapshot, format!("in snapshot {snapshot}")),
+        None => {
+            let (run, iteration, span) = History::find(&store, args.run, args.iteration)?;
+            (span.before, format!("before iteration {iteration} of run {run}"))
+        }
+    };
+    let Restored { discarded, changes, set_aside } = Snapshots::open(host, store.folder())?.restore(target)?;
+    if args.json {
+        console
+            .json(&json!({ "restored": target, "discarded": discarded, "changes": changes, "set_aside": set_aside }));
+    } else if changes.is_empty() && set_aside.is_empty() {
+        console.line(&format!("The files are already as they were {when}."));
+    } else {
+        changes.iter().for_each(|change| console.line(&change.to_string()));
+        set_aside
+            .iter()
+            .for_each(|moved| console.line(&format!("{} was in the way, and is now {}", moved.from, moved.to)));
+        console.line(&format!("The files are as they were {when}. To take this back: wgm undo --to {discarded}"));
+    }
+    Ok(0)
+}

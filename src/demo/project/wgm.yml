@@ -1,0 +1,3 @@
+gates:
+  - bash test.sh
+protect: [test.sh]

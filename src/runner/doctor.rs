@@ -1,0 +1,180 @@
+//! Checks all that a run needs, and goes on past each fault.
+
+use serde::Serialize;
+
+use super::attempt::missing_agent_hint;
+use super::{Crew, Needs, Shell, checked_mounts};
+use crate::agent::Place;
+use crate::checks::gate;
+use crate::config::{self, Flags, Loaded, Settings};
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::journal::Mode;
+use crate::prompt::Prompts;
+use crate::sandbox::container::image::{BASE, ImageChoice, Images};
+use crate::sandbox::{Command, Redactor};
+use crate::ui::Console;
+use crate::workspace::Project;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Ok,
+    /// A run works, but there is something to know.
+    Note,
+    Fault,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub subject: &'static str,
+    pub health: Health,
+    pub detail: String,
+    pub fixes: Vec<String>,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, subject: &'static str, health: Health, detail: impl Into<String>, fixes: &[impl ToString]) {
+        self.0.push(Finding {
+            subject,
+            health,
+            detail: detail.into(),
+            fixes: fixes.iter().map(ToString::to_string).collect(),
+        });
+    }
+
+    fn check<T>(&mut self, subject: &'static str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
+        match &result {
+            Ok(value) => self.add(subject, Health::Ok, describe(value), &[""; 0]),
+            Err(error) => self.add(subject, Health::Fault, error.to_string(), error.hints()),
+        }
+        result.ok()
+    }
+}
+
+pub async fn examine(flags: &Flags, host: &Host, console: &Console) -> Vec<Finding> {
+    let mut findings = Findings::default();
+    let settings = examine_config(flags, host, &mut findings);
+    let crew = match &settings {
+        Some(settings) => findings.check("agent", crew(settings, host).await, Crew::describe),
+        None => None,
+    };
+    if settings.as_ref().is_some_and(|settings| !settings.sandbox.enabled) {
+        findings.add("sandbox", Health::Note, "off: the agent has all your access", &[""; 0]);
+        return findings.0;
+    }
+    let preference =
+        settings.as_ref().map_or(flags.sandbox.container.unwrap_or_default(), |settings| settings.sandbox.engine);
+    let engine = Engine::connect(host, preference).await;
+    let engine = findings.check("engine", engine, |engine| format!("{} at {}", engine.facts(), engine.address()));
+    match &engine {
+        Some(engine) if engine.facts().enforces_limits => {
+            findings.add("limits", Health::Ok, "memory, processes and CPU are enforced", &[""; 0])
+        }
+        Some(_) => findings.add(
+            "limits",
+            Health::Note,
+            "this engine ignores limits on memory, processes and CPU",
+            &["Use cgroups v2 with a rootless engine, or use a rootful one."],
+        ),
+        None => {}
+    }
+    let Some(settings) = settings else { return findings.0 };
+    let mounts = findings.check("mounts", checked_mounts(&settings, host), |mounts| {
+        [host.cwd.display().to_string()]
+            .into_iter()
+            .chain(mounts.iter().map(ToString::to_string))
+            .collect::<Vec<_>>()
+            .join(", ")
+    });
+    if let Some(engine) = engine
+        && examine_image(&engine, &settings, host, &mut findings).await
+        && mounts.is_some()
+    {
+        let tried = try_sandbox(&settings, crew.as_ref(), host, console).await;
+        findings.check("sandbox", tried, |()| "a container starts, sees the project and can write to it".to_owned());
+    }
+    findings.0
+}
+
+fn examine_config(flags: &Flags, host: &Host, findings: &mut Findings) -> Option<Settings> {
+    let loaded = Project::open(&host.cwd).and_then(|project| {
+        Prompts::load(&project)?;
+        Ok((config::load(Mode::Build, flags, host, &project, |_| false)?, project))
+    });
+    let (Loaded { settings, warnings }, project) =
+        findings.check("config", loaded, |(loaded, _)| match &loaded.settings.gate_file {
+            Some(file) => format!("{} gates in {file}", loaded.settings.gates.len()),
+            None => "no fault".to_owned(),
+        })?;
+    warnings.into_iter().for_each(|warning| findings.add("config", Health::Note, warning, &[""; 0]));
+    if settings.gates.is_empty() {
+        findings.add(
+            "gates",
+            Health::Note,
+            "none, so a run cannot end in `success`",
+            &["List your checks under `gates:` in wgm.yml."],
+        );
+    }
+    if !project.exists(&settings.plan) {
+        findings.add(
+            "plan",
+            Health::Note,
+            format!("{} does not exist yet", settings.plan),
+            &["wgm plan --request \"what you want\""],
+        );
+    }
+    Some(settings)
+}
+
+async fn crew(settings: &Settings, host: &Host) -> Result<Crew> {
+    let crew = Crew::resolve(settings, host)?;
+    Crew::check_ceilings(Some(&crew), settings)?;
+    crew.check(settings).await.map(|()| crew)
+}
+
+/// Returns whether a container can start with no long build.
+async fn examine_image(engine: &Engine, settings: &Settings, host: &Host, findings: &mut Findings) -> bool {
+    let images = Images { engine, host, network: None, progress: &|_| {} };
+    let choice = ImageChoice::new(settings.sandbox.image.as_deref(), Vec::new());
+    if !matches!(choice, ImageChoice::Base(_)) {
+        return findings.check("image", images.ensure(&choice).await, |image| image.name.clone()).is_some();
+    }
+    let base = images.current_base(BASE).await.transpose();
+    if base.is_none() {
+        let detail = format!("{BASE} is not built yet, so no container was tried; the first run builds it");
+        findings.add("image", Health::Note, detail, &["wgm devcontainer build-base"]);
+    }
+    base.and_then(|base| findings.check("image", base, |_| format!("{BASE} is current"))).is_some()
+}
+
+async fn try_sandbox(settings: &Settings, crew: Option<&Crew>, host: &Host, console: &Console) -> Result<()> {
+    let agents: Vec<_> = crew.into_iter().flat_map(Crew::agents).collect();
+    let shell = Shell::open(Needs { settings, agents: agents.clone(), name: None }, host, console).await?;
+    let passes = async |script: &str, argument: &str| {
+        let command = Command::new(["bash", "-c", script, "doctor", argument]);
+        gate::run(&shell.session, command, None, &Redactor::default(), |_, _| {})
+            .await
+            .map(|ran| ran.failure().is_none())
+    };
+    let tried = async {
+        if !passes("test -w .", "").await? {
+            return Err(Error::config("the sandbox's user cannot write to the project")
+                .hint("Run wgm as the user who owns the project."));
+        }
+        let place = Place::Sandbox { root: false };
+        for program in agents.iter().filter_map(|agent| agent.program(place)) {
+            if !passes("command -v -- \"$1\"", &program).await? {
+                return Err(Error::config(format!("the agent `{program}` is not in the sandbox"))
+                    .hint(missing_agent_hint(place)));
+            }
+        }
+        Ok(())
+    };
+    let tried = tried.await;
+    tried.and(shell.close().await)
+}

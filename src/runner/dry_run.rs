@@ -1,0 +1,85 @@
+//! What a run would do. Nothing is run or written.
+
+use std::fmt::Display;
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use super::policy::Seats;
+use super::{Crew, secrets, turn};
+use crate::agent::Turn;
+use crate::config::Settings;
+use crate::engine;
+use crate::error::Result;
+use crate::host::Host;
+use crate::journal::Seat;
+use crate::prompt::{Context, Prompts};
+use crate::workspace::{Project, Workspace};
+
+/// Stands in for the prompt, which has just been printed.
+const PROMPT: &str = "PROMPT";
+
+/// The first iteration's.
+pub fn prompt(settings: &Settings, host: &Host) -> Result<String> {
+    let manifest = settings.commits().then(|| Workspace::manifest(1).to_string());
+    let context = Context { settings, iteration: 1, manifest: manifest.as_deref(), failure: None };
+    Ok(secrets::redactor(settings, host).redact(&Prompts::load(&Project::open(&host.cwd)?)?.render(&context)?))
+}
+
+/// The settings that scripts read, grouped by line.
+pub async fn facts(settings: &Settings, host: &Host) -> Vec<Vec<(&'static str, String)>> {
+    let Settings { limits, retry, sandbox, .. } = settings;
+    let count = |limit: Option<NonZeroU64>| limit.map_or(0, NonZeroU64::get).to_string();
+    let seconds = |time: Option<Duration>| format!("{}s", time.unwrap_or_default().as_secs());
+    let switch = |on: bool| u8::from(on).to_string();
+    let set = |is_set: bool| if is_set { "set" } else { "" }.to_owned();
+    fn or(value: Option<impl Display>, absent: &str) -> String {
+        value.map_or_else(|| absent.to_owned(), |value| value.to_string())
+    }
+    vec![
+        vec![
+            ("mode", settings.mode.to_string()),
+            ("max_iterations", count(limits.max_iterations)),
+            ("plan", settings.plan.to_string()),
+            ("commit", switch(settings.commit)),
+        ],
+        vec![
+            ("threshold", settings.threshold.to_string()),
+            ("stratified", switch(settings.stratified)),
+            ("container", or(engine::peek(host, sandbox.engine).await, "unavailable")),
+            ("scenarios", or(settings.scenarios.as_ref(), "auto")),
+            ("frugal", set(settings.roles.frugal.is_some())),
+        ],
+        vec![
+            ("max_runtime", seconds(limits.max_runtime)),
+            ("idle_timeout", seconds(limits.idle_timeout)),
+            ("no_progress_limit", count(limits.max_no_progress_iterations)),
+            ("checkpoint_interval", count(settings.checkpoint_interval)),
+            ("notify", set(settings.notify.is_some())),
+        ],
+        vec![("agent_timeout", seconds(limits.agent_timeout))],
+        vec![
+            ("retries", retry.max_retries.to_string()),
+            ("retry_base", seconds(Some(retry.base_delay))),
+            ("retry_max", seconds(Some(retry.max_delay))),
+            ("circuit_breaker", count(limits.max_consecutive_failures)),
+        ],
+        vec![
+            ("metrics", or(settings.metrics.as_ref(), "off")),
+            ("cost_cmd", set(settings.cost_cmd.is_some())),
+            ("max_cost", or(limits.max_cost, "0")),
+        ],
+        vec![("gates", format!("{} ({})", or(settings.gate_file.as_ref(), "none"), settings.gates.len()))],
+        vec![("devcontainer", switch(sandbox.enabled)), ("mounts", sandbox.mounts.len().to_string())],
+    ]
+}
+
+/// The first iteration's, quoted for a shell.
+pub fn command(settings: &Settings, crew: &Crew, host: &Host) -> Result<String> {
+    let place = super::crew::place(settings);
+    let budget = settings.limits.max_cost.filter(|_| settings.cost_cmd.is_none());
+    let agent = crew.agent(if crew.seats == Seats::MainOnly { Seat::Main } else { Seat::Frugal });
+    let argv = agent.command(&Turn { tier: turn::tier(settings), place, prompt: PROMPT, budget })?;
+    let redactor = secrets::redactor(settings, host);
+    let quote = |word: &String| shlex::try_quote(&redactor.redact(word)).map(String::from).unwrap_or_default();
+    Ok(argv.iter().map(quote).collect::<Vec<_>>().join(" "))
+}

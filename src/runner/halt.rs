@@ -1,0 +1,132 @@
+//! What ends a run from outside: a signal, a reader that has gone, or the deadline.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use crate::error::{Context, Result};
+use crate::journal::{Ending, Outcome};
+use crate::ui::Console;
+
+/// However stuck it is, wgm exits this long after a signal. Its guests then end by themselves.
+const LAST_RESORT: Duration = Duration::from_millis(1900);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Signal { name: &'static str, number: u8 },
+    Deadline,
+}
+
+impl Cause {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Signal { number, .. } => 128 + number,
+            Self::Deadline => 1,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Halt {
+    cause: watch::Sender<Option<Cause>>,
+    signalled: Arc<OnceLock<Instant>>,
+}
+
+impl Halt {
+    /// Takes over the process's signals.
+    pub fn listen(console: &Console) -> Result<Self> {
+        let halt = Self { cause: watch::Sender::new(None), signalled: Arc::default() };
+        let kinds = [
+            ("SIGHUP", SignalKind::hangup()),
+            ("SIGINT", SignalKind::interrupt()),
+            ("SIGTERM", SignalKind::terminate()),
+        ];
+        // `nohup` asks for SIGHUP to be ignored, and a run that is not on a terminal has none to lose.
+        let on_terminal = std::io::IsTerminal::is_terminal(&std::io::stdout());
+        for (name, kind) in kinds.into_iter().skip(usize::from(!on_terminal)) {
+            let mut signals = signal(kind).context(|| format!("cannot listen for {name}"))?;
+            let (halt, number) = (halt.clone(), kind.as_raw_value() as u8);
+            tokio::spawn(async move {
+                signals.recv().await;
+                halt.signalled.get_or_init(Instant::now);
+                halt.cause.send_replace(Some(Cause::Signal { name, number }));
+                tokio::time::sleep(LAST_RESORT).await;
+                std::process::exit(128 + i32::from(number));
+            });
+        }
+        halt.raise_after(
+            console.closed.clone().cancelled_owned(),
+            Cause::Signal { name: "a closed standard output", number: 13 },
+        );
+        Ok(halt)
+    }
+
+    pub fn set_deadline(&self, left: Duration) {
+        self.raise_after(tokio::time::sleep(left), Cause::Deadline);
+    }
+
+    fn raise_after(&self, event: impl Future<Output = ()> + Send + 'static, cause: Cause) {
+        let sender = self.cause.clone();
+        tokio::spawn(async move {
+            event.await;
+            sender.send_modify(|current| *current = current.or(Some(cause)));
+        });
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        *self.cause.borrow()
+    }
+
+    pub async fn wait(&self) -> Cause {
+        let mut changes = self.cause.subscribe();
+        loop {
+            if let Some(cause) = self.cause() {
+                return cause;
+            }
+            let _ = changes.changed().await;
+        }
+    }
+
+    /// Drops `work` when the run is halted.
+    pub async fn or<T>(&self, work: impl Future<Output = T>) -> Result<T, Cause> {
+        tokio::select! {
+            biased;
+            cause = self.wait() => Err(cause),
+            done = work => Ok(done),
+        }
+    }
+
+    /// Drops `work` when it goes on for `grace` after the run is halted.
+    pub async fn or_after<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Result<T, Cause> {
+        let late = async { (self.wait().await, tokio::time::sleep(grace).await).0 };
+        tokio::select! {
+            cause = late => Err(cause),
+            done = work => Ok(done),
+        }
+    }
+
+    /// Drops `work` on a signal, but not at the deadline.
+    pub async fn or_signal<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.hurry(Duration::ZERO, work).await
+    }
+
+    /// Drops `work` when it is still going `grace` after a signal came.
+    pub async fn hurry<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let mut changes = self.cause.subscribe();
+        let late = async {
+            let _ = changes.wait_for(|cause| matches!(cause, Some(Cause::Signal { .. }))).await.map(drop);
+            tokio::time::sleep_until((self.signalled.get().copied().unwrap_or_else(Instant::now) + grace).into()).await;
+        };
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = late => None,
+        }
+    }
+}
+
+pub fn aborted(name: &str, number: u8) -> Ending {
+    Ending { exit_code: 128 + number, ..Ending::fault(Outcome::Aborted, format!("Stopped by {name}")) }
+}

@@ -1,0 +1,62 @@
+//! The loop. [`driver`] does the work, and [`policy`] takes the decisions.
+
+mod attempt;
+mod crew;
+pub mod doctor;
+mod driver;
+pub mod dry_run;
+mod gates;
+mod halt;
+mod hooks;
+mod lifecycle;
+mod policy;
+mod probe;
+mod recorder;
+mod secrets;
+mod sentinel;
+mod shell;
+mod site;
+mod survey;
+mod turn;
+mod verdict;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use crew::Crew;
+pub use halt::Halt;
+pub use lifecycle::run;
+pub use shell::Shell;
+pub use site::{Needs, Site, checked_mounts};
+
+use crate::config::Settings;
+use crate::journal::{Counters, Feedback, Ledger, Logs};
+use crate::plan::{Plan, TaskMemory};
+use crate::prompt::Prompts;
+use crate::sandbox::HostSandbox;
+use crate::workspace::{ProjectPath, Workspace};
+
+/// A run in progress. Each step of an iteration adds its methods in a file of its own.
+struct Run<'a> {
+    settings: &'a Settings,
+    policy: policy::Policy,
+    crew: &'a Crew,
+    prompts: &'a Prompts,
+    site: &'a Site,
+    /// For gates with `where: host`.
+    host: Arc<HostSandbox>,
+    halt: &'a Halt,
+    hooks: &'a hooks::Hooks,
+    recorder: &'a recorder::Recorder,
+    logs: &'a Logs,
+    ledger: Option<Ledger>,
+    workspace: Workspace,
+    /// As last seen.
+    plan: Option<Plan>,
+    tasks: TaskMemory,
+    counters: Counters,
+    /// For the next prompt.
+    feedback: Option<Feedback>,
+    /// Changed files that tools run by themselves, to call out at the end.
+    run_by_tools: BTreeSet<ProjectPath>,
+}

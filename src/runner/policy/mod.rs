@@ -1,0 +1,257 @@
+//! What the loop does next. Facts go in and decisions come out: there is no clock, process or file here.
+
+#[cfg(test)]
+mod tests;
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use crate::config::{Escalation, Limits, Retry};
+use crate::journal::{Cost, Counters, Ending, Mark, Mode, Outcome, Seat};
+
+/// With a ceiling set, this many unreadable costs in a row mean that it cannot be kept.
+const MAX_UNPRICED: u64 = 3;
+/// The wait for a usage limit whose end the agent did not name.
+const UNKNOWN_LIMIT_WAIT: Duration = Duration::from_secs(15 * 60);
+const MIN_LIMIT_WAIT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Policy {
+    pub mode: Mode,
+    pub seats: Seats,
+    pub limits: Limits,
+    pub retry: Retry,
+    pub escalation: Escalation,
+    pub require_done: bool,
+}
+
+/// Which agents the run has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Seats {
+    #[default]
+    MainOnly,
+    FrugalOnly,
+    Both,
+}
+
+/// What the host saw of one iteration.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    pub fault: Option<Fault>,
+    pub passed_gates: Vec<String>,
+    pub plan_changed: bool,
+    pub closed_a_task: bool,
+    pub sentinel: Option<Sentinel>,
+    pub spend: Spend,
+    /// Without waits for a usage limit.
+    pub duration: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The gate of this name.
+    Gate(String),
+    /// Another iteration cannot help: a signal, the deadline, a bad login.
+    Final(Ending),
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sentinel {
+    Stop,
+    /// A claim of done, in a run that has no check to test it with.
+    Unverifiable,
+    /// A claim of done that the plan and the holdouts do, or do not, bear out.
+    Claim {
+        upheld: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spend {
+    pub cost: Option<Cost>,
+    pub tokens: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub counters: Counters,
+    pub mark: Mark,
+    pub ending: Option<Ending>,
+}
+
+impl Policy {
+    pub fn seat(&self, counters: &Counters) -> Seat {
+        match self.seats {
+            Seats::FrugalOnly => Seat::Frugal,
+            Seats::Both if !counters.escalated => Seat::Frugal,
+            _ => Seat::Main,
+        }
+    }
+
+    /// Asked before every call of an agent. `unsettled` is what has been spent since `counters`.
+    pub fn forbids_turn(&self, counters: &Counters, unsettled: Spend, runtime: Duration) -> Option<Ending> {
+        let Limits { max_iterations, max_runtime, .. } = self.limits;
+        let over_budget = self.over_budget(counters, unsettled);
+        let (outcome, reason) = match (over_budget, max_iterations, max_runtime) {
+            (Some(reason), ..) => (Outcome::BudgetExceeded, reason),
+            (_, Some(limit), _) if counters.iterations >= limit.get() => {
+                let outcome = match self.mode {
+                    Mode::Build => Outcome::MaxIterations,
+                    _ if counters.last_failed => Outcome::Failed,
+                    _ => Outcome::Success,
+                };
+                (outcome, format!("Reached max iterations ({limit})"))
+            }
+            (.., Some(limit)) if runtime >= limit => return Some(self.out_of_time(counters)),
+            _ => return None,
+        };
+        Some(self.ending(outcome, reason, counters))
+    }
+
+    pub fn out_of_time(&self, counters: &Counters) -> Ending {
+        let seconds = self.limits.max_runtime.unwrap_or_default().as_secs();
+        self.ending(Outcome::MaxRuntime, format!("Reached max runtime ({seconds}s)"), counters)
+    }
+
+    pub fn stopped(&self, counters: &Counters) -> Ending {
+        self.ending(Outcome::Stopped, "Stop sentinel found".to_owned(), counters)
+    }
+
+    /// What is left under the cost ceiling.
+    pub fn budget(&self, counters: &Counters, unsettled: Spend) -> Option<Cost> {
+        self.limits.max_cost.map(|limit| limit.saturating_sub(counters.cost + unsettled.cost.unwrap_or_default()))
+    }
+
+    /// The wait before retry number `retry`, from 1, or `None` when there is none. `chance` is uniform in 0..1.
+    pub fn retry_delay(&self, retry: u64, chance: f64) -> Option<Duration> {
+        let Retry { max_retries, base_delay, max_delay } = self.retry;
+        let factor = 2u32.saturating_pow(u32::try_from(retry - 1).unwrap_or(u32::MAX));
+        (retry <= max_retries).then(|| base_delay.saturating_mul(factor).min(max_delay).mul_f64(chance))
+    }
+
+    /// The wait for a usage limit. The floor grows with each wait in a row, so a reset time that is
+    /// always in the past cannot make the loop spin.
+    pub fn limit_wait(&self, until_reset: Option<Duration>, earlier_waits: u32) -> Duration {
+        let floor = MIN_LIMIT_WAIT.saturating_mul(2u32.saturating_pow(earlier_waits)).min(UNKNOWN_LIMIT_WAIT);
+        until_reset.map_or(UNKNOWN_LIMIT_WAIT, |wait| wait.max(floor))
+    }
+
+    pub fn after_iteration(&self, before: &Counters, seen: &Observed) -> Decision {
+        let mut counters = self.count(before, seen);
+        let broken = reached(self.limits.max_consecutive_failures, counters.failures);
+        let stalled = seen.fault.is_none() && reached(self.limits.max_no_progress_iterations, counters.unchanged);
+        let main_is_due = (broken || stalled) && self.can_escalate(before);
+
+        let ending = match (&seen.fault, seen.sentinel) {
+            (Some(Fault::Final(ending)), _) => Some(Ending { exit_code: ending.exit_code.max(1), ..ending.clone() }),
+            (None, Some(Sentinel::Claim { upheld: true })) => {
+                let reason = "Stop sentinel found: the agent says that the work is done, and the host's checks agree";
+                Some(self.ending(Outcome::Success, reason.to_owned(), &counters))
+            }
+            (None, Some(Sentinel::Unverifiable)) => {
+                let reason = "Stop sentinel found: the agent says that the work is done, but with no gate and no holdout nothing can verify it";
+                Some(
+                    self.ending(Outcome::Stopped, reason.to_owned(), &counters)
+                        .hint("List your checks under `gates:` in wgm.yml."),
+                )
+            }
+            (_, Some(Sentinel::Stop)) => Some(self.stopped(&counters)),
+            _ if broken && !main_is_due => Some(Ending::fault(
+                Outcome::Failed,
+                format!("Circuit breaker: {} consecutive failed iterations", counters.failures),
+            )),
+            _ if stalled && !main_is_due => Some(Ending::fault(
+                Outcome::Stalled,
+                format!("No progress: plan unchanged for {} iterations", counters.unchanged),
+            )),
+            _ => self.past_a_limit(&counters),
+        };
+        if ending.is_none() {
+            self.switch_seats(&mut counters, main_is_due);
+        }
+        let mark = match &ending {
+            _ if seen.fault.is_some() => Mark::Fail,
+            Some(Ending { outcome: Outcome::Stalled, .. }) => Mark::Stall,
+            _ => Mark::Ok,
+        };
+        Decision { counters, mark, ending }
+    }
+
+    fn count(&self, before: &Counters, seen: &Observed) -> Counters {
+        let mut counters = before.clone();
+        counters.been_green.extend(seen.passed_gates.iter().cloned());
+        // A suite may stay red until a late task, and that is no reason to give up while tasks are being closed.
+        let excused =
+            matches!(&seen.fault, Some(Fault::Gate(name)) if seen.closed_a_task && !counters.been_green.contains(name));
+        let sound = seen.fault.is_none() || excused;
+        // Only build is asked to change the plan.
+        let progressed = seen.plan_changed || self.mode != Mode::Build;
+        let streak = |count: u64, goes_on: bool| if goes_on { count + 1 } else { 0 };
+
+        counters.iterations += 1;
+        counters.last_failed = seen.fault.is_some();
+        counters.failures = streak(before.failures, !sound);
+        counters.unchanged = if progressed { 0 } else { before.unchanged + u64::from(seen.fault.is_none()) };
+        counters.with_progress = streak(before.with_progress, progressed && sound);
+        counters.without_progress = streak(before.without_progress, !(progressed && sound));
+        counters.idle = if progressed { Duration::ZERO } else { before.idle.saturating_add(seen.duration) };
+        counters.cost = before.cost + seen.spend.cost.unwrap_or_default();
+        counters.tokens = before.tokens.saturating_add(seen.spend.tokens);
+        counters.unpriced = streak(before.unpriced, seen.spend.cost.is_none());
+        counters
+    }
+
+    fn past_a_limit(&self, counters: &Counters) -> Option<Ending> {
+        if let Some(limit) = self.limits.idle_timeout.filter(|limit| counters.idle >= *limit) {
+            return Some(self.ending(
+                Outcome::Idle,
+                format!("Idle timeout: no progress for {}s", limit.as_secs()),
+                counters,
+            ));
+        }
+        if self.limits.max_cost.is_some() && counters.unpriced >= MAX_UNPRICED {
+            let reason = format!(
+                "The cost of {MAX_UNPRICED} iterations in a row could not be read, so --max-cost cannot be kept"
+            );
+            return Some(
+                Ending::fault(Outcome::Failed, reason)
+                    .hint("Make --cost-cmd print one non-negative number, or set the model's price under `prices:`."),
+            );
+        }
+        self.over_budget(counters, Spend::default())
+            .map(|reason| self.ending(Outcome::BudgetExceeded, reason, counters))
+    }
+
+    fn over_budget(&self, counters: &Counters, unsettled: Spend) -> Option<String> {
+        let cost = counters.cost + unsettled.cost.unwrap_or_default();
+        let tokens = counters.tokens.saturating_add(unsettled.tokens);
+        match (self.limits.max_cost, self.limits.max_tokens) {
+            (Some(limit), _) if cost >= limit => Some(format!("Reached max cost ({cost} >= {limit})")),
+            (_, Some(limit)) if tokens >= limit.get() => Some(format!("Reached max tokens ({tokens} >= {limit})")),
+            _ => None,
+        }
+    }
+
+    fn can_escalate(&self, counters: &Counters) -> bool {
+        self.seats == Seats::Both && !counters.escalated && self.escalation.escalate_after.is_some()
+    }
+
+    fn switch_seats(&self, counters: &mut Counters, main_is_due: bool) {
+        let up = self.can_escalate(counters)
+            && (main_is_due || reached(self.escalation.escalate_after, counters.without_progress));
+        let down = counters.escalated && reached(self.escalation.downgrade_after, counters.with_progress);
+        if up || down {
+            (counters.escalated, counters.with_progress, counters.without_progress) = (up, 0, 0);
+        }
+    }
+
+    fn ending(&self, outcome: Outcome, reason: String, counters: &Counters) -> Ending {
+        let good = outcome == Outcome::Success || outcome.is_orderly() && !counters.last_failed && !self.require_done;
+        Ending { outcome, reason, hints: Vec::new(), exit_code: u8::from(!good) }
+    }
+}
+
+fn reached(limit: Option<NonZeroU64>, count: u64) -> bool {
+    limit.is_some_and(|limit| count >= limit.get())
+}

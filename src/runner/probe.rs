@@ -1,0 +1,52 @@
+//! Before real money is spent, checks that the agent can write a file in the project.
+
+use super::Run;
+use super::driver::Iteration;
+use super::policy::Fault;
+use super::turn::Brief;
+use crate::error::{Error, Result};
+use crate::journal::{Ending, Event, Mode, Outcome};
+use crate::plan::Plan;
+use crate::workspace::{Author, ProjectPath};
+
+const FAILED: &str = "Capability probe failed";
+
+impl Run<'_> {
+    /// Returns the run's ending when the probe fails.
+    pub(super) async fn probe(&mut self) -> Result<Option<Ending>> {
+        if !matches!(self.settings.mode, Mode::Build | Mode::Plan) {
+            return Ok(None);
+        }
+        let name = format!(".wgm/probe-{:016x}", fastrand::u64(..));
+        let content = format!("wgm-probe-{:016x}", fastrand::u64(..));
+        let path = ProjectPath::new(&name).ok_or_else(|| Error::failed(FAILED))?;
+        let mut env = self.env(0);
+        env.insert("WGM_CAPABILITY_PROBE_FILE".into(), self.workspace.project().absolute(&path).into());
+        env.insert("WGM_CAPABILITY_PROBE_CONTENT".into(), content.clone().into());
+
+        let (mut it, view) = (Iteration::new(0, self.plan.clone()), self.view());
+        self.site.sandbox.prepare(&view, 2);
+        let brief = Brief { prompt: self.prompts.probe(&name, &content)?, env, view: &view, may_retry: false };
+        let asked = self.ask(&mut it, brief).await;
+        let written = self.workspace.project().read_text(&path, 4096);
+        let _ = self.workspace.project().remove(&path);
+        self.survey(&mut it, Author::Agent, Some(&view))?;
+        asked.map_err(|cause| Error::failed(FAILED).caused_by(cause))?;
+
+        let problem = match (it.seen.fault, written) {
+            (Some(Fault::Final(ending)), _) => return Ok(Some(ending)),
+            (Some(_), _) => it.feedback.unwrap_or_default().headline,
+            (None, Err(error)) => error.to_string(),
+            (None, Ok(None)) => format!("the agent exited without writing {name}"),
+            (None, Ok(Some(text))) if text.trim() != content => format!("the agent wrote other text to {name}"),
+            _ if it.plan_before.as_ref().map(Plan::fingerprint) != self.plan.as_ref().map(Plan::fingerprint) => {
+                "the agent changed the plan".to_owned()
+            }
+            _ => return self.recorder.record(Event::ProbePassed).map(|()| None),
+        };
+        Ok(Some(Ending::fault(Outcome::Failed, format!("{FAILED}: {problem}")).hint(
+            "The agent must run unattended and be allowed to edit files. A script must write \
+             $WGM_CAPABILITY_PROBE_CONTENT to $WGM_CAPABILITY_PROBE_FILE when that is set, and do nothing else.",
+        )))
+    }
+}

@@ -1,0 +1,61 @@
+//! One session like an agent's, outside any run: for `wgm devcontainer run` and `wgm doctor`.
+
+use tempfile::TempDir;
+
+use super::lifecycle::workspace_options;
+use super::{Needs, Site};
+use crate::error::{Context, Result};
+use crate::host::Host;
+use crate::journal::Store;
+use crate::sandbox::egress::Access;
+use crate::sandbox::{Session, View};
+use crate::ui::Console;
+use crate::workspace::{Author, Fences, Options, Workspace};
+
+pub struct Shell {
+    pub session: Session,
+    site: Site,
+    workspace: Workspace,
+    fences: Fences,
+    console: Console,
+    /// A store of its own, so that it takes no lock and can be used beside a run.
+    _store: TempDir,
+}
+
+impl Shell {
+    pub async fn open(needs: Needs<'_>, host: &Host, console: &Console) -> Result<Self> {
+        let options = workspace_options(needs.settings, &Store::of(host), String::new());
+        let refusals = console.clone();
+        let site = Site::open(needs, host, console, move |refusal| refusals.warn(&refusal.to_string())).await?;
+        let opened = async {
+            let store = tempfile::Builder::new().prefix("shell-").tempdir_in(&host.state_dir);
+            let store = store.context(|| format!("cannot write to {}", host.state_dir.display()))?;
+            let (mut workspace, _) =
+                Workspace::open(host, &Options { store: store.path().into(), commit: false, ..options })?;
+            let view = View { fences: workspace.fences(), writable: true, mounts: site.mounts.clone() };
+            let session = site.session(&view, 0, Access::default()).await?;
+            session.scratch().map_or(Ok(()), |scratch| workspace.fill(scratch))?;
+            Ok((session, workspace, view.fences, store))
+        };
+        match opened.await {
+            Ok((session, workspace, fences, _store)) => {
+                Ok(Self { session, site, workspace, fences, console: console.clone(), _store })
+            }
+            Err(error) => Err((site.sandbox.close().await, error).1),
+        }
+    }
+
+    /// Ends the session, and disarms what it has left for the host's git.
+    pub async fn close(mut self) -> Result<()> {
+        drop(self.session);
+        let closed = self.site.sandbox.close().await;
+        let turn = self.workspace.observe(Author::Operator, Some(&self.fences))?;
+        for moved in turn.set_aside.into_iter().chain(self.workspace.close()?) {
+            self.console.warn(&format!(
+                "renamed {} to {}, so that nothing on this machine runs code from it",
+                moved.from, moved.to
+            ));
+        }
+        closed
+    }
+}

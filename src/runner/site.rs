@@ -1,0 +1,130 @@
+//! Where a run's commands happen: the sandbox that the settings ask for, and its ways out.
+
+use std::sync::Arc;
+
+use crate::agent::{Agent, Install, Place};
+use crate::config::Settings;
+use crate::engine::{self, Engine, Resources};
+use crate::error::Result;
+use crate::host::Host;
+use crate::sandbox::container::image::{ImageChoice, Images, Layer};
+use crate::sandbox::container::{ContainerSandbox, Options};
+use crate::sandbox::egress::{Access, Egress, HostRule, Refusal};
+use crate::sandbox::{Env, Exposure, HostSandbox, Mount, Sandbox, Session, View, refuse_forbidden};
+use crate::ui::Console;
+
+const DEFAULT_TEMPORARY_BYTES: u64 = 8 << 30;
+
+pub struct Site {
+    pub sandbox: Arc<dyn Sandbox>,
+    pub place: Place,
+    /// The user's and the agents', for every view.
+    pub mounts: Vec<Mount>,
+    pub description: String,
+    egress: Option<Egress>,
+    /// What every session may reach.
+    hosts: Vec<HostRule>,
+}
+
+pub struct Needs<'a> {
+    pub settings: &'a Settings,
+    pub agents: Vec<&'a Agent>,
+    /// For the first container.
+    pub name: Option<String>,
+}
+
+impl Site {
+    /// Finds the engine and builds what is missing of the image. No container is started yet.
+    pub async fn open(
+        needs: Needs<'_>,
+        host: &Host,
+        console: &Console,
+        on_refusal: impl Fn(Refusal) + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let Needs { settings, agents, name } = needs;
+        let wanted = &settings.sandbox;
+        if !wanted.enabled {
+            let why = if wanted.nested { "none of its own, since wgm is already in one" } else { "off" };
+            return Ok(Self {
+                sandbox: Arc::new(HostSandbox::new(host)),
+                place: Place::Host,
+                mounts: Vec::new(),
+                description: why.to_owned(),
+                egress: None,
+                hosts: Vec::new(),
+            });
+        }
+        let mut mounts = checked_mounts(settings, host)?;
+        let egress = Egress::new(host, wanted.network, on_refusal)?;
+        let engine = Engine::connect(host, wanted.engine).await?;
+        let facts = engine.facts().clone();
+
+        let (mut layers, mut path) = (Vec::new(), Vec::new());
+        for agent in agents {
+            match agent.install(&facts.architecture) {
+                Install::Nothing => {}
+                Install::Mount { mount, path: folder } => (mounts.push(mount), path.push(folder)).0,
+                Install::Layer { name, recipe } => layers.push(Layer { name: name.to_owned(), lines: recipe }),
+            }
+        }
+        layers.dedup();
+        let progress = |progress: crate::sandbox::container::image::Progress<'_>| console.progress(progress);
+        let images = Images { engine: &engine, host, network: wanted.build_network.as_deref(), progress: &progress };
+        let image = images.ensure(&ImageChoice::new(wanted.image.as_deref(), layers)).await?;
+
+        let asked = wanted.resources;
+        if !facts.enforces_limits && (asked.memory.is_some() || asked.cpus.is_some()) {
+            console.warn(
+                "this engine ignores sandbox.memory and sandbox.cpus: a rootless engine needs cgroups v2 for them",
+            );
+        }
+        let resources = Resources {
+            memory_bytes: asked.memory.map_or(facts.memory_bytes / 4 * 3, Into::into),
+            processes: asked.processes.map(Into::into),
+            temporary_bytes: asked.tmp.map_or(DEFAULT_TEMPORARY_BYTES, Into::into),
+            cpus: asked.cpus,
+        };
+        let description = format!("{facts}, image {}", image.name);
+        let options = Options { image, env: passed_env(settings, host), path, resources, name };
+        Ok(Self {
+            sandbox: Arc::new(ContainerSandbox::new(engine, host, options)?),
+            place: Place::Sandbox { root: facts.user_for(host).0 == 0 },
+            mounts,
+            description,
+            egress: Some(egress),
+            hosts: HostRule::registries().into_iter().chain(wanted.allow.iter().cloned()).collect(),
+        })
+    }
+
+    /// A fresh session that can reach the registries, the hosts that the user allows, and `access`.
+    pub async fn session(&self, view: &View, ahead: usize, mut access: Access) -> Result<Session> {
+        let mut session = self.sandbox.open(view, ahead).await?;
+        if let Some(egress) = &self.egress {
+            access.hosts.extend(self.hosts.iter().cloned());
+            session.connect_to(&egress.routes(&access)).await?;
+        }
+        Ok(session)
+    }
+}
+
+/// The user's mounts, once it is clear that neither they nor the project give the machine away.
+pub fn checked_mounts(settings: &Settings, host: &Host) -> Result<Vec<Mount>> {
+    let sockets = engine::known_sockets(host);
+    refuse_forbidden(&host.cwd, Exposure::Project, host, &sockets)?;
+    let source = settings.source.iter().map(|source| Mount::read_only(source, source));
+    let mounts = settings.sandbox.mounts.iter().cloned().chain(source);
+    mounts
+        .map(|mount| {
+            refuse_forbidden(&mount.source, Exposure::Mount, host, &sockets).and_then(|()| mount.resolved(&host.cwd))
+        })
+        .collect()
+}
+
+fn passed_env(settings: &Settings, host: &Host) -> Env {
+    let pairs = settings.sandbox.env.iter().filter_map(|variable| {
+        let name = std::ffi::OsString::from(&variable.name);
+        let value = variable.value.as_ref().map(Into::into).or_else(|| host.vars.get(&name).cloned())?;
+        Some((name, value))
+    });
+    pairs.collect()
+}

@@ -1,0 +1,109 @@
+//! A run's events and its agent's activity, as lines.
+
+use std::num::NonZeroU64;
+
+use super::{Console, Tone};
+use crate::agent::Activity;
+use crate::journal::{Ending, Event, Finished, Mark, Mode, Outcome, Seat, Usage};
+
+#[derive(Clone)]
+pub struct Narrator {
+    pub console: Console,
+    pub mode: Mode,
+    pub max_iterations: Option<NonZeroU64>,
+}
+
+impl Narrator {
+    pub fn event(&self, event: &Event) {
+        let say = |tone, text: String| self.console.say(tone, &text);
+        match event {
+            Event::RunResumed { iteration } => say(
+                Tone::Warning,
+                format!("Resuming the run that was cut off, at iteration {iteration}. --fresh starts a new one."),
+            ),
+            Event::SandboxReady { description } => say(Tone::Quiet, description.clone()),
+            Event::ProbePassed => say(Tone::Quiet, "Capability probe passed".to_owned()),
+            // Scripts count iterations by this line, so no other may hold `wgm` and the mode.
+            Event::IterationStarted { iteration, seat, .. } => {
+                let of = self.max_iterations.map(|limit| format!("/{limit}")).unwrap_or_default();
+                say(Tone::Heading, format!("\n=== wgm {} ({seat}) iteration {iteration}{of} ===", self.mode));
+            }
+            Event::Retrying { retry, of, delay_ms, after } => {
+                say(Tone::Warning, format!("{after}; retry {retry}/{of} in {:.1}s", seconds(*delay_ms)));
+            }
+            Event::WaitingForUsageLimit { until, message } => {
+                let until = until.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%a %H:%M:%S");
+                say(
+                    Tone::Warning,
+                    format!("Usage limit ({message}): waiting until {until}, which costs no iteration or retry"),
+                );
+            }
+            Event::GateStarted { number, of, name } => say(Tone::Normal, format!("Project gate {number}/{of}: {name}")),
+            Event::HostRefused { explanation, .. } => say(Tone::Warning, format!("Refused: {explanation}")),
+            Event::PathsRestored { discarded, .. } => {
+                say(Tone::Quiet, format!("To get back what wgm is discarding: wgm undo --to {discarded}"));
+            }
+            Event::Committed { commit, .. } => say(Tone::Quiet, format!("Committed {commit:.10}")),
+            Event::Switched { to: Seat::Main } => {
+                say(Tone::Warning, "The frugal agent is stuck: escalating to main agent".to_owned())
+            }
+            Event::Switched { to: Seat::Frugal } => {
+                say(Tone::Normal, "Steady progress: returning to the frugal agent".to_owned())
+            }
+            Event::IterationFinished(finished) => self.iteration(finished),
+            Event::Notice { text } => say(Tone::Warning, text.clone()),
+            _ => {}
+        }
+    }
+
+    fn iteration(&self, Finished { row, feedback, .. }: &Finished) {
+        if let Some(feedback) = feedback {
+            self.console.say(Tone::Bad, &feedback.headline);
+        }
+        let plan = if row.plan_changed { ", plan changed" } else { "" };
+        let cost = row.cost.map(|cost| format!(", cost {cost}")).unwrap_or_default();
+        let tone = if row.result == Mark::Ok { Tone::Good } else { Tone::Bad };
+        let time = seconds(row.duration_ms);
+        self.console.say(tone, &format!("Iteration {}: {} in {time:.1}s{plan}{cost}", row.iteration, row.result));
+    }
+
+    /// `on_stderr` is for raw output.
+    pub fn activity(&self, activity: &Activity, on_stderr: bool) {
+        match activity {
+            Activity::Raw(bytes) if on_stderr => self.console.stderr(bytes),
+            Activity::Raw(bytes) => self.console.stdout(bytes),
+            Activity::Text(text) => self.console.line(text.trim_end()),
+            Activity::Tool { name, detail } => self.console.say(Tone::Quiet, &format!("  > {name} {detail}")),
+            Activity::Notice(text) => self.console.say(Tone::Warning, &format!("  ! {text}")),
+            Activity::Usage(usage) => self.console.say(Tone::Quiet, &format!("  so far: {}", spent(*usage))),
+        }
+    }
+
+    /// The outcome is the last line of every run.
+    pub fn ending(&self, Ending { outcome, reason, hints, exit_code }: &Ending) {
+        if outcome.is_orderly() {
+            self.console.line(reason);
+            hints.iter().for_each(|hint| self.console.line(&format!("hint: {hint}")));
+        } else {
+            self.console.fault(reason, hints);
+        }
+        let tone = match (outcome, exit_code) {
+            (Outcome::Success, _) => Tone::Good,
+            (_, 0) => Tone::Heading,
+            _ => Tone::Bad,
+        };
+        self.console.say(tone, &format!("outcome: {outcome}"));
+    }
+}
+
+pub fn spent(usage: Usage) -> String {
+    let cost = usage.cost.map_or_else(|| "cost unknown".to_owned(), |cost| format!("${cost}"));
+    let Some(tokens) = usage.tokens else { return cost };
+    let cache = (tokens.cache_read > 0 || tokens.cache_write > 0)
+        .then(|| format!(", {} read from cache, {} written to it", tokens.cache_read, tokens.cache_write));
+    format!("{cost}; tokens: {} in, {} out{}", tokens.input, tokens.output, cache.unwrap_or_default())
+}
+
+fn seconds(milliseconds: u64) -> f64 {
+    milliseconds as f64 / 1000.0
+}
