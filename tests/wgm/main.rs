@@ -1,0 +1,7 @@
+//! wgm as a user runs it. All of these tests are one binary, which saves linking time.
+
+// A failed `unwrap` in a helper is a failed test.
+#![allow(clippy::unwrap_used)]
+
+mod harness;
+mod sandbox;
