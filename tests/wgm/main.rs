@@ -3,5 +3,6 @@
 // A failed `unwrap` in a helper is a failed test.
 #![allow(clippy::unwrap_used)]
 
+mod agents;
 mod harness;
 mod sandbox;

@@ -3,7 +3,9 @@
 // Each test binary and benchmark uses a different part.
 #![allow(dead_code, unused_imports)]
 
+mod agents;
 mod engines;
+mod model;
 mod output;
 
 use std::collections::BTreeMap;
@@ -14,7 +16,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use agents::KEY;
 pub use engines::{Engine, each_engine, each_place, engines, first_engine};
+pub use model::{LOCAL_MODEL, Model, Reply, Request};
 pub use output::{Ran, Running};
 
 pub const PLAN: &str = "# Plan\n\n### T1 First\n- **status:** pending\n";
