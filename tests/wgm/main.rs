@@ -4,5 +4,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod bad_input;
+mod commands;
 mod harness;
+mod own_podman;
 mod sandbox;
+mod stopping;

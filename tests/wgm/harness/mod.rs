@@ -26,6 +26,8 @@ pub const PLAN: &str = "# Plan\n\n### T1 First\n- **status:** pending\n";
 pub const PROGRESS: &str = r#"echo "note $WGM_ITER" >> "$WGM_PLAN_FILE""#;
 pub const CLOSE_TASKS: &str = r#"plan=$(<"$WGM_PLAN_FILE"); echo "${plan//pending/done}" > "$WGM_PLAN_FILE""#;
 pub const CLAIM: &str = "echo done > .wgm/STOP";
+/// Ignores signals, starts a daemon, and writes both process ids to `working`.
+pub const STUBBORN: &str = "trap '' INT TERM HUP; setsid sleep 600 & echo $$ $! > pids; mv pids working; sleep 600";
 pub const ANSWER_PROBE: &str = r#"if [ -n "${WGM_CAPABILITY_PROBE_FILE:-}" ]; then echo "$WGM_CAPABILITY_PROBE_CONTENT" > "$WGM_CAPABILITY_PROBE_FILE"; exit; fi"#;
 
 const TOOLS: &str = "awk basename bash cat chmod cmp cp cut date dirname env find git grep head id kill ln ls mkdir mkfifo \
@@ -216,6 +218,19 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
         assert!(began.elapsed() < Duration::from_secs(180), "still waiting for: {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// The test's end and the program's end of a new terminal.
+pub fn terminal(rows: u16, columns: u16) -> (fs::File, fs::File) {
+    use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+    let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+    rustix::io::fcntl_setfd(&ours, rustix::io::FdFlags::CLOEXEC).unwrap();
+    grantpt(&ours).and_then(|()| unlockpt(&ours)).unwrap();
+    let size = rustix::termios::Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+    let theirs = rustix::fs::open(ptsname(&ours, Vec::new()).unwrap(), flags, rustix::fs::Mode::empty()).unwrap();
+    rustix::termios::tcsetwinsize(&theirs, size).unwrap();
+    (ours.into(), theirs.into())
 }
 
 fn hand_over(path: &Path, uid: u32, gid: u32) {

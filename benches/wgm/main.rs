@@ -1,0 +1,27 @@
+//! Times wgm as a user runs it, beside baselines taken in the same run. `scripts/bench NAME…` runs some of them.
+
+// A failed `unwrap` is a failed benchmark.
+#![allow(clippy::unwrap_used)]
+
+mod footprint;
+#[path = "../../tests/wgm/harness/mod.rs"]
+mod harness;
+mod iteration;
+mod measure;
+mod stopping;
+
+const BENCHMARKS: &[(&str, fn())] =
+    &[("iteration", iteration::run), ("footprint", footprint::run), ("stopping", stopping::run)];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for name in &wanted {
+        assert!(BENCHMARKS.iter().any(|(known, _)| known == name), "no benchmark is called {name}");
+    }
+    for (name, run) in
+        BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    {
+        println!("\n## {name}");
+        run();
+    }
+}

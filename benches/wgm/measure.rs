@@ -1,0 +1,75 @@
+//! Medians, verdicts, and the baseline that most targets are a ratio of.
+
+use std::process::Command;
+use std::time::{Instant, SystemTime};
+
+use crate::harness::{Ran, engines};
+
+pub const BASE: &str = "localhost/wgm-devcontainer-base:latest";
+/// The first and last lines of an agent's script, for [`Turns`].
+pub const STAMP_START: &str = "echo start $EPOCHREALTIME";
+pub const STAMP_END: &str = "echo end $EPOCHREALTIME";
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub fn milliseconds(work: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64() * 1000.0
+}
+
+/// On the clock that [`Turns`] uses.
+pub fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() * 1000.0
+}
+
+/// Prints a figure that should be at most `target`.
+pub fn report(what: &str, value: f64, unit: &str, target: f64) {
+    println!(
+        "{what:<56} {value:>8.1} {unit:<4} target {target:>7.1}  {}",
+        if value <= target { "met" } else { "MISSED" }
+    );
+}
+
+/// `docker` or `podman`, aimed at the first engine.
+pub fn engine_cli() -> Command {
+    let engine = &engines()[0];
+    let (program, flag) = if engine.name == "docker" { ("docker", "-H") } else { ("podman", "--url") };
+    let mut command = Command::new(program);
+    command.args([flag, &engine.address]);
+    command
+}
+
+/// B: `docker run --rm IMAGE true`, in milliseconds.
+pub fn docker_run() -> f64 {
+    let once = || assert!(engine_cli().args(["run", "--rm", BASE, "true"]).status().unwrap().success());
+    median((0..11).map(|_| milliseconds(once)))
+}
+
+/// When each iteration's agent started and ended, in milliseconds, by the agent's own stamps.
+pub struct Turns {
+    pub starts: Vec<f64>,
+    pub ends: Vec<f64>,
+}
+
+impl Turns {
+    pub fn of(ran: &Ran) -> Self {
+        let stamps = |word| {
+            ran.stdout
+                .lines()
+                .filter_map(|line| line.strip_prefix(word)?.parse().ok())
+                .map(|seconds: f64| seconds * 1000.0)
+                .collect()
+        };
+        Self { starts: stamps("start "), ends: stamps("end ") }
+    }
+
+    /// From each agent's exit to the next one's start.
+    pub fn gaps(&self) -> Vec<f64> {
+        self.ends.iter().zip(&self.starts[1..]).map(|(end, start)| start - end).collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! What needs an engine to itself: Podman with no socket and with empty storage, which wgm has to start.
+
+use std::os::unix::fs::symlink;
+
+use rustix::process::Signal;
+
+use crate::harness::{Machine, Running, STUBBORN, wait_until};
+
+const DEBIAN: &str = "docker.io/library/debian:trixie-slim";
+
+fn machine() -> Machine {
+    let podman = std::env::var("WGM_TEST_PODMAN").expect("these tests need the Podman that scripts/engines sets up");
+    let mut machine = Machine::bare(None).with("IMPLEMENTATION_PLAN.md", crate::harness::PLAN);
+    let root = machine.root.display().to_string();
+    symlink(podman, machine.root.join("bin/podman")).unwrap();
+    machine.write("../storage.conf", format!("[storage]\ndriver = 'overlay'\ngraphroot = '{root}/graph'\nrunroot = '{root}/run'\n[storage.options.overlay]\nskip_mount_home = 'true'\n"));
+    let shared = std::fs::read_to_string(std::env::var("CONTAINERS_CONF").unwrap()).unwrap();
+    machine.write("../containers.conf", format!("{shared}tmp_dir = '{root}/libpod'\nlock_type = 'file'\n"));
+    // Nothing may be pulled: the mirror is a port of this machine that answers no request.
+    let mirror = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    machine.write(
+        "../registries.conf",
+        format!("[[registry]]\nprefix = 'docker.io'\nlocation = '{}'\n", mirror.local_addr().unwrap()),
+    );
+    std::thread::spawn(move || mirror.incoming().for_each(drop));
+    machine.vars.retain(|name, _| !["CONTAINER_HOST", "DOCKER_HOST", "WGM_DEVCONTAINER"].contains(&&**name));
+    machine
+        .with_var("CONTAINERS_STORAGE_CONF", &format!("{root}/storage.conf"))
+        .with_var("CONTAINERS_CONF", &format!("{root}/containers.conf"))
+        .with_var("CONTAINERS_REGISTRIES_CONF", &format!("{root}/registries.conf"))
+        .with_var("WGM_TEST_MACHINE", &root)
+}
+
+/// The command lines of Podman services that this machine's runs have started.
+fn services(machine: &Machine) -> usize {
+    let marker = format!("WGM_TEST_MACHINE={}\0", machine.root.display());
+    let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+    let read =
+        |path: std::path::PathBuf| String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
+    processes
+        .filter(|process| {
+            read(process.join("cmdline")).contains("system\0service") && read(process.join("environ")).contains(&marker)
+        })
+        .count()
+}
+
+#[test]
+fn the_demo_needs_no_socket_no_image_and_no_registry() {
+    let machine = machine();
+    machine.wgm("demo --container podman").ends("success", 0).says("podman").says("image host");
+    wait_until("the service to end", || services(&machine) == 0);
+    assert_eq!(machine.sh("podman ps -aq"), "");
+}
+
+#[test]
+fn a_failed_pull_of_the_base_offers_the_host_image() {
+    machine().run("build 1", "true").exits(2).says(DEBIAN).says("--devcontainer-image host");
+}
+
+#[test]
+fn two_runs_build_a_missing_image_once() {
+    let machine = machine().with("../other/IMPLEMENTATION_PLAN.md", "# Plan");
+    // Podman's first use of its storage is not safe from two processes at once.
+    machine.sh("podman images");
+    let start = |folder: &str| {
+        let mut command = machine.wgm_command("analyze --devcontainer-image host -- true");
+        Running::start(command.current_dir(machine.root.join(folder)))
+    };
+    let runs = [start("project"), start("other")].map(Running::wait);
+    assert_eq!(runs.iter().filter(|ran| ran.exits(0).text().contains("Building localhost/wgm-host")).count(), 1);
+}
+
+#[test]
+fn prune_takes_only_what_is_wgms_and_unused() {
+    let machine = machine().with_var("WGM_DEVCONTAINER_IMAGE", "host");
+    let running = machine.start("build", STUBBORN);
+    machine.wait_for_file("working");
+    machine.sh("podman tag localhost/wgm-host localhost/wgm-stale:1; mkdir ../empty; cd ../empty
+         printf 'FROM scratch\nLABEL wgm.devcontainer=1 a=1' | podman build -q -t localhost/wgm-rust:old -f - .
+         printf 'FROM scratch\nLABEL wgm.devcontainer=1 a=2' | podman build -q -t localhost/wgm-devcontainer-base -f - .
+         printf 'FROM scratch\nLABEL wgm.devcontainer=1 a=3' | podman build -q -t localhost/built-on-the-base -f - .
+         printf 'FROM scratch\nLABEL a=4' | podman build -q -t localhost/wgm-unlabelled -f - .
+         podman untag localhost/wgm-host localhost/wgm-stale:1
+         podman create --network none --name the-users localhost/built-on-the-base true");
+    let images =
+        || machine.sh("podman images --format '{{.Repository}}' | sort | tr '\\n' ' '").replace("localhost/", "");
+    machine.wgm("devcontainer prune --dry-run").exits(0).says("wgm-rust:old");
+    assert!(images().contains("wgm-rust"));
+    machine.wgm("devcontainer prune").exits(0).says("Removed 0 containers");
+    assert_eq!(images(), "built-on-the-base wgm-devcontainer-base wgm-host wgm-unlabelled ");
+
+    running.signal(Signal::KILL);
+    running.wait();
+    wait_until("the containers and the service to end by themselves", || {
+        machine.sh("podman ps -q").is_empty() && services(&machine) == 0
+    });
+    machine.wgm("devcontainer prune").exits(0);
+    assert_eq!(machine.sh("podman ps -a --format '{{.Names}}'"), "the-users\n");
+    assert_eq!(images(), "built-on-the-base wgm-devcontainer-base wgm-unlabelled ");
+    machine.sh("podman rm the-users");
+}

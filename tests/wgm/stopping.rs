@@ -1,0 +1,163 @@
+//! Signals, `kill -9`, and an engine that goes away.
+
+use std::io;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::{Arc, Mutex};
+
+use rustix::process::{Pid, Signal, test_kill_process};
+
+use crate::harness::{Machine, PROGRESS, STUBBORN, each_engine, first_engine, wait_until};
+
+fn runs_nothing(machine: &Machine) -> bool {
+    machine.containers().iter().all(|container| container["State"] != "running")
+}
+
+/// On the host, the processes that [`STUBBORN`] started.
+fn agent_is_gone(machine: &Machine) -> bool {
+    let pids = machine.read("working");
+    let mut pids = pids.split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap()).unwrap());
+    pids.all(|pid| test_kill_process(pid).is_err())
+}
+
+#[test]
+fn a_signal_ends_the_run_and_is_recorded() {
+    let check = |machine: Machine| {
+        for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
+            machine.sh("rm -f working .wgm/metrics.tsv");
+            let running = machine.start("build", STUBBORN);
+            machine.wait_for_file("working");
+            running.signal(signal);
+            running.wait().ends("aborted", code);
+            assert_eq!(machine.ledger("result"), ["fail"]);
+            assert_eq!(machine.journal().last().unwrap()["outcome"], "aborted");
+            wait_until("the agent to end", || {
+                if machine.engine.is_some() { runs_nothing(&machine) } else { agent_is_gone(&machine) }
+            });
+        }
+        // On a busy machine the two seconds may end before the removal does.
+        machine.run("build 1", "true").ends("max-iterations", 0);
+        assert!(machine.engine.is_none() || machine.containers().is_empty());
+    };
+    check(Machine::host());
+    each_engine(check);
+}
+
+#[test]
+fn a_signal_ends_a_gate_too() {
+    let machine = Machine::new(first_engine()).with("wgm.yml", "gates: ['touch working; sleep 600']");
+    let running = machine.start("build", PROGRESS);
+    machine.wait_for_file("working");
+    running.signal(Signal::INT);
+    running.wait().ends("aborted", 130);
+    assert_eq!(machine.ledger("plan_changed"), ["1"]);
+    wait_until("the gate to end", || runs_nothing(&machine));
+}
+
+#[test]
+fn after_kill_9_nothing_runs_and_the_next_run_sweeps() {
+    each_engine(|machine| {
+        let running = machine.start("build", STUBBORN);
+        machine.wait_for_file("working");
+        wait_until("a parked container", || {
+            machine.containers().iter().filter(|container| container["State"] == "running").count() == 2
+        });
+        running.signal(Signal::KILL);
+        running.wait();
+        // The guest would also end after a minute of silence, which is not what is tested here.
+        let killed = std::time::Instant::now();
+        wait_until("the containers to stop", || runs_nothing(&machine));
+        assert!(killed.elapsed() < wgm::guest::protocol::MAX_SILENCE);
+
+        machine.run("build 1", PROGRESS).ends("max-iterations", 0).says("Resuming");
+        assert_eq!(machine.containers().len(), 0);
+        assert_eq!(std::fs::read_dir(machine.state().join("sandboxes")).unwrap().count(), 0);
+    });
+}
+
+#[test]
+fn after_kill_9_nothing_runs_on_the_host_either() {
+    let machine = Machine::host();
+    let running = machine.start("build", STUBBORN);
+    machine.wait_for_file("working");
+    assert!(!agent_is_gone(&machine));
+    running.signal(Signal::KILL);
+    wait_until("the agent and its daemon to end", || agent_is_gone(&machine));
+}
+
+#[test]
+fn a_live_run_is_not_swept_and_holds_the_lock() {
+    let machine = Machine::new(first_engine());
+    let running = machine.start("build 1", "touch working; until [ -e go ]; do sleep 0.05; done");
+    machine.wait_for_file("working");
+    machine.run("build 1", "true").exits(2).says("another run holds this project's lock");
+    machine.wgm("devcontainer run -- touch go").exits(0);
+    running.wait().ends("max-iterations", 0);
+}
+
+/// Passes bytes to a real engine until it is cut, which to wgm is that engine's death.
+struct Relay {
+    socket: std::path::PathBuf,
+    open: Arc<Mutex<Option<Vec<UnixStream>>>>,
+}
+
+impl Relay {
+    fn start(machine: &mut Machine) -> Self {
+        let (engine, socket) = (machine.engine.unwrap(), machine.root.join("relay.sock"));
+        let (listener, open) = (UnixListener::bind(&socket).unwrap(), Arc::new(Mutex::new(Some(Vec::new()))));
+        machine.vars.insert(engine.variable().to_owned(), format!("unix://{}", socket.display()));
+        let streams = open.clone();
+        std::thread::spawn(move || {
+            for client in listener.incoming().map(Result::unwrap) {
+                let mut streams = streams.lock().unwrap();
+                let Some(streams) = streams.as_mut() else { return };
+                let server = UnixStream::connect(engine.socket()).unwrap();
+                for (from, to) in [(&client, &server), (&server, &client)] {
+                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    std::thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(std::net::Shutdown::Write)));
+                }
+                streams.extend([client, server]);
+            }
+        });
+        Self { socket, open }
+    }
+
+    fn cut(self) {
+        std::fs::remove_file(self.socket).unwrap();
+        self.open
+            .lock()
+            .unwrap()
+            .take()
+            .into_iter()
+            .flatten()
+            .for_each(|stream| drop(stream.shutdown(std::net::Shutdown::Both)));
+    }
+}
+
+#[test]
+fn an_engine_that_dies_mid_run_is_one_clear_error_and_loses_nothing() {
+    each_engine(|mut machine| {
+        let direct = machine.vars.clone();
+        let relay = Relay::start(&mut machine);
+        let running = machine.start(
+            "build",
+            &format!("{PROGRESS}; [ $WGM_ITER = 1 ] || {{ echo half > work; touch working; sleep 600; }}"),
+        );
+        machine.wait_for_file("working");
+        wait_until("a parked container", || {
+            machine.containers().iter().filter(|container| container["State"] == "running").count() >= 2
+        });
+        relay.cut();
+        let ran = running.wait();
+        ran.ends("error", 2).says("stopped answering").says("hint: Start the engine again");
+        assert_eq!(ran.stderr.lines().count(), 2, "{}", ran.stderr);
+        assert_eq!(
+            (machine.ledger("result"), machine.read("work")),
+            (vec!["ok".to_owned(), "fail".to_owned()], "half\n".to_owned())
+        );
+        machine.wgm("diff").exits(0).says("+half");
+
+        machine.vars = direct;
+        machine.run("build 1", "true").ends("max-iterations", 0);
+        assert_eq!(machine.containers().len(), 0);
+    });
+}
