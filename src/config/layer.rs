@@ -236,6 +236,8 @@ pub(super) struct ServiceKeys {
     pub env: BTreeMap<String, String>,
     /// A command that exits 0 in its container once it is ready.
     pub ready: Option<Command>,
+    /// How long it may take to get ready. The default is two minutes.
+    pub timeout: Option<Span>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

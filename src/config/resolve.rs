@@ -193,6 +193,7 @@ fn service(keys: ServiceKeys) -> Service {
         port: keys.port.map(Into::into),
         env: keys.env,
         ready: keys.ready.map(|ready| ready.0),
+        timeout: keys.timeout.and_then(|span| unless_zero(span.0)),
     }
 }
 

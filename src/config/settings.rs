@@ -174,6 +174,8 @@ pub struct Service {
     pub env: BTreeMap<String, String>,
     /// A command that exits 0 in the service's container once it is ready.
     pub ready: Option<String>,
+    /// How long it may take to get ready.
+    pub timeout: Option<Duration>,
 }
 
 /// A path that the user may put outside the project. Inside, it is only opened through `Project`.

@@ -29,13 +29,26 @@ impl fmt::Display for ContainerId {
     }
 }
 
-/// A container with no network, no capabilities to speak of and a read-only image.
+/// What an entrypoint needs in order to prepare its folders as root and then drop to another user. The guest needs KILL
+/// to end that user's processes.
+const IMAGE_CAPABILITIES: [&str; 9] =
+    ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETPCAP", "SETUID"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum User {
+    /// This uid and gid, with no capabilities to speak of and a read-only image.
+    Confined(u32, u32),
+    /// Whoever the image names, with a writable root. Such a container must be given nothing of the host to write to.
+    OfImage,
+}
+
+/// A container with no network.
 pub struct ContainerSpec {
     pub name: String,
     pub image: String,
     /// PID 1. Nothing secret belongs here, since anyone who can inspect the container reads it.
     pub program: PathBuf,
-    pub user: (u32, u32),
+    pub user: User,
     /// The folder whose lock shows that the container's run is alive.
     pub owner: PathBuf,
     pub binds: Vec<Bind>,
@@ -67,14 +80,18 @@ pub struct Attached {
 
 impl Engine {
     pub async fn create(&self, spec: &ContainerSpec) -> Result<ContainerId> {
-        let (uid, gid) = spec.user;
         let body = ContainerCreateBody {
             image: Some(spec.image.clone()),
             entrypoint: Some(vec![text(&spec.program)?.to_owned()]),
             cmd: Some(vec!["guest".to_owned()]),
             // Podman would copy its own proxy settings in, password and all.
             env: Some(super::image::proxy_variables().map(|name| format!("{name}=")).collect()),
-            user: Some(format!("{uid}:{gid}")),
+            user: match spec.user {
+                User::Confined(uid, gid) => Some(format!("{uid}:{gid}")),
+                User::OfImage => None,
+            },
+            // The namespace and its loopback are still made. Docker only skips a hook that takes most of a start.
+            network_disabled: (self.facts.kind == Kind::Docker).then_some(true),
             working_dir: Some("/".to_owned()),
             hostname: Some("wgm".to_owned()),
             labels: Some(labels_with(OWNER_LABEL, text(&spec.owner)?)),
@@ -95,23 +112,30 @@ impl Engine {
 
     fn host_config(&self, spec: &ContainerSpec) -> Result<HostConfig> {
         let Resources { memory_bytes, processes, temporary_bytes, cpus } = spec.resources;
-        let (uid, gid) = spec.user;
+        let capabilities: &[&str] = match spec.user {
+            // Tools that see uid 0 expect to write any file. Without CHOWN every new file stays the caller's.
+            User::Confined(0, _) => &["DAC_OVERRIDE", "FOWNER"],
+            User::Confined(..) => &[],
+            User::OfImage => &IMAGE_CAPABILITIES,
+        };
         let mut tmpfs = HashMap::new();
         for (index, path) in spec.temporary.iter().enumerate() {
-            let access = match self.facts.kind {
-                _ if index > 0 => "mode=1777".to_owned(),
-                Kind::Docker => format!("mode=755,uid={uid},gid={gid}"),
-                Kind::Podman => "mode=755,U".to_owned(),
+            let access = match (index, self.facts.kind, spec.user) {
+                (0, Kind::Docker, User::Confined(uid, gid)) => format!("mode=755,uid={uid},gid={gid}"),
+                (0, Kind::Podman, _) => "mode=755,U".to_owned(),
+                _ => "mode=1777".to_owned(),
             };
             let copy = if self.facts.kind == Kind::Podman { ",notmpcopyup" } else { "" };
             tmpfs.insert(text(path)?.to_owned(), format!("rw,exec,nosuid,nodev,size={temporary_bytes},{access}{copy}"));
         }
         let mut config = HostConfig {
             network_mode: Some("none".to_owned()),
-            readonly_rootfs: Some(true),
+            readonly_rootfs: Some(spec.user != User::OfImage),
             cap_drop: Some(vec!["ALL".to_owned()]),
-            // Tools that see uid 0 expect to write any file. Without CHOWN every new file stays the caller's.
-            cap_add: (uid == 0).then(|| vec!["DAC_OVERRIDE".to_owned(), "FOWNER".to_owned()]),
+            cap_add: (!capabilities.is_empty()).then(|| capabilities.iter().map(|&name| name.to_owned()).collect()),
+            // Lets any user listen on port 80, as Docker does by itself.
+            sysctls: (self.facts.kind == Kind::Podman)
+                .then(|| HashMap::from([("net.ipv4.ip_unprivileged_port_start".to_owned(), "0".to_owned())])),
             // The other way to read a mount under SELinux would relabel the user's files.
             security_opt: Some(vec!["no-new-privileges".to_owned(), "label=disable".to_owned()]),
             // A log would slow the attach stream eightfold, and store all that passes through it.

@@ -1,6 +1,7 @@
 //! Looks images up, pulls them and builds them.
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
 use futures_util::StreamExt;
@@ -18,6 +19,11 @@ pub struct Image {
     pub env: Vec<(String, String)>,
     /// The digest of the recipe from which wgm built it.
     pub recipe: Option<String>,
+    /// Its entrypoint, followed by its command.
+    pub command: Vec<String>,
+    pub workdir: PathBuf,
+    /// The TCP ports that it exposes, in order.
+    pub ports: Vec<u16>,
 }
 
 pub struct Build<'a> {
@@ -45,7 +51,13 @@ impl Engine {
         let details = details.map_err(|cause| self.error(format!("cannot look up image {reference}"), cause))?;
         let config = details.config.unwrap_or_default();
         let pairs = config.env.iter().flatten().filter_map(|pair| pair.split_once('='));
+        let exposed = config.exposed_ports.iter().flatten();
+        let mut ports: Vec<_> = exposed.filter_map(|port| port.trim_end_matches("/tcp").parse().ok()).collect();
+        ports.sort_unstable();
         Ok(Some(Image {
+            command: config.entrypoint.into_iter().chain(config.cmd).flatten().collect(),
+            workdir: Path::new("/").join(config.working_dir.unwrap_or_default()),
+            ports,
             id: details.id.unwrap_or_else(|| reference.to_owned()),
             env: pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             recipe: config.labels.and_then(|mut labels| labels.remove(RECIPE_LABEL)),

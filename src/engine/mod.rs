@@ -15,7 +15,7 @@ use std::sync::Arc;
 use bollard::Docker;
 use bollard::errors::Error as ApiError;
 
-pub use container::{Attached, Bind, ContainerId, ContainerSpec, Resources};
+pub use container::{Attached, Bind, ContainerId, ContainerSpec, Resources, User};
 pub use discover::{known_sockets, peek};
 pub use facts::Facts;
 pub use image::{Build, Image};

@@ -22,7 +22,9 @@ impl Process {
     pub fn start(spawn: Spawn) -> io::Result<(Self, [Channel; 2])> {
         let (program, arguments) = spawn.argv.split_first().ok_or_else(malformed)?;
         let mut command = Command::new(program);
-        command.args(arguments).env_clear().envs(spawn.env).current_dir(spawn.cwd);
+        // Only the engine knows the home of an image's own user.
+        let home = std::env::var_os("HOME").map(|home| ("HOME", home));
+        command.args(arguments).env_clear().envs(home).envs(spawn.env).current_dir(spawn.cwd);
         sys::detach(&mut command, matches!(spawn.streams, Streams::Terminal(_)));
 
         let (errors, their_errors) = io::pipe()?;

@@ -14,6 +14,7 @@ mod probe;
 mod recorder;
 mod secrets;
 mod sentinel;
+mod services;
 mod shell;
 mod site;
 mod survey;

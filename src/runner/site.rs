@@ -44,6 +44,9 @@ impl Site {
         let Needs { settings, agents, name } = needs;
         let wanted = &settings.sandbox;
         if !wanted.enabled {
+            if !settings.services.is_empty() && !wanted.nested {
+                console.warn("with the sandbox off, the agent and the gates get no `services:`; start those yourself");
+            }
             let why = if wanted.nested { "none of its own, since wgm is already in one" } else { "off" };
             return Ok(Self {
                 sandbox: Arc::new(HostSandbox::new(host)),
@@ -71,6 +74,7 @@ impl Site {
         let progress = |progress: crate::sandbox::container::image::Progress<'_>| console.progress(progress);
         let images = Images { engine: &engine, host, network: wanted.build_network.as_deref(), progress: &progress };
         let image = images.ensure(&ImageChoice::new(wanted.image.as_deref(), layers)).await?;
+        let services = super::services::resolve(settings, &images).await?;
 
         let asked = wanted.resources;
         if !facts.enforces_limits && (asked.memory.is_some() || asked.cpus.is_some()) {
@@ -85,7 +89,7 @@ impl Site {
             cpus: asked.cpus,
         };
         let description = format!("{facts}, image {}", image.name);
-        let options = Options { image, env: passed_env(settings, host), path, resources, name };
+        let options = Options { image, env: passed_env(settings, host), path, resources, name, services };
         Ok(Self {
             sandbox: Arc::new(ContainerSandbox::new(engine, host, options)?),
             place: Place::Sandbox { root: facts.user_for(host).0 == 0 },

@@ -13,7 +13,7 @@ pub use forbidden::{Exposure, refuse_forbidden};
 pub use host::HostSandbox;
 pub use mount::Mount;
 pub use secret::{RedactStream, Redactor, Secret};
-pub use session::{Channel, Command, Control, Env, Output, Process, Session, Signal, describe};
+pub use session::{Channel, Command, Control, Daemon, Env, Output, Process, Session, Signal, Unready, describe};
 pub use view::View;
 
 use crate::error::Result;

@@ -9,4 +9,5 @@ mod commands;
 mod harness;
 mod own_podman;
 mod sandbox;
+mod services;
 mod stopping;

@@ -4,8 +4,9 @@ use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::certificates;
+use super::{Service, certificates};
 use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::sandbox::Mount;
@@ -15,18 +16,28 @@ pub const GUEST_PATH: &str = "/opt/wgm/guest";
 const CERTIFICATES_PATH: &str = "/opt/wgm/ca.pem";
 const GUEST: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guest"));
 
+const HOSTS_PATH: &str = "/etc/hosts";
+
 pub struct Fixtures {
     pub mounts: Vec<Mount>,
     pub env: Env,
 }
 
 impl Fixtures {
-    /// They go under the user's home, which an engine in a virtual machine can see too.
-    pub fn write(folder: &Path, host: &Host, user: (u32, u32)) -> Result<Self> {
-        Self::try_write(folder, host, user).context(|| format!("cannot write to {}", folder.display()))
+    /// What an image that keeps its own users needs.
+    pub fn essential(&self) -> impl Iterator<Item = &Mount> {
+        self.mounts.iter().filter(|mount| [GUEST_PATH, HOSTS_PATH].map(Path::new).contains(&&*mount.target))
     }
 
-    fn try_write(folder: &Path, host: &Host, (uid, gid): (u32, u32)) -> io::Result<Self> {
+    /// They go under the user's home, which an engine in a virtual machine can see too.
+    pub fn write(folder: &Path, host: &Host, user: (u32, u32), services: &[Arc<Service>]) -> Result<Self> {
+        Self::try_write(folder, host, user, services).context(|| format!("cannot write to {}", folder.display()))
+    }
+
+    fn try_write(folder: &Path, host: &Host, (uid, gid): (u32, u32), services: &[Arc<Service>]) -> io::Result<Self> {
+        let is_host_name = |name: &&String| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let names = services.iter().map(|service| &service.name).filter(is_host_name);
+        let names: String = names.map(|name| format!(" {name}")).collect();
         let home = Mount::HOME;
         let mut files = vec![
             (
@@ -37,7 +48,7 @@ impl Fixtures {
             ),
             ("/etc/group", format!("wgm:x:{gid}:\nroot:x:0:\nnogroup:x:65534:\n")),
             // The engine's own versions of these two describe the host's network.
-            ("/etc/hosts", "127.0.0.1 localhost wgm\n::1 localhost\n".to_owned()),
+            (HOSTS_PATH, format!("127.0.0.1 localhost wgm{names}\n::1 localhost\n")),
             ("/etc/resolv.conf", String::new()),
         ];
         let mut env = vec![
@@ -58,6 +69,8 @@ impl Fixtures {
         for (target, content) in files {
             let source = folder.join(Path::new(target).file_name().unwrap_or_default());
             fs::write(&source, content)?;
+            // Whatever the umask, since a service reads it as another user.
+            fs::set_permissions(&source, PermissionsExt::from_mode(0o644))?;
             mounts.push(Mount::read_only(source, target));
         }
         let env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
@@ -71,9 +84,9 @@ fn guest(host: &Host) -> io::Result<PathBuf> {
     if path.metadata().is_ok_and(|file| file.len() == GUEST.len() as u64) {
         return Ok(path);
     }
-    let draft = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o755)).tempfile_in(&host.state_dir)?;
-    let draft = draft.into_temp_path();
+    let draft = tempfile::NamedTempFile::new_in(&host.state_dir)?.into_temp_path();
     fs::write(&draft, GUEST)?;
+    fs::set_permissions(&draft, PermissionsExt::from_mode(0o755))?;
     draft.persist(&path)?;
     Ok(path)
 }

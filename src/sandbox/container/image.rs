@@ -91,7 +91,7 @@ impl Images<'_> {
             }
             ImageChoice::Host => Err(Error::config("the `host` image works only on Linux")
                 .hint("Leave --devcontainer-image out to use wgm's base image.")),
-            ImageChoice::Named(name) => Ok(ready(name, self.pulled(name).await?)),
+            ImageChoice::Named(name) => Ok(ready(name, self.pulled(name).await.map_err(offer_host_image)?)),
         }
     }
 
@@ -109,7 +109,7 @@ impl Images<'_> {
         Ok(self.engine.image(tag).await?.filter(|image| image.recipe == Some(digest::short(recipe))))
     }
 
-    async fn pulled(&self, name: &str) -> Result<Image> {
+    pub async fn pulled(&self, name: &str) -> Result<Image> {
         if let Some(image) = self.engine.image(name).await? {
             return Ok(image);
         }
@@ -118,7 +118,7 @@ impl Images<'_> {
         (self.progress)(Progress::Ended);
         let check =
             format!("Check the name. For a private registry, run `{} pull` yourself first.", self.engine.facts().kind);
-        pulled.map_err(|error| offer_host_image(error.hint(check)))?;
+        pulled.map_err(|error| error.hint(check))?;
         self.engine.image(name).await?.ok_or_else(|| vanished(name))
     }
 

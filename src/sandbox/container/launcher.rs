@@ -1,21 +1,22 @@
 //! Looks after each container, from its creation to its removal, in a task of its own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::future::try_join_all;
+use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::QUIET_TIME;
 use super::fixtures::{Fixtures, GUEST_PATH};
 use super::image::ReadyImage;
 use super::owner::{self, Owner};
-use crate::engine::{Bind, ContainerId, ContainerSpec, Engine, Resources};
+use super::{QUIET_TIME, Service};
+use crate::engine::{Bind, ContainerId, ContainerSpec, Engine, Image, Resources, User};
 use crate::error::{Context, Error, Result};
 use crate::guest::protocol::{Exit, Limit, Status};
 use crate::host::Host;
@@ -35,6 +36,14 @@ pub struct Options {
     pub resources: Resources,
     /// For the first container, in place of a made-up one.
     pub name: Option<String>,
+    pub services: Vec<Arc<Service>>,
+}
+
+/// What a container is for.
+pub enum Blueprint {
+    /// An agent or a gate, in the project.
+    Project(Layout),
+    Service(Arc<Service>),
 }
 
 pub struct Launcher {
@@ -45,6 +54,7 @@ pub struct Launcher {
     options: Options,
     env: Env,
     launched: AtomicU32,
+    named: AtomicBool,
     project_seen: AtomicBool,
     tasks: TaskTracker,
     closing: CancellationToken,
@@ -57,10 +67,21 @@ pub struct Parked {
     session: oneshot::Receiver<Result<Session>>,
     wanted: Arc<Notify>,
     begun: Arc<AtomicBool>,
+    /// Its own instance of each service, by port.
+    services: Vec<(u16, Parked)>,
 }
 
 impl Parked {
-    pub async fn take(self) -> Result<Session> {
+    pub async fn take(mut self) -> Result<Session> {
+        let services = std::mem::take(&mut self.services).into_iter();
+        let services = services.map(|(port, parked)| parked.take_alone().map_ok(move |service| (port, service)));
+        let (session, services) = tokio::try_join!(self.take_alone(), try_join_all(services))?;
+        let forwarding = services.into_iter().map(|(port, service)| session.forward(port, Arc::new(service), port));
+        try_join_all(forwarding).await?;
+        Ok(session)
+    }
+
+    async fn take_alone(self) -> Result<Session> {
         self.wanted.notify_one();
         self.session.await.unwrap_or_else(|_| Err(Error::failed("the sandbox has been closed")))
     }
@@ -84,9 +105,9 @@ impl Launcher {
             .hint(format!("Install wgm for {architecture}, or use an engine of this machine's own architecture.")));
         }
         let owner = Owner::create(host)?;
-        let fixtures = Fixtures::write(&owner.folder, host, engine.facts().user_for(host))?;
-        let mut env = Env::from([("PATH".into(), DEFAULT_PATH.into()), ("LANG".into(), "C.UTF-8".into())]);
-        env.extend(options.image.image.env.iter().map(|(name, value)| (name.into(), value.into())));
+        let fixtures = Fixtures::write(&owner.folder, host, engine.facts().user_for(host), &options.services)?;
+        let mut env = env_of(&options.image.image);
+        env.entry("LANG".into()).or_insert("C.UTF-8".into());
         env.extend(fixtures.env.clone().into_iter().chain(options.env.clone()));
         let path = env.entry("PATH".into()).or_default();
         *path = std::env::join_paths(options.path.iter().cloned().chain(std::env::split_paths(path)))
@@ -107,6 +128,7 @@ impl Launcher {
             options,
             env,
             launched: AtomicU32::new(0),
+            named: AtomicBool::new(false),
             project_seen: AtomicBool::new(false),
             tasks,
             closing,
@@ -118,11 +140,16 @@ impl Launcher {
         Layout::new(view, &self.host.cwd)
     }
 
+    pub fn launch_with_services(self: &Arc<Self>, blueprint: Blueprint, delay: Duration) -> Parked {
+        let launch = |service: &Arc<Service>| (service.port, self.launch(Blueprint::Service(service.clone()), delay));
+        Parked { services: self.options.services.iter().map(launch).collect(), ..self.launch(blueprint, delay) }
+    }
+
     /// Begins after `delay`, or as soon as the container is wanted.
-    pub fn launch(self: &Arc<Self>, layout: &Layout, delay: Duration) -> Parked {
+    pub fn launch(self: &Arc<Self>, blueprint: Blueprint, delay: Duration) -> Parked {
         let (mut sender, session) = oneshot::channel();
-        let parked = Parked { session, wanted: Arc::default(), begun: Arc::default() };
-        let (launcher, layout) = (self.clone(), layout.clone());
+        let parked = Parked { session, wanted: Arc::default(), begun: Arc::default(), services: Vec::new() };
+        let launcher = self.clone();
         let (wanted, begun) = (parked.wanted.clone(), parked.begun.clone());
         self.tasks.spawn(async move {
             tokio::select! {
@@ -130,7 +157,7 @@ impl Launcher {
                 () = sender.closed() => return,
             }
             if !begun.swap(true, Ordering::SeqCst) {
-                launcher.keep(layout, sender).await;
+                launcher.keep(blueprint, sender).await;
             }
         });
         parked
@@ -151,14 +178,14 @@ impl Launcher {
         }
     }
 
-    async fn keep(&self, layout: Layout, sender: oneshot::Sender<Result<Session>>) {
+    async fn keep(&self, blueprint: Blueprint, sender: oneshot::Sender<Result<Session>>) {
         let number = self.launched.fetch_add(1, Ordering::Relaxed) + 1;
         let scratch = self.owner.folder.join(number.to_string());
-        let created = async { self.engine.create(&self.spec(number, &layout, &scratch)?).await };
+        let created = async { self.engine.create(&self.spec(number, &blueprint, &scratch)?).await };
         match created.await {
             Ok(id) => {
                 if !sender.is_closed() {
-                    self.run(&id, layout, scratch.clone(), sender).await;
+                    self.run(&id, blueprint, scratch.clone(), sender).await;
                 }
                 if let Err(error) = self.engine.remove(&id).await {
                     let _ = self.leftover.set(error);
@@ -170,11 +197,20 @@ impl Launcher {
         let _ = tokio::task::spawn_blocking(move || owner::remove(&scratch)).await;
     }
 
-    fn spec(&self, number: u32, layout: &Layout, scratch: &Path) -> Result<ContainerSpec> {
-        let mounts = [&self.options.image.mounts, &self.fixtures.mounts, &layout.mounts(&self.host.cwd, scratch)?];
+    fn spec(&self, number: u32, blueprint: &Blueprint, scratch: &Path) -> Result<ContainerSpec> {
+        let (uid, gid) = self.engine.facts().user_for(&self.host);
+        let ReadyImage { image, mounts: of_image, .. } = &self.options.image;
+        let (image, user, mounts) = match blueprint {
+            Blueprint::Project(layout) => {
+                let mounts = [&of_image[..], &self.fixtures.mounts, &layout.mounts(&self.host.cwd, scratch)?].concat();
+                (image, User::Confined(uid, gid), mounts)
+            }
+            Blueprint::Service(service) => {
+                (&service.image, User::OfImage, self.fixtures.essential().cloned().collect())
+            }
+        };
         // A later mount takes an earlier one's place, so a user's own /etc/hosts wins.
-        let mounts: std::collections::BTreeMap<_, _> =
-            mounts.into_iter().flatten().map(|mount| (&mount.target, mount)).collect();
+        let mounts: BTreeMap<_, _> = mounts.iter().map(|mount| (&mount.target, mount)).collect();
 
         // The engine would create the folders that lead to a mount in the home, and make them root's.
         let in_home =
@@ -183,13 +219,15 @@ impl Launcher {
         let others: BTreeSet<_> = unmounted.chain(["/tmp", "/var/tmp"].map(Path::new)).collect();
         let temporary =
             [Path::new(Mount::HOME)].into_iter().chain(others.into_iter().filter(|path| *path != Mount::HOME));
+        let temporary = temporary.filter(|_| user != User::OfImage);
 
-        let name = self.options.name.clone().filter(|_| number == 1);
+        let name = matches!(blueprint, Blueprint::Project(_)).then_some(&self.options.name).cloned().flatten();
+        let name = name.filter(|_| !self.named.swap(true, Ordering::Relaxed));
         Ok(ContainerSpec {
             name: name.unwrap_or_else(|| format!("wgm-{}-{number}", self.owner.name)),
-            image: self.options.image.image.id.clone(),
+            image: image.id.clone(),
             program: GUEST_PATH.into(),
-            user: self.engine.facts().user_for(&self.host),
+            user,
             owner: self.owner.folder.clone(),
             temporary: temporary.map(PathBuf::from).filter(|path| !mounts.contains_key(path)).collect(),
             binds: mounts
@@ -205,20 +243,42 @@ impl Launcher {
     }
 
     /// Hands the session over, and returns when the container is no longer needed.
-    async fn run(&self, id: &ContainerId, layout: Layout, scratch: PathBuf, sender: oneshot::Sender<Result<Session>>) {
+    async fn run(
+        &self,
+        id: &ContainerId,
+        blueprint: Blueprint,
+        scratch: PathBuf,
+        mut sender: oneshot::Sender<Result<Session>>,
+    ) {
         let attached = match self.engine.start(id).await {
             Ok(attached) => attached,
             Err(error) => return drop(sender.send(Err(self.explain(error)))),
         };
         let (link, pump) = Link::new(attached.output, attached.input);
-        let (mut session, keeper) = Session::new(link, self.env.clone(), self.host.cwd.clone());
-        (session.anchors, session.scratch) = (layout.guards, Some(scratch));
+        let (env, cwd) = match &blueprint {
+            Blueprint::Project(_) => (self.env.clone(), &self.host.cwd),
+            Blueprint::Service(service) => (env_of(&service.image), &service.image.workdir),
+        };
+        let (mut session, keeper) = Session::new(link, env, cwd.clone());
+        if let Blueprint::Project(layout) = &blueprint {
+            (session.anchors, session.scratch) = (layout.guards.clone(), Some(scratch));
+        }
 
         let watched = pump.then(|cause| self.fate(id, cause)).map(|fate| keeper.end(fate));
         let used = async {
-            let greeting = tokio::time::timeout(START_TIME, self.greet(&session)).await;
-            let greeting = greeting.unwrap_or_else(|_| Err(Error::failed(format!("container {id} does not answer"))));
-            drop(sender.send(greeting.map(|()| session)));
+            let readied = async {
+                let greeting = tokio::time::timeout(START_TIME, self.greet(&session, &blueprint)).await;
+                greeting.unwrap_or_else(|_| Err(Error::failed(format!("container {id} does not answer"))))?;
+                match &blueprint {
+                    Blueprint::Service(service) => service.start(&session).await,
+                    _ => Ok(()),
+                }
+            };
+            let readied = tokio::select! {
+                readied = readied => readied,
+                () = sender.closed() => return,
+            };
+            drop(sender.send(readied.map(|()| session)));
             keeper.released.cancelled().await;
             if !keeper.link.runs_a_command() {
                 self.closing.run_until_cancelled(tokio::time::sleep(QUIET_TIME)).await;
@@ -233,7 +293,10 @@ impl Launcher {
 
     /// Waits for the guest. The first time, it also checks that the project is really there: an
     /// engine in a virtual machine shows a folder that is not shared with it as empty.
-    async fn greet(&self, session: &Session) -> Result<()> {
+    async fn greet(&self, session: &Session, blueprint: &Blueprint) -> Result<()> {
+        if !matches!(blueprint, Blueprint::Project(_)) {
+            return session.read_file(Path::new("/")).await.map(drop);
+        }
         let first = !self.project_seen.swap(true, Ordering::Relaxed);
         let entries = first.then(|| std::fs::read_dir(&self.host.cwd).ok()).flatten().into_iter().flatten().flatten();
         let witness = entries
@@ -271,4 +334,9 @@ impl Launcher {
             self.host.state_dir.display(),
         ))
     }
+}
+
+fn env_of(image: &Image) -> Env {
+    let own = image.env.iter().map(|(name, value)| (name.into(), value.into()));
+    [("PATH".into(), DEFAULT_PATH.into())].into_iter().chain(own).collect()
 }

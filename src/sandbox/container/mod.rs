@@ -7,6 +7,7 @@ pub mod image;
 mod launcher;
 mod owner;
 pub mod prune;
+mod service;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,7 +16,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use self::launcher::Options;
-use self::launcher::{Launcher, Parked};
+use self::launcher::{Blueprint, Launcher, Parked};
+pub use self::service::Service;
 use super::view::Layout;
 use super::{Sandbox, Session, View};
 use crate::engine::Engine;
@@ -42,10 +44,14 @@ impl ContainerSandbox {
         self.parked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn launch(&self, layout: &Layout, delay: Duration) -> Parked {
+        self.launcher.launch_with_services(Blueprint::Project(layout.clone()), delay)
+    }
+
     fn top_up(&self, layout: &Layout, count: usize, delay: Duration) {
         let mut parked = self.parked();
         while parked.len() < count.min(MAX_PARKED) {
-            parked.push_back((layout.clone(), self.launcher.launch(layout, delay)));
+            parked.push_back((layout.clone(), self.launch(layout, delay)));
         }
     }
 }
@@ -66,7 +72,7 @@ impl Sandbox for ContainerSandbox {
         let session = loop {
             let next = self.parked().pop_front();
             let Some((_, parked)) = next else {
-                break self.launcher.launch(&layout, Duration::ZERO).take().await?;
+                break self.launch(&layout, Duration::ZERO).take().await?;
             };
             // It may have died while it waited, as when the engine was restarted.
             if let Some(session) = parked.take().await.ok().filter(Session::is_alive) {

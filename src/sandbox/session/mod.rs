@@ -1,6 +1,7 @@
 //! One use of the sandbox: a fresh container, or a fresh process tree on the host.
 
 mod channel;
+mod daemon;
 mod link;
 mod process;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub use channel::Channel;
+pub use daemon::{Daemon, Unready};
 use futures_util::future::try_join_all;
 pub(super) use link::Link;
 pub use process::{Command, Control, Output, Process, Signal, describe};
@@ -92,6 +94,25 @@ impl Session {
             self.link.forget_exit(id);
         }
         Ok(started.map(|_| Process::new(Control::new(self.link.clone(), id), channels, exit, self.fate.clone())))
+    }
+
+    /// Runs a user's command text in an image that may have bash, only `sh`, or no shell. With none, the text is split
+    /// into words, and the variables of `command` are put in.
+    pub async fn spawn_text(&self, text: &str, command: Command) -> Result<io::Result<Process>> {
+        let expand = |word: String| {
+            command.env.iter().rev().fold(word, |word, (name, value)| {
+                let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+                word.replace(&format!("${{{name}}}"), &value).replace(&format!("${name}"), &value)
+            })
+        };
+        for shell in ["bash", "sh"] {
+            match self.spawn(Command { argv: Command::new([shell, "-c", text]).argv, ..command.clone() }).await? {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                started => return Ok(started),
+            }
+        }
+        let argv = shlex::split(text).unwrap_or_default().into_iter().map(|word| expand(word).into()).collect();
+        self.spawn(Command { argv, ..command }).await
     }
 
     /// Connects to a port on the session's loopback.

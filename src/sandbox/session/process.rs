@@ -10,7 +10,7 @@ use super::{Channel, Env, Fate, Link};
 use crate::error::Result;
 use crate::guest::protocol::{CHUNK, Exit, Frame, Limit, Size, Status, Streams};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Command {
     pub argv: Vec<OsString>,
     /// On top of the session's.

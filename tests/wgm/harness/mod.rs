@@ -7,6 +7,7 @@ mod agents;
 mod engines;
 mod model;
 mod output;
+mod postgres;
 
 use std::collections::BTreeMap;
 use std::fs;

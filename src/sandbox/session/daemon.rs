@@ -1,0 +1,85 @@
+//! A command that runs in the background until its session ends, such as a server.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use super::{Output, Process, Session};
+use crate::error::Result;
+use crate::guest::protocol::{Exit, Status};
+
+const LOG_BYTES: usize = 8 << 10;
+
+#[derive(Default)]
+struct State {
+    log: VecDeque<u8>,
+    exit: Option<Exit>,
+}
+
+/// Its output is read for as long as it runs, so that it never blocks on a full pipe.
+pub struct Daemon(watch::Receiver<State>);
+
+pub enum Unready {
+    Ended(Exit),
+    TimedOut,
+}
+
+impl Daemon {
+    /// `observe` sees all the output. Standard input stays open, since some servers end when it closes.
+    pub fn watch(mut process: Process, mut observe: impl FnMut(&[u8]) + Send + 'static) -> Self {
+        let (sender, receiver) = watch::channel(State::default());
+        tokio::spawn(async move {
+            loop {
+                match process.next().await {
+                    Ok(Output::Stdout(bytes) | Output::Stderr(bytes)) => {
+                        observe(bytes);
+                        sender.send_modify(|State { log, .. }| {
+                            log.extend(&bytes[bytes.len().saturating_sub(LOG_BYTES)..]);
+                            log.drain(..log.len().saturating_sub(LOG_BYTES));
+                        });
+                    }
+                    Ok(Output::Exited(exit)) => return sender.send_modify(|state| state.exit = Some(exit)),
+                    Err(_) => return,
+                }
+            }
+        });
+        Self(receiver)
+    }
+
+    pub fn exit(&self) -> Option<Exit> {
+        self.0.borrow().exit
+    }
+
+    /// The end of what it has printed.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&Vec::from(self.0.borrow().log.clone())).into_owned()
+    }
+
+    /// Asks until the answer is yes. An exit with status 0 is no failure: it may have left a server behind.
+    pub async fn until<F>(&self, limit: Duration, mut is_ready: impl FnMut() -> F) -> Result<Result<(), Unready>>
+    where
+        F: Future<Output = Result<bool>>,
+    {
+        let began = Instant::now();
+        let polled = async {
+            while !is_ready().await? {
+                if let Some(exit) = self.exit().filter(|exit| exit.status != Status::Code(0)) {
+                    return Ok(Err(Unready::Ended(exit)));
+                }
+                // A quick start is seen at once, and a slow one is not slowed further by the asking.
+                let pause = (began.elapsed() / 10).clamp(Duration::from_millis(3), Duration::from_millis(100));
+                tokio::time::sleep(pause).await;
+            }
+            Ok(Ok(()))
+        };
+        let polled = tokio::time::timeout(limit, polled).await;
+        polled.unwrap_or_else(|_| Ok(Err(self.exit().map_or(Unready::TimedOut, Unready::Ended))))
+    }
+}
+
+impl Session {
+    pub async fn accepts(&self, port: u16) -> Result<bool> {
+        Ok(self.connect(port).await?.is_ok())
+    }
+}
