@@ -5,6 +5,7 @@ mod flags;
 mod layer;
 mod paths;
 mod reach;
+mod recipe;
 mod resolve;
 mod scalar;
 mod settings;
@@ -43,7 +44,7 @@ pub fn load(
     flags: &Flags,
     host: &Host,
     project: &Project,
-    ask: impl FnOnce(&Pending) -> bool,
+    mut ask: impl FnMut(&Pending) -> bool,
 ) -> Result<Loaded> {
     let mut warnings = Vec::new();
     let mut sources = Sources::read(flags, host, project, &mut warnings)?;
@@ -64,12 +65,16 @@ pub fn load(
                 .hint("Pass --untrusted to run without them."));
         }
     }
-    let settings = resolve::settings(mode, flags, &sources, host, project, &mut warnings)?;
+    let mut settings = resolve::settings(mode, flags, &sources, host, project, &mut warnings)?;
+    let recipes = recipe::wanted(project, mode == Mode::Build && settings.scenarios.is_some())?;
+    settings.approved_recipes = recipe::approved(recipes, flags, host, project, ask)?;
     Ok(Loaded { settings, warnings })
 }
 
 /// What a run with these flags would ask the user to approve.
 pub fn pending(flags: &Flags, host: &Host, project: &Project) -> Result<Pending> {
     let mut sources = Sources::read(flags, host, project, &mut Vec::new())?;
-    Pending::among(reach::screen(&mut sources, flags, host, project)?, host, project)
+    let mut reaches = reach::screen(&mut sources, flags, host, project)?;
+    reaches.extend(recipe::wanted(project, true)?.iter().map(recipe::reach));
+    Pending::among(reaches, host, project)
 }

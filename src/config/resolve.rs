@@ -69,6 +69,7 @@ pub(super) fn settings(
         dry_run: flags.run.dry_run,
         sandbox,
         services: merged(sources, |layer| &layer.services, |keys| service(keys.value)),
+        approved_recipes: Vec::new(),
     })
 }
 

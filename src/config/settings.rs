@@ -13,6 +13,7 @@ use crate::agent::{AgentSpec, Price};
 use crate::engine::Preference;
 use crate::journal::{Cost, Mode};
 use crate::sandbox::Mount;
+use crate::sandbox::container::project::Recipe;
 use crate::sandbox::egress::{HostRule, Network};
 use crate::workspace::ProjectPath;
 
@@ -60,6 +61,8 @@ pub struct Settings {
     pub dry_run: bool,
     pub sandbox: SandboxSettings,
     pub services: BTreeMap<String, Service>,
+    /// The project's Containerfiles that may be built, as they were when the run began.
+    pub approved_recipes: Vec<Recipe>,
 }
 
 impl Settings {

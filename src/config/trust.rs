@@ -78,6 +78,6 @@ fn key(reach: &Reach) -> String {
     hash(format!("{}\0{}", reach.file, reach.what).as_bytes())
 }
 
-fn hash(bytes: &[u8]) -> String {
+pub(super) fn hash(bytes: &[u8]) -> String {
     base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(Sha256::digest(bytes))
 }

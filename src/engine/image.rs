@@ -1,10 +1,13 @@
 //! Looks images up, pulls them and builds them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use bollard::query_parameters::{BuildImageOptions, CreateImageOptions};
+use bytes::Bytes;
 use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
 
 use super::{Engine, labels_with, status_of};
 use crate::error::Result;
@@ -29,10 +32,15 @@ pub struct Image {
 pub struct Build<'a> {
     pub tag: &'a str,
     pub recipe: &'a str,
-    /// A tar archive with a `Dockerfile`.
-    pub context: Vec<u8>,
-    /// The network for `RUN` lines.
-    pub network: &'a str,
+    /// A tar archive.
+    pub context: BoxStream<'static, io::Result<Bytes>>,
+    /// The Containerfile's name in the context.
+    pub file: &'a str,
+    pub args: BTreeMap<String, String>,
+    /// The stage to stop at.
+    pub target: Option<String>,
+    /// The network for `RUN` lines. `None` is the engine's default.
+    pub network: Option<&'a str>,
     pub use_cache: bool,
 }
 
@@ -64,6 +72,15 @@ impl Engine {
         }))
     }
 
+    /// Leaves an image that has a name, or that a container or another image needs.
+    pub async fn remove_unnamed_image(&self, id: &str) -> Result<()> {
+        let details = self.api.inspect_image(id, None::<bollard::query_parameters::InspectImageOptions>).await;
+        if details.is_ok_and(|details| details.repo_tags.iter().flatten().all(|tag| tag.starts_with("<none>"))) {
+            self.remove_image(id).await?;
+        }
+        Ok(())
+    }
+
     pub async fn pull(&self, reference: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
         // With no tag the API pulls every tag.
         let tagged = reference.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
@@ -87,17 +104,18 @@ impl Engine {
             })
             .collect();
         let options = BuildImageOptions {
-            dockerfile: "Dockerfile".to_owned(),
+            dockerfile: build.file.to_owned(),
             t: Some(build.tag.to_owned()),
             labels: Some(labels_with(RECIPE_LABEL, build.recipe)),
-            buildargs: Some(proxies),
-            networkmode: Some(build.network.to_owned()),
+            buildargs: Some(proxies.into_iter().chain(build.args).collect()),
+            target: build.target.unwrap_or_default(),
+            networkmode: build.network.map(str::to_owned),
             nocache: !build.use_cache,
             rm: true,
             forcerm: true,
             ..Default::default()
         };
-        let mut steps = self.api.build_image(options, None, Some(bollard::body_full(build.context.into())));
+        let mut steps = self.api.build_image(options, None, Some(bollard::body_try_stream(build.context)));
         while let Some(step) = steps.next().await {
             let step = step.map_err(|cause| self.error(format!("cannot build {}", build.tag), cause))?;
             step.stream.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()).for_each(progress);

@@ -8,6 +8,7 @@ mod mount;
 mod secret;
 mod session;
 mod view;
+mod withheld;
 
 pub use forbidden::{Exposure, refuse_forbidden};
 pub use host::HostSandbox;
@@ -15,6 +16,7 @@ pub use mount::Mount;
 pub use secret::{RedactStream, Redactor, Secret};
 pub use session::{Channel, Command, Control, Daemon, Env, Output, Process, Session, Signal, Unready, describe};
 pub use view::View;
+pub use withheld::Withheld;
 
 use crate::error::Result;
 pub use crate::guest::protocol::{Exit, Limit, Size, Status, Streams};

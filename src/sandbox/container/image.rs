@@ -130,11 +130,15 @@ impl Images<'_> {
         if let Some(image) = self.current(tag, recipe).await?.filter(|_| !force) {
             return Ok(image);
         }
+        let archive = context(recipe, self.host).context(|| format!("cannot pack the recipe of {tag}"))?;
         let build = Build {
             tag,
             recipe: &digest::short(recipe),
-            context: context(recipe, self.host).context(|| format!("cannot pack the recipe of {tag}"))?,
-            network: self.network.unwrap_or("host"),
+            context: Box::pin(futures_util::stream::iter([Ok(archive.into())])),
+            file: "Dockerfile",
+            args: Default::default(),
+            target: None,
+            network: self.network.or(Some("host")),
             use_cache: !force,
         };
         (self.progress)(Progress::Began(&format!("Building {tag}, once for this machine")));
@@ -144,7 +148,7 @@ impl Images<'_> {
         self.engine.image(tag).await?.ok_or_else(|| vanished(tag))
     }
 
-    async fn lock(&self, tag: &str) -> Result<File> {
+    pub(super) async fn lock(&self, tag: &str) -> Result<File> {
         let folder = self.host.state_dir.join("locks");
         let path = folder.join(digest::short(format!("{} {tag}", self.engine.facts().kind)));
         let failed = || format!("cannot lock {}", path.display());
@@ -175,7 +179,7 @@ fn offer_host_image(error: Error) -> Error {
     }
 }
 
-fn vanished(name: &str) -> Error {
+pub(super) fn vanished(name: &str) -> Error {
     Error::failed(format!("image {name} was removed as soon as it was made")).hint("Run the command again.")
 }
 

@@ -6,6 +6,7 @@ mod fixtures;
 pub mod image;
 mod launcher;
 mod owner;
+pub mod project;
 pub mod prune;
 mod service;
 
