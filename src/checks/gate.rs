@@ -1,5 +1,6 @@
 //! Runs one command to its end, and says why it did not pass.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Excerpt;
@@ -12,6 +13,8 @@ const NOT_FOUND: Status = Status::Code(127);
 pub struct Ran {
     exit: Exit,
     timed_out: Option<Duration>,
+    /// It was ended because the host replaced this guarded path, which took the guard away.
+    pub unguarded: Option<PathBuf>,
     /// The head and tail of standard output, redacted.
     pub output: String,
 }
@@ -19,9 +22,10 @@ pub struct Ran {
 impl Ran {
     /// Completes a sentence such as "The gate …".
     pub fn failure(&self) -> Option<String> {
-        match self.timed_out {
-            Some(limit) => Some(format!("timed out after {limit:?}")),
-            None => (self.exit != PASSED).then(|| describe(self.exit)),
+        match (&self.unguarded, self.timed_out) {
+            (Some(path), _) => Some(format!("was ended, since {} was replaced on the host", path.display())),
+            (None, Some(limit)) => Some(format!("timed out after {limit:?}")),
+            (None, None) => (self.exit != PASSED).then(|| describe(self.exit)),
         }
     }
 
@@ -47,10 +51,11 @@ pub async fn run(
     process.feed(Vec::new());
     let control = process.control.clone();
     let expiry = tokio::time::sleep(timeout.unwrap_or(Duration::MAX));
-    tokio::pin!(expiry);
+    let guard_breaks = session.guard_breaks();
+    tokio::pin!(expiry, guard_breaks);
 
     let (mut out, mut err) = (redactor.stream(), redactor.stream());
-    let (mut excerpt, mut timed_out) = (Excerpt::default(), None);
+    let (mut excerpt, mut timed_out, mut unguarded) = (Excerpt::default(), None, None);
     let mut take = |bytes: Vec<u8>, on_stderr: bool| {
         if !on_stderr {
             excerpt.push(&bytes);
@@ -64,6 +69,10 @@ pub async fn run(
                 Output::Stderr(bytes) => take(err.push(bytes), true),
                 Output::Exited(exit) => break exit,
             },
+            path = &mut guard_breaks, if unguarded.is_none() => {
+                unguarded = Some(path.to_owned());
+                control.signal(Signal::Kill);
+            }
             () = &mut expiry, if timed_out.is_none() => {
                 timed_out = timeout;
                 control.signal(Signal::Kill);
@@ -72,5 +81,5 @@ pub async fn run(
     };
     take(out.finish(), false);
     take(err.finish(), true);
-    Ok(Ran { exit, timed_out, output: excerpt.into_text() })
+    Ok(Ran { exit, timed_out, unguarded, output: excerpt.into_text() })
 }

@@ -89,8 +89,8 @@ impl Run<'_> {
 
     async fn work_and_check(&mut self, it: &mut Iteration) -> Result<()> {
         let patterns = self.patterns()?;
-        let view = self.view();
-        let answer = self.work(it, &view).await;
+        let mut view = self.view();
+        let answer = self.work(it, &mut view).await;
         self.survey(it, Author::Agent, Some(&view))?;
         let answer = answer?;
         match self.settings.mode {

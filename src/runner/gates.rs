@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::Run;
 use super::driver::Iteration;
 use super::policy::Fault;
+use super::turn::MAX_REPEATS;
 use crate::checks::gate::{self, Ran};
 use crate::config::Gate;
 use crate::error::Result;
@@ -20,11 +21,11 @@ impl Run<'_> {
         if gates.is_empty() {
             return Ok(());
         }
-        let view = self.view();
+        let mut view = self.view();
         for (number, gate) in (1..).zip(gates) {
             self.recorder.record(Event::GateStarted { number, of: gates.len(), name: gate.name.clone() })?;
             let began = Instant::now();
-            let ran = match halt.or(self.run_gate(gate, number, it.number, &view)).await {
+            let ran = match halt.or(self.run_guarded_gate(gate, number, it, &mut view)).await {
                 Ok(ran) => ran?,
                 Err(cause) => {
                     it.end(self.halted(cause));
@@ -49,6 +50,26 @@ impl Run<'_> {
         }
         let fenced = gates.iter().all(|gate| !gate.on_host);
         self.survey(it, Author::Gates, fenced.then_some(&view))
+    }
+
+    /// Starts the gate again whenever the host takes one of its guards away.
+    async fn run_guarded_gate(
+        &mut self,
+        gate: &Gate,
+        number: usize,
+        it: &mut Iteration,
+        view: &mut View,
+    ) -> Result<Ran> {
+        let mut repeats = 0;
+        loop {
+            let ran = self.run_gate(gate, number, it.number, view).await?;
+            let Some(path) = ran.unguarded.as_ref().filter(|_| repeats < MAX_REPEATS) else { return Ok(ran) };
+            repeats += 1;
+            let path = path.display();
+            self.recorder
+                .notice(format!("{path} was replaced on the host, so the gate starts again in a new container"))?;
+            self.renew_fences(it, Author::Gates, view)?;
+        }
     }
 
     async fn run_gate(&mut self, gate: &Gate, number: usize, iteration: u64, view: &View) -> Result<Ran> {

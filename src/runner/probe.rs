@@ -24,9 +24,9 @@ impl Run<'_> {
         env.insert("WGM_CAPABILITY_PROBE_FILE".into(), self.workspace.project().absolute(&path).into());
         env.insert("WGM_CAPABILITY_PROBE_CONTENT".into(), content.clone().into());
 
-        let (mut it, view) = (Iteration::new(0, self.plan.clone()), self.view());
+        let (mut it, mut view) = (Iteration::new(0, self.plan.clone()), self.view());
         self.site.sandbox.prepare(&view, 2);
-        let brief = Brief { prompt: self.prompts.probe(&name, &content)?, env, view: &view, may_retry: false };
+        let brief = Brief { prompt: self.prompts.probe(&name, &content)?, env, view: &mut view, may_retry: false };
         let asked = self.ask(&mut it, brief).await;
         let written = self.workspace.project().read_text(&path, 4096);
         let _ = self.workspace.project().remove(&path);

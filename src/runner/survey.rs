@@ -54,6 +54,13 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// For after the host has replaced a guarded path, which may now be missing, or a symlink that a mount would follow.
+    pub(super) fn renew_fences(&mut self, it: &mut Iteration, author: Author, view: &mut View) -> Result<()> {
+        self.survey(it, author, Some(view))?;
+        view.fences = self.workspace.fences();
+        Ok(())
+    }
+
     fn put_back(&self, it: &mut Iteration, changes: &[Change], discarded: SnapshotId, rule: &str) -> Result<()> {
         let paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
         it.fail(Fault::Other, Feedback::new(format!("{rule}, so wgm has restored: {}", named(&paths, ", "))));

@@ -17,18 +17,18 @@ use crate::journal::{Ending, Event, Feedback, Mode, Outcome};
 use crate::prompt::{Context, Failure};
 use crate::sandbox::egress::Access;
 use crate::sandbox::{Env, Session, Status, View, describe};
-use crate::workspace::Workspace;
+use crate::workspace::{Author, Workspace};
 
 /// For an agent to be stopped in order, once the run is halted.
 const HALT_GRACE: Duration = Duration::from_millis(900);
 /// How often the host may take a guard away during one turn.
-const MAX_REPEATS: u32 = 10;
+pub(super) const MAX_REPEATS: u32 = 10;
 
 /// What an agent is asked.
 pub struct Brief<'a> {
     pub prompt: String,
     pub env: Env,
-    pub view: &'a View,
+    pub view: &'a mut View,
     pub may_retry: bool,
 }
 
@@ -52,7 +52,7 @@ pub fn tier(settings: &Settings) -> Tier {
 
 impl Run<'_> {
     /// Returns the agent's answer, unless it failed.
-    pub(super) async fn work(&mut self, it: &mut Iteration, view: &View) -> Result<Option<String>> {
+    pub(super) async fn work(&mut self, it: &mut Iteration, view: &mut View) -> Result<Option<String>> {
         let mut env = self.env(it.number);
         let manifest = self.settings.commits().then(|| Workspace::manifest(it.number));
         env.extend(
@@ -86,6 +86,7 @@ impl Run<'_> {
                 Verdict::Repeat(why) if repeats < MAX_REPEATS => {
                     repeats += 1;
                     self.recorder.notice(format!("{why}, so the turn starts again in a new container"))?;
+                    self.renew_fences(it, Author::Agent, brief.view)?;
                     None
                 }
                 Verdict::Wait { resets_at, message } => {

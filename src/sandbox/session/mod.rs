@@ -10,6 +10,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 pub use channel::Channel;
 pub use daemon::{Daemon, Unready};
@@ -22,6 +23,8 @@ use super::egress::Routes;
 use super::view::Anchors;
 use crate::error::{Context, Error, Result};
 use crate::guest::protocol::{Exit, Frame, Spawn};
+
+const GUARD_POLL: Duration = Duration::from_millis(25);
 
 pub type Env = BTreeMap<OsString, OsString>;
 
@@ -161,6 +164,16 @@ impl Session {
     /// A guarded path that the host has replaced since the session began, which takes its guard away.
     pub fn broken_guard(&self) -> Option<&Path> {
         self.anchors.moved()
+    }
+
+    /// Returns once [`Self::broken_guard`] finds one.
+    pub async fn guard_breaks(&self) -> &Path {
+        loop {
+            tokio::time::sleep(GUARD_POLL).await;
+            if let Some(path) = self.broken_guard() {
+                return path;
+            }
+        }
     }
 
     async fn ask(&self, frame: &Frame<'_>) -> Result<io::Result<Vec<u8>>> {
