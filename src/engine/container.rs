@@ -16,6 +16,7 @@ use tokio::io::AsyncWrite;
 
 use super::{Engine, Kind, labels_with, status_of};
 use crate::error::{Error, Result};
+use crate::guest::protocol::PROCESS_LIMIT_VAR;
 
 pub(super) const OWNER_LABEL: &str = "wgm.owner";
 const CPU_PERIOD: i64 = 100_000;
@@ -80,12 +81,14 @@ pub struct Attached {
 
 impl Engine {
     pub async fn create(&self, spec: &ContainerSpec) -> Result<ContainerId> {
+        let unenforced = spec.resources.processes.filter(|_| !self.facts.enforces_limits);
+        let for_guest = unenforced.map(|limit| format!("{PROCESS_LIMIT_VAR}={limit}"));
         let body = ContainerCreateBody {
             image: Some(spec.image.clone()),
             entrypoint: Some(vec![text(&spec.program)?.to_owned()]),
             cmd: Some(vec!["guest".to_owned()]),
             // Podman would copy its own proxy settings in, password and all.
-            env: Some(super::image::proxy_variables().map(|name| format!("{name}=")).collect()),
+            env: Some(super::image::proxy_variables().map(|name| format!("{name}=")).chain(for_guest).collect()),
             user: match spec.user {
                 User::Confined(uid, gid) => Some(format!("{uid}:{gid}")),
                 User::OfImage => None,

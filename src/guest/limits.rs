@@ -1,10 +1,11 @@
-//! Tells which of the container's limits a command ran into.
+//! Tells which of the container's limits a command ran into, and sets the one that needs no cgroup.
 
 use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::protocol::Limit;
+use super::protocol::{Limit, PROCESS_LIMIT_VAR};
+use super::sys;
 
 /// Each counter's name, and its file under cgroups v2 and v1.
 const COUNTERS: [(Limit, &str, [&str; 2]); 2] = [
@@ -12,6 +13,17 @@ const COUNTERS: [(Limit, &str, [&str; 2]); 2] = [
     (Limit::Processes, "max ", ["pids.events", "pids/pids.events"]),
 ];
 const TEMPORARY: [&str; 4] = ["/tmp", "/var/tmp", "/dev/shm", "/home/wgm"];
+
+/// The kernel counts every thread in the user namespace, which a rootless engine shares with all of its containers.
+const ROOM_FOR_THE_ENGINE: u32 = 1024;
+
+/// Stands in for the cgroup's limit, so that a fork bomb cannot take the host down.
+pub fn bound_processes() {
+    let limit = std::env::var(PROCESS_LIMIT_VAR).ok().and_then(|limit| limit.parse::<u32>().ok());
+    if let Some(limit) = limit.filter(|_| std::process::id() == 1) {
+        sys::lower_process_limit(limit.saturating_add(ROOM_FOR_THE_ENGINE));
+    }
+}
 
 /// The counters before a command starts.
 pub struct Meter([u64; 2]);

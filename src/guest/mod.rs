@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 pub fn serve() -> ExitCode {
     sys::become_supervisor();
+    limits::bound_processes();
     let result = server::Server::new().and_then(|mut server| {
         let result = server.run();
         server.sweep();

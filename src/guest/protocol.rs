@@ -20,6 +20,9 @@ pub const HEARTBEAT: Duration = Duration::from_secs(5);
 /// An engine that dies may leave the stream open, so the guest also ends after this much silence.
 pub const MAX_SILENCE: Duration = Duration::from_secs(60);
 
+/// The guest's variable that asks it to bound processes by itself, where the engine cannot.
+pub const PROCESS_LIMIT_VAR: &str = "WGM_GUEST_PROCESSES";
+
 const MAX_FRAME: usize = 2 * MAX_FILE;
 const HEADER: usize = 9;
 

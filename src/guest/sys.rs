@@ -18,6 +18,7 @@ pub const O_NONBLOCK: c_int = if LINUX { 0o4000 } else { 4 };
 const SIGCHLD: c_int = if LINUX { 17 } else { 20 };
 const TIOCSCTTY: c_ulong = if LINUX { 0x540e } else { 0x2000_7461 };
 const TIOCSWINSZ: c_ulong = if LINUX { 0x5414 } else { 0x8008_7467 };
+const RLIMIT_NPROC: c_int = if LINUX { 6 } else { 7 };
 const WNOHANG: c_int = 1;
 const POLLIN: c_short = 1;
 const POLLOUT: c_short = 4;
@@ -36,6 +37,7 @@ unsafe extern "C" {
     fn write(fd: c_int, bytes: *const c_void, count: usize) -> isize;
     fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
     fn poll(watches: *mut Watch, count: c_ulong, milliseconds: c_int) -> c_int;
+    fn setrlimit(resource: c_int, limits: *const [c_ulong; 2]) -> c_int;
     fn ioctl(fd: c_int, request: c_ulong, ...) -> c_int;
     fn openpty(ours: *mut c_int, theirs: *mut c_int, name: *mut c_char, modes: *const u8, size: *const u8) -> c_int;
     #[cfg(target_os = "linux")]
@@ -55,6 +57,12 @@ pub fn become_supervisor() {
         prctl(4, 0 as c_ulong);
         prctl(36, 1 as c_ulong);
     }
+}
+
+/// For this process and all that it starts. It does nothing where the hard limit is lower already.
+pub fn lower_process_limit(limit: u32) {
+    // SAFETY: the array has the layout of `struct rlimit`.
+    unsafe { setrlimit(RLIMIT_NPROC, &[limit.into(); 2]) };
 }
 
 /// A stream that becomes readable when a child ends.
