@@ -10,6 +10,7 @@ use crate::workspace::{Project, ProjectPath};
 
 /// How far the search for a scenario looks into a folder that may be something else entirely.
 const MAX_SCENARIO_ENTRIES: usize = 10_000;
+const DEFAULT_SCENARIOS: [&str; 2] = ["scenarios", ".wgm/scenarios"];
 
 pub(super) struct Paths<'a> {
     pub mode: Mode,
@@ -69,7 +70,7 @@ impl Paths<'_> {
     pub fn scenarios(&mut self) -> Result<Option<Location>> {
         let root = self.project.root();
         let Some(named) = self.sources.first(|layer| &layer.scenarios) else {
-            let candidates = ["scenarios", ".wgm/scenarios"].map(ProjectPath::fixed);
+            let candidates = DEFAULT_SCENARIOS.map(ProjectPath::fixed);
             return Ok(candidates.into_iter().find(|folder| self.holds_a_scenario(folder)).map(Location::Project));
         };
         match root.join(&named).canonicalize() {
@@ -84,6 +85,14 @@ impl Paths<'_> {
             }
         }
         Ok(Some(Location::new(root, &named)))
+    }
+
+    /// The default folder that would take the place of these holdouts in the next run, and so expose them, if an agent
+    /// wrote a scenario there.
+    pub fn rival_of(&self, scenarios: Option<&Location>) -> Option<ProjectPath> {
+        let [first, second] = DEFAULT_SCENARIOS.map(ProjectPath::fixed);
+        let by_default = self.sources.first(|layer| &layer.scenarios).is_none();
+        (by_default && scenarios?.in_project() == Some(&second)).then_some(first)
     }
 
     /// Goes by the text, so that a scenario with a syntax error is still hidden and then reported.

@@ -33,6 +33,7 @@ pub(super) fn settings(
     let all_on_host = flags.run.gates_on_host || !sandbox.enabled;
     let gates = sources.first(|layer| &layer.gates).unwrap_or_default();
     let (limits, retry, escalation) = limits(mode, flags, sources);
+    let scenarios = paths.scenarios()?;
     Ok(Settings {
         mode,
         request: flags.run.request.clone().filter(|request| !request.trim().is_empty()),
@@ -51,8 +52,8 @@ pub(super) fn settings(
         gates: gates.into_iter().map(|keys| gate(keys, all_on_host)).collect(),
         gate_file: sources.files.iter().find(|file| file.layer.gates.is_some()).map(|file| file.name.clone()),
         protect: unique(sources.all(|layer| &layer.protect).map(|glob| glob.0)),
-        config_files: sources.config_files.clone(),
-        scenarios: paths.scenarios()?,
+        config_files: sources.config_files.iter().cloned().chain(paths.rival_of(scenarios.as_ref())).collect(),
+        scenarios,
         threshold: sources.first(|layer| &layer.threshold).map_or(95, |percent| percent.0),
         stratified: is_on(|layer| &layer.stratified),
         limits,

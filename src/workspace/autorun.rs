@@ -1,6 +1,11 @@
 //! Files that tools run without being asked: a change to one deserves a look before the user opens the project.
 
-use super::ProjectPath;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::LazyLock;
+
+use cap_std::fs::MetadataExt;
+
+use super::{Project, ProjectPath};
 
 /// Each matches at any depth, and covers what lies under it.
 const RUN_BY_TOOLS: &str = ".github/workflows .github/actions .github/hooks .gitea/workflows .forgejo/workflows \
@@ -13,7 +18,56 @@ const RUN_BY_TOOLS: &str = ".github/workflows .github/actions .github/hooks .git
     .mcp.json .claude/settings.json .claude/settings.local.json .claude/hooks .codex .gemini/settings.json \
     .cursor/hooks.json .cursor/mcp.json .opencode opencode.json .aider.conf.yml";
 
-pub(super) fn is_run_by_tools(path: &ProjectPath) -> bool {
-    let path = format!("/{}/", path.as_path().to_string_lossy()).to_lowercase();
-    RUN_BY_TOOLS.split(' ').any(|name| path.contains(&format!("/{}/", name.to_lowercase())))
+static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| RUN_BY_TOOLS.split(' ').collect());
+/// Tools keep caches in some of these folders. Shallow files come first.
+const MAX_LISTED: usize = 500;
+
+/// A symlink counts when it stands for a folder that holds such files, as `.vscode` does.
+pub(super) fn is_run_by_tools(project: &Project, path: &ProjectPath) -> bool {
+    is_listed(path) || (leads_to_listed(path) && project.inspect(path).is_some_and(|found| found.is_symlink()))
+}
+
+fn is_listed(path: &ProjectPath) -> bool {
+    let parts: Vec<_> = path.as_path().iter().collect();
+    let matches = |name: &str, rest: &[&std::ffi::OsStr]| {
+        let mut rest = rest.iter();
+        name.split('/').all(|part| rest.next().is_some_and(|found| found.eq_ignore_ascii_case(part)))
+    };
+    NAMES.iter().any(|name| (0..parts.len()).any(|at| matches(name, &parts[at..])))
+}
+
+fn leads_to_listed(path: &ProjectPath) -> bool {
+    let mut folders = NAMES.iter().filter_map(|name| name.split_once('/'));
+    folders.any(|(folder, _)| path.file_name().eq_ignore_ascii_case(folder))
+}
+
+/// Such files that no snapshot holds, because they are ignored, each with its ctime, which nobody can set back.
+pub(super) struct Unseen(BTreeMap<ProjectPath, (i64, i64)>);
+
+impl Unseen {
+    /// Looks at and under the paths that a walk skipped.
+    pub fn among(project: &Project, skipped: &[ProjectPath]) -> Self {
+        let matters = |path: &ProjectPath| leads_to_listed(path) || is_listed(path);
+        let mut stamps = BTreeMap::new();
+        for top in skipped.iter().filter(|path| matters(path)) {
+            let (mut queue, mut listed) = (VecDeque::from([top.clone()]), 0);
+            while let Some(path) = queue.pop_front() {
+                let Some(found) = project.inspect(&path) else { continue };
+                if found.is_dir() && listed < MAX_LISTED {
+                    let inside = project.list(&path).unwrap_or_default();
+                    listed += inside.len();
+                    queue.extend(inside.into_iter().filter(matters));
+                } else {
+                    stamps.insert(path, (found.ctime(), found.ctime_nsec()));
+                }
+            }
+        }
+        Self(stamps)
+    }
+
+    /// What has been added or changed since the last look.
+    pub fn changes(&mut self, project: &Project, skipped: &[ProjectPath]) -> Vec<ProjectPath> {
+        let before = std::mem::replace(self, Self::among(project, skipped));
+        self.0.iter().filter(|(path, stamp)| before.0.get(path) != Some(stamp)).map(|(path, _)| path.clone()).collect()
+    }
 }

@@ -41,6 +41,17 @@ impl Camera {
         Ok(camera)
     }
 
+    /// One that sees what the next run will, if the ignore files have changed since this one began.
+    pub fn for_next_run(&self) -> Result<Option<Self>> {
+        let (then, now) = (&self.rules.start.inner, &self.seen.ignore_files);
+        if then.len() == now.len() && now.iter().all(|(path, text)| then.get(path) == Some(text)) {
+            return Ok(None);
+        }
+        let mut next = Self::new(self.rules.start.clone())?;
+        next.rules.tracked = self.rules.tracked.clone();
+        Ok(Some(next))
+    }
+
     fn with(rules: Rules, record: Record) -> Result<Self> {
         let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let threads = ThreadPoolBuilder::new().num_threads(count).stack_size(STACK).build();

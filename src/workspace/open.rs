@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::autorun::Unseen;
 use super::camera::Camera;
 use super::commit::Committer;
 use super::git::Git;
@@ -10,9 +11,9 @@ use super::land::{self, Landing};
 use super::mirror::Mirror;
 use super::ownership::Ownership;
 use super::patterns::Patterns;
-use super::private_git::{History, PrivateGit, holds_holdouts};
+use super::private_git::{History, PrivateGit, ever_held, holds_content};
 use super::project::if_present;
-use super::quarantine::{Quarantine, git_inputs};
+use super::quarantine::{Quarantine, git_inputs, owns};
 use super::repo::{Repo, Tracked, expand};
 use super::rules::StartRules;
 use super::run::{STATE_FILE, State, is_secret};
@@ -93,7 +94,7 @@ impl Workspace {
         let mut earlier: Option<State> = earlier;
         snapshots.objects.borrow_from(&[]);
         if let Some(State { quarantine: Some(quarantine), start, .. }) = &mut earlier {
-            opened.set_aside = quarantine.walk(&mut Camera::after(&snapshots, *start)?, &snapshots)?;
+            opened.set_aside = quarantine.last_look(&mut Camera::after(&snapshots, *start)?, &snapshots)?;
         }
         let (added, mut secrets) =
             earlier.as_ref().map(|state| (state.added, state.secrets.clone())).unwrap_or_default();
@@ -162,10 +163,11 @@ impl Workspace {
 
         let reveal = Patterns::new(Vec::new(), &options.reveal)?;
         let store_limit = options.store_limit;
+        let unseen = Unseen::among(&project, &camera.seen.skipped);
         let mut workspace =
-            Self { snapshots, camera, state, mirrors, private: Vec::new(), committer, reveal, store_limit };
+            Self { snapshots, camera, state, mirrors, private: Vec::new(), committer, reveal, unseen, store_limit };
         if options.sandboxed {
-            workspace.prepare_private_git(&git, &work, &tracked)?;
+            workspace.prepare_private_git(&git, &work)?;
         }
         match is_resumed {
             true => opened.interrupted = Some(workspace.catch_up()?),
@@ -186,13 +188,11 @@ impl Workspace {
         self.observe_with(Author::Agent, &|path| fenced.contains(path))
     }
 
-    fn prepare_private_git(&mut self, git: &Git, work: &Path, tracked: &Tracked) -> Result<()> {
+    fn prepare_private_git(&mut self, git: &Git, work: &Path) -> Result<()> {
         let project = self.project().clone();
         if let Some(mirror) = self.mirrors.first() {
             let rules = self.camera.rules.start.outer.iter().map(|(_, text)| format!("{text}\n")).collect();
-            // A repository that tracks nothing here, such as one of dotfiles, is none of the agent's business.
-            let is_foreign = mirror.repo.prefix.is_some() && tracked.files.is_empty();
-            let history = self.history(mirror, self.snapshots.secret.clone(), is_foreign)?;
+            let history = self.history(mirror)?;
             self.private.push(PrivateGit::new(mirror, history, rules)?);
         }
         // A submodule's `.git` is a file that points into the real git directory, which the sandbox does not have.
@@ -200,21 +200,26 @@ impl Workspace {
             self.camera.seen.repositories.iter().filter(|path| path.file_name() == ".git" && !project.is_dir(path));
         for folder in pointers.filter_map(ProjectPath::parent) {
             let holdouts = self.snapshots.secret.clone();
+            let (absolute, main) = (project.absolute(&folder), self.mirrors.first().map(|main| &main.repo));
             let repo =
-                Repo::discover(git, &project.absolute(&folder)).ok().flatten().filter(|repo| repo.prefix.is_none());
+                Repo::discover(git, &absolute).ok().flatten().filter(|repo| owns(repo, &absolute, main, &project));
             let Some(repo) = repo.filter(|_| !holdouts.as_ref().is_some_and(|holdouts| folder.starts_with(holdouts)))
             else {
                 continue;
             };
-            let shares_objects = self.mirrors.first().is_some_and(|main| main.repo.common_dir == repo.common_dir);
-            let history = match holdouts {
-                Some(holdouts) if holdouts.starts_with(&folder) => History::Withheld {
-                    holdouts: holdouts.as_path().strip_prefix(&folder).ok().and_then(ProjectPath::new),
-                },
-                Some(holdouts) if shares_objects => History::Withheld { holdouts: Some(holdouts) },
-                _ => History::Borrowed,
-            };
             let mirror = Mirror::new(repo, work.join(self.mirrors.len().to_string()))?;
+            let inside = |path: &ProjectPath| path.as_path().strip_prefix(&folder).ok().and_then(ProjectPath::new);
+            let mut hidden: Vec<_> = self.secrets().iter().chain(&holdouts).filter_map(inside).collect();
+            let mut withhold = holdouts.is_some_and(|holdouts| holdouts.starts_with(&folder));
+            // A worktree of the project's own repository has the same objects.
+            if let Some(main) = self.mirrors.first().filter(|main| main.repo.common_dir == mirror.repo.common_dir)
+                && let History::Withheld { hidden: also } = self.history(main)?
+            {
+                hidden.extend(also.iter().map(|path| main.repo.to_top(path)));
+                withhold = true;
+            }
+            withhold = withhold || ever_held(&mirror, &hidden)?;
+            let history = if withhold { History::Withheld { hidden } } else { History::Borrowed };
             self.private.push(PrivateGit::new(&mirror, history, String::new())?);
             self.mirrors.push(mirror);
         }
@@ -225,16 +230,19 @@ impl Workspace {
     }
 
     /// Holdouts that git does not ignore can be committed at any moment, so they count as if they had been.
-    fn history(&self, mirror: &Mirror, holdouts: Option<ProjectPath>, is_foreign: bool) -> Result<History> {
-        let mut withhold = is_foreign;
-        if let Some(holdouts) = &holdouts {
+    fn history(&self, mirror: &Mirror) -> Result<History> {
+        let holdouts = self.snapshots.secret.as_ref();
+        let hidden: Vec<_> = self.secrets().into_iter().chain(holdouts.cloned()).collect();
+        // From a subdirectory, the objects would show the rest of the repository.
+        let mut withhold = mirror.repo.prefix.is_some() || ever_held(mirror, &hidden)?;
+        if let Some(holdouts) = holdouts {
             let ignored: Vec<_> =
                 self.camera.seen.ignored.iter().filter(|path| path.starts_with(holdouts)).cloned().collect();
             withhold = withhold
                 || self.camera.rules.tracks_under(holdouts)
-                || holds_holdouts(mirror, self.project(), holdouts, &ignored)?;
+                || holds_content(mirror, self.project(), &ignored)?;
         }
-        Ok(if withhold { History::Withheld { holdouts } } else { History::Borrowed })
+        Ok(if withhold { History::Withheld { hidden } } else { History::Borrowed })
     }
 }
 

@@ -41,10 +41,10 @@ pub(super) struct PrivateGit {
     synthetic: Option<Synthetic>,
 }
 
-/// One commit that holds the project's files at HEAD, less the holdouts, in an object folder with nothing else.
+/// One commit that holds the project's files at HEAD, less the hidden ones, in an object folder with nothing else.
 struct Synthetic {
     mirror: Mirror,
-    holdouts: Option<ProjectPath>,
+    hidden: Vec<ProjectPath>,
     /// The real tree that was last copied, the tree made from it, and that tree's commit.
     made: Option<[String; 3]>,
     packs: usize,
@@ -53,7 +53,7 @@ struct Synthetic {
 /// How much of the real repository a sandbox may see.
 pub(super) enum History {
     Borrowed,
-    Withheld { holdouts: Option<ProjectPath> },
+    Withheld { hidden: Vec<ProjectPath> },
 }
 
 impl PrivateGit {
@@ -76,11 +76,11 @@ impl PrivateGit {
                 fixed.extend(fs::read(repo.common_dir.join("shallow")).ok().map(|list| ("shallow", list)));
                 (repo.object_dirs(), None)
             }
-            History::Withheld { holdouts } => {
+            History::Withheld { hidden } => {
                 let mirror = Mirror::new(repo.clone(), mirror.dir.join("synthetic"))?;
                 let objects = mirror.dir.join("objects");
                 fs::create_dir_all(objects.join("pack")).context(|| format!("cannot create {}", objects.display()))?;
-                (vec![objects], Some(Synthetic { mirror, holdouts, made: None, packs: 0 }))
+                (vec![objects], Some(Synthetic { mirror, hidden, made: None, packs: 0 }))
             }
         };
         // Object folders keep their paths, or at least their depth, so that their own lists of alternates hold.
@@ -141,8 +141,8 @@ impl Synthetic {
             (previous, self.packs) = (None, 0);
         }
         copy_index(&real.index(), &mirror.index()).context(|| "cannot copy git's index")?;
-        let is_holdout = |path: &ProjectPath| self.holdouts.as_ref().is_some_and(|holdouts| path.starts_with(holdouts));
-        let withheld = mirror.paths(|path| repo.to_project(path).is_none_or(|path| is_holdout(&path)))?;
+        let is_hidden = |path: &ProjectPath| self.hidden.iter().any(|hidden| path.starts_with(hidden));
+        let withheld = mirror.paths(|path| repo.to_project(path).is_none_or(|path| is_hidden(&path)))?;
         mirror.call().args(["update-index", "--force-remove", "-z", "--stdin"]).input(withheld).run()?;
 
         // Git splits this variable at colons, and its own folder's path may hold one.
@@ -165,19 +165,15 @@ impl Synthetic {
     }
 }
 
-/// Whether the repository's objects hold a holdout, or ever did. `files` are the holdouts as they are now.
-pub(super) fn holds_holdouts(
-    mirror: &Mirror,
-    project: &Project,
-    holdouts: &ProjectPath,
-    files: &[ProjectPath],
-) -> Result<bool> {
-    let repo = &mirror.repo;
+/// Whether any commit, stash or reflog entry has one of these paths.
+pub(super) fn ever_held(mirror: &Mirror, paths: &[ProjectPath]) -> Result<bool> {
     let history = ["rev-list", "-1", "--all", "--reflog", "--full-history", "--"];
-    if !mirror.call().args(history).args([repo.to_top(holdouts).as_path()]).run()?.is_empty() {
-        return Ok(true);
-    }
-    // One that was only staged, or was committed under another name, is found by its content.
+    let paths: Vec<_> = paths.iter().map(|path| mirror.repo.to_top(path)).collect();
+    Ok(!paths.is_empty() && !mirror.call().args(history).args(paths.iter().map(ProjectPath::as_path)).run()?.is_empty())
+}
+
+/// Finds a file that was only staged, or was committed under another name.
+pub(super) fn holds_content(mirror: &Mirror, project: &Project, files: &[ProjectPath]) -> Result<bool> {
     let has_content =
         |path: &&ProjectPath| project.inspect(path).is_some_and(|found| found.is_file() && found.len() > 0);
     let mut ids = Vec::new();

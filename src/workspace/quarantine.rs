@@ -30,6 +30,16 @@ impl Quarantine {
         }
     }
 
+    /// Also looks where an edit of an ignore file has let in the light. The next run would take a repository there for
+    /// the user's, and so would `git add`.
+    pub fn last_look(&mut self, camera: &mut Camera, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
+        let mut moved = self.walk(camera, snapshots)?;
+        if let Some(mut next) = camera.for_next_run()? {
+            moved.extend(self.walk(&mut next, snapshots)?);
+        }
+        Ok(moved)
+    }
+
     /// Walks the project, renames whatever is new among these, and walks again if there was any.
     pub fn walk(&mut self, camera: &mut Camera, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
         let project = &snapshots.project;
@@ -64,6 +74,23 @@ impl Quarantine {
             .keys()
             .map(|path| path.parent().filter(|_| path.file_name() == "HEAD").unwrap_or_else(|| path.clone()))
     }
+}
+
+/// The parts of a nested repository that name its remotes, often with a token, and those of its submodules.
+pub(super) fn remotes_in(git_dir: &ProjectPath) -> impl Iterator<Item = ProjectPath> {
+    ["config", "config.worktree", "modules"].into_iter().filter_map(|name| git_dir.join(name))
+}
+
+/// A `.git` file can name any repository of the host, so that repository must own the folder in its turn: as a
+/// submodule or worktree of `main`, or as a worktree that it lists.
+pub(super) fn owns(repo: &Repo, folder: &Path, main: Option<&Repo>, project: &Project) -> bool {
+    let listed = || {
+        let back = std::fs::read_to_string(repo.git_dir.join("gitdir")).ok()?;
+        repo.git_dir.join(back.trim_end()).parent()?.canonicalize().ok()
+    };
+    repo.top == folder
+        && (main.is_some_and(|main| repo.git_dir.starts_with(&main.common_dir))
+            || (!repo.git_dir.starts_with(project.root()) && listed().is_some_and(|listed| listed == folder)))
 }
 
 fn pointer(project: &Project, path: &ProjectPath) -> Option<String> {

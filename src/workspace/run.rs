@@ -6,17 +6,20 @@ use std::sync::atomic::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use super::autorun::is_run_by_tools;
+use super::autorun::{Unseen, is_run_by_tools};
 use super::camera::Camera;
 use super::commit::Committer;
 use super::fences::git_folder;
 use super::land::Landing;
 use super::mirror::Mirror;
+use super::oid::Oid;
 use super::ownership::{Ownership, is_wgms};
 use super::patterns::Patterns;
 use super::private_git::PrivateGit;
-use super::quarantine::Quarantine;
-use super::{Change, Fences, Project, ProjectPath, Restored, SetAside, SnapshotId, Snapshots, manifest, write_atomic};
+use super::quarantine::{Quarantine, remotes_in};
+use super::{
+    Change, Fences, Project, ProjectPath, Restored, SetAside, SnapshotId, Snapshots, manifest, tree, write_atomic,
+};
 use crate::error::{Context, Result};
 
 pub(super) const STATE_FILE: &str = "run.json";
@@ -34,6 +37,7 @@ pub struct Workspace {
     pub(super) private: Vec<PrivateGit>,
     pub(super) committer: Option<Committer>,
     pub(super) reveal: Patterns,
+    pub(super) unseen: Unseen,
     pub(super) store_limit: u64,
 }
 
@@ -115,8 +119,8 @@ impl Workspace {
         manifest::path(iteration)
     }
 
-    /// What a container must hide and protect, going by the last snapshot.
-    pub fn fences(&self) -> Fences {
+    /// The ignored `.env*` files that are to be hidden.
+    pub(super) fn secrets(&self) -> BTreeSet<ProjectPath> {
         let (project, seen) = (self.project(), &self.camera.seen);
         let secrets = seen.skipped.iter().chain(&seen.ignored).chain(&self.state.secrets);
         let secrets = secrets.filter(|path| is_secret(path) && !self.reveal.covers(path)).filter_map(|path| {
@@ -124,6 +128,12 @@ impl Workspace {
             let is_tracked = |real: &ProjectPath| real != path && self.camera.rules.tracked.contains(real.as_bytes());
             project.real(path).filter(|real| !project.is_dir(real) && !is_tracked(real))
         });
+        secrets.collect()
+    }
+
+    /// What a container must hide and protect, going by the last snapshot.
+    pub fn fences(&self) -> Fences {
+        let (project, seen) = (self.project(), &self.camera.seen);
         let read_only = (self.camera.rules.protected.literals.iter().cloned())
             .chain(seen.protected_by_glob.iter().take(MAX_GLOB_MOUNTS).cloned())
             .chain(self.state.quarantine.iter().flat_map(Quarantine::fenced));
@@ -132,7 +142,14 @@ impl Workspace {
         let holdouts = self.snapshots.secret.iter();
         let around =
             holdouts.clone().flat_map(|holdouts| holdouts.ancestors().skip(1)).filter_map(|above| above.join(".git"));
-        let hidden = secrets.chain(holdouts.cloned()).chain(around.filter(|path| project.is_dir(path)));
+        let is_real = |path: &ProjectPath| {
+            self.private.iter().all(|private| project.absolute(path) != private.layout.git_dir) && project.is_dir(path)
+        };
+        let nested = self.state.quarantine.iter().flat_map(Quarantine::fenced).filter(is_real);
+        let remotes = nested.flat_map(|git_dir| Vec::from_iter(remotes_in(&git_dir)));
+        let hidden = (self.secrets().into_iter().chain(holdouts.cloned()))
+            .chain(around.filter(|path| project.is_dir(path)))
+            .chain(remotes.filter(|path| !self.camera.rules.tracked.contains(path.as_bytes())));
         Fences::new(project, hidden.collect(), read_only.collect(), layouts)
     }
 
@@ -161,6 +178,7 @@ impl Workspace {
         if !tampered.is_empty() {
             let paths: Vec<_> = tampered.iter().map(|change| change.path.clone()).collect();
             set_aside.extend(self.snapshots.put_back(after, before, Some(&paths))?.set_aside);
+            set_aside.extend(self.clear_remains(from, &paths)?);
             after = self.take()?.0;
             deltas = self.snapshots.deltas(from, self.camera.record.tree)?;
         }
@@ -181,8 +199,10 @@ impl Workspace {
         for manifest in &manifests {
             self.project().remove(manifest)?;
         }
-        let written = deltas.iter().filter(|delta| delta.after.is_some() && !is_fenced(&delta.path));
-        let run_by_tools = written.map(|delta| &delta.path).filter(|path| is_run_by_tools(path)).cloned().collect();
+        let ignored = self.unseen.changes(&self.snapshots.project, &self.camera.seen.skipped);
+        let written = deltas.iter().filter(|delta| delta.after.is_some()).map(|delta| &delta.path).chain(&ignored);
+        let written = written.filter(|path| !is_fenced(path) && is_run_by_tools(self.project(), path));
+        let run_by_tools = written.cloned().collect();
         Ok(Turn {
             before,
             after,
@@ -192,6 +212,21 @@ impl Workspace {
             run_by_tools,
             set_aside,
         })
+    }
+
+    /// A restore leaves what no snapshot holds, such as a `node_modules` in a protected folder that should not exist.
+    fn clear_remains(&self, before: Oid, restored: &[ProjectPath]) -> Result<Vec<SetAside>> {
+        let is_left = |path: &&ProjectPath| {
+            restored.iter().any(|inside| inside.starts_with(path))
+                && self.project().is_dir(path)
+                && matches!(tree::find(&self.snapshots.objects, before, path), Ok(None))
+        };
+        let set_aside = |from: &ProjectPath| {
+            let to =
+                self.project().set_aside(from).context(|| format!("cannot rename {from}, which the agent made"))?;
+            Ok(SetAside { from: from.clone(), to })
+        };
+        self.camera.rules.protected.literals.iter().filter(is_left).map(set_aside).collect()
     }
 
     /// Puts back the whole project, or `only` these files and folders. It first snapshots what it discards.
@@ -205,7 +240,7 @@ impl Workspace {
     /// Finishes the last commit and looks over the project once more. Call it when no container is running. If it is
     /// never called, the next run does the same before anything else.
     pub fn close(mut self) -> Result<Vec<SetAside>> {
-        let last_look = |quarantine: &mut Quarantine| quarantine.walk(&mut self.camera, &self.snapshots);
+        let last_look = |quarantine: &mut Quarantine| quarantine.last_look(&mut self.camera, &self.snapshots);
         let set_aside = self.state.quarantine.as_mut().map_or(Ok(Vec::new()), last_look)?;
         self.state.quarantine = None;
         self.save()?;

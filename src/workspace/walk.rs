@@ -43,9 +43,8 @@ pub(super) struct Sightings {
     pub protected_by_glob: Vec<ProjectPath>,
     /// Each `.git`, and the `HEAD` of each bare repository.
     pub repositories: Vec<ProjectPath>,
-    /// Special files with a name that git opens.
+    /// Special files with a name that git opens, or in the place of a protected path.
     pub traps: Vec<ProjectPath>,
-    /// Filled by a run's first walk only.
     pub ignore_files: Vec<(ProjectPath, String)>,
 }
 
@@ -210,8 +209,8 @@ impl<'a> Walk<'a> {
             place.rules_changed = true;
         }
         let now = folder.ignore_file.as_ref();
+        seen.ignore_files.extend(now.map(|file| (path(), file.text.clone())));
         if !self.rules.settled {
-            seen.ignore_files.extend(now.map(|file| (path(), file.text.clone())));
             folder.ignore_file_at_start = Some(now.map(|file| file.matcher.clone()));
         }
         let at_start = || self.rules.start.inner.get(&path()).map(|text| rules::compile(text));
@@ -223,7 +222,9 @@ impl<'a> Walk<'a> {
     fn node(&self, place: &Place<'_>, node: &mut Node, is_shared: bool, mut seen: Sightings) -> io::Result<Sightings> {
         let path = |node: &Node| ProjectPath::child(place.path, node.name.to_bytes());
         let is_special = !(node.kind.is_file() || node.kind.is_dir() || node.kind.is_symlink());
-        if is_special && READ_BY_GIT.contains(&node.name.as_c_str()) {
+        if is_special
+            && (READ_BY_GIT.contains(&node.name.as_c_str()) || self.rules.protected.literals.contains(&path(node)))
+        {
             seen.traps.push(path(node));
         }
         if node.name.to_bytes().eq_ignore_ascii_case(b".git") {

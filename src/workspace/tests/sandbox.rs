@@ -60,7 +60,7 @@ fn fences_list_what_exists_and_pin_the_folders_above() {
     assert_eq!(
         mounts(&site, &fences),
         "/etc/gitconfig*:ro .:rw ./.env*:ro ./.git*:rw ./.git/borrowed*:ro ./a:rw ./a/.git*:ro ./a/exam*:ro ./conf:rw ./conf/.env*:ro \
-         ./n:rw ./n/.git:ro ./real.yml:ro ./s:rw ./s/a.snap:ro ./t:rw ./t/u:rw ./t/u/v:ro"
+         ./n:rw ./n/.git:ro ./n/.git/config*:ro ./real.yml:ro ./s:rw ./s/a.snap:ro ./t:rw ./t/u:rw ./t/u/v:ro"
     );
     site.sh("rm .gitignore; touch new");
     turn(&mut workspace);
@@ -70,18 +70,19 @@ fn fences_list_what_exists_and_pin_the_folders_above() {
         settings(options);
         options.run = "next".into();
     });
-    assert_eq!(names(next.fences().hidden()), ".env a/.git a/exam conf/.env");
+    assert_eq!(names(next.fences().hidden()), ".env a/.git a/exam conf/.env n/.git/config");
 }
 
 #[test]
 fn git_works_inside_for_every_kind_of_repository_and_the_real_one_is_untouched() {
+    const WITHHELD: &str = "The project at HEAD, without its history";
     let kinds = [
         ("git clone -q ~/up .", ".", "two one"),
-        ("git clone -q ~/up .", "app", "two one"),
+        ("git clone -q ~/up .", "app", WITHHELD),
         ("git clone -q --depth 1 \"file://$HOME/up\" .", ".", "two"),
         ("git clone -q --shared ~/up .", ".", "two one"),
         ("git -C ~/up worktree add -q --detach \"$PWD\"", ".", "two one"),
-        ("git clone -q ~/up .; git submodule -q add ~/up lib; git commit -qm three", "app", "three two one"),
+        ("git clone -q ~/up .; git submodule -q add ~/up lib; git commit -qm three", "app", WITHHELD),
         ("git init -q", ".", ""),
     ];
     for (kind, folder, history) in kinds {
@@ -91,7 +92,7 @@ fn git_works_inside_for_every_kind_of_repository_and_the_real_one_is_untouched()
         site.enter(folder);
         let mut workspace = site.open(|_| {});
         let real = site.sh("git for-each-ref; git count-objects");
-        let script = "git status --porcelain; git diff; git remote; git config credential.helper || true; \
+        let script = "git status --porcelain .; git diff; git remote; git config credential.helper || true; \
                       echo 1 > new; git add new; git commit -qm mine; git log --format=%s | xargs; rm new";
         for _ in 0..2 {
             assert_eq!(inside(&site, &mut workspace, script), format!("mine {history}").trim(), "{kind}");
