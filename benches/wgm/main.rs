@@ -8,10 +8,11 @@ mod footprint;
 mod harness;
 mod iteration;
 mod measure;
+mod proxy;
 mod stopping;
 
 const BENCHMARKS: &[(&str, fn())] =
-    &[("iteration", iteration::run), ("footprint", footprint::run), ("stopping", stopping::run)];
+    &[("iteration", iteration::run), ("footprint", footprint::run), ("stopping", stopping::run), ("proxy", proxy::run)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
