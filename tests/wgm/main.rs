@@ -6,6 +6,7 @@
 mod agents;
 mod bad_input;
 mod commands;
+mod containment;
 mod harness;
 mod own_podman;
 mod sandbox;
