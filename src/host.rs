@@ -38,6 +38,11 @@ impl Host {
         })
     }
 
+    /// wgm itself. On Linux this holds even after its file has been replaced.
+    pub fn own_program() -> std::io::Result<PathBuf> {
+        if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+    }
+
     /// An empty variable counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.vars.get(std::ffi::OsStr::new(name))?.to_str().filter(|value| !value.is_empty())

@@ -74,6 +74,9 @@ pub fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|first| first == HostSandbox::GUEST_COMMAND) {
         return crate::guest::serve();
     }
+    if arguments.get(1).is_some_and(|first| first == crate::prompt::RENDER_COMMAND) {
+        return crate::prompt::serve();
+    }
     let command = Cli::parse_from(with_default_command(arguments)).command;
     let host = Host::detect();
     let console = Console::new(host.as_ref().ok());

@@ -1,15 +1,15 @@
 //! The text that an agent is given, from templates that a project can override.
 
 mod context;
+mod isolate;
 mod quote;
 #[cfg(test)]
 mod tests;
 
 use std::io;
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
 pub use context::{Context, Failure};
+pub use isolate::{RENDER_COMMAND, serve};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
@@ -19,7 +19,11 @@ use crate::workspace::{Project, ProjectPath};
 
 const MAX_TEMPLATE_BYTES: u64 = 1 << 20;
 const MAX_PROMPT_BYTES: usize = 4 << 20;
-const MAX_RENDER_TIME: Duration = Duration::from_secs(10);
+const FIX_TEMPLATE: &str =
+    "Correct the template (docs/configuration.md lists its variables), or delete it to use wgm's own.";
+
+/// The text of each, by its name.
+type Overrides = std::collections::BTreeMap<String, String>;
 
 macro_rules! templates {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("templates/", $name)))),*] };
@@ -33,22 +37,14 @@ const BUILT_IN: &[(&str, &str)] = templates![
 
 /// Compiled once, at the start of a run.
 pub struct Prompts {
-    templates: Arc<Environment<'static>>,
-    overridden: Vec<String>,
+    templates: Environment<'static>,
+    overrides: Overrides,
 }
 
 impl Prompts {
     /// Reads the project's overrides. Each built-in template also stays available as `wgm/<name>`.
     pub fn load(project: &Project) -> Result<Self> {
-        let mut templates = Environment::new();
-        let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
-        templates.set_syntax(syntax.map_err(|error| explain(&error, &[]))?);
-        templates.set_undefined_behavior(UndefinedBehavior::Strict);
-        templates.set_auto_escape_callback(|_| AutoEscape::None);
-        templates.add_filter("fenced", quote::fenced);
-        templates.set_loader(|name| Ok(built_in(name.trim_start_matches("wgm/")).map(str::to_owned)));
-
-        let mut overridden = Vec::new();
+        let mut overrides = Overrides::new();
         for path in project.list(&ProjectPath::fixed(PROMPTS_DIR))? {
             let name = path.file_name().to_string_lossy().to_lowercase();
             if !name.ends_with(".md") || name.starts_with('.') || name == "readme.md" {
@@ -60,43 +56,49 @@ impl Prompts {
                     .hint(format!("The templates are {}.", names.join(", "))));
             }
             let Some(text) = project.read_text(&path, MAX_TEMPLATE_BYTES)? else { continue };
-            overridden.push(name.clone());
-            templates
-                .add_template_owned(name, text.replace("\r\n", "\n"))
-                .map_err(|error| explain(&error, &overridden))?;
+            overrides.insert(name, text.replace("\r\n", "\n"));
         }
-        Ok(Self { templates: Arc::new(templates), overridden })
+        Self::compile(overrides)
+    }
+
+    fn compile(overrides: Overrides) -> Result<Self> {
+        let mut templates = Environment::new();
+        let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build();
+        templates.set_syntax(syntax.map_err(|error| explain(&error, &overrides))?);
+        templates.set_undefined_behavior(UndefinedBehavior::Strict);
+        templates.set_auto_escape_callback(|_| AutoEscape::None);
+        templates.add_filter("fenced", quote::fenced);
+        templates.set_loader(|name| Ok(built_in(name.trim_start_matches("wgm/")).map(str::to_owned)));
+        for (name, text) in overrides.clone() {
+            templates.add_template_owned(name, text).map_err(|error| explain(&error, &overrides))?;
+        }
+        Ok(Self { templates, overrides })
     }
 
     /// The prompt of one iteration, in the mode of the context's settings.
     pub fn render(&self, context: &Context) -> Result<String> {
-        self.render_within(format!("{}.md", context.settings.mode), context.to_value(), MAX_RENDER_TIME)
+        self.render_safely(&format!("{}.md", context.settings.mode), context.to_value())
     }
 
     /// Asks the agent to write `content` to `file`, and nothing else.
     pub fn probe(&self, file: &str, content: &str) -> Result<String> {
-        self.render_within("probe.md".into(), context! { file, content }, MAX_RENDER_TIME)
+        self.render_safely("probe.md", context! { file, content })
     }
 
-    /// A project's template can loop for ever, so it is rendered on a thread that can be left behind.
-    fn render_within(&self, name: String, variables: Value, limit: Duration) -> Result<String> {
-        let templates = Arc::clone(&self.templates);
-        let render = move || {
-            let mut output = Bounded(Vec::new());
-            templates.get_template(&name)?.render_captured_to(variables, &mut output)?;
-            Ok(String::from_utf8_lossy(&output.0).trim_end().to_owned())
-        };
-        let rendered = if self.overridden.is_empty() {
-            render()
-        } else {
-            let (sender, receiver) = mpsc::channel();
-            std::thread::spawn(move || sender.send(render()).is_ok());
-            receiver.recv_timeout(limit).map_err(|_| {
-                Error::config(format!("a template in {PROMPTS_DIR} did not finish within {limit:?}"))
-                    .hint("Shorten its loops.")
-            })?
-        };
-        rendered.map_err(|error| explain(&error, &self.overridden))
+    /// A unit test's program is not wgm, so it cannot serve as the renderer.
+    fn render_safely(&self, name: &str, variables: Value) -> Result<String> {
+        if self.overrides.is_empty() || cfg!(test) {
+            return self.render_here(name, variables);
+        }
+        isolate::render(&self.overrides, name, &variables)
+    }
+
+    fn render_here(&self, name: &str, variables: Value) -> Result<String> {
+        let mut output = Bounded(Vec::new());
+        (self.templates.get_template(name))
+            .and_then(|template| template.render_captured_to(variables, &mut output).map(drop))
+            .map_err(|error| explain(&error, &self.overrides))?;
+        Ok(String::from_utf8_lossy(&output.0).trim_end().to_owned())
     }
 }
 
@@ -105,20 +107,19 @@ fn built_in(name: &str) -> Option<&'static str> {
 }
 
 /// Names the innermost template, since that is where the mistake is.
-fn explain(mut error: &minijinja::Error, overridden: &[String]) -> Error {
+fn explain(mut error: &minijinja::Error, overrides: &Overrides) -> Error {
     use std::error::Error as _;
     while let Some(inner) = error.source().and_then(|source| source.downcast_ref()) {
         error = inner;
     }
     let place = match error.name() {
-        Some(name) if overridden.iter().any(|own| own == name) => format!("{PROMPTS_DIR}/{name}"),
+        Some(name) if overrides.contains_key(name) => format!("{PROMPTS_DIR}/{name}"),
         name => format!("the template {}", name.unwrap_or("of this mode")),
     };
     let line = error.line().map(|line| format!(":{line}")).unwrap_or_default();
     let detail = error.source().map(ToString::to_string).or_else(|| error.detail().map(str::to_owned));
     let detail = detail.map(|detail| format!(": {}", quote::plain(&detail))).unwrap_or_default();
-    Error::config(format!("{place}{line}: {}{detail}", error.kind()))
-        .hint("Correct the template (docs/configuration.md lists its variables), or delete it to use wgm's own.")
+    Error::config(format!("{place}{line}: {}{detail}", error.kind())).hint(FIX_TEMPLATE)
 }
 
 struct Bounded(Vec<u8>);

@@ -103,16 +103,3 @@ fn a_bad_override_is_named_with_its_line() {
         assert_has(&error.to_string(), &[message]);
     }
 }
-
-#[test]
-fn a_slow_override_is_given_up() {
-    let fixture = Fixture::new(&[]);
-    fixture.write(".wgm/prompts/probe.md", "{{ wait() }}");
-    let (release, released) = mpsc::channel::<()>();
-    let released = std::sync::Mutex::new(released);
-    let wait = Value::from_function(move || released.lock().unwrap().recv().is_ok());
-    let prompts = Prompts::load(&fixture.project).unwrap();
-    let error = prompts.render_within("probe.md".into(), context! { wait }, Duration::from_millis(1)).unwrap_err();
-    assert_has(&error.to_string(), &["did not finish"]);
-    drop(release);
-}

@@ -29,13 +29,7 @@ impl HostSandbox {
 
     pub fn session(&self) -> Result<Session> {
         let failed = || "cannot start wgm's supervisor process";
-        // This name stays good when wgm is upgraded during a run.
-        let program = if cfg!(target_os = "linux") {
-            "/proc/self/exe".into()
-        } else {
-            std::env::current_exe().context(failed)?
-        };
-        let mut guest = tokio::process::Command::new(program)
+        let mut guest = tokio::process::Command::new(Host::own_program().context(failed)?)
             .arg0("wgm")
             .arg(Self::GUEST_COMMAND)
             .stdin(Stdio::piped())

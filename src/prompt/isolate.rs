@@ -1,0 +1,90 @@
+//! A project's template is a stranger's program that runs on the host. Forty lines that each double a string would take
+//! all of the machine's memory, and no count of instructions stops that, so it is rendered by a process with limits.
+
+use std::io::{self, Write};
+use std::process::{Command, ExitCode, Stdio};
+
+use minijinja::Value;
+use minijinja::value::ValueKind;
+use rustix::process::{Resource, Rlimit, setrlimit};
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::{FIX_TEMPLATE, Overrides, Prompts};
+use crate::config::PROMPTS_DIR;
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+
+/// The hidden first argument that makes wgm that process.
+pub const RENDER_COMMAND: &str = "__render";
+const MAX_SECONDS: u64 = 2;
+const MAX_BYTES: u64 = 512 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Request {
+    overrides: Overrides,
+    name: String,
+    variables: Json,
+}
+
+type Reply = Result<String, String>;
+
+pub(super) fn render(overrides: &Overrides, name: &str, variables: &Value) -> Result<String> {
+    let request = Request { overrides: overrides.clone(), name: name.to_owned(), variables: to_json(variables) };
+    let ask = || -> io::Result<_> {
+        let mut command = Command::new(Host::own_program()?);
+        command.arg(RENDER_COMMAND).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        // A process group of its own keeps Ctrl+C from looking like a fault of the template.
+        let mut child = std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn()?;
+        let sent = child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(&serde_json::to_vec(&request)?));
+        sent.and(child.wait_with_output())
+    };
+    let output = ask().context(|| format!("cannot render the templates in {PROMPTS_DIR}"))?;
+    match serde_json::from_slice::<Reply>(&output.stdout) {
+        Ok(reply) => reply.map_err(|message| Error::config(message).hint(FIX_TEMPLATE)),
+        Err(_) => {
+            let limits = format!("{MAX_SECONDS} seconds of processor time or {} MiB of memory", MAX_BYTES >> 20);
+            Err(Error::config(format!("a template in {PROMPTS_DIR} needs more than {limits}")).hint(FIX_TEMPLATE))
+        }
+    }
+}
+
+pub fn serve() -> ExitCode {
+    for (resource, limit) in [(Resource::Cpu, MAX_SECONDS), (Resource::Data, MAX_BYTES), (Resource::Core, 0)] {
+        // This fails where the limit is lower already.
+        let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
+    }
+    let answered = serde_json::from_reader(io::stdin().lock()).and_then(|Request { overrides, name, variables }| {
+        let rendered = Prompts::compile(overrides).and_then(|prompts| prompts.render_here(&name, from_json(variables)));
+        let reply: Reply = rendered.map_err(|error| error.to_string());
+        serde_json::to_writer(io::stdout().lock(), &reply)
+    });
+    ExitCode::from(u8::from(answered.is_err()))
+}
+
+fn to_json(value: &Value) -> Json {
+    let items = || value.try_iter().into_iter().flatten();
+    match value.kind() {
+        ValueKind::Bool => value.is_true().into(),
+        ValueKind::Number => value.to_string().parse().unwrap_or_default(),
+        ValueKind::Seq | ValueKind::Iterable => items().map(|item| to_json(&item)).collect(),
+        ValueKind::Map => {
+            items().map(|key| (key.to_string(), to_json(&value.get_item(&key).unwrap_or_default()))).collect()
+        }
+        _ => value.as_str().into(),
+    }
+}
+
+fn from_json(json: Json) -> Value {
+    match json {
+        Json::Null => ().into(),
+        Json::Bool(value) => value.into(),
+        Json::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), Value::from),
+        Json::String(text) => text.into(),
+        Json::Array(items) => items.into_iter().map(from_json).collect::<Vec<_>>().into(),
+        Json::Object(fields) => {
+            let fields = fields.into_iter().map(|(key, value)| (key, from_json(value)));
+            fields.collect::<std::collections::BTreeMap<_, _>>().into()
+        }
+    }
+}
