@@ -2,23 +2,43 @@
 
 use crate::agent::{Agent, Place};
 use crate::config::{Flags, Settings};
-use crate::error::{Context, Result};
+use crate::engine::{self, Preference};
+use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
 use crate::runner::{self, Crew, dry_run};
 use crate::ui::Console;
 
 pub async fn run(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> Result<u8> {
+    if !flags.run.dry_run
+        && !flags.run.fresh
+        && let Some(plan) = runner::recover_plan(mode, host)?
+    {
+        console
+            .warn(&format!("{plan} was deleted or emptied in the iteration that was cut off, so wgm has restored it"));
+    }
     let settings = super::load(mode, flags, host, console)?;
     let crew = Crew::resolve(&settings, host);
     if settings.dry_run {
         return show(&settings, crew, host, console).await.map(|()| 0);
     }
     let crew = crew?;
+    check_named_engine(flags, &settings, host).await?;
     for agent in crew.agents().filter(|_| settings.sandbox.enabled) {
         offer_token(agent, host, console).await?;
     }
     Ok(runner::run(&settings, &crew, host, console).await?.exit_code)
+}
+
+/// A sandboxed run finds this out when it connects.
+async fn check_named_engine(flags: &Flags, settings: &Settings, host: &Host) -> Result<()> {
+    let unused = !settings.sandbox.enabled && !settings.sandbox.nested;
+    match flags.sandbox.container.filter(|named| unused && *named != Preference::Auto) {
+        Some(named) if engine::peek(host, named).await.is_none() => {
+            Err(Error::config("the engine that --container names is unavailable").hint("Start it, or drop that flag."))
+        }
+        _ => Ok(()),
+    }
 }
 
 async fn show(settings: &Settings, crew: Result<Crew>, host: &Host, console: &Console) -> Result<()> {

@@ -14,6 +14,8 @@ pub struct History {
     pub runtime: Duration,
     pub iterations: BTreeMap<u64, Span>,
     pub last: Option<Finished>,
+    /// Whether the run may have ended between recording `last` and writing its row to the ledger.
+    pub row_in_doubt: bool,
     /// An iteration that lacks only its commit.
     pub committing: Option<Finished>,
     pub usage: BTreeMap<Seat, Usage>,
@@ -59,7 +61,7 @@ impl History {
         match &record.event {
             Event::RunStarted { mode, plan, .. } => self.subject = Some((*mode, plan.clone())),
             Event::IterationStarted { iteration, before, .. } => {
-                self.committing = None;
+                (self.committing, self.row_in_doubt) = (None, false);
                 // An iteration that is begun again still starts where it first did.
                 self.iterations.entry(*iteration).or_insert(Span { before: *before, after: None });
             }
@@ -70,7 +72,7 @@ impl History {
             Event::PlanSeen { memory } => self.plan_memory = Some(memory.clone()),
             Event::Committing(finished) => self.committing = Some(Finished::clone(finished)),
             Event::IterationFinished(finished) => {
-                self.committing = None;
+                (self.committing, self.row_in_doubt) = (None, true);
                 self.iterations.entry(finished.row.iteration).and_modify(|span| span.after = Some(finished.after));
                 (self.last, self.unsettled) = (Some(Finished::clone(finished)), Usage::default());
             }

@@ -53,7 +53,6 @@ impl Ledger {
         }
     }
 
-    /// With the sandbox off no mount guards the ledger, so this is compared across each turn.
     pub fn content(&self) -> Option<Vec<u8>> {
         self.folder.read(&self.path, u64::MAX).ok().flatten()
     }

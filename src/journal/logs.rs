@@ -11,12 +11,18 @@ use super::{RunId, Store};
 const FILE_BYTES: u64 = 16 << 20;
 const TOTAL_BYTES: u64 = 256 << 20;
 const TOTAL_FILES: usize = 5000;
+const RECENT: usize = 64;
 
 pub struct Logs {
     folder: PathBuf,
     run: RunId,
+    kept: Mutex<Kept>,
+}
+
+struct Kept {
     /// The finished logs and their sizes, oldest first.
-    kept: Mutex<VecDeque<(PathBuf, u64)>>,
+    files: VecDeque<(PathBuf, u64)>,
+    bytes: u64,
 }
 
 /// A log is a convenience, so a failure to write one never fails a run.
@@ -33,7 +39,9 @@ impl Logs {
         let entries = fs::create_dir_all(&folder).and_then(|()| fs::read_dir(&folder)).into_iter().flatten().flatten();
         let mut found: Vec<_> = entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
         found.sort_by_key(|(file, _)| file.modified().ok());
-        Self { folder, run, kept: Mutex::new(found.into_iter().map(|(file, path)| (path, file.len())).collect()) }
+        let bytes = found.iter().map(|(file, _)| file.len()).sum();
+        let files = found.into_iter().map(|(file, path)| (path, file.len())).collect();
+        Self { folder, run, kept: Mutex::new(Kept { files, bytes }) }
     }
 
     /// Nothing is created until something is written. A retry goes on in the same file.
@@ -68,14 +76,17 @@ impl Drop for Log<'_> {
             return;
         }
         let mut kept = self.logs.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.retain(|(path, _)| *path != self.path);
-        kept.push_back((std::mem::take(&mut self.path), self.length));
-        let mut total: u64 = kept.iter().map(|(_, length)| length).sum();
+        let Kept { files, bytes } = &mut *kept;
+        // A log is only ever taken up again in its own iteration, so it is among the newest.
+        let again = files.iter().enumerate().rev().take(RECENT).find(|(_, (path, _))| *path == self.path);
+        let earlier = again.map(|(at, _)| at).and_then(|at| files.remove(at)).map_or(0, |(_, length)| length);
+        *bytes = *bytes - earlier + self.length;
+        files.push_back((std::mem::take(&mut self.path), self.length));
         while let Some((oldest, length)) =
-            (total > TOTAL_BYTES || kept.len() > TOTAL_FILES).then(|| kept.pop_front()).flatten()
+            (*bytes > TOTAL_BYTES || files.len() > TOTAL_FILES).then(|| files.pop_front()).flatten()
         {
             let _ = fs::remove_file(oldest);
-            total -= length;
+            *bytes -= length;
         }
     }
 }

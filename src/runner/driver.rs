@@ -104,12 +104,15 @@ impl Run<'_> {
     }
 
     fn begin(&mut self) -> Result<Iteration> {
-        let (iteration, before) = (self.counters.iterations + 1, self.workspace.latest());
-        self.recorder.record(Event::IterationStarted { iteration, seat: self.policy.seat(&self.counters), before })?;
+        let iteration = self.counters.iterations + 1;
+        // Only the run's first snapshot has the ignored files as they were, and undoing the run must undo the probe too.
+        let before = if iteration == 1 { self.workspace.start() } else { self.workspace.latest() };
         // An iteration that a crash cut off is judged against where it first began.
         let first = self.recorder.history(|history| history.iterations.get(&iteration).map(|span| span.before));
-        let plan_then = first.filter(|first| *first != before).and_then(|first| self.plan_in(first));
-        Ok(Iteration::new(iteration, plan_then.or_else(|| self.plan.clone())))
+        let plan_then = first.map(|first| self.plan_in(first));
+        self.recorder.record(Event::IterationStarted { iteration, seat: self.policy.seat(&self.counters), before })?;
+        super::lifecycle::make_notes_folder(self.workspace.project().root());
+        Ok(Iteration::new(iteration, plan_then.unwrap_or_else(|| self.plan.clone())))
     }
 
     fn decide(&self, it: &Iteration) -> Finished {
@@ -170,8 +173,7 @@ impl Run<'_> {
     /// Finishes what a crash left half done. For a new run there is nothing.
     fn catch_up(&mut self) -> Result<Option<Ending>> {
         let (last, committing) = self.recorder.history(|history| (history.last.clone(), history.committing.clone()));
-        if let Some(Finished { row, feedback, counters, ending, .. }) = last {
-            self.ledger.iter().try_for_each(|ledger| ledger.complete(&row))?;
+        if let Some(Finished { feedback, counters, ending, .. }) = last {
             (self.counters, self.feedback) = (counters, feedback);
             if ending.is_some() {
                 return Ok(ending);

@@ -22,6 +22,8 @@ impl Run<'_> {
             return Ok(());
         }
         let mut view = self.view();
+        let fenced = self.settings.sandbox.enabled && gates.iter().all(|gate| !gate.on_host);
+        let ledger = self.exposed_ledger(fenced);
         for (number, gate) in (1..).zip(gates) {
             self.recorder.record(Event::GateStarted { number, of: gates.len(), name: gate.name.clone() })?;
             let began = Instant::now();
@@ -48,7 +50,7 @@ impl Run<'_> {
             it.fail(Fault::Gate(name), Feedback::new(headline).with_output(ran.output));
             break;
         }
-        let fenced = gates.iter().all(|gate| !gate.on_host);
+        self.guard_ledger(it, ledger)?;
         self.survey(it, Author::Gates, fenced.then_some(&view))
     }
 

@@ -9,7 +9,7 @@ use super::policy::Policy;
 use super::recorder::Recorder;
 use super::sentinel::{self, Message};
 use super::survey::{named, read_plan};
-use super::{Crew, Halt, Needs, Run, Site, secrets};
+use super::{Crew, Halt, Needs, Run, Site, recovery, secrets};
 use crate::config::{Location, Settings};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
@@ -28,8 +28,8 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
     let project = Project::open(&host.cwd)?.with_holdouts(holdouts(settings));
     let prompts = Prompts::load(&project)?;
     Crew::check_ceilings(Some(crew), settings)?;
-    if settings.mode.needs_plan() && read_plan(&project, &settings.plan)?.is_none() {
-        return Err(Error::failed(format!("there is no plan: {} does not exist", settings.plan))
+    if settings.mode.needs_plan() && read_plan(&project, &settings.plan)?.is_none_or(|plan| plan.is_blank()) {
+        return Err(Error::failed(format!("there is no plan: {} is missing or empty", settings.plan))
             .hint("Write one, or have the agent write it: wgm plan --request \"what you want\""));
     }
     let store = Store::of(host);
@@ -45,8 +45,10 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
         Err(Cause::Signal { name, number }) => return Ok(announce(&narrator, aborted(name, number))),
         Err(Cause::Deadline) => return Err(Error::failed("the run ended before it began")),
     };
-    let begun = open_ledger(settings, &project)
-        .and_then(|ledger| Ok((ledger, begin(&store, &lock, resumable, settings, &project)?)));
+    let begun = open_ledger(settings, &project).and_then(|ledger| {
+        ledger.iter().try_for_each(|ledger| recovery::complete_ledger(&store, &lock, ledger, resumable.is_some()))?;
+        Ok((ledger, begin(&store, &lock, resumable, settings, &project)?))
+    });
     let (ledger, (journal, history, first)) = match begun {
         Ok(begun) => begun,
         Err(error) => return Err((site.sandbox.close().await, error).1),
@@ -115,7 +117,14 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
 impl Run<'_> {
     fn close(self) -> Result<()> {
         let recorder = self.recorder;
+        let uncommitted = self.workspace.uncommitted();
         report_set_aside(recorder, &self.workspace.close()?)?;
+        if !uncommitted.is_empty() {
+            recorder.notice(format!(
+                "Left uncommitted: {}\nThe next run that commits needs a clean worktree, so commit, discard or ignore them first.",
+                named(&uncommitted, ", ")
+            ))?;
+        }
         if !self.run_by_tools.is_empty() {
             let files = named(&Vec::from_iter(self.run_by_tools), ", ");
             recorder.notice(format!(
@@ -224,8 +233,7 @@ fn open_workspace(
     id: RunId,
     recorder: &Recorder,
 ) -> Result<Workspace> {
-    // Agents are told to write there. Where it cannot be made, the probe says what is wrong.
-    let _ = std::fs::create_dir(host.cwd.join(".wgm"));
+    make_notes_folder(&host.cwd);
     let (workspace, opened) = Workspace::open(host, &workspace_options(settings, store, id.to_string()))?;
     if !opened.unsaved.is_empty() {
         recorder.notice(format!(
@@ -240,6 +248,11 @@ fn open_workspace(
         turn.discarded.map_or(Ok(()), |discarded| recorder.record(Event::PathsRestored { paths, discarded }))?;
     }
     Ok(workspace)
+}
+
+/// Agents are told to write there. Where it cannot be made, the probe says what is wrong.
+pub(super) fn make_notes_folder(project: &std::path::Path) {
+    let _ = std::fs::create_dir(project.join(".wgm"));
 }
 
 pub(super) fn report_set_aside(recorder: &Recorder, set_aside: &[SetAside]) -> Result<()> {

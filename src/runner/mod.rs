@@ -12,6 +12,7 @@ mod lifecycle;
 mod policy;
 mod probe;
 mod recorder;
+mod recovery;
 mod secrets;
 mod sentinel;
 mod services;
@@ -27,6 +28,7 @@ use std::sync::Arc;
 pub use crew::Crew;
 pub use halt::Halt;
 pub use lifecycle::run;
+pub use recovery::recover_plan;
 pub use shell::Shell;
 pub use site::{Needs, Site, checked_mounts};
 

@@ -17,6 +17,7 @@ impl Run<'_> {
         if !matches!(self.settings.mode, Mode::Build | Mode::Plan) {
             return Ok(None);
         }
+        self.clear_old_probes();
         let name = format!(".wgm/probe-{:016x}", fastrand::u64(..));
         let content = format!("wgm-probe-{:016x}", fastrand::u64(..));
         let path = ProjectPath::new(&name).ok_or_else(|| Error::failed(FAILED))?;
@@ -24,7 +25,7 @@ impl Run<'_> {
         env.insert("WGM_CAPABILITY_PROBE_FILE".into(), self.workspace.project().absolute(&path).into());
         env.insert("WGM_CAPABILITY_PROBE_CONTENT".into(), content.clone().into());
 
-        let (mut it, mut view) = (Iteration::new(0, self.plan.clone()), self.view());
+        let (mut it, mut view, before) = (Iteration::new(0, self.plan.clone()), self.view(), self.workspace.latest());
         self.site.sandbox.prepare(&view, 2);
         let brief = Brief { prompt: self.prompts.probe(&name, &content)?, env, view: &mut view, may_retry: false };
         let asked = self.ask(&mut it, brief).await;
@@ -44,9 +45,22 @@ impl Run<'_> {
             }
             _ => return self.recorder.record(Event::ProbePassed).map(|()| None),
         };
-        Ok(Some(Ending::fault(Outcome::Failed, format!("{FAILED}: {problem}")).hint(
+        let ending = Ending::fault(Outcome::Failed, format!("{FAILED}: {problem}")).hint(
             "The agent must run unattended and be allowed to edit files. A script must write \
              $WGM_CAPABILITY_PROBE_CONTENT to $WGM_CAPABILITY_PROBE_FILE when that is set, and do nothing else.",
-        )))
+        );
+        let undo = format!("The agent changed files. To put them back: wgm undo --to {before}");
+        Ok(Some(if it.changes.is_empty() { ending } else { ending.hint(undo) }))
+    }
+
+    /// A run that was killed during its probe leaves one behind.
+    fn clear_old_probes(&self) {
+        let project = self.workspace.project();
+        let is_probe = |path: &ProjectPath| {
+            let tag = path.as_bytes().strip_prefix(b".wgm/probe-");
+            tag.is_some_and(|tag| tag.len() == 16 && tag.iter().all(u8::is_ascii_hexdigit))
+        };
+        let files = project.list(&ProjectPath::fixed(".wgm")).unwrap_or_default();
+        files.into_iter().filter(is_probe).for_each(|path| drop(project.remove(&path)));
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::Run;
 use super::driver::Iteration;
 use super::policy::Fault;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::journal::{Event, Feedback};
 use crate::plan::Plan;
 use crate::sandbox::View;
@@ -15,7 +15,13 @@ const MAX_PLAN_BYTES: u64 = 16 << 20;
 const MAX_NAMED: usize = 40;
 
 pub fn read_plan(project: &Project, path: &ProjectPath) -> Result<Option<Plan>> {
-    Ok(project.read_text(path, MAX_PLAN_BYTES)?.as_deref().map(Plan::parse))
+    match project.read_text(path, MAX_PLAN_BYTES)? {
+        // No task would be found in it, so any claim of done would stand.
+        Some(text) if text.contains('\0') => {
+            Err(Error::config(format!("{path} is not UTF-8 text")).hint("Save it as UTF-8."))
+        }
+        text => Ok(text.as_deref().map(Plan::parse)),
+    }
 }
 
 impl Run<'_> {
@@ -45,7 +51,7 @@ impl Run<'_> {
         let has_words = |plan: &Option<Plan>| plan.as_ref().is_some_and(|plan| !plan.is_blank());
         let plan = read_plan(self.workspace.project(), path).unwrap_or_default();
         if has_words(&self.plan) && !has_words(&plan) || self.plan.is_some() && plan.is_none() {
-            let restored = self.workspace.restore(turn.before, Some(std::slice::from_ref(path)))?;
+            let restored = self.workspace.restore(turn.before, Some(&[path.clone(), self.plan_file()]))?;
             self.report_set_aside(&restored.set_aside)?;
             let change = Change { path: path.clone(), kind: ChangeKind::Deleted };
             return self.put_back(it, &[change], restored.discarded, "The plan may not be deleted or emptied");
@@ -67,12 +73,33 @@ impl Run<'_> {
         self.recorder.record(Event::PathsRestored { paths, discarded })
     }
 
+    /// Snapshots leave the ledger out, so where no mount guards it, it is compared across each step. One outside the
+    /// project is not: other runs may be adding their rows to it.
+    pub(super) fn exposed_ledger(&self, fenced: bool) -> Option<Vec<u8>> {
+        self.settings.metrics.as_ref()?.in_project()?;
+        self.ledger.as_ref().filter(|_| !fenced)?.content()
+    }
+
+    pub(super) fn guard_ledger(&self, it: &mut Iteration, exposed: Option<Vec<u8>>) -> Result<()> {
+        let Some((ledger, was)) = self.ledger.as_ref().zip(exposed) else { return Ok(()) };
+        if ledger.content().as_ref() != Some(&was) {
+            ledger.put_back(&was)?;
+            it.fail(Fault::Other, Feedback::new("The ledger is protected. The change to it has been undone."));
+        }
+        Ok(())
+    }
+
     pub(super) fn report_set_aside(&self, set_aside: &[SetAside]) -> Result<()> {
         super::lifecycle::report_set_aside(self.recorder, set_aside)
     }
 
+    /// Where the plan's text is, which differs from its path when that is a symlink.
+    fn plan_file(&self) -> ProjectPath {
+        self.workspace.plan_file().unwrap_or(&self.settings.plan).clone()
+    }
+
     pub(super) fn plan_in(&self, snapshot: SnapshotId) -> Option<Plan> {
-        let bytes = self.workspace.snapshots().read(snapshot, &self.settings.plan, MAX_PLAN_BYTES).ok()??;
+        let bytes = self.workspace.snapshots().read(snapshot, &self.plan_file(), MAX_PLAN_BYTES).ok()??;
         Some(Plan::parse(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}')))
     }
 }

@@ -77,8 +77,7 @@ impl Run<'_> {
 
     pub(super) async fn ask(&mut self, it: &mut Iteration, brief: Brief<'_>) -> Result<Option<String>> {
         let (mut retries, mut waits, mut repeats) = (0, 0, 0);
-        let ledger =
-            self.ledger.as_ref().filter(|_| !self.settings.sandbox.enabled).and_then(|ledger| ledger.content());
+        let ledger = self.exposed_ledger(self.settings.sandbox.enabled);
         let answer = loop {
             let pause = match self.attempt(it.number, &brief).await? {
                 Verdict::Answered(text) => break Some(text),
@@ -116,12 +115,7 @@ impl Run<'_> {
                 break (it.end(ending), None).1;
             }
         };
-        if let Some((ledger, content)) =
-            self.ledger.as_ref().zip(ledger).filter(|(ledger, was)| ledger.content().as_ref() != Some(was))
-        {
-            ledger.put_back(&content)?;
-            it.fail(Fault::Other, Feedback::new("The ledger is protected. The change to it has been undone."));
-        }
+        self.guard_ledger(it, ledger)?;
         Ok(answer)
     }
 

@@ -74,9 +74,19 @@ impl Drop for Committer {
 }
 
 impl Workspace {
+    /// The changes of a committing run that `git status` shows, outside `.wgm/`.
+    pub fn uncommitted(&self) -> Vec<ProjectPath> {
+        let is_ignored = covered_by(&self.camera.record.ignored);
+        self.state.ownership.waiting().filter(|path| !is_wgms(path) && !is_ignored(path)).cloned().collect()
+    }
+
     /// Commits the declared changes, as the latest snapshot has them. After a crash, call it again: if the commit of
     /// this iteration was made, that one is returned.
     pub fn commit(&mut self, iteration: u64) -> Result<Commit> {
+        // Whatever has changed since, by the operator's hand for one, is not this iteration's.
+        if let Some((_, id, paths)) = self.state.last_commit.as_ref().filter(|(made_in, ..)| *made_in == iteration) {
+            return Ok(Commit::Made { id: id.clone(), paths: paths.clone(), left: self.uncommitted() });
+        }
         let (Some(committer), Some(mirror)) = (&mut self.committer, self.mirrors.first_mut()) else {
             return Err(Error::config("this run was not opened for committing"));
         };
@@ -92,8 +102,7 @@ impl Workspace {
             Err(refusal) => return Ok(Commit::Refused(refusal)),
         };
         if items.is_empty() {
-            let made = self.state.last_commit.clone().filter(|(made_in, ..)| *made_in == iteration);
-            return Ok(made.map_or(Commit::Nothing, |(_, id, paths)| Commit::Made { id, paths, left }));
+            return Ok(Commit::Nothing);
         }
 
         let (head, head_tree) = mirror.sync()?;

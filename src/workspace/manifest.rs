@@ -28,7 +28,8 @@ pub(super) fn read(
     prefix: Option<&ProjectPath>,
 ) -> Result<Vec<Vec<ProjectPath>>> {
     let content = project.read(manifest, MAX_SIZE)?.unwrap_or_default();
-    let lines = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&content).split(|&byte| byte == b'\n');
+    let line_end = if content.contains(&b'\n') { b'\n' } else { b'\r' };
+    let lines = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&content).split(|&byte| byte == line_end);
     let lines = lines.filter(|line| line.trim_ascii().first().is_some_and(|&first| first != b'#'));
     let readings = |line: &[u8]| {
         let unquoted = unquote(line.trim_ascii());

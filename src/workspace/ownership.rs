@@ -129,6 +129,10 @@ impl Ownership {
         }
     }
 
+    pub fn waiting(&self) -> impl Iterator<Item = &ProjectPath> {
+        self.pending.keys()
+    }
+
     pub fn committed(&mut self, items: &[Item]) {
         for (path, _) in items {
             self.pending.remove(path);

@@ -37,12 +37,24 @@ pub struct Restored {
 impl Snapshots {
     /// For `wgm undo`. It first snapshots what it discards. During a run, use [`super::Workspace::restore`].
     pub fn restore(&mut self, target: SnapshotId) -> Result<Restored> {
+        let (discarded, _) = self.snapshot_after(target)?;
+        self.put_back(discarded, target, None)
+    }
+
+    /// The same for the plan alone, and for the file behind it if it is a symlink.
+    pub fn restore_plan(&mut self, target: SnapshotId, plan: &ProjectPath) -> Result<Restored> {
+        let (discarded, camera) = self.snapshot_after(target)?;
+        let paths: Vec<_> = camera.rules.start.plan.into_iter().chain([plan.clone()]).collect();
+        self.put_back(discarded, target, Some(&paths))
+    }
+
+    /// The project as it is now, under the rules of `earlier`.
+    fn snapshot_after(&mut self, earlier: SnapshotId) -> Result<(SnapshotId, Camera)> {
         self.objects.borrow_from(&[]);
-        let mut camera = Camera::after(self, target)?;
+        let mut camera = Camera::after(self, earlier)?;
         camera.walk(self)?;
         camera.save_ignored(self)?;
-        let discarded = camera.keep(self)?;
-        self.put_back(discarded, target, None)
+        Ok((camera.keep(self)?, camera))
     }
 
     /// `discarded` must be the project as it is now. `only` names files, or whole folders.

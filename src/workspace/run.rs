@@ -114,6 +114,11 @@ impl Workspace {
         self.state.latest
     }
 
+    /// With the symlinks of the run's start resolved.
+    pub fn plan_file(&self) -> Option<&ProjectPath> {
+        self.camera.rules.start.plan.as_ref()
+    }
+
     /// For `WGM_OWNERSHIP_MANIFEST`. [`Self::observe`] reads the file and removes it.
     pub fn manifest(iteration: u64) -> ProjectPath {
         manifest::path(iteration)
