@@ -7,6 +7,7 @@ mod agents;
 mod bad_input;
 mod commands;
 mod containment;
+mod contract;
 mod harness;
 mod own_podman;
 mod sandbox;

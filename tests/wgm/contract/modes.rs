@@ -1,0 +1,107 @@
+//! What each mode asks for, and what the host then checks.
+
+use super::{PLAN_FILE, assert_has};
+use crate::harness::{Machine, PLAN, each_place};
+
+#[test]
+fn every_prompt_stands_alone() {
+    let machine = Machine::host().with("../exemplar/a", "");
+    for (mode, asks) in [
+        ("grill", "question"),
+        ("analyze", "specs"),
+        ("plan", "scenarios"),
+        ("preflight", "readiness: "),
+        ("review", "acceptance"),
+        ("extract --source ../exemplar", ".wgm/genes.md"),
+        ("build", ".wgm/memories.md"),
+    ] {
+        let ran = machine.wgm(&format!("print-prompt {mode} --request 'add a café'"));
+        let name = format!("mode: {}", mode.split(' ').next().unwrap());
+        let rules = ["one task only", "exits 0", "fresh agent", "add a café", "implementation_plan.md", &name, asks];
+        assert_has(&ran.exits(0).stdout.to_lowercase(), &rules);
+    }
+}
+
+#[test]
+fn answers_are_printed_and_kept_with_no_probe_and_no_gate() {
+    for mode in ["grill", "analyze", "preflight", "review"] {
+        let machine = Machine::host().with_gate("false");
+        let ran = machine.run(mode, "echo the answer; echo readiness: 80");
+        ran.ends("success", 0).says("the answer").says(&format!("wgm {mode} (main)")).never_says("probe");
+        let kept = machine.journal().into_iter().find(|event| event["type"] == "answered").unwrap();
+        assert_has(kept["text"].as_str().unwrap(), &["the answer"]);
+        assert_eq!(machine.ledger("mode"), [mode]);
+    }
+}
+
+#[test]
+fn a_single_pass_that_fails_is_exit_1() {
+    Machine::host().run("grill --max-retries 0", "false").ends("failed", 1);
+}
+
+#[test]
+fn plan_mode_must_leave_a_changed_plan_with_a_heading() {
+    let machine = Machine::bare(None);
+    for (script, fragment) in [
+        ("true", "Phase artifact missing"),
+        (r#"echo prose > "$WGM_PLAN_FILE""#, "Phase artifact invalid"),
+        (r#"echo >> "$WGM_PLAN_FILE""#, "Phase artifact unchanged"),
+    ] {
+        machine.run("plan", script).ends("failed", 1).says(fragment);
+    }
+    each_place(|machine| {
+        machine.sh("rm *");
+        let script = r##"echo "# Plan" > "$WGM_PLAN_FILE"; mkdir scenarios; echo "steps: []" > scenarios/a.yaml"##;
+        machine.run("plan", script).ends("success", 0).says("Capability probe passed");
+        assert!(machine.exists("scenarios/a.yaml"));
+    });
+}
+
+#[test]
+fn preflight_needs_a_score_of_80() {
+    let machine = Machine::host();
+    machine.run("preflight", "echo readiness: 79").ends("preflight-failed", 1);
+    machine.run("preflight", "echo looks fine").ends("failed", 1).says("Phase artifact missing");
+}
+
+#[test]
+fn review_and_preflight_cannot_change_the_project() {
+    each_place(|machine| {
+        let machine = machine.with("kept", "kept");
+        for mode in ["review", "preflight"] {
+            machine
+                .run(mode, &format!("touch new; rm kept; echo x >> {PLAN_FILE}; echo readiness: 90"))
+                .says("readiness: 90");
+            assert_eq!(
+                (machine.exists("new"), &*machine.read("kept"), &*machine.read(PLAN_FILE)),
+                (false, "kept", PLAN)
+            );
+        }
+    });
+}
+
+#[test]
+fn extract_must_write_genes_or_the_patterns_section() {
+    let machine = Machine::host().with("../exemplar/a", "");
+    for (script, code, fragment) in [
+        ("true", 1, "Phase artifact missing"),
+        ("echo > .wgm/genes.md", 1, "Phase artifact invalid"),
+        ("echo a pattern > .wgm/genes.md", 0, "success"),
+        ("echo '# Other' > AGENTS.md", 1, "Phase artifact unchanged"),
+        (r"printf '## Codebase patterns\none\n' >> AGENTS.md", 0, "success"),
+        (r"printf '## Style\ntabs\n' >> AGENTS.md", 1, "Phase artifact unchanged"),
+        (r"printf '# Codebase patterns\ntwo\n' > .wgm/AGENTS.md", 0, "success"),
+    ] {
+        machine.run("extract --source ../exemplar", script).exits(code).says(fragment);
+    }
+}
+
+#[test]
+fn the_source_can_be_read_and_in_the_sandbox_not_written() {
+    each_place(|machine| {
+        let machine = machine.with("../exemplar/a", "a pattern");
+        let script = "cp ../exemplar/a .wgm/genes.md; touch ../exemplar/b; true";
+        machine.run("extract --source ../exemplar", script).ends("success", 0);
+        assert_eq!(machine.exists("../exemplar/b"), machine.engine.is_none());
+    });
+}

@@ -1,0 +1,102 @@
+//! Generates docs/cli.md from the command line's own definition.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use clap::{Arg, Command};
+
+const INTRO: &str = "# Command line
+
+    wgm [MODE] [N|only] [FLAGS] [-- AGENT ARGV...]
+    wgm COMMAND [ARGUMENTS]
+
+wgm works on the current directory, and the default mode is `build`. [The loop](loop.md) describes a run, and
+[Configuration](configuration.md) the files and variables that stand for flags.
+
+This page is generated: `UPDATE_CLI_DOC=1 cargo test --test wgm contract::reference`.
+";
+
+fn cell(text: impl ToString) -> String {
+    text.to_string().replace('|', "\\|").replace('\n', " ")
+}
+
+fn about(command: &Command) -> String {
+    command.get_about().map(cell).unwrap_or_default()
+}
+
+fn arguments(command: &Command) -> impl Iterator<Item = &Arg> {
+    command.get_arguments().filter(|arg| !arg.is_hide_set() && arg.get_id() != "help")
+}
+
+fn row(arg: &Arg) -> String {
+    let takes_value = arg.get_action().takes_values();
+    let names = arg.get_value_names().map(|names| names.join(" "));
+    let value = takes_value.then(|| names.unwrap_or_else(|| arg.get_id().as_str().to_uppercase()));
+    let flag = arg.get_long().map(|long| format!("--{long}")).or_else(|| arg.is_last_set().then(|| "--".into()));
+    let usage: Vec<_> =
+        [arg.get_short().map(|short| format!("-{short},")), flag, value].into_iter().flatten().collect();
+
+    let mut notes = Vec::from_iter(arg.get_help().map(cell));
+    let choices: Vec<_> = arg.get_possible_values().iter().map(|value| format!("`{}`", value.get_name())).collect();
+    notes.extend((takes_value && !choices.is_empty()).then(|| format!("[one of: {}]", choices.join(", "))));
+    let defaults = arg.get_default_values().iter().filter(|_| takes_value);
+    notes.extend(defaults.map(|value| format!("[default: {}]", value.display())));
+    notes.extend(arg.get_visible_aliases().into_iter().flatten().map(|alias| format!("[alias: `--{alias}`]")));
+    format!("| `{}` | {} |\n", cell(usage.join(" ")), notes.join(" "))
+}
+
+fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
+    let rows: String = arguments.map(row).collect();
+    if rows.is_empty() { rows } else { format!("\n| Argument | Meaning |\n|---|---|\n{rows}") }
+}
+
+/// A flag that a run has too is only named.
+fn section(path: &str, command: &Command, of_a_run: &BTreeSet<String>) -> String {
+    let path = format!("{path} {}", command.get_name());
+    let (shared, own): (Vec<_>, Vec<_>) = arguments(command).partition(|arg| of_a_run.contains(&row(arg)));
+    let mut text = format!("\n## {path}\n\n{}.\n{}", about(command), table(own.into_iter()));
+    let names: Vec<_> = shared.iter().map(|arg| row(arg).split('`').nth(1).unwrap().replace("\\|", "|")).collect();
+    if shared.len() == of_a_run.len() {
+        text += "\nIt takes all the [arguments of a run](#arguments-of-a-run).\n";
+    } else if !shared.is_empty() {
+        text += &format!("\nOf the [arguments of a run](#arguments-of-a-run), it takes `{}`.\n", names.join("`, `"));
+    }
+    text.extend(listed(command).map(|inner| section(&path, inner, of_a_run)));
+    text
+}
+
+fn listed(command: &Command) -> impl Iterator<Item = &Command> {
+    command.get_subcommands().filter(|command| !command.is_hide_set() && command.get_name() != "help")
+}
+
+fn page() -> String {
+    let mut wgm = wgm::cli::command();
+    wgm.build();
+    let build = wgm.find_subcommand("build").unwrap();
+    let rows = |command| arguments(command).map(row).collect::<BTreeSet<_>>();
+    let (modes, others): (Vec<_>, Vec<_>) = listed(&wgm).partition(|command| rows(command) == rows(build));
+
+    let mut text = format!("{INTRO}\n## Modes\n\n| Mode | Does |\n|---|---|\n");
+    for mode in modes {
+        text += &format!("| `{}` | {} |\n", mode.get_name_and_visible_aliases().join("`, `"), about(mode));
+    }
+    text += "\n## Arguments of a run\n\nEvery mode takes these.\n";
+    text += &table(arguments(build).filter(|arg| arg.get_help_heading().is_none()));
+    let mut seen = BTreeSet::new();
+    for heading in arguments(build).filter_map(Arg::get_help_heading).filter(|heading| seen.insert(*heading)) {
+        text += &format!("\n### {heading}\n");
+        text += &table(arguments(build).filter(|arg| arg.get_help_heading() == Some(heading)));
+    }
+    text.extend(others.into_iter().map(|command| section("wgm", command, &rows(build))));
+    text
+}
+
+#[test]
+fn the_committed_page_is_current() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/cli.md");
+    if std::env::var_os("UPDATE_CLI_DOC").is_some() {
+        std::fs::write(&path, page()).unwrap();
+    }
+    let is_current = std::fs::read_to_string(path).unwrap() == page();
+    assert!(is_current, "run `UPDATE_CLI_DOC=1 cargo test --test wgm contract::reference`");
+}
