@@ -3,6 +3,7 @@
 // A failed `unwrap` is a failed benchmark.
 #![allow(clippy::unwrap_used)]
 
+mod commit;
 mod footprint;
 #[path = "../../tests/wgm/harness/mod.rs"]
 mod harness;
@@ -11,8 +12,13 @@ mod measure;
 mod proxy;
 mod stopping;
 
-const BENCHMARKS: &[(&str, fn())] =
-    &[("iteration", iteration::run), ("footprint", footprint::run), ("stopping", stopping::run), ("proxy", proxy::run)];
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("iteration", iteration::run),
+    ("commit", commit::run),
+    ("footprint", footprint::run),
+    ("stopping", stopping::run),
+    ("proxy", proxy::run),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
