@@ -78,7 +78,7 @@ pub async fn examine(flags: &Flags, host: &Host, console: &Console) -> Vec<Findi
         Some(_) => findings.add(
             "limits",
             Health::Note,
-            "this engine ignores limits on memory, processes and CPU",
+            "this engine ignores limits on memory and CPU, and bounds processes only loosely",
             &["Use cgroups v2 with a rootless engine, or use a rootful one."],
         ),
         None => {}

@@ -18,7 +18,8 @@ const RUN_BY_TOOLS: &str = ".github/workflows .github/actions .github/hooks .git
     .mcp.json .claude/settings.json .claude/settings.local.json .claude/hooks .codex .gemini/settings.json \
     .cursor/hooks.json .cursor/mcp.json .opencode opencode.json .aider.conf.yml";
 
-static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| RUN_BY_TOOLS.split(' ').collect());
+static NAMES: LazyLock<Vec<Vec<&str>>> =
+    LazyLock::new(|| RUN_BY_TOOLS.split(' ').map(|name| name.split('/').collect()).collect());
 /// Tools keep caches in some of these folders. Shallow files come first.
 const MAX_LISTED: usize = 500;
 
@@ -29,16 +30,16 @@ pub(super) fn is_run_by_tools(project: &Project, path: &ProjectPath) -> bool {
 
 fn is_listed(path: &ProjectPath) -> bool {
     let parts: Vec<_> = path.as_path().iter().collect();
-    let matches = |name: &str, rest: &[&std::ffi::OsStr]| {
-        let mut rest = rest.iter();
-        name.split('/').all(|part| rest.next().is_some_and(|found| found.eq_ignore_ascii_case(part)))
-    };
-    NAMES.iter().any(|name| (0..parts.len()).any(|at| matches(name, &parts[at..])))
+    NAMES.iter().any(|name| {
+        parts
+            .windows(name.len())
+            .any(|found| found.iter().zip(name).all(|(found, part)| found.eq_ignore_ascii_case(part)))
+    })
 }
 
 fn leads_to_listed(path: &ProjectPath) -> bool {
-    let mut folders = NAMES.iter().filter_map(|name| name.split_once('/'));
-    folders.any(|(folder, _)| path.file_name().eq_ignore_ascii_case(folder))
+    let file_name = path.file_name();
+    NAMES.iter().any(|name| matches!(name[..], [folder, _] if file_name.eq_ignore_ascii_case(folder)))
 }
 
 /// Such files that no snapshot holds, because they are ignored, each with its ctime, which nobody can set back.

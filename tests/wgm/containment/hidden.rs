@@ -140,7 +140,7 @@ fn protected_paths_cannot_be_changed() {
 #[test]
 fn a_turn_or_gate_starts_again_when_the_host_replaces_a_guarded_file() {
     let lurk = r#"#!/bin/bash
-        if mkdir $1-waits 2> /dev/null; then until [ -e go ]; do sleep 0.02; done; fi
+        if mkdir $1-waits 2> /dev/null; then sleep 60; fi
         cat .env tests/file; echo $1 ended"#;
     let prepare = |machine: Machine| {
         let machine = machine.with("lurk", lurk).with(".gitignore", ".env").with(".env", "canary").with("tests", "");
@@ -159,7 +159,7 @@ fn a_turn_or_gate_starts_again_when_the_host_replaces_a_guarded_file() {
         ran.says(".env was replaced on the host, so the gate starts again").says("gate ended").never_says("canary");
         assert_eq!(machine.ledger("result"), ["ok"]);
     });
-    let host = prepare(Machine::host()).with("go", "");
+    let host = prepare(Machine::host()).after("mkdir agent-waits gate-waits");
     host.run(ONCE, "./lurk agent").says("canary");
 }
 
