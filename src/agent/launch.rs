@@ -96,12 +96,13 @@ impl Agent {
         }
         let argv = self.argv(turn, &call)?;
         let prompt = turn.prompt.as_bytes().to_vec();
-        let stdin = match named {
-            Some(adapter) if adapter.prompt_in_file => {
+        let stdin = match &self.kind {
+            Kind::Named(adapter) if adapter.prompt_in_file => {
                 setup.files.insert(scratch.join(PROMPT_FILE), prompt);
                 Vec::new()
             }
-            None if !self.options.prompt_stdin => Vec::new(),
+            Kind::Typed(..) if !self.options.prompt_stdin => Vec::new(),
+            Kind::Mock(mock) => mock.stdin(),
             _ => prompt,
         };
         let usage_file = named.and_then(|adapter| adapter.usage_file).map(|_| scratch.join(USAGE_FILE));
@@ -123,6 +124,9 @@ impl Agent {
         }
         let zone = if sandboxed { TimeZone::UTC } else { TimeZone::system() };
         let mut reader = Reader::new(adapter, self.parsed().is_some(), self.pricing(), zone);
+        if self.is_mock() {
+            reader.spent_nothing();
+        }
         let read_back = poll.iter().chain(&usage_file).filter(|_| sandboxed).cloned().collect();
         (reader.login, reader.usage_file, reader.scratch) = (login.turn, usage_file, temp);
         Ok(Launch {
@@ -164,6 +168,7 @@ impl Agent {
                 let on_path = turn.place != Place::Host && adapter.is_some() && !typed.is_in(&self.host.cwd);
                 typed.command((!self.options.prompt_stdin).then_some(turn.prompt), on_path)
             }
+            Kind::Mock(mock) => Ok(mock.argv()),
         }
     }
 }

@@ -25,13 +25,17 @@ impl Price {
 /// The prices that apply to one agent.
 #[derive(Clone, Debug)]
 pub(super) enum Pricing {
-    /// A model on the user's own machine.
+    /// A model on the user's own machine, or none at all.
     Free,
     /// `model` is the one that was asked for, and stands in where the stream names none.
     Listed { prices: BTreeMap<String, Price>, model: Option<String> },
 }
 
 impl Pricing {
+    pub fn is_free(&self) -> bool {
+        matches!(self, Self::Free)
+    }
+
     /// `provider/model` also matches a price that is listed under `model`.
     pub fn price(&self, reported: Option<&str>) -> Option<Price> {
         let Self::Listed { prices, model } = self else { return Some(Price::default()) };

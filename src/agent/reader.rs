@@ -11,13 +11,16 @@ use tempfile::TempDir;
 use super::adapters::{Adapter, Format};
 use super::login::{Renewal, TurnLogin};
 use super::price::Pricing;
-use super::report::{Activity, Failure, Report};
+use super::report::{Activity, Failure, FailureKind, Report};
 use super::stream::{Stream, Tail};
 use crate::error::Result;
-use crate::journal::Usage;
+use crate::journal::{Cost, Tokens, Usage};
 
 /// A longer line is skipped. Only a tool's output gets that long, and no parser needs it.
 const MAX_LINE: usize = 8 * 1024 * 1024;
+/// The running total is shown each time that it has grown by this many tokens, or by [`COST_STEP`].
+const TOKEN_STEP: u64 = 500_000;
+const COST_STEP: Cost = Cost::cents(50);
 
 /// Give it output that is already redacted, since it cuts text short and a cut secret would not be recognised.
 pub struct Reader {
@@ -73,12 +76,27 @@ impl Reader {
             }
             if piece.ends_with(b"\n") {
                 self.end_line();
+                self.note_growth();
             }
         }
-        let usage = self.stream.usage(&self.pricing);
-        if std::mem::replace(&mut self.shown, usage) != usage {
-            self.stream.activity.push(Activity::Usage(usage));
+        std::mem::take(&mut self.stream.activity)
+    }
+
+    /// What the turn has used so far, as far as the CLI has told.
+    pub fn usage(&self) -> Usage {
+        self.stream.usage(&self.pricing)
+    }
+
+    /// A command to run beside the agent, for [`Self::tally`], while the CLI keeps its usage out of the stream.
+    pub fn tally_command(&self) -> Option<[&str; 5]> {
+        Some(["bash", "-c", self.adapter?.tally?.script, "tally", self.stream.session.as_deref()?])
+    }
+
+    pub fn tally(&mut self, output: &[u8]) -> Vec<Activity> {
+        if let Some((tally, record)) = self.adapter.and_then(|it| it.tally).zip(serde_json::from_slice(output).ok()) {
+            (tally.parse)(&mut self.stream, &record);
         }
+        self.note_growth();
         std::mem::take(&mut self.stream.activity)
     }
 
@@ -114,7 +132,32 @@ impl Reader {
         let failure = self.failure(exit_code).map(|failure| self.login.explain(failure));
         let unsaved = saved.and_then(Result::err).map(|error| self.login.lost(&error));
         let text = if self.saw_event { &self.stream.final_text } else { &self.stdout };
-        Report { final_text: text.text(), usage: self.stream.usage(&self.pricing), failure: unsaved.or(failure) }
+        let final_text = text.text();
+        let turned_away = failure.as_ref().is_some_and(|failure| failure.kind != FailureKind::Other);
+        if turned_away && self.saw_event && !self.stream.replied && self.usage().is_nothing() {
+            self.spent_nothing();
+        }
+        // The request that was in flight is in no count.
+        let usage = self.usage();
+        let partial = usage.cost.is_some() && exit_code.is_none() && !self.stream.finished && !self.pricing.is_free();
+        Report { final_text, usage: Usage { partial, ..usage }, failure: unsaved.or(failure) }
+    }
+
+    pub(super) fn spent_nothing(&mut self) {
+        self.stream.recount(Tokens::default());
+        self.stream.cost = Some(Cost::ZERO);
+    }
+
+    fn note_growth(&mut self) {
+        let amounts = |usage: Usage| (usage.tokens.unwrap_or_default().total(), usage.cost.unwrap_or_default());
+        let (usage, (shown_tokens, shown_cost)) = (self.usage(), amounts(self.shown));
+        let (tokens, cost) = amounts(usage);
+        let has_grown = tokens.saturating_sub(shown_tokens) >= TOKEN_STEP || cost >= shown_cost + COST_STEP;
+        // The closing total is the report's.
+        if has_grown && !self.stream.finished {
+            self.shown = usage;
+            self.stream.activity.push(Activity::Usage(usage));
+        }
     }
 
     fn end_line(&mut self) {

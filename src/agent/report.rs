@@ -18,7 +18,7 @@ pub enum Activity {
     Tool { name: String, detail: String },
     /// A warning from the CLI, such as a retry.
     Notice(String),
-    /// The turn's total so far.
+    /// The turn's total so far, each time that it has grown by a good deal.
     Usage(Usage),
 }
 

@@ -7,7 +7,7 @@ use super::command::Typed;
 use super::local::Local;
 use super::login::KeyCommands;
 use super::price::{Price, Pricing};
-use super::{AgentSpec, Place};
+use super::{AgentSpec, Mock, Place};
 use crate::error::{Error, Result};
 use crate::host::Host;
 
@@ -39,6 +39,7 @@ pub(super) enum Kind {
     Named(&'static Adapter),
     /// The adapter is the one whose program the command runs, if any.
     Typed(Typed, Option<&'static Adapter>),
+    Mock(Mock),
 }
 
 impl Agent {
@@ -48,6 +49,8 @@ impl Agent {
         let (kind, spec_model) = match spec {
             None => (Kind::Named(adapters::find(host)?), None),
             Some(AgentSpec::Adapter { name, model }) => (Kind::Named(adapters::named(name)?), model.as_deref()),
+            Some(AgentSpec::Mock(mock)) => (Kind::Mock(mock.clone()), None),
+            Some(AgentSpec::Text(text)) if Mock::is_named(text) => (Kind::Mock(Mock::default()), None),
             Some(AgentSpec::Argv(words)) => (typed(Typed::argv(words)?), None),
             Some(AgentSpec::Text(text)) => match adapters::named(text) {
                 Ok(adapter) => (Kind::Named(adapter), None),
@@ -61,6 +64,7 @@ impl Agent {
                     .hint("Put the model in the command, or name an adapter, as in --agent claude --model sonnet."));
             }
             Kind::Typed(typed, adapter) => adapter.and(typed.model()),
+            Kind::Mock(_) => None,
         };
         let model = model.map(str::to_owned);
         let mut agent = Self { kind, model, local: None, options, host: host.clone() };
@@ -76,6 +80,7 @@ impl Agent {
         match &self.kind {
             Kind::Named(adapter) | Kind::Typed(_, Some(adapter)) => adapter.name,
             Kind::Typed(typed, None) => typed.program_name(),
+            Kind::Mock(_) => Mock::NAME,
         }
     }
 
@@ -88,13 +93,19 @@ impl Agent {
         self.adapter().is_some_and(|adapter| adapter.untested)
     }
 
-    /// Globs for files that the CLI keeps in the project for itself, which are not the agent's work.
+    /// A custom command may have no model at all.
+    pub fn needs_network(&self) -> bool {
+        self.adapter().is_some()
+    }
+
+    /// Files and folders that the CLI keeps in the project for itself, which are not the agent's work.
     pub fn litter(&self) -> &'static [&'static str] {
         self.adapter().map_or(&[], |adapter| adapter.litter)
     }
 
     pub fn reports_tokens(&self) -> bool {
-        self.parsed().is_some_and(|adapter| adapter.usage_file.is_none() || matches!(self.kind, Kind::Named(_)))
+        let is_named = matches!(self.kind, Kind::Named(_));
+        self.is_mock() || self.parsed().is_some_and(|adapter| adapter.usage_file.is_none() || is_named)
     }
 
     pub fn reports_cost(&self) -> bool {
@@ -108,6 +119,7 @@ impl Agent {
         let program = match &self.kind {
             Kind::Named(adapter) => adapter.program,
             Kind::Typed(typed, _) => typed.program(),
+            Kind::Mock(_) => "bash",
         };
         // Only a shell can tell what a script's first word means.
         let is_direct = !matches!(&self.kind, Kind::Typed(typed, _) if typed.is_script());
@@ -125,7 +137,12 @@ impl Agent {
         match self.kind {
             Kind::Named(adapter) => Some(adapter),
             Kind::Typed(_, adapter) => adapter,
+            Kind::Mock(_) => None,
         }
+    }
+
+    pub(super) fn is_mock(&self) -> bool {
+        matches!(self.kind, Kind::Mock(_))
     }
 
     /// The adapter, where the output will be in its format.
@@ -133,14 +150,15 @@ impl Agent {
         match &self.kind {
             Kind::Named(adapter) => Some(adapter),
             Kind::Typed(typed, adapter) => adapter.filter(|adapter| typed.streams(adapter)),
+            Kind::Mock(_) => None,
         }
     }
 
     pub(super) fn pricing(&self) -> Pricing {
-        match self.local {
-            Some(_) => Pricing::Free,
-            None => Pricing::Listed { prices: self.options.prices.clone(), model: self.model.clone() },
+        if self.local.is_some() || self.is_mock() {
+            return Pricing::Free;
         }
+        Pricing::Listed { prices: self.options.prices.clone(), model: self.model.clone() }
     }
 }
 

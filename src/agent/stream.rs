@@ -31,6 +31,10 @@ pub(super) struct Stream {
     pub resets_at: Option<Timestamp>,
     /// The last reply whose tokens were counted, for a CLI that repeats them with each block.
     pub counted_reply: String,
+    /// The id under which the CLI keeps the turn's usage, until the stream itself has given the total.
+    pub session: Option<String>,
+    /// The model has said or done something.
+    pub replied: bool,
     /// The zone in which the CLI prints times.
     pub zone: TimeZone,
 }
@@ -48,6 +52,8 @@ impl Stream {
             refused: None,
             resets_at: None,
             counted_reply: String::new(),
+            session: None,
+            replied: false,
             zone,
         }
     }
@@ -55,7 +61,7 @@ impl Stream {
     /// A whole message. The last one is the turn's answer.
     pub fn say(&mut self, text: &str) {
         if !text.trim().is_empty() {
-            self.final_text = Tail::of(text);
+            (self.final_text, self.replied) = (Tail::of(text), true);
             self.activity.push(Activity::Text(self.final_text.text()));
         }
     }
@@ -69,6 +75,7 @@ impl Stream {
         const TELLING: &[&str] =
             &["command", "file_path", "filePath", "pattern", "path", "url", "query", "description"];
         self.end_draft();
+        self.replied = true;
         let detail = TELLING.iter().find_map(|key| input[key].as_str()).unwrap_or_default();
         self.activity.push(Activity::Tool { name: one_line(name), detail: one_line(detail) });
     }
@@ -89,6 +96,11 @@ impl Stream {
         *sum = *sum + tokens;
     }
 
+    /// Puts a total in the place of the running count.
+    pub fn recount(&mut self, tokens: Tokens) {
+        self.tokens = BTreeMap::from([(None, tokens)]);
+    }
+
     /// Puts the CLI's closing totals, an object with an entry for each model, in the place of the running count.
     pub fn settle(&mut self, by_model: &Value, tokens: fn(&Value) -> Tokens) {
         let Some(by_model) = by_model.as_object() else { return };
@@ -102,7 +114,7 @@ impl Stream {
     pub fn usage(&self, pricing: &Pricing) -> Usage {
         let costs = self.tokens.iter().map(|(model, tokens)| Some(pricing.price(model.as_deref())?.of(*tokens)));
         let priced = costs.reduce(|sum, cost| Some(sum? + cost?)).flatten();
-        Usage { tokens: self.tokens.values().copied().reduce(Add::add), cost: priced.or(self.cost) }
+        Usage { tokens: self.tokens.values().copied().reduce(Add::add), cost: priced.or(self.cost), partial: false }
     }
 }
 

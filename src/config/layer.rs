@@ -14,7 +14,7 @@ use super::scalar::{
     Allowed, Bytes, Command, Count, Cpus, Glob, Image, Model, Money, Name, Package, Percent, Span, Switch, Variable,
 };
 use super::yaml::Short;
-use crate::agent::AgentSpec;
+use crate::agent::{AgentSpec, Mock, MockStep};
 use crate::engine::Preference;
 use crate::sandbox::egress::Network;
 
@@ -110,6 +110,11 @@ pub(super) struct AgentKeys {
     model: Option<Model>,
     /// A bash command that takes the prompt as its last argument.
     command: Option<Command>,
+    /// For `uses: mock`, what each iteration does. The last step repeats.
+    steps: Option<Vec<MockStep>>,
+    /// For `uses: mock`, the answer of a step that has no `summary`.
+    #[serde(rename = "defaultSummary", alias = "default_summary")]
+    default_summary: Option<String>,
 }
 
 impl TryFrom<Short<AgentKeys>> for Agent {
@@ -118,10 +123,22 @@ impl TryFrom<Short<AgentKeys>> for Agent {
     fn try_from(written: Short<AgentKeys>) -> Result<Self, String> {
         Ok(Self(match written {
             Short::Text(text) | Short::Typed(text) => AgentSpec::Text(text.parse::<Command>()?.0),
-            Short::Full(AgentKeys { uses: Some(name), model, command: None }) => {
+            Short::Full(AgentKeys { uses: Some(name), command: None, steps, default_summary, .. })
+                if Mock::is_named(&name.0) =>
+            {
+                AgentSpec::Mock(
+                    Mock::new(steps.unwrap_or_default(), default_summary).map_err(|error| error.to_string())?,
+                )
+            }
+            Short::Full(keys) if keys.steps.is_some() || keys.default_summary.is_some() => {
+                return Err("`steps` and `defaultSummary` are only for `uses: mock`".into());
+            }
+            Short::Full(AgentKeys { uses: Some(name), model, command: None, .. }) => {
                 AgentSpec::Adapter { name: name.0, model: model.map(|model| model.0) }
             }
-            Short::Full(AgentKeys { uses: None, model: None, command: Some(command) }) => AgentSpec::Text(command.0),
+            Short::Full(AgentKeys { uses: None, model: None, command: Some(command), .. }) => {
+                AgentSpec::Text(command.0)
+            }
             Short::Full(_) => return Err("an agent has either `uses`, with an optional `model`, or `command`".into()),
         }))
     }

@@ -231,6 +231,7 @@ fn agent_reach(agent: &Agent, off: bool) -> Option<String> {
             }
             local_model(&words.join(" "))
         }
+        AgentSpec::Mock(mock) => off.then(|| format!("apply the mock agent's steps on this machine: {mock:?}")),
         AgentSpec::Argv(_) => None,
     }
 }

@@ -79,7 +79,7 @@ fn main_agent(sources: &Sources) -> (Option<AgentSpec>, Option<String>) {
     fn name(agent: &Agent) -> Option<&String> {
         match &agent.0 {
             AgentSpec::Adapter { name, .. } | AgentSpec::Text(name) => Some(name),
-            AgentSpec::Argv(_) => None,
+            AgentSpec::Argv(_) | AgentSpec::Mock(_) => None,
         }
     }
     let agent = sources.first(|layer| &layer.agent);

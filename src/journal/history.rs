@@ -67,7 +67,7 @@ impl History {
             }
             Event::AttemptFinished { seat, usage, .. } => {
                 let total = self.usage.entry(*seat).or_default();
-                (*total, self.unsettled) = (*total + *usage, self.unsettled + *usage);
+                (*total, self.unsettled) = (total.and_call(*usage), self.unsettled.and_call(*usage));
             }
             Event::PlanSeen { memory } => self.plan_memory = Some(memory.clone()),
             Event::Committing(finished) => self.committing = Some(Finished::clone(finished)),

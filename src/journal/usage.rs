@@ -19,6 +19,10 @@ pub struct BadCost;
 impl Cost {
     pub const ZERO: Self = Self(Decimal::ZERO);
 
+    pub const fn cents(cents: u32) -> Self {
+        Self(Decimal::from_parts(cents, 0, 0, false, 2))
+    }
+
     /// The cost of `tokens` at this price for a million.
     pub fn per_million(self, tokens: u64) -> Self {
         Self(self.0.saturating_mul(Decimal::from(tokens) / Decimal::from(1_000_000)))
@@ -87,6 +91,21 @@ impl Add for Tokens {
 pub struct Usage {
     pub tokens: Option<Tokens>,
     pub cost: Option<Cost>,
+    /// Part of the cost is unknown, so `cost` is only a lower bound.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
+}
+
+impl Usage {
+    /// Whether all that is known of it is zero.
+    pub fn is_nothing(self) -> bool {
+        self.tokens.unwrap_or_default().total() == 0 && self.cost.unwrap_or_default() == Cost::ZERO
+    }
+
+    /// Adds one call of an agent. Unlike `+`, it remembers a cost that is missing.
+    pub fn and_call(self, call: Self) -> Self {
+        self + Self { partial: call.partial || call.cost.is_none(), ..call }
+    }
 }
 
 /// Sums what is known.
@@ -97,6 +116,7 @@ impl Add for Usage {
         Self {
             tokens: self.tokens.into_iter().chain(other.tokens).reduce(Add::add),
             cost: self.cost.into_iter().chain(other.cost).reduce(Add::add),
+            partial: self.partial || other.partial,
         }
     }
 }

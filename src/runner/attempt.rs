@@ -9,7 +9,7 @@ use super::halt::{Cause, Halt};
 use crate::agent::{Launch, Place, Reader, Report};
 use crate::config::Limits;
 use crate::error::{Error, Result};
-use crate::journal::Log;
+use crate::journal::{Ending, Log, Usage};
 use crate::sandbox::{Command, Env, Exit, Output, Redactor, Session, Signal, Status};
 use crate::ui::Narrator;
 
@@ -18,7 +18,10 @@ const TICK: Duration = Duration::from_millis(25);
 const AFTER_RESULT: Duration = Duration::from_secs(10);
 /// For an agent to report what it has spent, once it is asked to stop.
 const STOP_GRACE: Duration = Duration::from_millis(600);
-const LOGIN_POLL: Duration = Duration::from_secs(1);
+/// For the login and the usage that a CLI keeps in files.
+const POLL: Duration = Duration::from_secs(1);
+const TALLY_TIME: Duration = Duration::from_secs(2);
+const MAX_TALLY: usize = 64 * 1024;
 /// For the sandbox to report the end of an agent that has been killed.
 const KILL_TIME: Duration = Duration::from_secs(30);
 
@@ -31,6 +34,8 @@ pub enum Cut {
     HungAfterResult,
     /// It goes on retrying with a key that is refused.
     Hopeless,
+    /// What it has reported so far takes the run past a ceiling.
+    OverBudget(Ending),
     /// The host replaced this guarded path, which took the guard away.
     Unguarded(PathBuf),
 }
@@ -48,6 +53,8 @@ pub struct Supervisor<'a> {
     pub halt: &'a Halt,
     pub narrator: &'a Narrator,
     pub redactor: &'a Redactor,
+    /// The run's ending, if this much usage would take it past a ceiling.
+    pub over_budget: &'a (dyn Fn(Usage) -> Option<Ending> + Sync),
 }
 
 impl Supervisor<'_> {
@@ -96,10 +103,14 @@ impl Supervisor<'_> {
                             Some((Cut::Unguarded(_), _)) => control.signal(Signal::Kill),
                             Some(_) if launch.stop_signal == rustix::process::Signal::INT => control.signal(Signal::Interrupt),
                             Some(_) => control.signal(Signal::Terminate),
-                            None => if let Some(path) = launch.poll.as_ref().filter(|_| polled.elapsed() > LOGIN_POLL) {
+                            None if polled.elapsed() > POLL => {
+                                if let Some(path) = &launch.poll {
+                                    self.sync_login(path, &mut reader).await?;
+                                }
+                                self.tally(&mut reader).await;
                                 polled = Instant::now();
-                                self.sync_login(path, &mut reader).await?;
                             }
+                            None => {}
                         }
                     }
                 },
@@ -109,6 +120,7 @@ impl Supervisor<'_> {
             show(&mut reader, stream.finish(), on_stderr);
         }
 
+        self.tally(&mut reader).await;
         let mut files = BTreeMap::new();
         for path in launch.read_back {
             // The container may have been killed along with the agent.
@@ -127,6 +139,7 @@ impl Supervisor<'_> {
             .or_else(|| self.session.broken_guard().map(|path| Cut::Unguarded(path.to_owned())))
             .or_else(|| (reader.finished() && heard.elapsed() >= AFTER_RESULT).then_some(Cut::HungAfterResult))
             .or_else(|| reader.hopeless().then_some(Cut::Hopeless))
+            .or_else(|| (self.over_budget)(reader.usage()).filter(|_| !reader.finished()).map(Cut::OverBudget))
             .or_else(|| past(self.limits.agent_timeout, began).map(Cut::TimedOut))
             .or_else(|| past(self.limits.agent_silence, heard).map(Cut::Silent))
     }
@@ -140,6 +153,24 @@ impl Supervisor<'_> {
             Some(content) => self.session.write_file(path, &content).await,
             None => Ok(()),
         }
+    }
+
+    /// When this fails, the usage stays as it was last seen.
+    async fn tally(&self, reader: &mut Reader) {
+        let Some(argv) = reader.tally_command() else { return };
+        let command = Command { spare_others: true, ..Command::new(argv) };
+        let Ok(Ok(mut process)) = self.session.spawn(command).await else { return };
+        process.feed(Vec::new());
+        let (mut output, deadline) = (Vec::new(), (Instant::now() + TALLY_TIME).into());
+        loop {
+            match tokio::time::timeout_at(deadline, process.next()).await {
+                Ok(Ok(Output::Stdout(bytes))) if output.len() < MAX_TALLY => output.extend_from_slice(bytes),
+                Ok(Ok(Output::Stderr(_))) => {}
+                Ok(Ok(Output::Exited(_))) => break,
+                _ => return process.control.signal(Signal::Kill),
+            }
+        }
+        reader.tally(&output).iter().for_each(|activity| self.narrator.activity(activity, false));
     }
 
     fn cannot_start(&self, program: &str, cause: io::Error) -> Error {

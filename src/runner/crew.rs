@@ -6,6 +6,8 @@ use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Mode, Seat};
+use crate::sandbox::egress::Network;
+use crate::workspace::ProjectPath;
 
 pub struct Crew {
     /// Takes every turn that `frugal` does not.
@@ -64,9 +66,19 @@ impl Crew {
         format!("{}{}", frugal.unwrap_or_default(), name(&self.main))
     }
 
+    /// What the agents keep in the project for themselves.
+    pub fn litter(&self) -> impl Iterator<Item = ProjectPath> {
+        self.agents().flat_map(Agent::litter).copied().map(ProjectPath::fixed)
+    }
+
     /// Reports what would stop the first turn, such as a missing login.
     pub async fn check(&self, settings: &Settings) -> Result<()> {
         for agent in self.agents() {
+            if settings.sandbox.enabled && settings.sandbox.network == Network::None && agent.needs_network() {
+                return Err(Error::config(format!("{} cannot reach its model with --network none", agent.name())).hint(
+                    "Use the default, --network allowlist, which reaches only the model and the package registries.",
+                ));
+            }
             agent.check(place(settings)).await?;
         }
         Ok(())

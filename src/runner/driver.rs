@@ -127,7 +127,7 @@ impl Run<'_> {
             duration_ms: it.began.elapsed().as_millis() as u64,
             plan_changed: seen.plan_changed,
             result: mark,
-            cost: seen.spend.cost,
+            cost: seen.spend.cost.filter(|_| self.cost_is_whole()),
             parent: self.settings.parent_task.clone(),
         };
         let feedback = it

@@ -66,7 +66,7 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
         })?;
         settings.limits.max_runtime.inspect(|limit| halt.set_deadline(limit.saturating_sub(recorder.runtime())));
         hooks.notify("start", 0);
-        let workspace = open_workspace(settings, host, &store, id, recorder)?;
+        let workspace = open_workspace(settings, crew, host, &store, id, recorder)?;
         let tasks = recorder.history(|history| history.plan_memory.clone()).map(serde_json::from_value).transpose();
         let mut run = Run {
             settings,
@@ -132,7 +132,7 @@ impl Run<'_> {
             ))?;
         }
         let usage = recorder.history(|history| history.usage.clone());
-        for (seat, usage) in usage.into_iter().filter(|(_, usage)| *usage != Default::default()) {
+        for (seat, usage) in usage.into_iter().filter(|(_, usage)| !usage.is_nothing()) {
             recorder.narrator.console.line(&format!("Spent by the {seat} agent: {}", spent(usage)));
         }
         Ok(())
@@ -228,13 +228,16 @@ pub(super) fn workspace_options(settings: &Settings, store: &Store, run: String)
 
 fn open_workspace(
     settings: &Settings,
+    crew: &Crew,
     host: &Host,
     store: &Store,
     id: RunId,
     recorder: &Recorder,
 ) -> Result<Workspace> {
     make_notes_folder(&host.cwd);
-    let (workspace, opened) = Workspace::open(host, &workspace_options(settings, store, id.to_string()))?;
+    let mut options = workspace_options(settings, store, id.to_string());
+    options.runner_files.extend(crew.litter());
+    let (workspace, opened) = Workspace::open(host, &options)?;
     if !opened.unsaved.is_empty() {
         recorder.notice(format!(
             "Too large or unreadable, so `wgm undo` cannot bring these back: {}",

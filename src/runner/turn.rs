@@ -13,7 +13,7 @@ use super::sentinel::{self, Message};
 use crate::agent::{FailureKind, Tier, Turn};
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::journal::{Ending, Event, Feedback, Mode, Outcome};
+use crate::journal::{Ending, Event, Feedback, Mode, Outcome, Usage};
 use crate::prompt::{Context, Failure};
 use crate::sandbox::egress::Access;
 use crate::sandbox::{Env, Session, Status, View, describe};
@@ -48,6 +48,10 @@ enum Verdict {
 
 pub fn tier(settings: &Settings) -> Tier {
     if settings.mode.is_read_only() { Tier::ReadOnly } else { Tier::Full }
+}
+
+fn spend(usage: Usage, settings: &Settings) -> Spend {
+    Spend { cost: usage.cost.filter(|_| settings.cost_cmd.is_none()), tokens: usage.tokens.unwrap_or_default().total() }
 }
 
 impl Run<'_> {
@@ -151,10 +155,21 @@ impl Run<'_> {
 
     /// What agents have reported since the last iteration was recorded. `--cost-cmd` has a unit of its own.
     pub(super) fn unsettled(&self) -> Spend {
-        let usage = self.recorder.history(|history| history.unsettled);
-        Spend {
-            cost: usage.cost.filter(|_| self.settings.cost_cmd.is_none()),
-            tokens: usage.tokens.unwrap_or_default().total(),
+        spend(self.recorder.history(|history| history.unsettled), self.settings)
+    }
+
+    /// A lower bound counts toward the ceiling, but must not stand in the ledger as if it were the cost.
+    pub(super) fn cost_is_whole(&self) -> bool {
+        self.settings.cost_cmd.is_some() || !self.recorder.history(|history| history.unsettled.partial)
+    }
+
+    /// Tells whether a call that has used so much takes the run past a ceiling.
+    pub(super) fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
+        let (policy, counters, settings) = (&self.policy, &self.counters, self.settings);
+        let earlier = self.recorder.history(|history| history.unsettled);
+        move |usage| {
+            let ending = policy.forbids_turn(counters, spend(earlier + usage, settings), Duration::ZERO);
+            ending.filter(|ending| ending.outcome == Outcome::BudgetExceeded)
         }
     }
 
@@ -180,6 +195,7 @@ impl Run<'_> {
             halt,
             narrator: &self.recorder.narrator,
             redactor: &self.recorder.redactor,
+            over_budget: &self.budget_guard(),
         };
         let mut log = self.logs.log(iteration, "agent");
         let attempt = match halt.or_after(HALT_GRACE, supervisor.run(launch, brief.env.clone(), &mut log)).await {
@@ -192,8 +208,10 @@ impl Run<'_> {
     }
 
     fn judge(&self, Attempt { exit, cut, report }: Attempt, iteration: u64) -> Result<Verdict> {
+        let over_budget = self.budget_guard()(Usage::default());
         let failure = match (cut, report.failure) {
             (Some(Cut::Halted(cause)), _) => return Ok(Verdict::End(self.halted(cause))),
+            (Some(Cut::OverBudget(ending)), Some(_)) => return Ok(Verdict::End(over_budget.unwrap_or(ending))),
             (Some(Cut::Unguarded(path)), _) => {
                 return Ok(Verdict::Repeat(format!("{} was replaced on the host", path.display())));
             }
@@ -232,7 +250,8 @@ impl Run<'_> {
                     .hint("Add credit to it, or use another login."),
             ),
             FailureKind::UsageLimit { resets_at } => Verdict::Wait { resets_at, message },
-            FailureKind::Other => Verdict::Retry(format!("Agent failed: {message}")),
+            // Claude Code ends its own turn at the ceiling, and calls that an error.
+            FailureKind::Other => over_budget.map_or(Verdict::Retry(format!("Agent failed: {message}")), Verdict::End),
         })
     }
 

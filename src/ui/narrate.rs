@@ -4,7 +4,10 @@ use std::num::NonZeroU64;
 
 use super::{Console, Tone};
 use crate::agent::Activity;
-use crate::journal::{Ending, Event, Finished, Mark, Mode, Outcome, Seat, Usage};
+use crate::journal::{Cost, Ending, Event, Finished, Mark, Mode, Outcome, Seat, Usage};
+
+/// Of a tool call's detail. The log has all of it.
+const MAX_DETAIL: usize = 120;
 
 #[derive(Clone)]
 pub struct Narrator {
@@ -27,6 +30,9 @@ impl Narrator {
             Event::IterationStarted { iteration, seat, .. } => {
                 let of = self.max_iterations.map(|limit| format!("/{limit}")).unwrap_or_default();
                 say(Tone::Heading, format!("\n=== wgm {} ({seat}) iteration {iteration}{of} ===", self.mode));
+            }
+            Event::AttemptFinished { usage, .. } if !usage.is_nothing() => {
+                say(Tone::Quiet, format!("  this turn: {}", spent(*usage)));
             }
             Event::Retrying { retry, of, delay_ms, after } => {
                 say(Tone::Warning, format!("{after}; retry {retry}/{of} in {:.1}s", seconds(*delay_ms)));
@@ -73,7 +79,10 @@ impl Narrator {
             Activity::Raw(bytes) if on_stderr => self.console.stderr(bytes),
             Activity::Raw(bytes) => self.console.stdout(bytes),
             Activity::Text(text) => self.console.line(text.trim_end()),
-            Activity::Tool { name, detail } => self.console.say(Tone::Quiet, &format!("  > {name} {detail}")),
+            Activity::Tool { name, detail } => {
+                let more = if detail.chars().count() > MAX_DETAIL { "…" } else { "" };
+                self.console.say(Tone::Quiet, &format!("  > {name} {detail:.MAX_DETAIL$}{more}"));
+            }
             Activity::Notice(text) => self.console.say(Tone::Warning, &format!("  ! {text}")),
             Activity::Usage(usage) => self.console.say(Tone::Quiet, &format!("  so far: {}", spent(*usage))),
         }
@@ -97,11 +106,16 @@ impl Narrator {
 }
 
 pub fn spent(usage: Usage) -> String {
-    let cost = usage.cost.map_or_else(|| "cost unknown".to_owned(), |cost| format!("${cost}"));
+    let cost = match usage.cost {
+        Some(cost) if !usage.partial => format!("${cost}"),
+        Some(cost) if cost > Cost::ZERO => format!("at least ${cost}"),
+        _ => "cost unknown".to_owned(),
+    };
     let Some(tokens) = usage.tokens else { return cost };
-    let cache = (tokens.cache_read > 0 || tokens.cache_write > 0)
-        .then(|| format!(", {} read from cache, {} written to it", tokens.cache_read, tokens.cache_write));
-    format!("{cost}; tokens: {} in, {} out{}", tokens.input, tokens.output, cache.unwrap_or_default())
+    let cache = [(tokens.cache_read, "read from cache"), (tokens.cache_write, "written to cache")];
+    let cache: String =
+        cache.iter().filter(|(count, _)| *count > 0).map(|(count, how)| format!(", {count} {how}")).collect();
+    format!("{cost}; tokens: {} in, {} out{cache}", tokens.input, tokens.output)
 }
 
 fn seconds(milliseconds: u64) -> f64 {

@@ -15,7 +15,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     arguments,
     setup,
     prompt_in_file: true,
-    litter: &[".aider.tags.cache.v*/**", ".aider.chat.history.md", ".aider.input.history"],
+    litter: &[".aider.tags.cache.v3", ".aider.tags.cache.v4", ".aider.chat.history.md", ".aider.input.history"],
     format: Format::Lines(parse),
     reports: Reports::Cost,
     keys: keys::WELL_KNOWN,

@@ -4,7 +4,7 @@ use jiff::civil::{DateTime, Time};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use serde_json::{Value, json};
 
-use super::{Adapter, Call, Format, Setup};
+use super::{Adapter, Call, Format, Setup, Tally};
 use crate::agent::install::Package;
 use crate::agent::login::{Key, Layout, LoginFile, keys};
 use crate::agent::stream::{Field, Stream, tokens, without_cached};
@@ -22,6 +22,10 @@ features.apps = false
 features.plugins = false
 ";
 
+/// The last running total in the thread's session file. Versions differ in which of the two they write.
+const TALLY: &str = r#"tail -n 200 "${CODEX_HOME:-$HOME/.codex}"/sessions/*/*/*/*"$1".jsonl |
+    grep -F -e '"thread_token_usage":' -e '"total_token_usage":' | tail -n 1"#;
+
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "codex",
     program: "codex",
@@ -35,6 +39,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     setup,
     format: Format::Events { parse, closes: true },
     stream_words: &["--json"],
+    tally: Some(Tally { script: TALLY, parse: tally }),
     error_prefixes: &["ERROR: "],
     keys: &[Key { var: KEY, ..keys::OPENAI }, Key { stands_in_for: Some(KEY), ..keys::OPENAI }],
     login_file: Some(LoginFile {
@@ -76,7 +81,10 @@ fn setup(call: &Call, setup: &mut Setup) {
 fn parse(stream: &mut Stream, event: &Value) {
     let item = &event["item"];
     match (event["type"].text(), item["type"].text()) {
-        ("item.started", "command_execution") => stream.tool("shell", item),
+        ("thread.started", _) => stream.session = event["thread_id"].as_str().map(str::to_owned),
+        ("item.started", "command_execution") => {
+            stream.tool("shell", &json!({"command": unwrapped(item["command"].text())}));
+        }
         ("item.started", "web_search") => stream.tool("search", item),
         ("item.started", "mcp_tool_call") => stream.tool(item["tool"].text(), &item["arguments"]),
         ("item.completed", "file_change") => item["changes"].items().iter().for_each(|it| stream.tool("edit", it)),
@@ -95,9 +103,8 @@ fn parse(stream: &mut Stream, event: &Value) {
             stream.refused = (status(cause) == Some(401)).then(|| Failure::classify(Some(401), cause));
         }
         ("turn.completed", _) => {
-            let names = ["input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"];
-            stream.count(None, without_cached(tokens(&event["usage"], names)));
-            (stream.finished, stream.refused) = (true, None);
+            total(stream, &event["usage"]);
+            (stream.finished, stream.refused, stream.session) = (true, None, None);
         }
         ("turn.failed", _) => {
             let message = event["error"]["message"].text();
@@ -106,6 +113,24 @@ fn parse(stream: &mut Stream, event: &Value) {
             stream.finish(Some(Failure::classify(status(message), message).resetting_at(reset)));
         }
         _ => {}
+    }
+}
+
+fn tally(stream: &mut Stream, record: &Value) {
+    let usages = [&record["payload"]["thread_token_usage"], &record["payload"]["info"]["total_token_usage"]];
+    usages.into_iter().filter(|usage| usage.is_object()).for_each(|usage| total(stream, usage));
+}
+
+fn total(stream: &mut Stream, usage: &Value) {
+    let names = ["input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"];
+    stream.recount(without_cached(tokens(usage, names)));
+}
+
+/// The model's own command, from `/bin/bash -c 'COMMAND'`.
+fn unwrapped(command: &str) -> String {
+    match shlex::split(command).as_deref() {
+        Some([_, flag, script]) if flag == "-c" || flag == "-lc" => script.clone(),
+        _ => command.to_owned(),
     }
 }
 

@@ -62,6 +62,7 @@ pub(super) struct Adapter {
     pub reports: Reports,
     /// Parses [`USAGE_FILE`].
     pub usage_file: Option<fn(&mut Stream, &Value)>,
+    pub tally: Option<Tally>,
     /// The HTTP status that an exit code stands for.
     pub http_status: fn(i32) -> Option<u64>,
     /// How the CLI's own errors start when it prints them as plain text.
@@ -99,6 +100,7 @@ impl Adapter {
         stream_words: &[],
         reports: Reports::Tokens,
         usage_file: None,
+        tally: None,
         http_status: |_| None,
         error_prefixes: &[],
         keys: &[],
@@ -120,6 +122,14 @@ pub(super) enum Format {
         closes: bool,
     },
     Lines(fn(&mut Stream, &str)),
+}
+
+/// How to learn what a turn has used so far, from a CLI whose stream tells only after a success.
+#[derive(Clone, Copy)]
+pub(super) struct Tally {
+    /// Bash that prints one JSON object. `$1` is [`Stream::session`].
+    pub script: &'static str,
+    pub parse: fn(&mut Stream, &Value),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

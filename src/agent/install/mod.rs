@@ -48,7 +48,7 @@ impl Agent {
         let (adapter, program) = match &self.kind {
             Kind::Named(adapter) => (adapter, adapter.program),
             Kind::Typed(typed, Some(adapter)) if !typed.is_in(&self.host.cwd) => (adapter, typed.program()),
-            Kind::Typed(..) => return Install::Nothing,
+            Kind::Typed(..) | Kind::Mock(_) => return Install::Nothing,
         };
         let program = program.strip_prefix("~/").map_or(program.into(), |rest| self.host.home.join(rest));
         let found = self.host.which(&program.to_string_lossy()).and_then(|path| path.canonicalize().ok());

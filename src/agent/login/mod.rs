@@ -59,7 +59,7 @@ impl Agent {
         let mut login = Login::default();
         login.turn.hint = adapter.map_or("", |adapter| adapter.login_hint);
         login.turn.commands = self.options.key_commands.clone();
-        if self.local.is_some() {
+        if self.local.is_some() || self.is_mock() {
             return Ok(login);
         }
         let takes_all = adapter.is_none_or(|adapter| adapter.any_provider);

@@ -144,22 +144,18 @@ async fn configured_prices_give_a_cost() {
 async fn activity_is_the_tools_and_the_text_and_never_the_prompt() {
     for (file, name, detail) in [
         ("claude-success.jsonl", "Bash", "echo hi > out.txt"),
-        ("codex-success.jsonl", "shell", "/bin/bash -lc 'echo hi > out.txt'"),
+        ("codex-success.jsonl", "shell", "echo hi > out.txt"),
         ("codex-edit-write.jsonl", "edit", "/scratch/repo/out.txt"),
         ("opencode-success.jsonl", "bash", "echo hi > out.txt"),
         ("gemini-success.jsonl", "run_shell_command", "echo hi > out.txt"),
         ("copilot-success.jsonl", "bash", "echo hi > out.txt"),
     ] {
-        let (mut activity, _) = replay(file, Some(0), Options::default()).await;
-        activity.retain(|it| !matches!(it, Activity::Usage(_)));
+        let (activity, _) = replay(file, Some(0), Options::default()).await;
         assert_eq!(
             activity,
             [Activity::Tool { name: name.into(), detail: detail.into() }, Activity::Text(DONE.into())]
         );
     }
-    let (activity, _) = replay("opencode-success.jsonl", Some(0), Options::default()).await;
-    let costs = activity.iter().filter_map(|it| if let Activity::Usage(usage) = it { usage.cost } else { None });
-    assert_eq!(costs.map(|cost| cost.to_string()).collect::<Vec<_>>(), ["0.004185", "0.00837"]);
 }
 
 #[tokio::test]

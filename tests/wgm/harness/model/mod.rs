@@ -29,8 +29,6 @@ pub enum Reply {
     Unauthorized,
     /// A subscription's limit, which lifts in so many seconds.
     Limit(i64),
-    /// Never answers.
-    Hang,
 }
 
 /// One call of the model.
@@ -127,9 +125,6 @@ async fn serve(
     read(conversation, &mut request);
     let reply = script(&request);
     seen.lock().unwrap().push(request);
-    if matches!(reply, Reply::Hang) {
-        std::future::pending::<()>().await;
-    }
     Ok(api.answer(&body, &reply))
 }
 

@@ -1,4 +1,4 @@
-//! The four model APIs, as far as the agent CLIs need them. The errors imitate the vendors'.
+//! The model APIs, as far as the agent CLIs need them. The errors imitate the vendors'.
 
 use bytes::Bytes;
 use http_body_util::Full;
@@ -13,6 +13,7 @@ pub enum Api {
     Anthropic,
     Responses,
     Chat,
+    Ollama,
     Gemini { streams: bool },
 }
 
@@ -28,6 +29,7 @@ impl Api {
             ("/messages", Self::Anthropic),
             ("/responses", Self::Responses),
             ("/chat/completions", Self::Chat),
+            ("/api/chat", Self::Ollama),
             (":generateContent", Self::Gemini { streams: false }),
             (":streamGenerateContent", Self::Gemini { streams: true }),
         ];
@@ -39,7 +41,7 @@ impl Api {
             Reply::Say(text) => Content::Text(text),
             Reply::Run(command) => shell_call(body, command),
             Reply::Limit(seconds) => return self.limit(jiff::Timestamp::now().as_second() + seconds),
-            Reply::Unauthorized | Reply::Hang => {
+            Reply::Unauthorized => {
                 let error = json!({"type": "authentication_error", "code": 401, "message": "Invalid API key."});
                 return json(401, &json!({"type": "error", "error": error}));
             }
@@ -49,6 +51,7 @@ impl Api {
             Self::Anthropic => anthropic(&id, &body["model"], content),
             Self::Responses => responses(&id, &body["model"], content),
             Self::Chat => chat(&id, &body["model"], content),
+            Self::Ollama => ollama(&body["model"], content),
             Self::Gemini { .. } => gemini(content),
         };
         if body["stream"] != true && self != (Self::Gemini { streams: true }) {
@@ -173,6 +176,13 @@ fn chat(id: &str, model: &Value, content: Content) -> (Value, Vec<Value>) {
         closing("chat.completion.chunk", json!({"delta": {}})),
     ];
     (closing("chat.completion", json!({"message": message})), events)
+}
+
+/// Only aider uses this API, with no tools and no stream.
+fn ollama(model: &Value, content: Content) -> (Value, Vec<Value>) {
+    let Content::Text(text) = content else { panic!("no tool call is expected here") };
+    let message = json!({"role": "assistant", "content": text});
+    (json!({"model": model, "message": message, "done": true, "prompt_eval_count": 1200, "eval_count": 50}), Vec::new())
 }
 
 fn gemini(content: Content) -> (Value, Vec<Value>) {
