@@ -1,13 +1,13 @@
 //! File access that cannot leave the project, whatever an agent has put there.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use cap_std::fs::{Dir, File, FileType, Metadata, OpenOptions};
 
 use super::{ProjectPath, atomic};
 use crate::error::{Context, Error, Result};
@@ -64,6 +64,23 @@ impl Project {
         let mut names = if_present(names()).context(|| format!("cannot list {folder}"))?.unwrap_or_default();
         names.sort();
         Ok(names.iter().filter_map(|name| folder.join(name)).collect())
+    }
+
+    /// The names in a folder, or in the root, sorted and each with its own type. An unreadable folder has none.
+    pub fn entries(&self, folder: Option<&ProjectPath>) -> Vec<(OsString, FileType)> {
+        let entries = self.dir.read_dir(folder.map_or(Path::new("."), ProjectPath::as_path)).into_iter().flatten();
+        let mut entries: Vec<_> =
+            entries.flatten().filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?))).collect();
+        entries.sort_by(|a, b| a.0.cmp(&b.0));
+        entries
+    }
+
+    /// Creates the folder if it is missing, and says whether one is there now, through no symlink at all.
+    pub fn make_folder(&self, path: &ProjectPath) -> bool {
+        self.inspect(path).map_or_else(
+            || self.folder_of(path, false).and_then(|folder| folder.create_dir(path.file_name())).is_ok(),
+            |found| found.is_dir(),
+        )
     }
 
     /// `None` when it is missing. Anything but a regular file of at most `limit` bytes is an error.

@@ -1,0 +1,218 @@
+//! A project's package caches and dependency folders, in wgm's state directory.
+//!
+//! The agent writes inside them, so the host only ever lists, measures and removes what they hold.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::Serialize;
+
+use super::{Part, Stack};
+use crate::config::Toolchain;
+use crate::digest;
+use crate::error::{Context, Result};
+use crate::host::Host;
+use crate::journal::Store;
+use crate::sandbox::Mount;
+use crate::sandbox::container::remove_folder;
+use crate::workspace::{Project, ProjectPath, write_atomic};
+
+/// In the sandbox.
+pub(super) const CACHE: &str = "/var/cache/wgm";
+pub(super) const SHIMS: &str = "/opt/wgm/shims";
+
+const MAX_LOCK_FILE_BYTES: u64 = 256 << 20;
+const PYTHON_SHIM: &str = include_str!("shims/python");
+const SHIM_FILES: [(&str, &str); 5] = [
+    ("rm", include_str!("shims/rm")),
+    ("python", PYTHON_SHIM),
+    ("python3", PYTHON_SHIM),
+    ("pip", PYTHON_SHIM),
+    ("pip3", PYTHON_SHIM),
+];
+
+/// Dropping it removes the empty mount points from the project, unless another wgm is using them.
+pub struct Caches {
+    folder: PathBuf,
+    project: Project,
+    /// The image, where it is not wgm's own: what was built in one may not run in another.
+    image: Option<String>,
+    lock: File,
+    mount_points: Mutex<BTreeSet<ProjectPath>>,
+}
+
+/// One of a project's two sets of caches and dependency folders.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shelf {
+    /// It lasts from run to run.
+    Kept,
+    /// It starts empty, and no agent ever sees it.
+    Fresh,
+}
+
+impl Caches {
+    pub fn open(host: &Host, project: &Project, image: Option<String>) -> Result<Self> {
+        let folder = root(host).join(Store::of(host).folder().file_name().unwrap_or_default());
+        let open = || {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(root(host))?;
+            let lock = lock_file(&folder)?;
+            lock.lock_shared().map(|()| lock)
+        };
+        let lock = open().context(|| format!("cannot open {}", folder.display()))?;
+        let files = SHIM_FILES.map(|(name, text)| (format!("shims/{name}"), text.as_bytes(), 0o755));
+        for (name, content, mode) in files.into_iter().chain([("project".into(), host.cwd.as_os_str().as_encoded_bytes(), 0o644)]) {
+            let path = folder.join(name);
+            if fs::read(&path).ok().as_deref() != Some(content) {
+                write_atomic(&path, content)?;
+            }
+            fs::set_permissions(&path, PermissionsExt::from_mode(mode)).context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(Self { folder, project: project.clone(), image, lock, mount_points: Mutex::default() })
+    }
+
+    /// The mounts of a sandbox, with their sources and their mount points made: an engine would make those as root.
+    /// Also returns the dependency folders that cannot be mounted over, such as a symlink.
+    pub fn mounts(&self, stack: &Stack, shelf: Shelf) -> Result<(Vec<Mount>, Vec<ProjectPath>)> {
+        let mut mounts = vec![
+            Mount::writable(self.shelf(shelf).join("packages"), CACHE),
+            Mount::read_only(self.folder.join("shims"), SHIMS),
+        ];
+        let mut unmounted = Vec::new();
+        for part in &stack.parts {
+            let aliases = part.aliases.iter().zip(part.kept.first().into_iter().cycle());
+            for (path, kept) in part.kept.iter().zip(&part.kept).chain(aliases) {
+                if self.project.make_folder(path) {
+                    self.mount_points.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone());
+                    mounts.push(Mount::writable(self.source(stack, part, kept, shelf), self.project.absolute(path)));
+                } else {
+                    unmounted.push(path.clone());
+                }
+            }
+        }
+        for Mount { source, .. } in &mounts {
+            fs::create_dir_all(source).context(|| format!("cannot create {}", source.display()))?;
+        }
+        Ok((mounts, unmounted))
+    }
+
+    /// Changes with whatever calls for a new install: a manifest, the toolchain, or a folder that has been emptied.
+    pub fn fingerprint(&self, stack: &Stack, part: &Part) -> String {
+        let read = |path| self.project.read(path, MAX_LOCK_FILE_BYTES).ok().flatten().map(digest::short);
+        let manifests: Vec<_> = part.manifests.iter().map(read).collect();
+        let is_filled = |path| {
+            let source = self.source(stack, part, path, Shelf::Kept);
+            // A build fills `target`, and an install does not.
+            (part.toolchain == Toolchain::Rust || fs::read_dir(&source).is_ok_and(|mut it| it.next().is_some()), source)
+        };
+        let folders: Vec<_> = part.kept.iter().map(is_filled).collect();
+        digest::short(format!("{manifests:?} {folders:?} {:?} {:?}", part.install, part.manager))
+    }
+
+    pub fn is_installed(&self, part: &Part, fingerprint: &str) -> bool {
+        fs::read_to_string(self.stamp(part)).is_ok_and(|stamp| stamp == fingerprint)
+    }
+
+    /// `None` before an install, so that one that is cut off is not taken for the last that passed.
+    pub fn set_installed(&self, part: &Part, fingerprint: Option<&str>) -> Result<()> {
+        write_atomic(&self.stamp(part), fingerprint.unwrap_or_default())
+    }
+
+    pub fn empty_fresh_shelf(&self) -> Result<()> {
+        let shelf = self.shelf(Shelf::Fresh);
+        remove_folder(&shelf).context(|| format!("cannot remove {}", shelf.display()))
+    }
+
+    fn shelf(&self, shelf: Shelf) -> PathBuf {
+        self.folder.join(if shelf == Shelf::Kept { "kept" } else { "fresh" })
+    }
+
+    /// Another runtime gets another folder, since compiled modules do not carry over.
+    fn source(&self, stack: &Stack, part: &Part, path: &ProjectPath, shelf: Shelf) -> PathBuf {
+        let runtime = stack.runtime(part.toolchain).map(ToString::to_string);
+        let key = digest::short(format!("{path} {}", self.image.clone().or(runtime).unwrap_or_default()));
+        self.shelf(shelf).join(format!("{}-{key}", path.file_name().display()))
+    }
+
+    fn stamp(&self, part: &Part) -> PathBuf {
+        let key = digest::short(format!("{:?} {}", part.toolchain, part.folder.relative().display()));
+        self.folder.join("installed").join(key)
+    }
+}
+
+impl Drop for Caches {
+    fn drop(&mut self) {
+        if self.lock.unlock().is_ok() && self.lock.try_lock().is_ok() {
+            let paths = self.mount_points.get_mut().unwrap_or_else(PoisonError::into_inner);
+            // One that holds anything is the host's own, and is not removed.
+            paths.iter().filter(|path| self.project.is_dir(path)).for_each(|path| drop(self.project.remove(path)));
+        }
+    }
+}
+
+/// One project's caches, for `df` and `prune`.
+#[derive(Serialize)]
+pub struct Stored {
+    pub project: String,
+    pub bytes: u64,
+    /// The project's folder no longer exists.
+    pub gone: bool,
+    pub in_use: bool,
+    #[serde(skip)]
+    folder: PathBuf,
+}
+
+impl Stored {
+    pub fn list(host: &Host) -> Vec<Self> {
+        let entries = fs::read_dir(root(host)).into_iter().flatten().flatten();
+        let describe = |folder: PathBuf| {
+            let project = PathBuf::from(OsString::from_vec(fs::read(folder.join("project")).unwrap_or_default()));
+            let in_use = lock_file(&folder).is_ok_and(|lock| lock.try_lock().is_err());
+            let bytes = size(&folder);
+            Self { project: project.display().to_string(), bytes, gone: !project.is_dir(), in_use, folder }
+        };
+        let mut stored: Vec<_> = entries.map(|entry| entry.path()).filter(|path| path.is_dir()).map(describe).collect();
+        stored.sort_by(|a, b| a.project.cmp(&b.project));
+        stored
+    }
+
+    /// Returns false when a run is using them.
+    pub fn remove(&self) -> Result<bool> {
+        let remove = || {
+            let lock = lock_file(&self.folder)?;
+            if lock.try_lock().is_err() {
+                return Ok(false);
+            }
+            // The stamps go first, so that a removal that is cut off leaves nothing that passes for installed.
+            remove_folder(&self.folder.join("installed")).and_then(|()| remove_folder(&self.folder)).map(|()| true)
+        };
+        remove().context(|| format!("cannot remove {}", self.folder.display()))
+    }
+}
+
+fn root(host: &Host) -> PathBuf {
+    host.state_dir.join("caches")
+}
+
+/// Beside the folder, so that it outlasts a prune that another wgm is waiting for.
+fn lock_file(folder: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).open(folder.with_extension("lock"))
+}
+
+/// Counts a file with several links once, and follows no symlink.
+fn size(folder: &Path) -> u64 {
+    let (mut total, mut linked, mut folders) = (0, BTreeSet::new(), vec![folder.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let Ok(file) = entry.metadata() else { continue };
+            folders.extend(file.is_dir().then(|| entry.path()));
+            total += if file.nlink() == 1 || linked.insert(file.ino()) { file.blocks() * 512 } else { 0 };
+        }
+    }
+    total
+}

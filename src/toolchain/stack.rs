@@ -1,0 +1,185 @@
+//! All that a project's files call for.
+
+use std::path::{Path, PathBuf};
+
+use super::caches::{CACHE, SHIMS};
+use super::folder::Folder;
+use super::layers::{self, PREFIX, Runtime};
+use super::{Part, languages};
+use crate::config::Toolchain;
+use crate::error::{Error, Result};
+use crate::sandbox::Env;
+use crate::sandbox::container::image::Layer;
+use crate::workspace::{Project, ProjectPath};
+
+/// Only this many folders are searched, so that a wide tree does not slow the start.
+const MAX_SEARCHED: usize = 64;
+/// Each is a mount, which every container pays for.
+const MAX_KEPT: usize = 1000;
+/// A manifest in one of these is not the project's own.
+const ASIDES: &str = "build dist doc docs example examples external fixtures samples scenarios test testdata tests \
+    third_party vendor";
+/// These hold a project in each of their folders.
+const GROUPS: [&str; 4] = ["apps", "crates", "packages", "services"];
+/// The manifests of package managers that wgm does not run.
+const FOREIGN: &str = "Gemfile Pipfile Package.swift build.gradle build.gradle.kts build.sbt bun.lock bun.lockb \
+    composer.json deno.json environment.yml mix.exs pdm.lock pom.xml pubspec.yaml";
+/// Each package manager's variable, and its folder in the project's cache.
+const CACHES: [(&str, &str); 10] = [
+    ("CARGO_HOME", "cargo"),
+    ("GOCACHE", "go-build"),
+    ("GOPATH", "go"),
+    ("PIP_CACHE_DIR", "pip"),
+    ("PLAYWRIGHT_BROWSERS_PATH", "playwright"),
+    ("POETRY_CACHE_DIR", "poetry"),
+    ("UV_CACHE_DIR", "uv"),
+    ("YARN_GLOBAL_FOLDER", "yarn"),
+    ("npm_config_cache", "npm"),
+    ("pnpm_config_store_dir", "pnpm"),
+];
+
+#[derive(Default)]
+pub struct Stack {
+    pub(super) parts: Vec<Part>,
+    /// One for each language, from the first part that has it.
+    pub(super) runtimes: Vec<(Toolchain, Runtime)>,
+    /// What the project asks for and does not get.
+    pub notes: Vec<String>,
+}
+
+impl Stack {
+    /// A language's manifest is looked for in the root, and failing that in the folders just below it. `only` names
+    /// the languages, which then need no manifest.
+    pub fn detect(project: &Project, only: Option<&[Toolchain]>) -> Result<Self> {
+        let (mut stack, root) = (Self::default(), Folder::root(project));
+        let below = std::cell::LazyCell::new(|| below(&root));
+        for toolchain in languages::ALL.into_iter().filter(|it| only.is_none_or(|only| only.contains(it))) {
+            let language = languages::of(toolchain);
+            let folders = if root.has_any(language.markers) { std::slice::from_ref(&root) } else { &below[..] };
+            let parts: Vec<_> = folders.iter().filter(|it| it.has_any(language.markers)).map(language.part).collect();
+            let runtime = parts.first().map(|part| part.runtime.clone());
+            let Some(runtime) = runtime.or_else(|| only.map(|_| (language.part)(&root).runtime)) else { continue };
+            for part in parts.iter().filter(|part| part.runtime != runtime) {
+                let (folder, name) = (part.folder.relative().display(), language.name);
+                stack.notes.push(format!("{folder} asks for {name} {}, and the sandbox has {runtime}", part.runtime));
+            }
+            stack.notes.extend(parts.iter().flat_map(|part| part.notes.clone()));
+            stack.runtimes.push((toolchain, runtime));
+            stack.parts.extend(parts);
+        }
+        if stack.parts.iter().map(|part| part.kept.len()).sum::<usize>() > MAX_KEPT {
+            return Err(Error::config(format!("the project has more than {MAX_KEPT} dependency folders"))
+                .hint("Run wgm in one of its packages, or leave the language out of `sandbox.toolchains`."));
+        }
+        Ok(stack)
+    }
+
+    /// Whether a new file at this path could give a project its first toolchain.
+    pub fn is_marker(path: &ProjectPath) -> bool {
+        languages::ALL.iter().flat_map(|it| languages::of(*it).markers).any(|name| path.file_name() == *name)
+    }
+
+    /// The root's manifests whose dependencies this stack does not install.
+    pub fn unmanaged(&self, project: &Project) -> Vec<&'static str> {
+        let left_out = languages::ALL.into_iter().filter(|toolchain| self.runtime(*toolchain).is_none());
+        let names = left_out.flat_map(|toolchain| languages::of(toolchain).markers.iter().copied());
+        let root = Folder::root(project);
+        names.chain(FOREIGN.split_whitespace()).filter(|name| root.has(name)).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runtimes.is_empty()
+    }
+
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    pub(super) fn runtime(&self, toolchain: Toolchain) -> Option<&Runtime> {
+        self.runtimes.iter().find(|(it, _)| *it == toolchain).map(|(_, runtime)| runtime)
+    }
+
+    /// Such as `Rust 1.96 or newer, Node 24`.
+    pub fn describe(&self) -> String {
+        self.runtimes.iter().map(name).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Lowest first. `packages` are Debian's.
+    pub fn layers(&self, packages: &[String]) -> Vec<Layer> {
+        let mut layers = Vec::from_iter((!self.is_empty()).then(layers::native));
+        layers.extend(self.runtimes.iter().map(|(toolchain, runtime)| runtime.layer(*toolchain)));
+        for manager in self.parts.iter().filter_map(|part| part.manager.as_ref()) {
+            if layers.iter().all(|layer| layer.name != manager.name) {
+                layers.push(manager.clone());
+            }
+        }
+        layers.extend(layers::packages(packages));
+        layers
+    }
+
+    /// For each toolchain, the file that its layer holds if another release had to stand in, and what to say then.
+    pub fn stand_ins(&self) -> Vec<(PathBuf, String)> {
+        let stand_in = |runtime: &(Toolchain, Runtime)| {
+            let file = format!("{PREFIX}/{}/stand-in", languages::of(runtime.0).name.to_lowercase());
+            (file.into(), format!("conda-forge has no {}, so the sandbox has the nearest release", name(runtime)))
+        };
+        self.runtimes.iter().map(stand_in).collect()
+    }
+
+    /// The variables of every command. `layered` says that the image has [`Self::layers`].
+    pub fn env(&self, root: &Path, layered: bool) -> Env {
+        if self.is_empty() {
+            return Env::new();
+        }
+        let mut env = Vec::from(CACHES.map(|(name, folder)| (name, format!("{CACHE}/{folder}"))));
+        let fixed = [
+            ("UV_LINK_MODE", "copy"),
+            ("POETRY_VIRTUALENVS_IN_PROJECT", "true"),
+            ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
+            ("npm_config_update_notifier", "false"),
+            // Bytecode in the project would be outside the snapshots, and would outlast a fresh install.
+            ("PYTHONPYCACHEPREFIX", &format!("{CACHE}/pycache")),
+        ];
+        env.extend(fixed.map(|(name, value)| (name, value.to_owned())));
+        for runtime in self.runtimes.iter().filter(|_| layered) {
+            match runtime {
+                // This build of Go has cgo off, which `go test -race` needs.
+                (Toolchain::Go, _) => {
+                    env.extend([("CGO_ENABLED", "1"), ("CC", "gcc"), ("CXX", "g++")].map(|(name, it)| (name, it.into())))
+                }
+                // Otherwise uv would refuse a release that stands in for the pinned one.
+                (Toolchain::Python, Runtime::Pinned(version)) => env.push(("UV_PYTHON", version.series(2).to_string())),
+                _ => {}
+            }
+        }
+        env.extend(self.parts.iter().flat_map(|part| part.env.clone()));
+        let mut env: Env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        env.extend(self.venv(root).map(|venv| ("WGM_VENV".into(), venv.into())));
+        env
+    }
+
+    /// What goes in front of the image's `PATH`, and what goes behind it.
+    pub fn path(&self, root: &Path) -> (Vec<PathBuf>, Vec<PathBuf>) {
+        let front = [SHIMS.into(), Path::new(PREFIX).join("bin")].into_iter().filter(|_| !self.is_empty());
+        // PATH has no way to hold a colon.
+        let back = self.venv(root).map(|venv| venv.join("bin")).filter(|bin| !bin.to_string_lossy().contains(':'));
+        (front.collect(), Vec::from_iter(back))
+    }
+
+    fn venv(&self, root: &Path) -> Option<PathBuf> {
+        Some(root.join(self.parts.iter().find(|part| part.toolchain == Toolchain::Python)?.kept.first()?))
+    }
+}
+
+fn name((toolchain, runtime): &(Toolchain, Runtime)) -> String {
+    format!("{} {runtime}", languages::of(*toolchain).name)
+}
+
+fn below(root: &Folder) -> Vec<Folder> {
+    let is_own = |folder: &Folder| ASIDES.split_whitespace().all(|name| name != folder.name());
+    let folders = root.children().into_iter().filter(is_own).flat_map(|folder| {
+        let inner = if GROUPS.contains(&folder.name()) { folder.children() } else { Vec::new() };
+        std::iter::once(folder).chain(inner)
+    });
+    folders.take(MAX_SEARCHED).collect()
+}
