@@ -16,5 +16,6 @@ pub mod plan;
 pub mod prompt;
 pub mod runner;
 pub mod sandbox;
+pub mod toolchain;
 pub mod ui;
 pub mod workspace;

@@ -47,7 +47,9 @@ pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
     project.write(&file, &text)?;
     console.line(&format!("Wrote {file}:\n\n{text}"));
     if undecided && !protect {
-        console.line("The agent may change your tests. To prevent that, list them under `protect`, as --protect-tests does.");
+        console.line(
+            "The agent may change your tests. To prevent that, list them under `protect`, as --protect-tests does.",
+        );
     }
     console.line("Next: wgm plan --request \"what you want\", and then wgm build.");
     Ok(0)

@@ -4,6 +4,7 @@ mod demo;
 mod devcontainer;
 mod diff;
 mod doctor;
+mod init;
 mod print_prompt;
 mod run;
 mod trust;
@@ -54,6 +55,8 @@ enum Command {
     Extract(Flags),
     /// Watch a scripted agent take a small project from red to green; needs no key and no registry
     Demo(demo::Args),
+    /// Write a wgm.yml with this project's own checks as its gates
+    Init(init::Args),
     /// Check the engine, image, mounts, agent and config, and give the fix for each fault
     Doctor(doctor::Args),
     /// Approve the project's settings that reach outside the sandbox
@@ -109,6 +112,7 @@ fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
             Command::Review(flags) => run::run(Mode::Review, &flags, host, console).await,
             Command::Extract(flags) => run::run(Mode::Extract, &flags, host, console).await,
             Command::Demo(args) => demo::run(args, host, console).await,
+            Command::Init(args) => init::run(&args, host, console),
             Command::Doctor(args) => doctor::run(args, host, console).await,
             Command::Trust(args) => trust::run(args, host, console),
             Command::Diff(args) => diff::run(&args, host, console),

@@ -1,6 +1,7 @@
 //! Flags, variables and files become one [`Settings`] value here. Nothing past this edge knows
 //! where a setting came from.
 
+mod devcontainer;
 mod flags;
 mod layer;
 mod paths;
@@ -15,6 +16,7 @@ pub(crate) mod tests;
 mod trust;
 mod yaml;
 
+pub use devcontainer::ImageBuild;
 pub use flags::{AgentFlags, Flags, RunFlags, SandboxFlags, TrustFlags};
 pub use settings::{
     EnvVar, Escalation, Gate, Limits, Location, Resources, Retry, Roles, SandboxSettings, Service, Settings, Toolchain,
@@ -26,6 +28,7 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
 use crate::workspace::Project;
+use devcontainer::Devcontainer;
 use sources::Sources;
 
 /// The folder of a project's own prompt templates.
@@ -66,6 +69,18 @@ pub fn load(
         }
     }
     let mut settings = resolve::settings(mode, flags, &sources, host, project, &mut warnings)?;
+    if settings.sandbox.enabled && settings.sandbox.image.is_none() {
+        match Devcontainer::read(project) {
+            Ok(Some(own)) if recipe::is_approved(own.reach(), flags, host, project, &mut ask)? => {
+                own.apply(&mut settings.sandbox, &mut warnings)
+            }
+            Ok(Some(Devcontainer { file, .. })) => warnings.push(format!(
+                "{file} is not approved as it now stands, so the sandbox has wgm's own image; `wgm trust` approves it"
+            )),
+            Ok(None) => {}
+            Err(error) => warnings.push(format!("the sandbox has wgm's own image, because {error}")),
+        }
+    }
     let recipes = recipe::wanted(project, mode == Mode::Build && settings.scenarios.is_some())?;
     settings.approved_recipes = recipe::approved(recipes, flags, host, project, ask)?;
     Ok(Loaded { settings, warnings })
@@ -76,5 +91,6 @@ pub fn pending(flags: &Flags, host: &Host, project: &Project) -> Result<Pending>
     let mut sources = Sources::read(flags, host, project, &mut Vec::new())?;
     let mut reaches = reach::screen(&mut sources, flags, host, project)?;
     reaches.extend(recipe::wanted(project, true)?.iter().map(recipe::reach));
+    reaches.extend(Devcontainer::read(project).ok().flatten().map(|own| own.reach()));
     Pending::among(reaches, host, project)
 }

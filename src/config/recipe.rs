@@ -27,14 +27,25 @@ pub(super) fn approved(
     mut ask: impl FnMut(&Pending) -> bool,
 ) -> Result<Vec<Recipe>> {
     let mut approved = Vec::new();
-    for recipe in recipes.into_iter().filter(|_| !flags.trust.untrusted) {
-        let pending = Pending::among(vec![reach(&recipe)], host, project)?;
-        if flags.trust.trust || pending.is_empty() {
-            approved.push(recipe);
-        } else if !flags.run.dry_run && ask(&pending) {
-            pending.approve()?;
-            approved.push(recipe);
-        }
+    for recipe in recipes {
+        approved.extend(is_approved(reach(&recipe), flags, host, project, &mut ask)?.then_some(recipe));
     }
     Ok(approved)
+}
+
+pub(super) fn is_approved(
+    reach: Reach,
+    flags: &Flags,
+    host: &Host,
+    project: &Project,
+    ask: &mut impl FnMut(&Pending) -> bool,
+) -> Result<bool> {
+    if flags.trust.untrusted || flags.trust.trust {
+        return Ok(!flags.trust.untrusted);
+    }
+    let pending = Pending::among(vec![reach], host, project)?;
+    if pending.is_empty() {
+        return Ok(true);
+    }
+    if !flags.run.dry_run && ask(&pending) { pending.approve().map(|()| true) } else { Ok(false) }
 }

@@ -154,6 +154,7 @@ fn sandbox(sources: &Sources, host: &Host, paths: &mut Paths) -> Result<SandboxS
         nested: sources.nested,
         engine: sources.first(|layer| &layer.sandbox.engine).unwrap_or(Preference::Auto),
         image: sources.first(|layer| &layer.sandbox.image).map(|image| image.0),
+        build: None,
         toolchains: sources.first(|layer| &layer.sandbox.toolchains).map(unique),
         packages: unique(sources.all(|layer| &layer.sandbox.packages).map(|package| package.0)),
         setup: sources.first(|layer| &layer.sandbox.setup).filter(|_| enabled).map(|command| command.0),

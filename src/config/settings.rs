@@ -125,6 +125,8 @@ pub struct SandboxSettings {
     pub nested: bool,
     pub engine: Preference,
     pub image: Option<String>,
+    /// From an approved devcontainer.json. `image` comes before it.
+    pub build: Option<super::ImageBuild>,
     /// `None` asks for detection.
     pub toolchains: Option<Vec<Toolchain>>,
     pub packages: Vec<String>,

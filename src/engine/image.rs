@@ -15,7 +15,7 @@ use crate::host::Host;
 
 pub(super) const RECIPE_LABEL: &str = "wgm.recipe";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
     pub id: String,
     /// The image's own variables.

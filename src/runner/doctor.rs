@@ -14,6 +14,7 @@ use crate::journal::Mode;
 use crate::prompt::Prompts;
 use crate::sandbox::container::image::{BASE, ImageChoice, Images};
 use crate::sandbox::{Command, Redactor};
+use crate::toolchain::Stack;
 use crate::ui::Console;
 use crate::workspace::Project;
 
@@ -91,6 +92,11 @@ pub async fn examine(flags: &Flags, host: &Host, console: &Console) -> Vec<Findi
             .collect::<Vec<_>>()
             .join(", ")
     });
+    let stack = Project::open(&host.cwd).and_then(|it| Stack::detect(&it, settings.sandbox.toolchains.as_deref()));
+    let describe =
+        |stack: &Stack| if stack.is_empty() { "no toolchain is called for".into() } else { stack.describe() };
+    let stack = findings.check("tools", stack, describe).unwrap_or_default();
+    stack.notes.iter().for_each(|note| findings.add("tools", Health::Note, note, &[""; 0]));
     if let Some(engine) = engine
         && examine_image(&engine, &settings, host, &mut findings).await
         && mounts.is_some()
@@ -154,6 +160,11 @@ async fn examine_image(engine: &Engine, settings: &Settings, host: &Host, findin
 
 async fn try_sandbox(settings: &Settings, crew: Option<&Crew>, host: &Host, console: &Console) -> Result<()> {
     let agents: Vec<_> = crew.into_iter().flat_map(Crew::agents).collect();
+    // Building the toolchains takes minutes, and is left to the first run.
+    let mut settings = settings.clone();
+    settings.sandbox.toolchains = Some(Vec::new());
+    settings.sandbox.packages.clear();
+    let settings = &settings;
     let shell = Shell::open(Needs { settings, agents: agents.clone(), name: None }, host, console).await?;
     let passes = async |script: &str, argument: &str| {
         let command = Command::new(["bash", "-c", script, "doctor", argument]);

@@ -17,7 +17,7 @@ pub struct Iteration {
     started: Timestamp,
     began: Instant,
     pub plan_before: Option<Plan>,
-    /// For usage limits.
+    /// For usage limits, and for toolchains and dependencies.
     pub waited: Duration,
     pub changes: Vec<Change>,
     pub seen: Observed,
@@ -89,10 +89,15 @@ impl Run<'_> {
 
     async fn work_and_check(&mut self, it: &mut Iteration) -> Result<()> {
         let patterns = self.patterns()?;
+        self.provision_turn(it).await?;
+        if !it.is_sound() {
+            return Ok(());
+        }
         let mut view = self.view();
         let answer = self.work(it, &mut view).await;
         self.survey(it, Author::Agent, Some(&view))?;
         let answer = answer?;
+        self.provision_gates(it).await?;
         match self.settings.mode {
             _ if !it.is_sound() => {}
             Mode::Build => self.run_gates(it).await?,
@@ -100,7 +105,7 @@ impl Run<'_> {
         }
         self.weigh_progress(it)?;
         self.weigh_sentinel(it);
-        Ok(())
+        self.confirm_afresh(it).await
     }
 
     fn begin(&mut self) -> Result<Iteration> {

@@ -84,6 +84,7 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
             workspace,
             tasks: tasks.context(|| "cannot read what the journal holds of the plan")?.unwrap_or_default(),
             counters: Default::default(),
+            provisions: Default::default(),
             feedback: None,
             run_by_tools: Default::default(),
         };

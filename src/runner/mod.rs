@@ -5,12 +5,15 @@ mod crew;
 pub mod doctor;
 mod driver;
 pub mod dry_run;
+mod equipment;
 mod gates;
 mod halt;
 mod hooks;
+mod install;
 mod lifecycle;
 mod policy;
 mod probe;
+mod provision;
 mod recorder;
 mod recovery;
 mod secrets;
@@ -58,6 +61,7 @@ struct Run<'a> {
     plan: Option<Plan>,
     tasks: TaskMemory,
     counters: Counters,
+    provisions: provision::Provisions,
     /// For the next prompt.
     feedback: Option<Feedback>,
     /// Changed files that tools run by themselves, to call out at the end.

@@ -2,14 +2,16 @@
 
 use tempfile::TempDir;
 
+use super::install::Installer;
 use super::lifecycle::workspace_options;
 use super::{Needs, Site};
 use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::journal::Store;
 use crate::sandbox::egress::Access;
-use crate::sandbox::{Session, View};
-use crate::ui::Console;
+use crate::sandbox::{Redactor, Session, View};
+use crate::toolchain::Shelf;
+use crate::ui::{Console, Tone};
 use crate::workspace::{Author, Fences, Options, Workspace};
 
 pub struct Shell {
@@ -32,7 +34,7 @@ impl Shell {
             let store = store.context(|| format!("cannot write to {}", host.state_dir.display()))?;
             let (mut workspace, _) =
                 Workspace::open(host, &Options { store: store.path().into(), commit: false, ..options })?;
-            let view = View { fences: workspace.fences(), writable: true, mounts: site.mounts.clone() };
+            let view = View { fences: workspace.fences(), writable: true, mounts: site.mounts() };
             let session = site.session(&view, 0, Access::default()).await?;
             session.scratch().map_or(Ok(()), |scratch| workspace.fill(scratch))?;
             Ok((session, workspace, view.fences, store))
@@ -43,6 +45,26 @@ impl Shell {
             }
             Err(error) => Err((site.sandbox.close().await, error).1),
         }
+    }
+
+    /// Installs the dependencies that are out of date. It prints on standard error only, and a failure stops nothing.
+    pub async fn install(&self) -> Result<()> {
+        let Some(equipment) = &self.site.equipment else { return Ok(()) };
+        equipment.kit().stack.notes.iter().for_each(|note| self.console.warn(note));
+        let mut installer = Installer {
+            equipment,
+            session: &self.session,
+            redactor: &Redactor::default(),
+            announce: &|text| {
+                self.console.aside(Tone::Normal, text);
+                Ok(())
+            },
+            show: &mut |bytes| self.console.stderr(bytes),
+        };
+        for (part, _) in equipment.outdated()? {
+            installer.install(&part, Shelf::Kept).await?;
+        }
+        Ok(())
     }
 
     /// Ends the session, and disarms what it has left for the host's git.

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use super::equipment::{Equipment, Fitter};
 use crate::agent::{Agent, Install, Place};
 use crate::config::Settings;
 use crate::engine::{self, Engine, Resources};
 use crate::error::Result;
 use crate::host::Host;
-use crate::sandbox::container::image::{ImageChoice, Images, Layer};
+use crate::sandbox::container::image::{Images, Layer};
 use crate::sandbox::container::{ContainerSandbox, Options};
 use crate::sandbox::egress::{Access, Egress, HostRule, Refusal};
-use crate::sandbox::{Env, Exposure, HostSandbox, Mount, Sandbox, Session, View, refuse_forbidden};
+use crate::sandbox::{Exposure, HostSandbox, Mount, Sandbox, Session, View, refuse_forbidden};
+use crate::toolchain::Shelf;
 use crate::ui::Console;
 
 const DEFAULT_TEMPORARY_BYTES: u64 = 8 << 30;
@@ -18,8 +20,10 @@ const DEFAULT_TEMPORARY_BYTES: u64 = 8 << 30;
 pub struct Site {
     pub sandbox: Arc<dyn Sandbox>,
     pub place: Place,
-    /// The user's and the agents', for every view.
-    pub mounts: Vec<Mount>,
+    /// The user's and the agents'.
+    mounts: Vec<Mount>,
+    /// `None` with the sandbox off.
+    pub(super) equipment: Option<Equipment>,
     pub description: String,
     egress: Option<Egress>,
     /// What every session may reach.
@@ -52,6 +56,7 @@ impl Site {
                 sandbox: Arc::new(HostSandbox::new(host)),
                 place: Place::Host,
                 mounts: Vec::new(),
+                equipment: None,
                 description: why.to_owned(),
                 egress: None,
                 hosts: Vec::new(),
@@ -73,7 +78,8 @@ impl Site {
         layers.dedup();
         let progress = |progress: crate::sandbox::container::image::Progress<'_>| console.progress(progress);
         let images = Images { engine: &engine, host, network: wanted.build_network.as_deref(), progress: &progress };
-        let image = images.ensure(&ImageChoice::new(wanted.image.as_deref(), layers)).await?;
+        let fitter = Fitter::new(settings, &images, console, (layers, path)).await?;
+        let kit = fitter.kit(None, Shelf::Kept).await?;
         let services = super::services::resolve(settings, &images).await?;
 
         let asked = wanted.resources;
@@ -88,10 +94,12 @@ impl Site {
             temporary_bytes: asked.tmp.map_or(DEFAULT_TEMPORARY_BYTES, Into::into),
             cpus: asked.cpus,
         };
-        let description = format!("{facts}, image {}", image.name);
-        let options = Options { image, env: passed_env(settings, host), path, resources, name, services };
+        let description = format!("{facts}, image {}", kit.outfit.image.name);
+        let options = Options { outfit: kit.outfit.clone(), resources, name, services };
+        let sandbox = Arc::new(ContainerSandbox::new(engine, host, options)?);
         Ok(Self {
-            sandbox: Arc::new(ContainerSandbox::new(engine, host, options)?),
+            equipment: Some(Equipment::new(fitter, kit, sandbox.clone())),
+            sandbox,
             place: Place::Sandbox { root: facts.user_for(host).0 == 0 },
             mounts,
             description,
@@ -100,8 +108,15 @@ impl Site {
         })
     }
 
+    /// For every view: the caches and the dependency folders, and then the user's and the agents', which may replace them.
+    pub fn mounts(&self) -> Vec<Mount> {
+        let kept = self.equipment.iter().flat_map(|equipment| equipment.kit().mounts.clone());
+        kept.chain(self.mounts.iter().cloned()).collect()
+    }
+
     /// A fresh session that can reach the registries, the hosts that the user allows, and `access`.
     pub async fn session(&self, view: &View, ahead: usize, mut access: Access) -> Result<Session> {
+        self.equipment.iter().for_each(Equipment::make_mount_points);
         let mut session = self.sandbox.open(view, ahead).await?;
         if let Some(egress) = &self.egress {
             access.hosts.extend(self.hosts.iter().cloned());
@@ -122,13 +137,4 @@ pub fn checked_mounts(settings: &Settings, host: &Host) -> Result<Vec<Mount>> {
             refuse_forbidden(&mount.source, Exposure::Mount, host, &sockets).and_then(|()| mount.resolved(&host.cwd))
         })
         .collect()
-}
-
-fn passed_env(settings: &Settings, host: &Host) -> Env {
-    let pairs = settings.sandbox.env.iter().filter_map(|variable| {
-        let name = std::ffi::OsString::from(&variable.name);
-        let value = variable.value.as_ref().map(Into::into).or_else(|| host.vars.get(&name).cloned())?;
-        Some((name, value))
-    });
-    pairs.collect()
 }

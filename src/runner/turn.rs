@@ -259,7 +259,7 @@ impl Run<'_> {
         View {
             fences: self.workspace.fences(),
             writable: !self.settings.mode.is_read_only(),
-            mounts: self.site.mounts.clone(),
+            mounts: self.site.mounts(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::Run;
 use super::driver::Iteration;
+use super::equipment::Equipment;
 use super::policy::{Fault, Sentinel};
 use super::sentinel::{self, Message};
 use super::survey::named;
@@ -9,6 +10,10 @@ use crate::checks::artifact::{self, Patterns, READY};
 use crate::error::{Context, Result};
 use crate::journal::{Ending, Event, Feedback, Mode, Outcome};
 use crate::plan::Plan;
+use crate::sandbox::egress::Network;
+use crate::toolchain::Shelf;
+
+const REFUSED: &str = "The claim that the work is done is refused";
 
 impl Run<'_> {
     /// What extract mode is measured against.
@@ -67,7 +72,6 @@ impl Run<'_> {
     }
 
     pub(super) fn weigh_sentinel(&self, it: &mut Iteration) {
-        const REFUSED: &str = "The claim that the work is done is refused";
         let Some(message) = sentinel::read(self.workspace.project()) else { return };
         it.seen.sentinel = Some(match message {
             Message::Done if self.settings.mode != Mode::Build => Sentinel::Stop,
@@ -85,6 +89,48 @@ impl Run<'_> {
                 Sentinel::Claim { upheld: objections.is_empty() }
             }
         });
+    }
+
+    /// Dependency folders and caches are the agent's to write and are in no snapshot, so a claim stands only once the
+    /// gates have passed without them.
+    pub(super) async fn confirm_afresh(&mut self, it: &mut Iteration) -> Result<()> {
+        if it.seen.sentinel != Some(Sentinel::Claim { upheld: true }) {
+            return Ok(());
+        }
+        let has_network = self.settings.sandbox.network != Network::None;
+        let in_sandbox = self.settings.gates.iter().any(|gate| !gate.on_host);
+        let equipment = self.site.equipment.as_ref().filter(|_| has_network && in_sandbox);
+        let kit = equipment.map(Equipment::kit).filter(|kit| !kit.stack.is_empty());
+        if let Some((equipment, kit)) = equipment.zip(kit.as_ref()) {
+            self.recorder.notice("The work is claimed done, so the gates run once more, on a fresh install")?;
+            let caches = equipment.fitter.caches()?;
+            caches.empty_fresh_shelf().and_then(|()| equipment.reshelve(Shelf::Fresh))?;
+            let mut checked = self.install(it, equipment, kit.stack.parts(), Shelf::Fresh).await;
+            if checked.is_ok() && it.is_sound() {
+                checked = self.run_gates(it).await;
+            }
+            checked.and(equipment.reshelve(Shelf::Kept)).and(caches.empty_fresh_shelf())?;
+        }
+        if !it.is_sound() {
+            it.seen.sentinel = Some(Sentinel::Claim { upheld: false });
+            let why =
+                "the gates pass only with what is in the dependency folders or caches, and not on a fresh install";
+            it.fail(Fault::Other, Feedback::new(format!("{REFUSED}: {why}.")));
+            return Ok(());
+        }
+        let stack = kit.as_ref().map(|kit| kit.stack.clone()).unwrap_or_default();
+        let mut stale: Vec<_> = stack.unmanaged(self.workspace.project()).into_iter().map(String::from).collect();
+        stale.extend(kit.iter().flat_map(|kit| &kit.unmounted).map(ToString::to_string));
+        if kit.is_some() && self.settings.gates.iter().any(|gate| gate.on_host) {
+            stale.push("the gates on the host".into());
+        }
+        if stale.is_empty() {
+            return Ok(());
+        }
+        self.recorder.notice(format!(
+            "wgm did not install dependencies afresh for {}, so the gates may have run with some that the agent changed",
+            named(&stale, ", ")
+        ))
     }
 
     pub(super) async fn price(&self, it: &mut Iteration) -> Result<()> {

@@ -51,6 +51,9 @@ pub struct Layout {
 impl Layout {
     pub fn new(view: &View, project: &Path) -> Self {
         let guarded = view.fences.hidden().chain(view.fences.read_only()).map(|path| project.join(path));
+        // A mount over a folder of the project keeps the host's own from the session, and is lost in the same way.
+        let covered = view.mounts.iter().map(|mount| mount.target.clone());
+        let guarded = guarded.chain(covered.filter(|path| path.starts_with(project) && path.exists()));
         let sources = Anchors::of(view.mounts.iter().map(|mount| mount.source.clone()));
         Self { view: view.clone(), guards: Anchors::of(guarded), sources }
     }
@@ -61,7 +64,11 @@ impl Layout {
         // A mount point cannot be renamed. Otherwise a symlink could be put in place of a source that
         // lies in the project, and show the next container any path of the host.
         let on_the_way = mounts.iter().flat_map(|mount| mount.source.ancestors());
-        let pinned = on_the_way.filter(|path| {
+        // A folder above a mount point could be renamed too, which would show the next container what lay under it.
+        let above = mounts.iter().filter(|mount| mount.target.starts_with(project));
+        let above = above.flat_map(|mount| mount.target.ancestors().skip(1));
+        let is_real = |path: &&Path| path.starts_with(project) && path.canonicalize().is_ok_and(|real| real == *path);
+        let pinned = on_the_way.chain(above.filter(is_real)).filter(|path| {
             let inside = path.strip_prefix(project).ok().and_then(crate::workspace::ProjectPath::new);
             *writable && inside.is_some_and(|path| !fences.covers(&path))
         });

@@ -66,12 +66,15 @@ impl Caches {
         };
         let lock = open().context(|| format!("cannot open {}", folder.display()))?;
         let files = SHIM_FILES.map(|(name, text)| (format!("shims/{name}"), text.as_bytes(), 0o755));
-        for (name, content, mode) in files.into_iter().chain([("project".into(), host.cwd.as_os_str().as_encoded_bytes(), 0o644)]) {
+        for (name, content, mode) in
+            files.into_iter().chain([("project".into(), host.cwd.as_os_str().as_encoded_bytes(), 0o644)])
+        {
             let path = folder.join(name);
             if fs::read(&path).ok().as_deref() != Some(content) {
                 write_atomic(&path, content)?;
             }
-            fs::set_permissions(&path, PermissionsExt::from_mode(mode)).context(|| format!("cannot write {}", path.display()))?;
+            fs::set_permissions(&path, PermissionsExt::from_mode(mode))
+                .context(|| format!("cannot write {}", path.display()))?;
         }
         Ok(Self { folder, project: project.clone(), image, lock, mount_points: Mutex::default() })
     }

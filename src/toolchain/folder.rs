@@ -58,7 +58,11 @@ impl Folder {
     pub fn pin(&self, names: &[&str]) -> Option<String> {
         let folders = [self.clone(), Self::root(&self.project)];
         let text = folders.iter().find_map(|folder| names.iter().find_map(|name| folder.text(name)))?;
-        text.lines().filter_map(|line| line.split('#').next()).map(str::trim).find(|line| !line.is_empty()).map(Into::into)
+        text.lines()
+            .filter_map(|line| line.split('#').next())
+            .map(str::trim)
+            .find(|line| !line.is_empty())
+            .map(Into::into)
     }
 
     pub fn json(&self, name: &str) -> Value {
@@ -85,7 +89,8 @@ impl Folder {
     /// Real folders only, and none that is hidden or that a build makes.
     pub fn children(&self) -> Vec<Self> {
         let names = self.names(FileType::is_dir).into_iter();
-        let names = names.filter(|name| !name.starts_with('.') && !matches!(&**name, "node_modules" | "target" | "venv"));
+        let names =
+            names.filter(|name| !name.starts_with('.') && !matches!(&**name, "node_modules" | "target" | "venv"));
         names.filter_map(|name| Some(Self { path: Some(self.join(&name)?), project: self.project.clone() })).collect()
     }
 

@@ -48,7 +48,11 @@ impl Runtime {
         let name = super::languages::of(toolchain).name.to_lowercase();
         let fields = [("@NAME@", &*name), ("@WITH@", with), ("@PROGRAMS@", programs)];
         let versions = [("@WANTED@", &*wanted), ("@NEAREST@", &*nearest)];
-        layer(&name, include_str!("../../images/layers/toolchain-conda.Containerfile"), &[&fields[..], &versions].concat())
+        layer(
+            &name,
+            include_str!("../../images/layers/toolchain-conda.Containerfile"),
+            &[&fields[..], &versions].concat(),
+        )
     }
 }
 

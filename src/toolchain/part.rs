@@ -9,6 +9,7 @@ use crate::sandbox::Command;
 use crate::sandbox::container::image::Layer;
 use crate::workspace::ProjectPath;
 
+#[derive(Clone)]
 pub struct Part {
     pub(super) toolchain: Toolchain,
     pub(super) folder: Folder,

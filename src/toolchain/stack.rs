@@ -38,7 +38,7 @@ const CACHES: [(&str, &str); 10] = [
     ("pnpm_config_store_dir", "pnpm"),
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stack {
     pub(super) parts: Vec<Part>,
     /// One for each language, from the first part that has it.
@@ -144,9 +144,8 @@ impl Stack {
         for runtime in self.runtimes.iter().filter(|_| layered) {
             match runtime {
                 // This build of Go has cgo off, which `go test -race` needs.
-                (Toolchain::Go, _) => {
-                    env.extend([("CGO_ENABLED", "1"), ("CC", "gcc"), ("CXX", "g++")].map(|(name, it)| (name, it.into())))
-                }
+                (Toolchain::Go, _) => env
+                    .extend([("CGO_ENABLED", "1"), ("CC", "gcc"), ("CXX", "g++")].map(|(name, it)| (name, it.into()))),
                 // Otherwise uv would refuse a release that stands in for the pinned one.
                 (Toolchain::Python, Runtime::Pinned(version)) => env.push(("UV_PYTHON", version.series(2).to_string())),
                 _ => {}

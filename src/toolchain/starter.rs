@@ -1,7 +1,5 @@
 //! The wgm.yml that `wgm init` writes. Nothing in it needs approval.
 
-use serde::Serialize;
-
 use super::{Stack, languages};
 use crate::error::{Context, Result};
 use crate::workspace::Project;
@@ -11,7 +9,7 @@ const MAX_LISTED: usize = 20;
 const TEST_FOLDERS: [&str; 4] = ["tests", "test", "__tests__", "spec"];
 const TEST_NAMES: [&str; 5] = ["test_*.py", "*_test.py", "*_test.go", "*.test.*", "*.spec.*"];
 
-#[derive(Serialize)]
+#[derive(Clone)]
 pub struct Starter {
     pub toolchains: String,
     pub gates: Vec<String>,
@@ -49,7 +47,8 @@ impl Starter {
     pub fn render(&self, protect: bool) -> Result<String> {
         let mut templates = minijinja::Environment::new();
         templates.add_filter("scalar", scalar);
-        let context = minijinja::context! { protect, starter => minijinja::Value::from_serialize(self) };
+        let Self { toolchains, gates, postgres, tests, patterns } = self.clone();
+        let context = minijinja::context! { protect, toolchains, gates, postgres, tests, patterns };
         templates.render_str(include_str!("starter.yml.jinja"), context).context(|| "cannot write wgm.yml")
     }
 }

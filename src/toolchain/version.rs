@@ -15,7 +15,8 @@ impl Version {
     pub fn parse(text: &str) -> Option<Self> {
         let parts: Vec<_> = text.trim().trim_start_matches(['v', 'V']).split('.').collect();
         let wild = parts.iter().rev().take_while(|part| matches!(**part, "x" | "X" | "*")).count();
-        let numbers: Vec<_> = parts[..parts.len() - wild].iter().map(|part| part.parse().ok()).collect::<Option<_>>()?;
+        let numbers: Vec<_> =
+            parts[..parts.len() - wild].iter().map(|part| part.parse().ok()).collect::<Option<_>>()?;
         (1..=3).contains(&numbers.len()).then_some(Self(numbers))
     }
 
@@ -112,9 +113,13 @@ mod tests {
         assert_eq!(node("20; id"), None);
 
         let python = |text| Range::parse(text).unwrap().choose(&[&[3, 13], &[3, 12], &[3, 11]]).unwrap().to_string();
-        for (range, chosen) in
-            [("~=3.11", "3.13"), ("~=3.11.2", "3.11"), (">=3.9, !=3.13.*", "3.12"), ("==3.12.*", "3.12"), ("^3.8", "3.13")]
-        {
+        for (range, chosen) in [
+            ("~=3.11", "3.13"),
+            ("~=3.11.2", "3.11"),
+            (">=3.9, !=3.13.*", "3.12"),
+            ("==3.12.*", "3.12"),
+            ("^3.8", "3.13"),
+        ] {
             assert_eq!(python(range), chosen, "{range}");
         }
     }

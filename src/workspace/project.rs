@@ -66,11 +66,13 @@ impl Project {
         Ok(names.iter().filter_map(|name| folder.join(name)).collect())
     }
 
-    /// The names in a folder, or in the root, sorted and each with its own type. An unreadable folder has none.
+    /// The names in a folder, or in the root, sorted and each with its own type. The holdouts are left out.
     pub fn entries(&self, folder: Option<&ProjectPath>) -> Vec<(OsString, FileType)> {
         let entries = self.dir.read_dir(folder.map_or(Path::new("."), ProjectPath::as_path)).into_iter().flatten();
         let mut entries: Vec<_> =
             entries.flatten().filter_map(|entry| Some((entry.file_name(), entry.file_type().ok()?))).collect();
+        let holdouts = self.holdouts.as_deref().filter(|holdouts| holdouts.parent().as_ref() == folder);
+        entries.retain(|(name, _)| holdouts.is_none_or(|holdouts| holdouts.file_name() != name));
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         entries
     }

@@ -13,3 +13,4 @@ mod own_podman;
 mod sandbox;
 mod services;
 mod stopping;
+mod toolchains;

@@ -8,6 +8,7 @@ use crate::engine::{Engine, ImageEntry};
 use crate::error::Result;
 use crate::host::Host;
 use crate::sandbox::container::prune::Holdings;
+use crate::toolchain::Stored;
 use crate::ui::Console;
 
 #[derive(clap::Args)]
@@ -26,9 +27,11 @@ async fn list(args: &Args, host: &Host) -> Result<(Engine, Holdings)> {
 
 pub async fn df(args: &Args, host: &Host, console: &Console) -> Result<()> {
     let (engine, Holdings { live, orphans, images }) = list(args, host).await?;
+    let caches = Stored::list(host);
     if args.json {
         let containers = json!({ "live": live.len(), "orphaned": orphans.len() });
-        console.json(&json!({ "engine": engine.facts(), "images": images, "containers": containers }));
+        console
+            .json(&json!({ "engine": engine.facts(), "images": images, "containers": containers, "caches": caches }));
         return Ok(());
     }
     console.line(&format!("Images on {} (a layer's size includes the base, which is stored once):", engine.facts()));
@@ -36,6 +39,8 @@ pub async fn df(args: &Args, host: &Host, console: &Console) -> Result<()> {
         console.line(&format!("{}{}", describe(&held.image), if held.prunable { "  unused" } else { "" }));
     }
     console.line(&format!("Containers: {} live, {} orphaned.", live.len(), orphans.len()));
+    console.line(if caches.is_empty() { "Caches: none." } else { "Package caches and dependency folders:" });
+    caches.iter().for_each(|stored| console.line(&describe_caches(stored)));
     Ok(())
 }
 
@@ -46,13 +51,30 @@ pub async fn prune(args: &Args, host: &Host, console: &Console) -> Result<()> {
     } else {
         ("Removed", holdings.prune(&engine, host).await?)
     };
+    let mut caches = Vec::new();
+    for stored in Stored::list(host).into_iter().filter(|stored| !stored.in_use) {
+        caches.extend((args.common.target.dry_run || stored.remove()?).then_some(stored));
+    }
     if args.json {
-        console.json(&json!({ "containers": holdings.orphans.len(), "images": images }));
+        console.json(&json!({ "containers": holdings.orphans.len(), "images": images, "caches": caches }));
         return Ok(());
     }
     images.iter().for_each(|image| console.line(&describe(image)));
+    caches.iter().for_each(|stored| console.line(&describe_caches(stored)));
     console.line(&format!("{verb} {} containers and {} images.", holdings.orphans.len(), images.len()));
+    if !caches.is_empty() {
+        console.line(&format!("{verb} the caches of {} projects.", caches.len()));
+    }
     Ok(())
+}
+
+fn describe_caches(stored: &Stored) -> String {
+    let state = match stored {
+        Stored { in_use: true, .. } => "  in use",
+        Stored { gone: true, .. } => "  gone",
+        _ => "",
+    };
+    format!("{:>12}  {}{state}", DecimalBytes(stored.bytes).to_string(), stored.project)
 }
 
 fn describe(image: &ImageEntry) -> String {

@@ -20,9 +20,9 @@ pub enum Command {
     BuildBase(build_base::Args),
     /// Run a command in the sandbox that an agent gets, and return its status
     Run(run::Args),
-    /// Show wgm's images and containers, and the disk that they take
+    /// Show wgm's images, containers and caches, and the disk that they take
     Df(disk::Args),
-    /// Remove wgm's stopped or orphaned containers and unused images; never the base or a live run's
+    /// Remove wgm's stopped or orphaned containers, unused images and caches; never the base or a live run's
     Prune(disk::Args),
 }
 

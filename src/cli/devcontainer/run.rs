@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 
+use futures_util::TryFutureExt;
+
 use super::Target;
 use crate::config::{Flags, SandboxFlags, TrustFlags};
 use crate::error::{Error, Result};
@@ -44,7 +46,7 @@ pub async fn run(Args { name, target, argv, sandbox, trust }: Args, host: &Host,
     let needs = Needs { settings: &settings, agents: crew.iter().flat_map(Crew::agents).collect(), name };
     let shell = Shell::open(needs, host, console).await?;
     let halt = Halt::listen(console)?;
-    let attached = halt.or(attach(&shell.session, &argv, host)).await;
+    let attached = halt.or(shell.install().and_then(|()| attach(&shell.session, &argv, host))).await;
     shell.close().await?;
     let exit = match attached {
         Ok(exit) => exit?,

@@ -55,6 +55,7 @@ pub enum Progress<'a> {
     Ended,
 }
 
+#[derive(Clone, PartialEq, Eq)]
 pub struct ReadyImage {
     pub name: String,
     pub image: Image,

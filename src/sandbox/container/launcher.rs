@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -27,12 +27,33 @@ use crate::sandbox::{Mount, Session, Signal, View};
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const START_TIME: Duration = Duration::from_secs(120);
 
-pub struct Options {
+/// What the containers of agents and gates are made of.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Outfit {
     pub image: ReadyImage,
     /// On top of the image's and wgm's own.
     pub env: Env,
     /// Folders to put at the front of `PATH`.
     pub path: Vec<PathBuf>,
+    /// Folders to put at its end.
+    pub path_behind: Vec<PathBuf>,
+}
+
+impl Outfit {
+    /// With all the variables that a command starts with.
+    fn completed(&self, fixtures: &Fixtures) -> Result<Self> {
+        let mut env = env_of(&self.image.image);
+        env.entry("LANG".into()).or_insert("C.UTF-8".into());
+        env.extend(fixtures.env.clone().into_iter().chain(self.env.clone()));
+        let path = env.entry("PATH".into()).or_default();
+        let folders = self.path.iter().cloned().chain(std::env::split_paths(path)).chain(self.path_behind.clone());
+        *path = std::env::join_paths(folders).context(|| "cannot set PATH in the sandbox")?;
+        Ok(Self { env, ..self.clone() })
+    }
+}
+
+pub struct Options {
+    pub outfit: Outfit,
     pub resources: Resources,
     /// For the first container, in place of a made-up one.
     pub name: Option<String>,
@@ -52,7 +73,7 @@ pub struct Launcher {
     owner: Owner,
     fixtures: Fixtures,
     options: Options,
-    env: Env,
+    outfit: Mutex<Outfit>,
     launched: AtomicU32,
     named: AtomicBool,
     project_seen: AtomicBool,
@@ -106,12 +127,7 @@ impl Launcher {
         }
         let owner = Owner::create(host)?;
         let fixtures = Fixtures::write(&owner.folder, host, engine.facts().user_for(host), &options.services)?;
-        let mut env = env_of(&options.image.image);
-        env.entry("LANG".into()).or_insert("C.UTF-8".into());
-        env.extend(fixtures.env.clone().into_iter().chain(options.env.clone()));
-        let path = env.entry("PATH".into()).or_default();
-        *path = std::env::join_paths(options.path.iter().cloned().chain(std::env::split_paths(path)))
-            .context(|| "cannot set PATH in the sandbox")?;
+        let outfit = Mutex::new(options.outfit.completed(&fixtures)?);
 
         let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
         let (sweeper, swept_host, hurry) = (engine.clone(), host.clone(), closing.clone());
@@ -126,7 +142,7 @@ impl Launcher {
             owner,
             fixtures,
             options,
-            env,
+            outfit,
             launched: AtomicU32::new(0),
             named: AtomicBool::new(false),
             project_seen: AtomicBool::new(false),
@@ -134,6 +150,14 @@ impl Launcher {
             closing,
             leftover: OnceLock::new(),
         })
+    }
+
+    fn outfit(&self) -> MutexGuard<'_, Outfit> {
+        self.outfit.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn refit(&self, outfit: &Outfit) -> Result<()> {
+        outfit.completed(&self.fixtures).map(|outfit| *self.outfit() = outfit)
     }
 
     pub fn layout(&self, view: &View) -> Layout {
@@ -199,7 +223,7 @@ impl Launcher {
 
     fn spec(&self, number: u32, blueprint: &Blueprint, scratch: &Path) -> Result<ContainerSpec> {
         let (uid, gid) = self.engine.facts().user_for(&self.host);
-        let ReadyImage { image, mounts: of_image, .. } = &self.options.image;
+        let ReadyImage { image, mounts: of_image, .. } = &self.outfit().image.clone();
         let (image, user, mounts) = match blueprint {
             Blueprint::Project(layout) => {
                 let mounts = [&of_image[..], &self.fixtures.mounts, &layout.mounts(&self.host.cwd, scratch)?].concat();
@@ -256,7 +280,7 @@ impl Launcher {
         };
         let (link, pump) = Link::new(attached.output, attached.input);
         let (env, cwd) = match &blueprint {
-            Blueprint::Project(_) => (self.env.clone(), &self.host.cwd),
+            Blueprint::Project(_) => (self.outfit().env.clone(), &self.host.cwd),
             Blueprint::Service(service) => (env_of(&service.image), &service.image.workdir),
         };
         let (mut session, keeper) = Session::new(link, env, cwd.clone());

@@ -16,8 +16,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-pub use self::launcher::Options;
 use self::launcher::{Blueprint, Launcher, Parked};
+pub use self::launcher::{Options, Outfit};
+pub use self::owner::remove as remove_folder;
 pub use self::service::Service;
 use super::view::Layout;
 use super::{Sandbox, Session, View};
@@ -39,6 +40,13 @@ impl ContainerSandbox {
     /// Also sweeps up after dead runs, in the background.
     pub fn new(engine: Engine, host: &Host, options: Options) -> Result<Self> {
         Ok(Self { launcher: Arc::new(Launcher::new(engine, host, options)?), parked: Mutex::default() })
+    }
+
+    /// Every session that follows has this outfit.
+    pub async fn refit(&self, outfit: &Outfit) -> Result<()> {
+        let parked = std::mem::take(&mut *self.parked());
+        futures_util::future::join_all(parked.into_iter().map(|(_, parked)| parked.discard())).await;
+        self.launcher.refit(outfit)
     }
 
     fn parked(&self) -> MutexGuard<'_, VecDeque<(Layout, Parked)>> {

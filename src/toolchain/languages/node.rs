@@ -124,7 +124,8 @@ fn part(folder: &Folder) -> Part {
         Manager::Yarn(version) => {
             part.env.push(("YARN_INSTALL_STATE_PATH", "node_modules/.yarn-install-state.gz".into()));
             if folder.has(".pnp.cjs") {
-                part.notes.push("Plug'n'Play keeps its files in the project, so run `yarn install` after this run".into());
+                part.notes
+                    .push("Plug'n'Play keeps its files in the project, so run `yarn install` after this run".into());
             }
             Some(layers::npm_tool("yarn", "@yarnpkg/cli-dist", version))
         }

@@ -71,7 +71,8 @@ fn part(folder: &Folder) -> Part {
     part.notes.extend(asked.and_then(Result::err).map(|text| unread("Python version", &text)));
 
     let (extras, groups) = (for_checks(&manifest["project"]["optional-dependencies"]), &manifest["dependency-groups"]);
-    let options = |option: &str, names: &[&str]| names.iter().map(|name| format!(" {option} {name}")).collect::<String>();
+    let options =
+        |option: &str, names: &[&str]| names.iter().map(|name| format!(" {option} {name}")).collect::<String>();
     part.install = match Manager::of(folder, &manifest) {
         Manager::Uv => {
             let locked = if folder.has("uv.lock") { " --locked" } else { "" };
@@ -108,7 +109,8 @@ fn pip(folder: &Folder, manifest: &Value, extras: &[&str]) -> Option<Vec<String>
     let mut wanted: Vec<String> = files.flat_map(|name| ["-r".to_owned(), name.to_owned()]).collect();
     let mut listed: Vec<_> = listed_for_checks(&manifest["dependency-groups"]).collect();
     if manifest["build-system"].is_object() || folder.has("setup.py") {
-        wanted.extend(["-e".to_owned(), if extras.is_empty() { ".".into() } else { format!(".[{}]", extras.join(",")) }]);
+        wanted
+            .extend(["-e".to_owned(), if extras.is_empty() { ".".into() } else { format!(".[{}]", extras.join(",")) }]);
     } else {
         // An application, which may not build as a package.
         let project = &manifest["project"];
@@ -140,12 +142,14 @@ fn declared(folder: &Folder, manifest: &Value) -> BTreeSet<String> {
 fn gates(folder: &Folder) -> Vec<String> {
     let manifest = folder.toml(MANIFEST);
     let (declared, tools) = (declared(folder, &manifest), &manifest["tool"]);
-    let has_tests = |folder: &Folder| folder.files().iter().any(|name| name.starts_with("test") && name.ends_with(".py"));
+    let has_tests =
+        |folder: &Folder| folder.files().iter().any(|name| name.starts_with("test") && name.ends_with(".py"));
     let tests = if declared.iter().any(|name| name == "pytest" || name.starts_with("pytest-")) {
         Some("python -m pytest".to_owned())
     } else if declared.contains("django") && folder.has("manage.py") {
         Some("python manage.py test".to_owned())
-    } else if let Some(tests) = folder.children().iter().find(|it| matches!(it.name(), "test" | "tests") && has_tests(it))
+    } else if let Some(tests) =
+        folder.children().iter().find(|it| matches!(it.name(), "test" | "tests") && has_tests(it))
     {
         Some(format!("python -m unittest discover -s {}", tests.name()))
     } else {

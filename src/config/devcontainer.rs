@@ -1,0 +1,109 @@
+//! A project's own devcontainer.json. Only `image` and `build` are read, and they take effect once approved.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::reach::Reach;
+use super::scalar::Image;
+use super::{Document, SandboxSettings};
+use crate::error::{Error, Result};
+use crate::sandbox::container::image::BASE;
+use crate::sandbox::container::project::Recipe;
+use crate::workspace::{Project, ProjectPath};
+
+const FILES: [&str; 2] = [".devcontainer/devcontainer.json", ".devcontainer.json"];
+
+/// An image to build from the project's files, as the sandbox's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ImageBuild {
+    pub recipe: Recipe,
+    /// `None` is the project's root.
+    pub context: Option<ProjectPath>,
+    pub args: BTreeMap<String, String>,
+    pub target: Option<String>,
+}
+
+pub(super) struct Devcontainer {
+    pub file: ProjectPath,
+    source: Source,
+    has_features: bool,
+}
+
+enum Source {
+    Image(String),
+    Build(ImageBuild),
+}
+
+#[derive(Deserialize)]
+struct Keys {
+    image: Option<String>,
+    build: Option<BuildKeys>,
+    #[serde(default)]
+    features: BTreeMap<String, serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct BuildKeys {
+    #[serde(alias = "dockerFile")]
+    dockerfile: String,
+    context: Option<String>,
+    #[serde(default)]
+    args: BTreeMap<String, String>,
+    target: Option<String>,
+}
+
+impl Devcontainer {
+    /// `None` too when it names wgm's own base, as the file that `wgm devcontainer init` writes does.
+    pub fn read(project: &Project) -> Result<Option<Self>> {
+        let Some(file) = FILES.map(ProjectPath::fixed).into_iter().find(|file| project.exists(file)) else {
+            return Ok(None);
+        };
+        let bad = |why: &str| Error::config(format!("{file} {why}"));
+        let text = project.read_text(&file, Document::MAX_BYTES)?.unwrap_or_default();
+        let keys: Keys = json5::from_str(&text).map_err(|cause| bad("cannot be read").caused_by(cause))?;
+        // Paths start at the file's own folder.
+        let folder = project.root().join(file.as_path().parent().unwrap_or(Path::new("")));
+        let inside = |path: &str| {
+            let real =
+                folder.join(path).canonicalize().map_err(|_| bad(&format!("names {path:?}, which does not exist")))?;
+            let inside = real.strip_prefix(project.root()).map(ProjectPath::new);
+            inside.map_err(|_| bad(&format!("names {path:?}, which is outside the project")))
+        };
+        let source = match (keys.build, keys.image) {
+            (Some(BuildKeys { dockerfile, context, args, target }), _) => {
+                let recipe = inside(&dockerfile)?.map(|path| Recipe::read(project, path)).transpose()?.flatten();
+                let recipe = recipe.ok_or_else(|| bad("names no file as its `dockerfile`"))?;
+                Source::Build(ImageBuild { recipe, context: inside(context.as_deref().unwrap_or("."))?, args, target })
+            }
+            (None, Some(image)) if image == BASE => return Ok(None),
+            (None, Some(image)) => {
+                Source::Image(image.parse::<Image>().map_err(|why| bad(&format!("has a bad image: {why}")))?.0)
+            }
+            (None, None) => return Err(bad("has neither `image` nor `build`")),
+        };
+        Ok(Some(Self { file, source, has_features: !keys.features.is_empty() }))
+    }
+
+    pub fn reach(&self) -> Reach {
+        let what = match &self.source {
+            Source::Image(image) => format!("pull and run the image {image} as the sandbox"),
+            Source::Build(ImageBuild { recipe, context, args, target }) => {
+                let context = context.as_ref().map_or(Path::new("."), ProjectPath::as_path);
+                let (path, build) = (recipe.path.as_path(), super::recipe::reach(recipe).what);
+                let stage = target.as_ref().map(|target| format!(", up to {target:?}")).unwrap_or_default();
+                format!("use {path:?} for the sandbox, in {context:?}, with the arguments {args:?}{stage}: {build}")
+            }
+        };
+        Reach { file: self.file.to_string(), what }
+    }
+
+    pub fn apply(self, sandbox: &mut SandboxSettings, warnings: &mut Vec<String>) {
+        warnings.extend(self.has_features.then(|| format!("wgm does not install the `features` of {}", self.file)));
+        match self.source {
+            Source::Image(image) => sandbox.image = Some(image),
+            Source::Build(build) => sandbox.build = Some(build),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Installs, and the folders that they fill. These use the base image as a named one, for its npm.
+
+use super::project;
+use crate::harness::{CLAIM, CLOSE_TASKS, Machine, PROGRESS, each_engine, wait_until};
+
+/// The same image under another spelling, so that it gets no layers.
+fn as_it_is(machine: Machine) -> Machine {
+    machine.with_var("WGM_DEVCONTAINER_IMAGE", "localhost/wgm-devcontainer-base")
+}
+
+fn with_local_dependency(machine: Machine) -> Machine {
+    as_it_is(machine)
+        .with("package.json", r#"{"workspaces": ["libs/*"]}"#)
+        .with("libs/a/package.json", r#"{"name": "a", "version": "1.0.0"}"#)
+        .with("libs/a/index.js", "")
+        .with("wgm.yml", "gates: [node -r a -e 0]")
+}
+
+#[test]
+fn mount_points_behave_as_folders_and_stay_in_place() {
+    each_engine(|machine| {
+        let machine = with_local_dependency(machine).with("node_modules/own", "the host's");
+        let script = "set -e; test ! -e node_modules/own; test -O libs/a/node_modules
+            npm install --no-audit && npm ci --no-audit
+            if mv libs moved || mv libs/a libs/b; then exit 1; fi
+            rm -rf node_modules libs/a/node_modules/; test -z \"$(ls -A node_modules)\"";
+        machine.run("build 1 --max-retries 0", script).ends("max-iterations", 0).says("`npm ci");
+        assert_eq!(machine.ledger("result"), ["ok"]);
+        assert_eq!(machine.sh("ls -A node_modules libs/a"), "libs/a:\nindex.js\npackage.json\n\nnode_modules:\nown\n");
+    });
+}
+
+#[test]
+fn a_failed_install_is_fed_back_and_a_changed_manifest_is_installed() {
+    let manifest = r#"{"scripts": {"postinstall": "echo broken-$((6*7)); false"}}"#;
+    let machine = as_it_is(project(&[("package.json", manifest), ("wgm.yml", "gates: [node -r is-number -e 0]")]));
+    let script = r#"[[ $1 == *broken-42* ]] && echo '{"dependencies": {"is-number": "7.0.0"}}' > package.json"#;
+    let ran = machine.run("build 1 --max-retries 0", script);
+    ran.ends("max-iterations", 0).says("Installing dependencies failed: `npm install");
+    assert_eq!(machine.ledger("result"), ["ok"]);
+    let shell = machine.wgm("devcontainer run -- node -p 'require(\"is-number\")(7)'");
+    assert_eq!(shell.exits(0).text(), "true\n");
+}
+
+#[test]
+fn a_claim_that_rests_on_a_changed_dependency_is_refused() {
+    let machine = with_local_dependency(project(&[("Gemfile", "")]))
+        .with("wgm.yml", "gates: [node -r b -e 0]\nsandbox: {setup: 'echo ran >> set-up'}");
+    let script = format!(
+        r#"{CLOSE_TASKS}; {CLAIM}
+        if [[ $1 == *"not on a fresh install"* ]]; then cp -r libs/a libs/b; echo '{{"name": "b"}}' > libs/b/package.json
+        else touch node_modules/b.js; fi"#
+    );
+    let ran = machine.run("build 3", &script);
+    ran.ends("success", 0).says("did not install dependencies afresh for Gemfile");
+    assert_eq!(machine.ledger("result"), ["fail", "ok"]);
+    // At the start, after the new manifest, and for each of the two fresh installs.
+    assert_eq!(machine.read("set-up").lines().count(), 4);
+}
+
+#[test]
+fn setup_runs_once_and_a_plain_project_gets_no_caches() {
+    let machine = project(&[("wgm.yml", "gates: [test -e set-up]\nsandbox: {setup: 'echo $WGM_ITER >> set-up'}")]);
+    machine.run("build 2", PROGRESS).ends("max-iterations", 0);
+    assert_eq!(machine.read("set-up"), "1\n");
+    assert!(!machine.state().join("caches").exists());
+}
+
+#[test]
+fn packages_are_a_layer() {
+    let machine = project(&[("wgm.yml", "sandbox: {packages: [hello]}")]);
+    assert_eq!(machine.wgm("devcontainer run --trust -- hello").exits(0).stdout, "Hello, world!\n");
+}
+
+#[test]
+fn df_shows_the_caches_and_prune_spares_those_in_use() {
+    let machine = with_local_dependency(project(&[]));
+    let caches = |command: &str| {
+        let ran = machine.wgm(&format!("devcontainer {command} --json"));
+        serde_json::from_str::<serde_json::Value>(&ran.exits(0).stdout).unwrap()["caches"].take()
+    };
+    let mut run = machine.start("build 1", "touch waiting; until [ -e go ]; do sleep 0.05; done");
+    wait_until("the agent", || machine.exists("waiting") || run.has_ended());
+    assert_eq!(caches("df")[0]["in_use"], true);
+    assert_eq!(caches("prune --dry-run"), serde_json::json!([]));
+    machine.write("go", "");
+    run.wait().exits(0);
+    let unused = &caches("prune --dry-run")[0];
+    assert!(unused["project"] == machine.project.to_str().unwrap() && unused["bytes"].as_u64() > Some(0), "{unused}");
+}
