@@ -1,7 +1,5 @@
 //! Keys stay on the host, and what must go in is not repeated anywhere.
 
-use std::process::Command;
-
 use wgm::engine::{Engine, Preference};
 use wgm::host::Host;
 use wgm::sandbox::container::image::{ImageChoice, Images, Layer, Progress};
@@ -111,8 +109,7 @@ fn a_proxy_password_is_given_to_a_build_and_stays_out_of_the_image() {
         });
         let described =
             ["history", "json"].map(|part| engine.get(&format!("images/{}/{part}", built.name)).to_string());
-        let address = format!("http://engine/images/{}", built.name);
-        Command::new("curl").args(["-sSX", "DELETE", "--unix-socket", engine.socket(), &address]).output().unwrap();
+        engine.remove_image(&built.name);
         assert!(output.lock().unwrap().contains(PROXY_PASSWORD));
         assert!(described[0].contains("got $https_proxy"), "{described:?}");
         assert!(!described.concat().contains(PROXY_PASSWORD), "{described:?}");

@@ -27,6 +27,11 @@ impl Engine {
         assert!(tar.wait().unwrap().success() && self.has_image(tag), "{}", String::from_utf8_lossy(&built.stdout));
     }
 
+    pub fn remove_image(&self, tag: &str) {
+        let address = format!("http://engine/images/{tag}");
+        Command::new("curl").args(["-sSX", "DELETE", "--unix-socket", self.socket(), &address]).output().unwrap();
+    }
+
     pub fn has_image(&self, tag: &str) -> bool {
         self.get(&format!("images/{tag}/json"))["Id"].is_string()
     }
