@@ -49,7 +49,7 @@ fn opencode_completes_a_build() {
 
 #[test]
 fn gemini_completes_a_build_from_a_layer() {
-    with_tools("gemini", "gemini-2.5-pro", 0).says("image localhost/wgm-gemini:");
+    with_tools("gemini", "gemini-2.5-pro", 0).says("image localhost/wgm-gemini:").never_says("YOLO");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Everything that one turn needs in order to start.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
@@ -49,6 +50,7 @@ pub struct Launch {
     /// To write, and then close.
     pub stdin: Vec<u8>,
     /// To write first, with their folders, for the owner alone. The paths are absolute, under the sandbox's home.
+    /// One that starts with `#!` is executable.
     pub files: BTreeMap<PathBuf, Vec<u8>>,
     /// To read after the turn however it ended, for [`Reader::finish`]. None is useful past 1 MiB.
     pub read_back: Vec<PathBuf>,
@@ -118,7 +120,11 @@ impl Agent {
             for (path, content) in std::mem::take(&mut setup.files) {
                 // An adapter's other files are the CLI's configuration, and on the host that is the user's own.
                 if temp.is_some() && path.starts_with(&scratch) {
-                    write_atomic(&path, content)?;
+                    write_atomic(&path, &content)?;
+                    if content.starts_with(b"#!") {
+                        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o700))
+                            .context(|| format!("cannot make {} executable", path.display()))?;
+                    }
                 }
             }
         }

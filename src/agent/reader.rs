@@ -101,6 +101,12 @@ impl Reader {
     }
 
     pub fn stderr(&mut self, chunk: Bytes) -> Vec<Activity> {
+        let noise = self.adapter.map_or(&[][..], |adapter| adapter.noise);
+        let is_news = |line: &&[u8]| !noise.iter().any(|start| line.starts_with(start.as_bytes()));
+        let chunk = match noise {
+            [] => chunk,
+            _ => chunk.split_inclusive(|byte| *byte == b'\n').filter(is_news).flatten().copied().collect(),
+        };
         self.stderr.push(&chunk);
         vec![Activity::Raw(chunk)]
     }

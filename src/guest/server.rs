@@ -228,9 +228,10 @@ fn connect(port: u16) -> io::Result<Channel> {
 }
 
 fn write_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mode = if bytes.starts_with(b"#!") { 0o700 } else { 0o600 };
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     let mut options = File::options();
-    options.write(true).create(true).truncate(true).mode(0o600).custom_flags(sys::O_NONBLOCK);
+    options.write(true).create(true).truncate(true).mode(mode).custom_flags(sys::O_NONBLOCK);
     options.open(path)?.write_all(bytes)
 }
 

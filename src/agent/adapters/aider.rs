@@ -7,6 +7,7 @@ use crate::agent::login::keys;
 use crate::agent::stream::{Stream, Tail, without_cached};
 use crate::agent::{Failure, Tier};
 use crate::journal::Tokens;
+use crate::sandbox::Mount;
 
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "aider",
@@ -44,6 +45,12 @@ fn arguments(call: &Call) -> Vec<String> {
 fn setup(call: &Call, setup: &mut Setup) {
     // It wraps its messages at the terminal's width.
     setup.set("COLUMNS", 2000);
+    // A command given in full has no folder of its own on the host.
+    if call.sandboxed() || !call.scratch.starts_with(Mount::HOME) {
+        let git = call.scratch.join("git");
+        setup.set("GIT_PYTHON_GIT_EXECUTABLE", git.display());
+        setup.files.insert(git, include_bytes!("aider-git.sh").into());
+    }
     // A price list that looks fresh stops it from fetching one, and it falls back on the list that it ships with.
     setup.home_file(".aider/caches/model_prices_and_context_window.json", r#"{"none": {}}"#);
     if call.sandboxed() {

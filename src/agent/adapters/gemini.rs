@@ -22,6 +22,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
         173 => Some(429),
         _ => None,
     },
+    noise: &["YOLO mode is enabled", "Warning: 256-color support"],
     keys: &[keys::GOOGLE],
     login_file: Some(LoginFile {
         dir_var: "GEMINI_CLI_HOME",

@@ -67,6 +67,8 @@ pub(super) struct Adapter {
     pub http_status: fn(i32) -> Option<u64>,
     /// How the CLI's own errors start when it prints them as plain text.
     pub error_prefixes: &'static [&'static str],
+    /// How the lines on stderr start that it prints in every turn, and that only the log needs.
+    pub noise: &'static [&'static str],
 
     /// The keys that it takes, best first.
     pub keys: &'static [Key],
@@ -103,6 +105,7 @@ impl Adapter {
         tally: None,
         http_status: |_| None,
         error_prefixes: &[],
+        noise: &[],
         keys: &[],
         any_provider: false,
         needs_prefix: false,
