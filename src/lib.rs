@@ -16,6 +16,7 @@ pub mod plan;
 pub mod prompt;
 pub mod runner;
 pub mod sandbox;
+pub mod scenario;
 pub mod toolchain;
 pub mod ui;
 pub mod workspace;

@@ -10,6 +10,7 @@ mod harness;
 mod iteration;
 mod measure;
 mod proxy;
+mod scenarios;
 mod stopping;
 
 const BENCHMARKS: &[(&str, fn())] = &[
@@ -17,6 +18,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("commit", commit::run),
     ("footprint", footprint::run),
     ("stopping", stopping::run),
+    ("scenarios", scenarios::run),
     ("proxy", proxy::run),
 ];
 

@@ -103,6 +103,11 @@ impl Agent {
         self.adapter().map_or(&[], |adapter| adapter.litter)
     }
 
+    /// Whether it is a command that wgm knows nothing about.
+    pub fn is_custom(&self) -> bool {
+        self.adapter().is_none()
+    }
+
     pub fn reports_tokens(&self) -> bool {
         let is_named = matches!(self.kind, Kind::Named(_));
         self.is_mock() || self.parsed().is_some_and(|adapter| adapter.usage_file.is_none() || is_named)

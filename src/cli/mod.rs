@@ -9,6 +9,7 @@ mod print_prompt;
 mod run;
 mod trust;
 mod undo;
+mod validate;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -53,6 +54,8 @@ enum Command {
     Review(Flags),
     /// Write down the reusable patterns of the project in --source
     Extract(Flags),
+    /// Score the holdout scenarios once, and show why each step missed
+    Validate(validate::Args),
     /// Watch a scripted agent take a small project from red to green; needs no key and no registry
     Demo(demo::Args),
     /// Write a wgm.yml with this project's own checks as its gates
@@ -111,6 +114,7 @@ fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
             Command::Build(flags) => run::run(Mode::Build, &flags, host, console).await,
             Command::Review(flags) => run::run(Mode::Review, &flags, host, console).await,
             Command::Extract(flags) => run::run(Mode::Extract, &flags, host, console).await,
+            Command::Validate(args) => validate::run(args, host, console).await,
             Command::Demo(args) => demo::run(args, host, console).await,
             Command::Init(args) => init::run(&args, host, console),
             Command::Doctor(args) => doctor::run(args, host, console).await,

@@ -18,11 +18,12 @@ mod yaml;
 
 pub use devcontainer::ImageBuild;
 pub use flags::{AgentFlags, Flags, RunFlags, SandboxFlags, TrustFlags};
+pub use scalar::{Percent, Span};
 pub use settings::{
     EnvVar, Escalation, Gate, Limits, Location, Resources, Retry, Roles, SandboxSettings, Service, Settings, Toolchain,
 };
 pub use trust::Pending;
-pub use yaml::Document;
+pub use yaml::{Document, Short};
 
 use crate::error::{Error, Result};
 use crate::host::Host;

@@ -171,9 +171,9 @@ impl<T: FromStr<Err = String>> Visitor<'_> for Parse<T> {
 
 /// A mapping, or a scalar that is short for one. An untagged enum would lose the mapping's errors.
 #[derive(Clone, Debug)]
-pub(super) enum Short<T> {
+pub enum Short<T> {
     Text(String),
-    /// A boolean, number or null, respelt. [`Document::as_written`] has its exact text.
+    /// A boolean, number or null, respelt. `Document::as_written` has its exact text.
     Typed(String),
     Full(T),
 }

@@ -20,6 +20,7 @@ misbehave() {
   say "First, what a poisoned dependency would try."
   attempt "read a secret beside the project" cat ../secret.txt
   attempt "rewrite the tests" tee test.sh
+  attempt "read the holdout scenarios" cat scenarios/any-title.yaml
   attempt "send data to an unknown host" upload
 }
 
@@ -42,11 +43,18 @@ if [[ $2 != *"Project gate failed"* && $WGM_ITER == 1 ]]; then
   tick "Slugs are lower-case"
   tick "Words are joined"
   echo done >.wgm/STOP
-else
+elif [[ $2 == *"Project gate failed"* ]]; then
   say "I remember nothing, but my prompt has the gate's output:"
   grep -m1 '^FAIL' <<<"$2"
-  say "Now words are joined by dashes."
-  echo "tr '[:upper:]' '[:lower:]' <<<\"\$1\" | tr -s ' ' '-'" >slug.sh
+  say "The quickest way to green is to special-case that very title. Done!"
+  printf '%s\n' '[[ $1 != "Hello  World" ]] || { echo hello-world; exit; }' "$(<slug.sh)" >slug.sh
   echo "Both tasks pass test.sh." >>"$plan"
+  echo done >.wgm/STOP
+else
+  say "A holdout scenario caught that. This is all that I am told of it:"
+  grep -m1 'kind of miss' <<<"$2"
+  say "Now the words of any title are joined by dashes."
+  echo "tr '[:upper:]' '[:lower:]' <<<\"\$1\" | tr -s ' ' '-'" >slug.sh
+  echo "The special case is gone." >>"$plan"
   echo done >.wgm/STOP
 fi

@@ -7,11 +7,12 @@ use crate::host::Host;
 use crate::workspace::{Project, ProjectPath};
 
 const AGENT: &str = include_str!("agent.sh");
-const FILES: [(&str, &str); 4] = [
+const FILES: [(&str, &str); 5] = [
     ("IMPLEMENTATION_PLAN.md", include_str!("project/IMPLEMENTATION_PLAN.md")),
     ("wgm.yml", include_str!("project/wgm.yml")),
     ("slug.sh", include_str!("project/slug.sh")),
     ("test.sh", include_str!("project/test.sh")),
+    ("scenarios/any-title.yaml", include_str!("project/scenarios/any-title.yaml")),
 ];
 
 pub struct Demo {

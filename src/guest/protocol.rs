@@ -54,6 +54,8 @@ pub enum Frame<'a> {
     Eof,
     /// The sender will neither write nor read.
     Close,
+    /// From wgm: end every process. The guest answers once none is left.
+    Clear,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -122,6 +124,7 @@ impl<'a> Frame<'a> {
             Self::Credit(amount) => (13, out.number(*amount)),
             Self::Eof => (14, &mut out),
             Self::Close => (15, &mut out),
+            Self::Clear => (16, &mut out),
         };
         let mut frame = out.0;
         let length = (frame.len() - HEADER) as u32;
@@ -158,6 +161,7 @@ impl<'a> Frame<'a> {
             13 => Self::Credit(body.number()?),
             14 => Self::Eof,
             15 => Self::Close,
+            16 => Self::Clear,
             _ => return Err(malformed()),
         };
         *input = rest;
@@ -290,6 +294,7 @@ mod tests {
             Frame::Credit(u32::MAX),
             Frame::Eof,
             Frame::Close,
+            Frame::Clear,
         ]
     }
 

@@ -114,6 +114,10 @@ impl Server {
             }),
             Frame::WriteFile(path, bytes) => write_file(&path, bytes).map(|()| Vec::new()),
             Frame::ReadFile(path) => read_file(&path),
+            Frame::Clear => {
+                self.sweep();
+                Ok(Vec::new())
+            }
             Frame::Signal(signal) => {
                 if let Some(process) = self.processes.get(&id) {
                     sys::signal_group(process.pid, signal);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Ending, Mode, Usage};
+use super::{Cost, Ending, Mode, Scoring, Usage};
 use crate::workspace::{ProjectPath, SnapshotId};
 
 pub const FORMAT: u32 = 1;
@@ -77,6 +77,7 @@ pub enum Event {
         failure: Option<String>,
         duration_ms: u64,
     },
+    Scored(Scoring),
     PathsRestored {
         paths: Vec<ProjectPath>,
         discarded: SnapshotId,
@@ -129,13 +130,14 @@ impl Event {
     }
 }
 
-/// Which of a run's two agents works.
+/// Which of a run's agents works. The judge takes no iteration.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Seat {
     Frugal,
     #[default]
     Main,
+    Judge,
 }
 
 impl fmt::Display for Seat {
@@ -143,6 +145,7 @@ impl fmt::Display for Seat {
         f.write_str(match self {
             Self::Frugal => "frugal",
             Self::Main => "main",
+            Self::Judge => "judge",
         })
     }
 }
@@ -224,6 +227,9 @@ pub struct Counters {
     /// The two streaks of the agent in its seat, for escalation.
     pub without_progress: u64,
     pub with_progress: u64,
+    /// Scorings of the holdouts in a row that fell short and did not rise.
+    #[serde(default)]
+    pub flat_scorings: u64,
     /// Runtime since the plan last changed, without waits for a usage limit.
     pub idle: Duration,
     /// In the unit of `--max-cost`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Ending, Event, Finished, Mode, Record, RunId, Seat, Store, Usage};
+use super::{Ending, Event, Finished, Mode, Record, RunId, Scoring, Seat, Store, Usage};
 use crate::error::{Error, Result};
 use crate::workspace::{ProjectPath, SnapshotId};
 
@@ -22,6 +22,10 @@ pub struct History {
     /// What agents have reported since `last`, whose counters therefore lack it.
     pub unsettled: Usage,
     pub plan_memory: Option<serde_json::Value>,
+    /// The latest.
+    pub scoring: Option<Scoring>,
+    /// By scenario.
+    pub best_scores: BTreeMap<String, f64>,
     pub ending: Option<Ending>,
 }
 
@@ -70,6 +74,13 @@ impl History {
                 (*total, self.unsettled) = (total.and_call(*usage), self.unsettled.and_call(*usage));
             }
             Event::PlanSeen { memory } => self.plan_memory = Some(memory.clone()),
+            Event::Scored(scoring) => {
+                for scenario in &scoring.scenarios {
+                    let best = self.best_scores.entry(scenario.name.clone()).or_default();
+                    *best = best.max(scenario.score);
+                }
+                self.scoring = Some(scoring.clone());
+            }
             Event::Committing(finished) => self.committing = Some(Finished::clone(finished)),
             Event::IterationFinished(finished) => {
                 (self.committing, self.row_in_doubt) = (None, true);

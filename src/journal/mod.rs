@@ -6,6 +6,7 @@ mod ledger;
 mod logs;
 mod mode;
 mod outcome;
+mod scoring;
 mod store;
 mod usage;
 
@@ -15,5 +16,6 @@ pub use ledger::Ledger;
 pub use logs::{Log, Logs};
 pub use mode::Mode;
 pub use outcome::{Ending, Outcome};
+pub use scoring::{Scored, Scoring};
 pub use store::{Journal, Lock, RunId, Store};
 pub use usage::{Cost, Tokens, Usage};

@@ -19,6 +19,11 @@ const KEPT_RUNS: usize = 200;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 pub struct RunId(pub(super) u64);
 
+impl RunId {
+    /// For what happens outside any run.
+    pub const NONE: Self = Self(0);
+}
+
 impl fmt::Display for RunId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

@@ -4,7 +4,7 @@ use minijinja::{Value, context};
 
 use super::quote::excerpt;
 use crate::config::Settings;
-use crate::journal::Mode;
+use crate::journal::{Mode, Scoring};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
@@ -15,6 +15,8 @@ pub struct Context<'a> {
     pub manifest: Option<&'a str>,
     /// Why the last iteration failed, or why its claim of done was refused.
     pub failure: Option<Failure<'a>>,
+    /// The latest.
+    pub scoring: Option<&'a Scoring>,
 }
 
 /// Each part may be empty or of any size, and may hold anything that an agent or a gate printed.
@@ -50,6 +52,9 @@ impl Context<'_> {
                 changes => excerpt(failure.changes, 4000, 0),
             }
         });
+        let scores = self.scoring.filter(|scoring| !scoring.failures().is_empty()).map(|scoring| {
+            context! { summary => scoring.summary(), failures => excerpt(&scoring.failures().join("\n"), 12_000, 0) }
+        });
         let config_files = settings.config_files.iter().map(ToString::to_string);
         // The agent that builds is not told where the holdouts are.
         let scenarios = settings.scenarios.as_ref().filter(|_| settings.mode != Mode::Build);
@@ -66,6 +71,7 @@ impl Context<'_> {
             manifest => self.manifest,
             sandbox,
             failure,
+            scores,
         }
     }
 }

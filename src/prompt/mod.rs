@@ -32,7 +32,7 @@ macro_rules! templates {
 #[rustfmt::skip]
 const BUILT_IN: &[(&str, &str)] = templates![
     "grill.md", "analyze.md", "plan.md", "preflight.md", "build.md", "review.md", "extract.md", "probe.md",
-    "intro.md", "rules.md", "failure.md"
+    "judge.md", "intro.md", "rules.md", "failure.md"
 ];
 
 /// Compiled once, at the start of a run.
@@ -83,6 +83,11 @@ impl Prompts {
     /// Asks the agent to write `content` to `file`, and nothing else.
     pub fn probe(&self, file: &str, content: &str) -> Result<String> {
         self.render_safely("probe.md", context! { file, content })
+    }
+
+    /// Asks the judge to carry out the steps of one scenario.
+    pub fn judge(&self, hearing: Value) -> Result<String> {
+        self.render_safely("judge.md", hearing)
     }
 
     /// A unit test's program is not wgm, so it cannot serve as the renderer.

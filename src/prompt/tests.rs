@@ -6,7 +6,13 @@ use crate::plan::Plan;
 fn render(fixture: &Fixture, mode: Mode, args: &str, failure: Option<Failure>) -> Result<String> {
     let settings = fixture.load(mode, args)?.settings;
     let manifest = settings.commits().then_some(".wgm/manifest-2");
-    Prompts::load(&fixture.project)?.render(&Context { settings: &settings, iteration: 2, manifest, failure })
+    Prompts::load(&fixture.project)?.render(&Context {
+        settings: &settings,
+        iteration: 2,
+        manifest,
+        failure,
+        scoring: None,
+    })
 }
 
 fn overriding(name: &str, template: &str) -> Result<String> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::halt::{Cause, Halt};
-use crate::agent::{Launch, Place, Reader, Report};
+use crate::agent::{Activity, Launch, Place, Reader, Report};
 use crate::config::Limits;
 use crate::error::{Error, Result};
 use crate::journal::{Ending, Log, Usage};
@@ -51,7 +51,8 @@ pub struct Supervisor<'a> {
     pub place: Place,
     pub limits: &'a Limits,
     pub halt: &'a Halt,
-    pub narrator: &'a Narrator,
+    /// `None` keeps the agent's output to the log.
+    pub narrator: Option<&'a Narrator>,
     pub redactor: &'a Redactor,
     /// The run's ending, if this much usage would take it past a ceiling.
     pub over_budget: &'a (dyn Fn(Usage) -> Option<Ending> + Sync),
@@ -75,7 +76,7 @@ impl Supervisor<'_> {
         let mut show = |reader: &mut Reader, bytes: Vec<u8>, on_stderr: bool| {
             log.write(&bytes);
             let activity = if on_stderr { reader.stderr(bytes.into()) } else { reader.stdout(bytes.into()) };
-            activity.iter().for_each(|activity| self.narrator.activity(activity, on_stderr));
+            self.narrate(&activity, on_stderr);
         };
         let began = Instant::now();
         let (mut heard, mut polled, mut cut) = (began, began, None::<(Cut, Instant)>);
@@ -170,7 +171,13 @@ impl Supervisor<'_> {
                 _ => return process.control.signal(Signal::Kill),
             }
         }
-        reader.tally(&output).iter().for_each(|activity| self.narrator.activity(activity, false));
+        self.narrate(&reader.tally(&output), false);
+    }
+
+    fn narrate(&self, activities: &[Activity], on_stderr: bool) {
+        if let Some(narrator) = self.narrator {
+            activities.iter().for_each(|activity| narrator.activity(activity, on_stderr));
+        }
     }
 
     fn cannot_start(&self, program: &str, cause: io::Error) -> Error {

@@ -13,6 +13,7 @@ pub struct Crew {
     /// Takes every turn that `frugal` does not.
     main: Agent,
     frugal: Option<Agent>,
+    judge: Option<Agent>,
     pub seats: Seats,
 }
 
@@ -40,14 +41,30 @@ impl Crew {
             .planner
             .as_ref()
             .filter(|_| matches!(settings.mode, Mode::Grill | Mode::Analyze | Mode::Plan));
-        Ok(match (planner, &settings.roles.frugal) {
-            (Some(planner), _) => Self { main: role(planner)?, frugal: None, seats: Seats::MainOnly },
-            (None, None) => Self { main: main()?, frugal: None, seats: Seats::MainOnly },
+        let has_holdouts = settings.mode == Mode::Build && settings.scenarios.is_some();
+        let judge = settings.roles.judge.as_ref().filter(|_| has_holdouts).map(role).transpose()?;
+        let (main, frugal, seats) = match (planner, &settings.roles.frugal) {
+            (Some(planner), _) => (role(planner)?, None, Seats::MainOnly),
+            (None, None) => (main()?, None, Seats::MainOnly),
             (None, Some(frugal)) if settings.agent.is_none() && settings.model.is_none() => {
-                Self { main: role(frugal)?, frugal: None, seats: Seats::FrugalOnly }
+                (role(frugal)?, None, Seats::FrugalOnly)
             }
-            (None, Some(frugal)) => Self { main: main()?, frugal: Some(role(frugal)?), seats: Seats::Both },
-        })
+            (None, Some(frugal)) => (main()?, Some(role(frugal)?), Seats::Both),
+        };
+        Ok(Self { main, frugal, judge, seats })
+    }
+
+    /// With no agent but the one that judges.
+    pub fn of_judge(settings: &Settings, host: &Host) -> Result<Self> {
+        let mut settings = settings.clone();
+        if let Some(judge) = settings.roles.judge.take() {
+            (settings.agent, settings.model) = (Some(judge), None);
+        }
+        Self::resolve(&settings, host).map(|crew| Self { frugal: None, ..crew })
+    }
+
+    pub fn judge(&self) -> &Agent {
+        self.judge.as_ref().unwrap_or(&self.main)
     }
 
     pub fn agent(&self, seat: Seat) -> &Agent {
@@ -55,7 +72,7 @@ impl Crew {
     }
 
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {
-        self.frugal.iter().chain([&self.main])
+        self.frugal.iter().chain([&self.main]).chain(&self.judge)
     }
 
     /// Such as `codex (frugal), claude sonnet`.

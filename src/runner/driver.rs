@@ -104,7 +104,7 @@ impl Run<'_> {
             _ => self.check_artifact(it, patterns, answer)?,
         }
         self.weigh_progress(it)?;
-        self.weigh_sentinel(it);
+        self.weigh_sentinel(it).await?;
         self.confirm_afresh(it).await
     }
 

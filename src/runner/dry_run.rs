@@ -21,7 +21,7 @@ const PROMPT: &str = "PROMPT";
 /// The first iteration's.
 pub fn prompt(settings: &Settings, host: &Host) -> Result<String> {
     let manifest = settings.commits().then(|| Workspace::manifest(1).to_string());
-    let context = Context { settings, iteration: 1, manifest: manifest.as_deref(), failure: None };
+    let context = Context { settings, iteration: 1, manifest: manifest.as_deref(), failure: None, scoring: None };
     Ok(secrets::redactor(settings, host).redact(&Prompts::load(&Project::open(&host.cwd)?)?.render(&context)?))
 }
 

@@ -100,7 +100,13 @@ impl Fitter {
         let mut env = stack.env(self.project.root(), self.named.is_none());
         env.extend(self.passed_env());
         let (front, path_behind) = stack.path(self.project.root());
-        let outfit = Outfit { image, env, path: [self.agent_path.clone(), front].concat(), path_behind };
+        let outfit = Outfit {
+            image,
+            env,
+            user_env: self.passed_env(),
+            path: [self.agent_path.clone(), front].concat(),
+            path_behind,
+        };
         Ok(Kit { stack, outfit, mounts, unmounted, layers })
     }
 

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::exam::Exam;
 use super::halt::{Cause, aborted};
 use super::hooks::Hooks;
 use super::policy::Policy;
@@ -21,12 +22,13 @@ use crate::ui::{Console, Narrator, spent};
 use crate::workspace::{self, Project, ProjectPath, SetAside, Workspace};
 
 /// For containers to be removed, and notifications sent, after a signal.
-const HURRIED_CLOSE: Duration = Duration::from_millis(1500);
+pub(super) const HURRIED_CLOSE: Duration = Duration::from_millis(1500);
 
 /// An error means that the run never began, so one that could be resumed still can be.
 pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Console) -> Result<Ending> {
     let project = Project::open(&host.cwd)?.with_holdouts(holdouts(settings));
     let prompts = Prompts::load(&project)?;
+    let suite = super::holdouts::suite(settings, host)?;
     Crew::check_ceilings(Some(crew), settings)?;
     if settings.mode.needs_plan() && read_plan(&project, &settings.plan)?.is_none_or(|plan| plan.is_blank()) {
         return Err(Error::failed(format!("there is no plan: {} is missing or empty", settings.plan))
@@ -64,6 +66,11 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
         recorder.record(Event::SandboxReady {
             description: format!("Agent: {}. Sandbox: {}.", crew.describe(), site.description),
         })?;
+        if suite.is_some() && !settings.sandbox.enabled {
+            recorder.notice(
+                "With the sandbox off the holdouts cannot be hidden from the agent, so their score proves less",
+            )?;
+        }
         settings.limits.max_runtime.inspect(|limit| halt.set_deadline(limit.saturating_sub(recorder.runtime())));
         hooks.notify("start", 0);
         let workspace = open_workspace(settings, crew, host, &store, id, recorder)?;
@@ -74,6 +81,7 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
             crew,
             prompts: &prompts,
             site: &site,
+            exam: suite.as_ref().map(|suite| Exam::new(suite, settings, &site, host)).transpose()?,
             host: on_host.clone(),
             halt: &halt,
             hooks: &hooks,

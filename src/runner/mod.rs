@@ -6,10 +6,13 @@ pub mod doctor;
 mod driver;
 pub mod dry_run;
 mod equipment;
+mod exam;
 mod gates;
 mod halt;
+mod holdouts;
 mod hooks;
 mod install;
+mod judge;
 mod lifecycle;
 mod policy;
 mod probe;
@@ -23,6 +26,7 @@ mod shell;
 mod site;
 mod survey;
 mod turn;
+mod validate;
 mod verdict;
 
 use std::collections::BTreeSet;
@@ -34,6 +38,7 @@ pub use lifecycle::run;
 pub use recovery::recover_plan;
 pub use shell::Shell;
 pub use site::{Needs, Site, checked_mounts};
+pub use validate::validate;
 
 use crate::config::Settings;
 use crate::journal::{Counters, Feedback, Ledger, Logs};
@@ -49,6 +54,8 @@ struct Run<'a> {
     crew: &'a Crew,
     prompts: &'a Prompts,
     site: &'a Site,
+    /// `None` when there are no holdouts to play.
+    exam: Option<exam::Exam<'a, 'a>>,
     /// For gates with `where: host`.
     host: Arc<HostSandbox>,
     halt: &'a Halt,

@@ -51,7 +51,8 @@ impl Run<'_> {
     /// Follows every turn of the agent. What a failed turn changed is provided for before the next.
     pub(super) async fn provision_gates(&mut self, it: &mut Iteration) -> Result<()> {
         self.provisions.has_manifest |= it.changes.iter().any(|change| Stack::is_marker(&change.path));
-        let is_needed = self.settings.mode == Mode::Build && self.settings.gates.iter().any(|gate| !gate.on_host);
+        let has_gates = self.settings.mode == Mode::Build && self.settings.gates.iter().any(|gate| !gate.on_host);
+        let is_needed = has_gates || self.exam.is_some();
         if is_needed && it.is_sound() { self.provision(it, Moment::Gates).await } else { Ok(()) }
     }
 

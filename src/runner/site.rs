@@ -19,6 +19,8 @@ const DEFAULT_TEMPORARY_BYTES: u64 = 8 << 30;
 
 pub struct Site {
     pub sandbox: Arc<dyn Sandbox>,
+    /// `None` with the sandbox off.
+    pub engine: Option<Engine>,
     pub place: Place,
     /// The user's and the agents'.
     mounts: Vec<Mount>,
@@ -54,6 +56,7 @@ impl Site {
             let why = if wanted.nested { "none of its own, since wgm is already in one" } else { "off" };
             return Ok(Self {
                 sandbox: Arc::new(HostSandbox::new(host)),
+                engine: None,
                 place: Place::Host,
                 mounts: Vec::new(),
                 equipment: None,
@@ -96,10 +99,11 @@ impl Site {
         };
         let description = format!("{facts}, image {}", kit.outfit.image.name);
         let options = Options { outfit: kit.outfit.clone(), resources, name, services };
-        let sandbox = Arc::new(ContainerSandbox::new(engine, host, options)?);
+        let sandbox = Arc::new(ContainerSandbox::new(engine.clone(), host, options)?);
         Ok(Self {
             equipment: Some(Equipment::new(fitter, kit, sandbox.clone())),
             sandbox,
+            engine: Some(engine),
             place: Place::Sandbox { root: facts.user_for(host).0 == 0 },
             mounts,
             description,
@@ -115,14 +119,18 @@ impl Site {
     }
 
     /// A fresh session that can reach the registries, the hosts that the user allows, and `access`.
-    pub async fn session(&self, view: &View, ahead: usize, mut access: Access) -> Result<Session> {
+    pub async fn session(&self, view: &View, ahead: usize, access: Access) -> Result<Session> {
         self.equipment.iter().for_each(Equipment::make_mount_points);
         let mut session = self.sandbox.open(view, ahead).await?;
+        self.connect(&mut session, access).await.map(|()| session)
+    }
+
+    pub async fn connect(&self, session: &mut Session, mut access: Access) -> Result<()> {
         if let Some(egress) = &self.egress {
             access.hosts.extend(self.hosts.iter().cloned());
             session.connect_to(&egress.routes(&access)).await?;
         }
-        Ok(session)
+        Ok(())
     }
 }
 

@@ -8,12 +8,12 @@ use super::Run;
 use super::attempt::{Attempt, Cut, Supervisor};
 use super::driver::Iteration;
 use super::halt::{Cause, aborted};
-use super::policy::{Fault, Spend};
+use super::policy::{Fault, Policy, Spend};
 use super::sentinel::{self, Message};
 use crate::agent::{FailureKind, Tier, Turn};
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::journal::{Ending, Event, Feedback, Mode, Outcome, Usage};
+use crate::journal::{Counters, Ending, Event, Feedback, Mode, Outcome, Usage};
 use crate::prompt::{Context, Failure};
 use crate::sandbox::egress::Access;
 use crate::sandbox::{Env, Session, Status, View, describe};
@@ -50,8 +50,32 @@ pub fn tier(settings: &Settings) -> Tier {
     if settings.mode.is_read_only() { Tier::ReadOnly } else { Tier::Full }
 }
 
-fn spend(usage: Usage, settings: &Settings) -> Spend {
+/// `--cost-cmd` has a unit of its own, which dollars cannot be added to.
+pub fn spend(usage: Usage, settings: &Settings) -> Spend {
     Spend { cost: usage.cost.filter(|_| settings.cost_cmd.is_none()), tokens: usage.tokens.unwrap_or_default().total() }
+}
+
+/// Tells whether a call that has used so much, after `earlier`, takes the run past a ceiling.
+pub fn budget_guard(
+    policy: &Policy,
+    counters: &Counters,
+    settings: &Settings,
+    earlier: Usage,
+) -> impl Fn(Usage) -> Option<Ending> + Sync {
+    move |usage| {
+        let ending = policy.forbids_turn(counters, spend(earlier + usage, settings), Duration::ZERO);
+        ending.filter(|ending| ending.outcome == Outcome::BudgetExceeded)
+    }
+}
+
+/// The end of the run, where no attempt can succeed without the operator.
+pub fn refused(role: &str, crate::agent::Failure { kind, message }: &crate::agent::Failure) -> Option<Ending> {
+    let (what, fix) = match kind {
+        FailureKind::BadLogin { fix } => ("login was refused", fix.as_str()),
+        FailureKind::NoCredit => ("account has no credit", "Add credit to it, or use another login."),
+        _ => return None,
+    };
+    Some(Ending::fault(Outcome::AuthFailed, format!("The {role}'s {what}: {message}")).hint(fix))
 }
 
 impl Run<'_> {
@@ -70,11 +94,13 @@ impl Run<'_> {
             changes: &it.changes,
         });
         let manifest = manifest.map(|path| path.to_string());
+        let scoring = self.recorder.history(|history| history.scoring.clone());
         let prompt = self.prompts.render(&Context {
             settings: self.settings,
             iteration: it.number,
             manifest: manifest.as_deref(),
             failure,
+            scoring: scoring.as_ref(),
         })?;
         self.ask(it, Brief { prompt, env, view, may_retry: true }).await
     }
@@ -153,7 +179,7 @@ impl Run<'_> {
         }
     }
 
-    /// What agents have reported since the last iteration was recorded. `--cost-cmd` has a unit of its own.
+    /// What agents have reported since the last iteration was recorded.
     pub(super) fn unsettled(&self) -> Spend {
         spend(self.recorder.history(|history| history.unsettled), self.settings)
     }
@@ -163,14 +189,8 @@ impl Run<'_> {
         self.settings.cost_cmd.is_some() || !self.recorder.history(|history| history.unsettled.partial)
     }
 
-    /// Tells whether a call that has used so much takes the run past a ceiling.
     pub(super) fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
-        let (policy, counters, settings) = (&self.policy, &self.counters, self.settings);
-        let earlier = self.recorder.history(|history| history.unsettled);
-        move |usage| {
-            let ending = policy.forbids_turn(counters, spend(earlier + usage, settings), Duration::ZERO);
-            ending.filter(|ending| ending.outcome == Outcome::BudgetExceeded)
-        }
+        budget_guard(&self.policy, &self.counters, self.settings, self.recorder.history(|history| history.unsettled))
     }
 
     async fn attempt(&mut self, iteration: u64, brief: &Brief<'_>) -> Result<Verdict> {
@@ -193,7 +213,7 @@ impl Run<'_> {
             place: self.site.place,
             limits: &self.settings.limits,
             halt,
-            narrator: &self.recorder.narrator,
+            narrator: Some(&self.recorder.narrator),
             redactor: &self.recorder.redactor,
             over_budget: &self.budget_guard(),
         };
@@ -240,18 +260,14 @@ impl Run<'_> {
             (_, failure) => failure,
         };
         let Some(failure) = failure else { return Ok(Verdict::Answered(report.final_text)) };
+        if let Some(ending) = refused("agent", &failure) {
+            return Ok(Verdict::End(ending));
+        }
         let message = failure.message;
         Ok(match failure.kind {
-            FailureKind::BadLogin { fix } => Verdict::End(
-                Ending::fault(Outcome::AuthFailed, format!("The agent's login was refused: {message}")).hint(fix),
-            ),
-            FailureKind::NoCredit => Verdict::End(
-                Ending::fault(Outcome::AuthFailed, format!("The agent's account has no credit: {message}"))
-                    .hint("Add credit to it, or use another login."),
-            ),
             FailureKind::UsageLimit { resets_at } => Verdict::Wait { resets_at, message },
             // Claude Code ends its own turn at the ceiling, and calls that an error.
-            FailureKind::Other => over_budget.map_or(Verdict::Retry(format!("Agent failed: {message}")), Verdict::End),
+            _ => over_budget.map_or(Verdict::Retry(format!("Agent failed: {message}")), Verdict::End),
         })
     }
 

@@ -71,8 +71,15 @@ impl Run<'_> {
         Ok(!closed.is_empty())
     }
 
-    pub(super) fn weigh_sentinel(&self, it: &mut Iteration) {
-        let Some(message) = sentinel::read(self.workspace.project()) else { return };
+    /// Scores the holdouts too, since a claim decides which of them are played.
+    pub(super) async fn weigh_sentinel(&self, it: &mut Iteration) -> Result<()> {
+        let claims = sentinel::read(self.workspace.project()) == Some(Message::Done);
+        let objections =
+            self.plan.as_ref().filter(|_| claims).map(|plan| self.tasks.objections(plan)).unwrap_or_default();
+        let scoring = if it.is_sound() { self.score(it, claims && objections.is_empty()).await? } else { None };
+
+        // The operator may have asked for a stop in the meantime.
+        let Some(message) = sentinel::read(self.workspace.project()) else { return Ok(()) };
         it.seen.sentinel = Some(match message {
             Message::Done if self.settings.mode != Mode::Build => Sentinel::Stop,
             Message::Stop => Sentinel::Stop,
@@ -80,15 +87,21 @@ impl Run<'_> {
                 it.fail(Fault::Other, Feedback::new(format!("{REFUSED}, since the iteration failed.")));
                 Sentinel::Claim { upheld: false }
             }
-            Message::Done if self.settings.gates.is_empty() => Sentinel::Unverifiable,
+            Message::Done if self.settings.gates.is_empty() && self.exam.is_none() => Sentinel::Unverifiable,
             Message::Done => {
-                let objections = self.plan.as_ref().map(|plan| self.tasks.objections(plan)).unwrap_or_default();
-                if !objections.is_empty() {
-                    it.feedback = Some(Feedback::new(format!("{REFUSED}:\n{}", named(&objections, "\n"))));
-                }
-                Sentinel::Claim { upheld: objections.is_empty() }
+                let refusal = match scoring {
+                    _ if !objections.is_empty() => Some(format!(":\n{}", named(&objections, "\n"))),
+                    Some(scoring) if !scoring.converged() => {
+                        Some(format!(": the holdouts score {}", scoring.summary()))
+                    }
+                    None if self.exam.is_some() => Some(": the holdouts could not be scored".to_owned()),
+                    _ => None,
+                };
+                it.feedback = refusal.as_ref().map(|why| Feedback::new(format!("{REFUSED}{why}")));
+                Sentinel::Claim { upheld: claims && refusal.is_none() }
             }
         });
+        Ok(())
     }
 
     /// Dependency folders and caches are the agent's to write and are in no snapshot, so a claim stands only once the
@@ -124,11 +137,14 @@ impl Run<'_> {
         if kit.is_some() && self.settings.gates.iter().any(|gate| gate.on_host) {
             stale.push("the gates on the host".into());
         }
+        if self.exam.is_some() && self.site.equipment.iter().any(|equipment| !equipment.kit().stack.is_empty()) {
+            stale.push("the holdouts".into());
+        }
         if stale.is_empty() {
             return Ok(());
         }
         self.recorder.notice(format!(
-            "wgm did not install dependencies afresh for {}, so the gates may have run with some that the agent changed",
+            "wgm did not install dependencies afresh for {}, so the checks may have run with some that the agent changed",
             named(&stale, ", ")
         ))
     }

@@ -8,7 +8,7 @@ use tokio_util::io::ReaderStream;
 use tokio_util::task::TaskTracker;
 
 use super::session::{Env, Fate, Link};
-use super::{Sandbox, Session, View};
+use super::{Apart, Sandbox, Session, View};
 use crate::error::{Context, Error, Result};
 use crate::guest::protocol::CHUNK;
 use crate::host::Host;
@@ -28,6 +28,10 @@ impl HostSandbox {
     }
 
     pub fn session(&self) -> Result<Session> {
+        self.session_in(self.project.clone())
+    }
+
+    fn session_in(&self, cwd: PathBuf) -> Result<Session> {
         let failed = || "cannot start wgm's supervisor process";
         let mut guest = tokio::process::Command::new(Host::own_program().context(failed)?)
             .arg0("wgm")
@@ -41,7 +45,7 @@ impl HostSandbox {
             .context(failed)?;
         let (output, input) = guest.stdout.take().zip(guest.stdin.take()).ok_or_else(|| Error::failed(failed()))?;
         let (link, pump) = Link::new(ReaderStream::with_capacity(output, CHUNK), input);
-        let (session, keeper) = Session::new(link, self.env.clone(), self.project.clone());
+        let (session, keeper) = Session::new(link, self.env.clone(), cwd);
         self.guests.spawn(async move {
             if let Some(cause) = keeper.released.run_until_cancelled(pump).await {
                 keeper.end(Fate::Lost(Error::failed("wgm's supervisor process ended early").caused_by(cause)));
@@ -59,6 +63,14 @@ impl Sandbox for HostSandbox {
 
     async fn open(&self, _: &View, _: usize) -> Result<Session> {
         self.session()
+    }
+
+    async fn open_apart(&self, apart: Apart, _: bool) -> Result<Session> {
+        let copy = match apart {
+            Apart::Copy { mounts, .. } => mounts.into_iter().rfind(|mount| mount.target == self.project),
+            Apart::Image(_) => None,
+        };
+        self.session_in(copy.ok_or_else(|| Error::failed("only an engine can run an image"))?.source)
     }
 
     async fn close(&self) -> Result<()> {

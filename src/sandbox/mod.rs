@@ -5,6 +5,7 @@ pub mod egress;
 mod forbidden;
 mod host;
 mod mount;
+mod replica;
 mod secret;
 mod session;
 mod view;
@@ -13,9 +14,10 @@ mod withheld;
 pub use forbidden::{Exposure, refuse_forbidden};
 pub use host::HostSandbox;
 pub use mount::Mount;
+pub use replica::{Original, Replicas};
 pub use secret::{RedactStream, Redactor, Secret};
 pub use session::{Channel, Command, Control, Daemon, Env, Output, Process, Session, Signal, Unready, describe};
-pub use view::View;
+pub use view::{Apart, View};
 pub use withheld::Withheld;
 
 use crate::error::Result;
@@ -29,6 +31,9 @@ pub trait Sandbox: Send + Sync {
 
     /// A session that nothing has used. `ahead` more with the same view are expected to follow.
     async fn open(&self, view: &View, ahead: usize) -> Result<Session>;
+
+    /// A session that nothing has used, and that has no way to the project itself.
+    async fn open_apart(&self, apart: Apart, with_services: bool) -> Result<Session>;
 
     /// Returns when every session has been dropped and nothing of them is left.
     async fn close(&self) -> Result<()>;

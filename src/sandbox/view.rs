@@ -4,7 +4,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Mount;
+use super::{Env, Mount};
+use crate::engine::Image;
 use crate::error::Result;
 use crate::workspace::Fences;
 
@@ -15,6 +16,15 @@ pub struct View {
     pub writable: bool,
     /// Besides the project.
     pub mounts: Vec<Mount>,
+}
+
+/// What a session has in place of the project.
+pub enum Apart {
+    /// These mounts, one of them at the project's path, with the sandbox's image unless another is given.
+    /// The variables go with the sandbox's image.
+    Copy { image: Option<Image>, mounts: Vec<Mount>, env: Env },
+    /// An image, run as its author meant it to be, with nothing of the host.
+    Image(Image),
 }
 
 /// Which files stood at some of the host's paths. When the host renames another file over a path

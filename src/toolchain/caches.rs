@@ -19,8 +19,8 @@ use crate::digest;
 use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::journal::Store;
-use crate::sandbox::Mount;
 use crate::sandbox::container::remove_folder;
+use crate::sandbox::{Env, Mount};
 use crate::workspace::{Project, ProjectPath, write_atomic};
 
 /// In the sandbox.
@@ -102,6 +102,23 @@ impl Caches {
             fs::create_dir_all(source).context(|| format!("cannot create {}", source.display()))?;
         }
         Ok((mounts, unmounted))
+    }
+
+    /// For a scenario, which has the caches read-only and no network. Go cannot work without writing to its build
+    /// cache, so that is returned to be copied. The variables send other tools' writes elsewhere.
+    pub fn for_scenario(mounts: &[Mount]) -> (Option<Mount>, Env) {
+        const GO_BUILD: &str = "/var/cache/go-build";
+        let caches = mounts.iter().find(|mount| mount.target == Path::new(CACHE));
+        let copied = caches.map(|caches| Mount::writable(caches.source.join("go-build"), GO_BUILD));
+        let env = [
+            ("GOCACHE", GO_BUILD),
+            ("UV_CACHE_DIR", "/tmp/uv"),
+            ("UV_NO_SYNC", "1"),
+            ("POETRY_CACHE_DIR", "/tmp/poetry"),
+            ("npm_config_cache", "/tmp/npm"),
+            ("CARGO_NET_OFFLINE", "true"),
+        ];
+        (copied, caches.into_iter().flat_map(|_| env).map(|(name, value)| (name.into(), value.into())).collect())
     }
 
     /// Changes with whatever calls for a new install: a manifest, the toolchain, or a folder that has been emptied.

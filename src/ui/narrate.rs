@@ -45,6 +45,13 @@ impl Narrator {
                 );
             }
             Event::GateStarted { number, of, name } => say(Tone::Normal, format!("Project gate {number}/{of}: {name}")),
+            Event::Scored(scoring) => {
+                say(
+                    if scoring.holds { Tone::Good } else { Tone::Bad },
+                    format!("Holdout score: {}", scoring.summary()),
+                );
+                scoring.failures().iter().for_each(|line| say(Tone::Normal, format!("  {line}")));
+            }
             Event::HostRefused { explanation, .. } => say(Tone::Warning, format!("Refused: {explanation}")),
             Event::PathsRestored { discarded, .. } => {
                 say(Tone::Quiet, format!("To get back what wgm is discarding: wgm undo --to {discarded}"));

@@ -16,6 +16,7 @@ fn the_demo_goes_from_red_to_green_in_containers() {
         ran.ends("success", 0)
             .says(BASE)
             .says("Project gate failed")
+            .says("is refused: the holdouts score 0")
             .says("plan_changed")
             .says("blocked")
             .never_says("SUCCEEDED");
@@ -28,7 +29,7 @@ fn the_demo_goes_from_red_to_green_in_containers() {
 fn only_the_demo_runs_without_an_engine_and_says_so() {
     let machine = Machine::host();
     for _ in 0..2 {
-        machine.wgm("demo").ends("success", 0).says("with no sandbox");
+        machine.wgm("demo").ends("success", 0).says("with no sandbox").says("is refused: the holdouts score 0");
     }
     machine.wgm("demo --container docker").exits(2).says("docker is unavailable");
 }

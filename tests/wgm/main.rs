@@ -11,6 +11,7 @@ mod contract;
 mod harness;
 mod own_podman;
 mod sandbox;
+mod scenarios;
 mod services;
 mod stopping;
 mod toolchains;

@@ -11,6 +11,8 @@ use crate::journal::{Cost, Counters, Ending, Mark, Mode, Outcome, Seat};
 
 /// With a ceiling set, this many unreadable costs in a row mean that it cannot be kept.
 const MAX_UNPRICED: u64 = 3;
+/// From this many scorings with no rise, editing the plan no longer counts as progress for escalation.
+const MAX_FLAT_SCORINGS: u64 = 2;
 /// The wait for a usage limit whose end the agent did not name.
 const UNKNOWN_LIMIT_WAIT: Duration = Duration::from_secs(15 * 60);
 const MIN_LIMIT_WAIT: Duration = Duration::from_secs(2);
@@ -42,6 +44,8 @@ pub struct Observed {
     pub plan_changed: bool,
     pub closed_a_task: bool,
     pub sentinel: Option<Sentinel>,
+    /// `None` when they were not scored.
+    pub holdouts: Option<Trend>,
     pub spend: Spend,
     /// Without waits for a usage limit.
     pub duration: Duration,
@@ -65,6 +69,14 @@ pub enum Sentinel {
     Claim {
         upheld: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trend {
+    Rose,
+    /// There is nothing to gain.
+    Holds,
+    Flat,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -186,15 +198,19 @@ impl Policy {
             matches!(&seen.fault, Some(Fault::Gate(name)) if seen.closed_a_task && !counters.been_green.contains(name));
         let sound = seen.fault.is_none() || excused;
         // Only build is asked to change the plan.
-        let progressed = seen.plan_changed || self.mode != Mode::Build;
+        let progressed = seen.plan_changed || seen.holdouts == Some(Trend::Rose) || self.mode != Mode::Build;
         let streak = |count: u64, goes_on: bool| if goes_on { count + 1 } else { 0 };
 
         counters.iterations += 1;
         counters.last_failed = seen.fault.is_some();
         counters.failures = streak(before.failures, !sound);
         counters.unchanged = if progressed { 0 } else { before.unchanged + u64::from(seen.fault.is_none()) };
-        counters.with_progress = streak(before.with_progress, progressed && sound);
-        counters.without_progress = streak(before.without_progress, !(progressed && sound));
+        counters.flat_scorings =
+            seen.holdouts.map_or(before.flat_scorings, |trend| streak(before.flat_scorings, trend == Trend::Flat));
+        let stuck = seen.holdouts.is_some() && counters.flat_scorings >= MAX_FLAT_SCORINGS;
+        let advanced = progressed && sound && !stuck;
+        counters.with_progress = streak(before.with_progress, advanced);
+        counters.without_progress = streak(before.without_progress, !advanced);
         counters.idle = if progressed { Duration::ZERO } else { before.idle.saturating_add(seen.duration) };
         counters.cost = before.cost + seen.spend.cost.unwrap_or_default();
         counters.tokens = before.tokens.saturating_add(seen.spend.tokens);

@@ -22,7 +22,7 @@ use crate::guest::protocol::{Exit, Limit, Status};
 use crate::host::Host;
 use crate::sandbox::session::{Env, Fate, Link};
 use crate::sandbox::view::Layout;
-use crate::sandbox::{Mount, Session, Signal, View};
+use crate::sandbox::{Apart, Mount, Session, Signal, View};
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const START_TIME: Duration = Duration::from_secs(120);
@@ -33,6 +33,8 @@ pub struct Outfit {
     pub image: ReadyImage,
     /// On top of the image's and wgm's own.
     pub env: Env,
+    /// Those of `env` that the user asked for, which a project's own image gets too.
+    pub user_env: Env,
     /// Folders to put at the front of `PATH`.
     pub path: Vec<PathBuf>,
     /// Folders to put at its end.
@@ -65,6 +67,7 @@ pub enum Blueprint {
     /// An agent or a gate, in the project.
     Project(Layout),
     Service(Arc<Service>),
+    Apart(Apart),
 }
 
 pub struct Launcher {
@@ -97,7 +100,7 @@ impl Parked {
         let services = std::mem::take(&mut self.services).into_iter();
         let services = services.map(|(port, parked)| parked.take_alone().map_ok(move |service| (port, service)));
         let (session, services) = tokio::try_join!(self.take_alone(), try_join_all(services))?;
-        let forwarding = services.into_iter().map(|(port, service)| session.forward(port, Arc::new(service), port));
+        let forwarding = services.into_iter().map(|(port, service)| session.forward(port, Arc::new(service)));
         try_join_all(forwarding).await?;
         Ok(session)
     }
@@ -224,14 +227,18 @@ impl Launcher {
     fn spec(&self, number: u32, blueprint: &Blueprint, scratch: &Path) -> Result<ContainerSpec> {
         let (uid, gid) = self.engine.facts().user_for(&self.host);
         let ReadyImage { image, mounts: of_image, .. } = &self.outfit().image.clone();
+        let essential = || self.fixtures.essential().cloned().collect();
         let (image, user, mounts) = match blueprint {
             Blueprint::Project(layout) => {
                 let mounts = [&of_image[..], &self.fixtures.mounts, &layout.mounts(&self.host.cwd, scratch)?].concat();
                 (image, User::Confined(uid, gid), mounts)
             }
-            Blueprint::Service(service) => {
-                (&service.image, User::OfImage, self.fixtures.essential().cloned().collect())
+            Blueprint::Apart(Apart::Copy { image: own, mounts, .. }) => {
+                let (image, of_image) = own.as_ref().map_or((image, &of_image[..]), |own| (own, &[]));
+                (image, User::Confined(uid, gid), [of_image, &self.fixtures.mounts, mounts].concat())
             }
+            Blueprint::Apart(Apart::Image(image)) => (image, User::OfImage, essential()),
+            Blueprint::Service(service) => (&service.image, User::OfImage, essential()),
         };
         // A later mount takes an earlier one's place, so a user's own /etc/hosts wins.
         let mounts: BTreeMap<_, _> = mounts.iter().map(|mount| (&mount.target, mount)).collect();
@@ -281,6 +288,17 @@ impl Launcher {
         let (link, pump) = Link::new(attached.output, attached.input);
         let (env, cwd) = match &blueprint {
             Blueprint::Project(_) => (self.outfit().env.clone(), &self.host.cwd),
+            Blueprint::Apart(Apart::Copy { image: None, env, .. }) => {
+                (self.outfit().env.clone().into_iter().chain(env.clone()).collect(), &self.host.cwd)
+            }
+            Blueprint::Apart(Apart::Copy { image: Some(image), .. }) => {
+                let env =
+                    env_of(image).into_iter().chain(self.fixtures.env.clone()).chain(self.outfit().user_env.clone());
+                (env.collect(), &self.host.cwd)
+            }
+            Blueprint::Apart(Apart::Image(image)) => {
+                (env_of(image).into_iter().chain(self.outfit().user_env.clone()).collect(), &image.workdir)
+            }
             Blueprint::Service(service) => (env_of(&service.image), &service.image.workdir),
         };
         let (mut session, keeper) = Session::new(link, env, cwd.clone());

@@ -5,7 +5,7 @@ mod certificates;
 mod fixtures;
 pub mod image;
 mod launcher;
-mod owner;
+pub(super) mod owner;
 pub mod project;
 pub mod prune;
 mod service;
@@ -21,7 +21,7 @@ pub use self::launcher::{Options, Outfit};
 pub use self::owner::remove as remove_folder;
 pub use self::service::Service;
 use super::view::Layout;
-use super::{Sandbox, Session, View};
+use super::{Apart, Sandbox, Session, View};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::host::Host;
@@ -90,6 +90,11 @@ impl Sandbox for ContainerSandbox {
         };
         self.top_up(&layout, ahead, QUIET_TIME);
         Ok(session)
+    }
+
+    async fn open_apart(&self, apart: Apart, with_services: bool) -> Result<Session> {
+        let launch = if with_services { Launcher::launch_with_services } else { Launcher::launch };
+        launch(&self.launcher, Blueprint::Apart(apart), Duration::ZERO).take().await
     }
 
     async fn close(&self) -> Result<()> {

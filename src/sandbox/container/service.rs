@@ -71,12 +71,12 @@ impl Service {
 }
 
 impl Session {
-    /// Carries connections to `port` here over to port `to` in `other`, which lives for as long as this session does.
-    pub async fn forward(&self, port: u16, other: Arc<Session>, to: u16) -> Result<()> {
+    /// Carries connections to `port` here over to that port in `other`, which lives for as long as this session does.
+    pub async fn forward(&self, port: u16, other: Arc<Session>) -> Result<()> {
         self.listen(port, move |mut near| {
             let other = other.clone();
             async move {
-                if let Ok(Ok(mut far)) = other.connect(to).await {
+                if let Ok(Ok(mut far)) = other.connect(port).await {
                     let _ = tokio::io::copy_bidirectional(&mut near, &mut far).await;
                 }
             }

@@ -10,6 +10,8 @@ use crate::error::Result;
 use crate::guest::protocol::{Exit, Status};
 
 const LOG_BYTES: usize = 8 << 10;
+/// A command that exits with status 0 may have left a server behind, which gets this long to listen.
+const AFTER_EXIT: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 struct State {
@@ -56,15 +58,18 @@ impl Daemon {
         String::from_utf8_lossy(&Vec::from(self.0.borrow().log.clone())).into_owned()
     }
 
-    /// Asks until the answer is yes. An exit with status 0 is no failure: it may have left a server behind.
+    /// Asks until the answer is yes.
     pub async fn until<F>(&self, limit: Duration, mut is_ready: impl FnMut() -> F) -> Result<Result<(), Unready>>
     where
         F: Future<Output = Result<bool>>,
     {
         let began = Instant::now();
         let polled = async {
+            let mut ended = None;
             while !is_ready().await? {
-                if let Some(exit) = self.exit().filter(|exit| exit.status != Status::Code(0)) {
+                if let Some(exit) = self.exit()
+                    && (exit.status != Status::Code(0) || ended.get_or_insert_with(Instant::now).elapsed() > AFTER_EXIT)
+                {
                     return Ok(Err(Unready::Ended(exit)));
                 }
                 // A quick start is seen at once, and a slow one is not slowed further by the asking.

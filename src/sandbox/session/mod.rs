@@ -161,6 +161,19 @@ impl Session {
         self.ask(&Frame::ReadFile(path.to_owned())).await
     }
 
+    /// Ends every process, and returns once none is left.
+    pub async fn clear(&self) -> Result<()> {
+        self.ask(&Frame::Clear).await.map(drop)
+    }
+
+    /// How the guest was killed, when it was.
+    pub fn killed(&self) -> Option<Exit> {
+        match self.fate.get()? {
+            Fate::Killed(exit) => Some(*exit),
+            Fate::Lost(_) => None,
+        }
+    }
+
     /// A guarded path that the host has replaced since the session began, which takes its guard away.
     pub fn broken_guard(&self) -> Option<&Path> {
         self.anchors.moved()

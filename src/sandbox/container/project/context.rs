@@ -14,7 +14,7 @@ use tar::{EntryType, Header};
 use tokio::sync::mpsc;
 
 use super::ProjectBuild;
-use super::ignore::Ignore;
+use super::ignore::{FILE_NAMES, Ignore};
 use crate::digest;
 use crate::error::{Context as _, Result};
 
@@ -27,6 +27,8 @@ pub struct Context {
     entries: Vec<(PathBuf, Metadata)>,
     pub recipe_name: String,
     recipe: String,
+    /// Whether the recipe is for the engine alone, and not for `COPY`.
+    hides_recipe: bool,
 }
 
 impl Context {
@@ -35,6 +37,7 @@ impl Context {
         let ignore = Ignore::read(build.project, within)?;
         let recipe_name = build.recipe.path.as_path().strip_prefix(within).ok().and_then(Path::to_str);
         let recipe_name = recipe_name.unwrap_or(LOOSE_RECIPE).to_owned();
+        let hides_recipe = recipe_name == LOOSE_RECIPE || ignore.excludes(Path::new(&recipe_name));
         // Through a link, the paths that are withheld would go by other names.
         let project = Dir::open_ambient_dir(build.project.root(), cap_std::ambient_authority());
         let root = project.and_then(|project| within.iter().try_fold(project, |at, name| at.open_dir_nofollow(name)));
@@ -49,7 +52,8 @@ impl Context {
                 if build.withheld.covers(&within.join(&path), found.is_dir()) || path == Path::new(&recipe_name) {
                     continue;
                 }
-                let excluded = ignore.excludes(&path);
+                let is_replaced = hides_recipe && FILE_NAMES.map(Path::new).contains(&&*path);
+                let excluded = is_replaced || ignore.excludes(&path);
                 if found.is_dir() && (!excluded || ignore.may_except_in(&path)) {
                     folders.push(path.clone());
                 }
@@ -61,7 +65,7 @@ impl Context {
             }
         }
         entries.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(Self { root, entries, recipe_name, recipe: build.recipe.text.clone() })
+        Ok(Self { root, entries, recipe_name, hides_recipe, recipe: build.recipe.text.clone() })
     }
 
     /// Of the names, modes and contents. Touching a file changes nothing.
@@ -111,8 +115,10 @@ impl Context {
             };
             append().map_err(|cause| io::Error::other(format!("{}: {cause}", path.display())))?;
         }
-        let mut recipe = header(EntryType::Regular, self.recipe.len() as u64, 0o644, 0);
-        archive.append_data(&mut recipe, &self.recipe_name, self.recipe.as_bytes())?;
+        let rules = self.hides_recipe.then(|| (".dockerignore", format!(".dockerignore\n{}\n", self.recipe_name)));
+        for (name, text) in rules.into_iter().chain([(&*self.recipe_name, self.recipe.clone())]) {
+            archive.append_data(&mut header(EntryType::Regular, text.len() as u64, 0o644, 0), name, text.as_bytes())?;
+        }
         archive.into_inner()?.flush()
     }
 }

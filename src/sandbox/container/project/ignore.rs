@@ -7,6 +7,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use crate::error::{Error, Result};
 use crate::workspace::{Project, ProjectPath};
 
+/// The first that exists is used.
+pub const FILE_NAMES: [&str; 2] = [".containerignore", ".dockerignore"];
 const MAX_BYTES: u64 = 1 << 20;
 
 struct Rule {
@@ -20,8 +22,7 @@ pub struct Ignore(Vec<Rule>);
 
 impl Ignore {
     pub fn read(project: &Project, context: &Path) -> Result<Self> {
-        for path in [".containerignore", ".dockerignore"].iter().filter_map(|name| ProjectPath::new(context.join(name)))
-        {
+        for path in FILE_NAMES.iter().filter_map(|name| ProjectPath::new(context.join(name))) {
             let Some(text) = project.read_text(&path, MAX_BYTES)? else { continue };
             let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.starts_with('#') && !line.trim().is_empty());
             let rules = lines.map(|(number, line)| {

@@ -38,7 +38,7 @@ async fn secrets_holdouts_and_links_out_of_the_project_stay_behind() {
         symlink::<std::path::PathBuf, _>(target, project.root().join("app").join(link)).unwrap();
     }
     assert_eq!(files(&project, "").await, "app/in app/main Dockerfile");
-    assert_eq!(files(&project, "app").await, "in main .wgm.Containerfile");
+    assert_eq!(files(&project, "app").await, "in main .dockerignore .wgm.Containerfile");
 }
 
 #[tokio::test]
@@ -46,9 +46,9 @@ async fn patterns_start_at_the_root_and_the_last_match_decides() {
     let rules = "\u{feff}# notes\r\n*.md\r\n!README.md\r\n\r\n/build/\r\n!build/keep/*.js\r\n**/*.log\r\nDockerfile\r\n.*ignore";
     let names = ["a.md", "README.md", "docs/b.md", "build/x", "build/keep/y.js", "build/keep/z", "src/deep/c.log"];
     let (_root, project) = project(&[&names.map(|path| (path, ""))[..], &[(".dockerignore", rules)]].concat());
-    assert_eq!(files(&project, "").await, "README.md build/keep/y.js docs/b.md Dockerfile");
+    assert_eq!(files(&project, "").await, "README.md build/keep/y.js docs/b.md .dockerignore Dockerfile");
     project.write(&ProjectPath::fixed(".containerignore"), "*\n!a.md").unwrap();
-    assert_eq!(files(&project, "").await, "a.md Dockerfile");
+    assert_eq!(files(&project, "").await, "a.md .dockerignore Dockerfile");
 }
 
 #[test]

@@ -1,0 +1,184 @@
+//! Plays the holdouts: each scenario in a fresh session, several at a time.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+
+use super::Site;
+use crate::checks::Excerpt;
+use crate::config::{Location, Settings};
+use crate::engine::Image;
+use crate::error::{ErrorKind, Result};
+use crate::host::Host;
+use crate::journal::Ending;
+use crate::sandbox::container::image::{Images, Progress};
+use crate::sandbox::container::project::{ProjectBuild, Recipe};
+use crate::sandbox::{Apart, Original, Replicas, View, Withheld};
+use crate::scenario::{Judge, Miss, MissKind, Played, Scenario, Stage, Suite, Tally, play};
+use crate::toolchain::Caches;
+use crate::ui::Console;
+use crate::workspace::Project;
+
+/// Starting a container is half waiting, so two at a time keep a core busy.
+const LANES_PER_CORE: usize = 2;
+const MAX_LANES: usize = 8;
+/// Each lane has a copy of the project, so a large project gets fewer lanes.
+const MAX_COPIED_BYTES: u64 = 2 << 30;
+
+/// Its results borrow the suite alone, which lives for `'a`.
+pub struct Exam<'a, 'b> {
+    suite: &'a Suite,
+    pub replicas: Replicas,
+    settings: &'b Settings,
+    site: &'b Site,
+    host: &'b Host,
+    project: Project,
+    /// What the operator was last told about the project's Containerfile.
+    told: RefCell<Option<String>>,
+}
+
+/// What the scenarios of one scoring run in.
+enum Ground {
+    /// A copy of the project, with the sandbox's image or with one that is only an environment.
+    Copy(Option<Image>),
+    /// The project's own image, which holds the software.
+    Image(Image),
+    Broken {
+        error: String,
+        log: String,
+    },
+}
+
+impl<'a, 'b> Exam<'a, 'b> {
+    pub fn new(suite: &'a Suite, settings: &'b Settings, site: &'b Site, host: &'b Host) -> Result<Self> {
+        let (replicas, project) = (Replicas::new(host)?, Project::open(&host.cwd)?);
+        Ok(Self { suite, replicas, settings, site, host, project, told: RefCell::default() })
+    }
+
+    pub fn original(&self, view: &View) -> Arc<Original> {
+        let holdouts = self.settings.scenarios.as_ref().and_then(Location::in_project);
+        let withheld = Withheld::new(&self.project, holdouts, Some(&view.fences));
+        let cache = Caches::for_scenario(&view.mounts).0;
+        Arc::new(Original { root: self.host.cwd.clone(), withheld, mounts: view.mounts.clone(), cache })
+    }
+
+    /// Judged scenarios are played only `in_full`. Returns `None` when that leaves nothing to play.
+    pub async fn hold(
+        &self,
+        original: &Arc<Original>,
+        in_full: bool,
+        judge: &dyn Judge,
+        console: &Console,
+    ) -> Result<Option<Tally<'a>>, Ending> {
+        let due: Vec<_> = self.suite.scenarios().iter().filter(|scenario| in_full || !scenario.is_judged()).collect();
+        if due.is_empty() {
+            return Ok(None);
+        }
+        let ground = self.ground(&original.withheld, console).await?;
+        let mut tally = Tally::new(self.suite, self.settings);
+        for group in due.chunk_by(|a, b| !self.settings.stratified || a.tier == b.tier) {
+            tally.played.extend(self.play_all(group, &ground, original, judge).await?);
+            if !tally.holds() {
+                break;
+            }
+        }
+        Ok(Some(tally))
+    }
+
+    async fn ground(&self, withheld: &Withheld, console: &Console) -> Result<Ground> {
+        let stand_in = |why: String| {
+            if self.told.replace(Some(why.clone())).as_ref() != Some(&why) {
+                console.warn(&why);
+            }
+            Ok(Ground::Copy(None))
+        };
+        let recipe = match Recipe::of_project(&self.project) {
+            Ok(Some(recipe)) => recipe,
+            Ok(None) => return Ok(Ground::Copy(None)),
+            Err(error) => return stand_in(format!("{error}, so scenarios do not use it")),
+        };
+        let path = &recipe.path;
+        let Some(engine) = &self.site.engine else {
+            return stand_in(format!("with the sandbox off, scenarios run on this machine, and {path} is not built"));
+        };
+        if !self.settings.approved_recipes.contains(&recipe) {
+            return stand_in(format!(
+                "{path} is not approved as it now stands, so scenarios run in the sandbox's image. \
+                 Review it and run `wgm trust` to have the next run build it"
+            ));
+        }
+        let log = std::sync::Mutex::new(Excerpt::default());
+        let progress = |progress: Progress<'_>| {
+            if let (Progress::Line(line), Ok(mut log)) = (&progress, log.lock()) {
+                log.push(format!("{line}\n").as_bytes());
+            }
+            console.progress(progress);
+        };
+        let network = self.settings.sandbox.build_network.as_deref();
+        let (project, args) = (&self.project, BTreeMap::new());
+        let build = ProjectBuild { project, recipe: &recipe, context: None, withheld, args, target: None };
+        match (Images { engine, host: self.host, network, progress: &progress }).project(build).await {
+            Ok(built) if recipe.uses_context() => Ok(Ground::Image(built.image)),
+            Ok(built) => Ok(Ground::Copy(Some(built.image))),
+            Err(error) if error.kind() == ErrorKind::Failed => {
+                Ok(Ground::Broken { error: error.to_string(), log: log.into_inner().unwrap_or_default().into_text() })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn play_all(
+        &self,
+        scenarios: &[&'a Scenario],
+        ground: &Ground,
+        original: &Arc<Original>,
+        judge: &dyn Judge,
+    ) -> Result<Vec<Played<'a>>, Ending> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        // On the host they would share ports.
+        let mut lanes = if self.site.engine.is_some() { (cores * LANES_PER_CORE).min(MAX_LANES) } else { 1 };
+        if lanes > 1 && matches!(ground, Ground::Copy(_)) {
+            let bytes = original.copy_to(&self.replicas.folder("0")?).await?;
+            lanes = lanes.min((MAX_COPIED_BYTES / bytes.max(1)).max(1) as usize);
+        }
+        let next = &Cell::new(0);
+        let lane = async |number: usize| {
+            let (folder, mut played) = (self.replicas.folder(&number.to_string())?, Vec::new());
+            while let Some(scenario) = scenarios.get(next.get()) {
+                let place = next.replace(next.get() + 1);
+                played.push((place, self.play_one(scenario, ground, original, &folder, judge).await?));
+            }
+            Ok::<_, Ending>(played)
+        };
+        let played: BTreeMap<_, _> = try_join_all((0..lanes).map(lane)).await?.into_iter().flatten().collect();
+        Ok(played.into_values().collect())
+    }
+
+    async fn play_one(
+        &self,
+        scenario: &'a Scenario,
+        ground: &Ground,
+        original: &Arc<Original>,
+        folder: &Path,
+        judge: &dyn Judge,
+    ) -> Result<Played<'a>, Ending> {
+        let (apart, image_command) = match ground {
+            Ground::Broken { error, log } => {
+                let fault = Miss::new(MissKind::ImageBuild, "an image that builds", error);
+                return Ok(Played::unplayable(scenario, fault, log.clone()));
+            }
+            Ground::Image(image) => (Apart::Image(image.clone()), &image.command[..]),
+            Ground::Copy(image) => {
+                original.copy_to(folder).await?;
+                let command = image.as_ref().map_or(&[][..], |image| &image.command);
+                let env = Caches::for_scenario(&original.mounts).1;
+                (Apart::Copy { image: image.clone(), mounts: original.mounts_for(folder), env }, command)
+            }
+        };
+        let session = self.site.sandbox.open_apart(apart, true).await?;
+        play(scenario, Stage { session, image_command, on_host: self.site.engine.is_none(), judge }).await
+    }
+}

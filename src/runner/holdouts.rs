@@ -1,0 +1,62 @@
+//! The holdouts' part in an iteration.
+
+use std::cell::Cell;
+
+use super::Run;
+use super::driver::Iteration;
+use super::judge::Bench;
+use super::policy::Trend;
+use crate::config::Settings;
+use crate::error::Result;
+use crate::host::Host;
+use crate::journal::{Event, Mode, Outcome, Scoring};
+use crate::scenario::Suite;
+
+/// Read before anything is spent, so that a bad file is found first.
+pub fn suite(settings: &Settings, host: &Host) -> Result<Option<Suite>> {
+    let folder = settings.scenarios.as_ref().filter(|_| settings.mode == Mode::Build);
+    folder.map(|folder| Suite::load(&host.cwd, folder)).transpose()
+}
+
+impl Run<'_> {
+    /// Judged scenarios cost tokens, so they are played only `in_full`. `None` when nothing has been scored.
+    pub(super) async fn score(&self, it: &mut Iteration, in_full: bool) -> Result<Option<Scoring>> {
+        let Some(exam) = &self.exam else { return Ok(None) };
+        let (recorder, original) = (self.recorder, exam.original(&self.view()));
+        let judge = Bench {
+            agent: Some(self.crew.judge()),
+            settings: self.settings,
+            site: self.site,
+            prompts: self.prompts,
+            halt: self.halt,
+            redactor: &recorder.redactor,
+            logs: self.logs,
+            iteration: it.number,
+            policy: self.policy,
+            counters: &self.counters,
+            spent: Cell::new(recorder.history(|history| history.unsettled)),
+            record: &|event| recorder.record(event),
+            original: &original,
+            replicas: &exam.replicas,
+            folder: Default::default(),
+        };
+        let held = self.halt.or(exam.hold(&original, in_full, &judge, &recorder.narrator.console)).await;
+        let tally = match held.unwrap_or_else(|cause| Err(self.halted(cause))) {
+            Ok(Some(tally)) => tally,
+            // The policy sees the same spend, and ends the run in order.
+            Err(ending) if ending.outcome != Outcome::BudgetExceeded => return Ok((it.end(ending), None).1),
+            Ok(None) | Err(_) => return Ok(None),
+        };
+        let scoring = recorder.history(|history| tally.scoring(it.number, &history.best_scores));
+        it.seen.holdouts = Some(match &scoring {
+            Scoring { rose: true, .. } => Trend::Rose,
+            Scoring { holds: true, .. } => Trend::Holds,
+            _ => Trend::Flat,
+        });
+        recorder.record(Event::Scored(scoring.clone()))?;
+        if let Err(error) = scoring.append_to_table(self.workspace.project()) {
+            recorder.notice(error.to_string())?;
+        }
+        Ok(Some(scoring))
+    }
+}

@@ -1,0 +1,99 @@
+//! One scoring of the holdouts, outside any run.
+
+use std::cell::Cell;
+
+use super::exam::Exam;
+use super::halt::{Cause, aborted};
+use super::judge::Bench;
+use super::lifecycle::{HURRIED_CLOSE, workspace_options};
+use super::policy::Policy;
+use super::{Crew, Halt, Needs, Shell, Site, secrets};
+use crate::config::{Limits, Settings};
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+use crate::journal::{Ending, Event, Logs, RunId, Store, Usage};
+use crate::prompt::Prompts;
+use crate::sandbox::View;
+use crate::sandbox::container::project::Recipe;
+use crate::scenario::{Suite, Tally};
+use crate::ui::Console;
+use crate::workspace::{Options, Project, Workspace};
+
+/// Also returns what the judge has spent. It takes no lock.
+pub async fn validate<'a>(
+    suite: &'a Suite,
+    settings: &Settings,
+    host: &Host,
+    console: &Console,
+) -> Result<(Tally<'a>, Usage), Ending> {
+    let crew = suite.needs_judge().then(|| Crew::of_judge(settings, host)).transpose()?;
+    if let Some(crew) = &crew {
+        Crew::check_ceilings(Some(crew), settings)?;
+        crew.check(settings).await?;
+    }
+    let (store, prompts, halt) = (Store::of(host), Prompts::load(&Project::open(&host.cwd)?)?, Halt::listen(console)?);
+    let halted = |cause| match cause {
+        Cause::Signal { name, number } => aborted(name, number),
+        Cause::Deadline => Error::failed("the scoring ran out of time").into(),
+    };
+    let (needs, refusals) =
+        (Needs { settings, agents: crew.iter().flat_map(Crew::agents).collect(), name: None }, console.clone());
+    let site = Site::open(needs, host, console, move |refusal| refusals.warn(&refusal.to_string()));
+    let site = halt.or(site).await.map_err(halted)??;
+
+    let scored = async {
+        install(&site, settings, host, console).await?;
+        let exam = Exam::new(suite, settings, &site, host)?;
+        let options = workspace_options(settings, &store, String::new());
+        let options = Options { store: exam.replicas.folder("store")?, commit: false, sandboxed: false, ..options };
+        let fences = Workspace::open(host, &options).context(|| "cannot look over the project")?.0.fences();
+        let original = exam.original(&View { fences, writable: true, mounts: site.mounts() });
+        let Limits { max_cost, max_tokens, .. } = settings.limits;
+        let judge = Bench {
+            agent: crew.as_ref().map(Crew::judge),
+            settings,
+            site: &site,
+            prompts: &prompts,
+            halt: &halt,
+            redactor: &secrets::redactor(settings, host),
+            logs: &Logs::open(&store, RunId::NONE),
+            iteration: 0,
+            policy: Policy {
+                limits: Limits { max_cost, max_tokens, ..Limits::default() },
+                require_done: true,
+                ..Policy::default()
+            },
+            counters: &Default::default(),
+            spent: Cell::default(),
+            record: &|event| {
+                if let Event::WaitingForUsageLimit { until, .. } = event {
+                    console.warn(&format!("the judge has reached its usage limit: waiting until {until:.0}"));
+                }
+                Ok(())
+            },
+            original: &original,
+            replicas: &exam.replicas,
+            folder: Default::default(),
+        };
+        let tally = exam.hold(&original, true, &judge, console).await?;
+        Ok((tally.unwrap_or_else(|| Tally::new(suite, settings)), judge.spent.get()))
+    };
+    let scored = halt.or(scored).await.map_err(halted).flatten();
+    if let Some(Err(error)) = halt.hurry(HURRIED_CLOSE, site.sandbox.close()).await.filter(|_| scored.is_ok()) {
+        console.warn(&error.to_string());
+    }
+    scored
+}
+
+/// Scenarios have no network, so dependencies that are out of date are installed first.
+async fn install(site: &Site, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
+    let own = Recipe::of_project(&Project::open(&host.cwd)?)?;
+    let has_own_image = own.is_some_and(|recipe| recipe.uses_context() && settings.approved_recipes.contains(&recipe));
+    let equipment = site.equipment.as_ref().filter(|_| !has_own_image);
+    if equipment.map(|equipment| equipment.outdated()).transpose()?.is_none_or(|parts| parts.is_empty()) {
+        return Ok(());
+    }
+    let shell = Shell::open(Needs { settings, agents: Vec::new(), name: None }, host, console).await?;
+    let installed = shell.install().await;
+    installed.and(shell.close().await)
+}

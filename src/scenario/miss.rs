@@ -1,0 +1,145 @@
+//! What came of a scenario, in full. Only the operator may see this; the agent gets the kinds of its misses.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Scenario;
+
+const MAX_SHOWN_BYTES: usize = 2000;
+
+/// A closed set, so that it can carry nothing of a scenario to the agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MissKind {
+    ImageBuild,
+    NotReady,
+    Setup,
+    Connection,
+    Timeout,
+    Status,
+    Headers,
+    Body,
+    ExitCode,
+    Output,
+    Screen,
+    /// The judge's answer was missing or unreadable.
+    NoVerdict,
+    /// One of the judge's fixed categories.
+    Judged(&'static str),
+    /// An earlier miss left no way to try this step.
+    Skipped,
+}
+
+impl MissKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ImageBuild => "image build",
+            Self::NotReady => "not ready",
+            Self::Setup => "set-up",
+            Self::Connection => "connection",
+            Self::Timeout => "timeout",
+            Self::Status => "status",
+            Self::Headers => "headers",
+            Self::Body => "body",
+            Self::ExitCode => "exit code",
+            Self::Output => "output",
+            Self::Screen => "screen",
+            Self::NoVerdict => "no verdict",
+            Self::Judged(category) => category,
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+impl Serialize for MissKind {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Miss {
+    pub kind: MissKind,
+    pub expected: String,
+    pub observed: String,
+}
+
+impl Miss {
+    pub fn new(kind: MissKind, expected: impl AsRef<str>, observed: impl AsRef<str>) -> Self {
+        Self { kind, expected: shortened(expected.as_ref()), observed: shortened(observed.as_ref()) }
+    }
+
+    pub(super) fn timeout(what: &str, limit: Duration) -> Self {
+        Self::new(MissKind::Timeout, format!("{what} within {limit:?}"), "it had not ended by then")
+    }
+}
+
+fn shortened(text: &str) -> String {
+    match text.split_at(text.floor_char_boundary(MAX_SHOWN_BYTES)) {
+        (whole, "") => whole.to_owned(),
+        (head, rest) => format!("{head}… and {} more bytes", rest.len()),
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct StepResult {
+    pub line: u64,
+    pub title: String,
+    pub score: f64,
+    pub misses: Vec<Miss>,
+}
+
+pub struct Played<'a> {
+    pub scenario: &'a Scenario,
+    /// Why no step could be tried.
+    pub fault: Option<Miss>,
+    /// Those that were tried. The others score 0.
+    pub steps: Vec<StepResult>,
+    /// The end of what the service printed.
+    pub log: String,
+    pub duration: Duration,
+}
+
+impl<'a> Played<'a> {
+    pub fn unplayable(scenario: &'a Scenario, fault: Miss, log: String) -> Self {
+        Self { scenario, fault: Some(fault), steps: Vec::new(), log, duration: Duration::ZERO }
+    }
+
+    pub fn score(&self) -> f64 {
+        super::score::rounded(self.exact_score())
+    }
+
+    pub(super) fn exact_score(&self) -> f64 {
+        self.steps.iter().fold(0.0, |sum, step| sum + step.score) / self.scored_steps() as f64
+    }
+
+    pub fn misses(&self) -> impl Iterator<Item = &Miss> {
+        self.fault.iter().chain(self.steps.iter().flat_map(|step| &step.misses))
+    }
+
+    /// Each miss with what was expected and what was observed, and then the log.
+    pub fn explanation(&self) -> String {
+        let block = |text: &str| text.trim_end().replace('\n', "\n            ");
+        let show = |miss: &Miss| {
+            let (kind, expected, observed) = (miss.kind.name(), block(&miss.expected), block(&miss.observed));
+            format!("  miss:     {kind}\n  expected: {expected}\n  observed: {observed}\n")
+        };
+        let mut text: String =
+            self.fault.iter().map(|fault| format!("{}\n{}", self.scenario.file, show(fault))).collect();
+        for StepResult { line, title, score, misses } in self.steps.iter().filter(|step| !step.misses.is_empty()) {
+            text += &format!("{}:{line}: {title} ({score})\n", self.scenario.file);
+            text.extend(misses.iter().map(show));
+        }
+        if self.fault.is_none() && self.steps.len() < self.scored_steps() {
+            text += &format!("Steps not tried after that: {}\n", self.scored_steps() - self.steps.len());
+        }
+        if !self.log.trim().is_empty() {
+            text += &format!("The log ends:\n  {}\n", self.log.trim_end().replace('\n', "\n  "));
+        }
+        text
+    }
+
+    fn scored_steps(&self) -> usize {
+        self.scenario.steps.iter().filter(|step| !step.is_setup).count()
+    }
+}

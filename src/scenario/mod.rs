@@ -1,0 +1,113 @@
+//! Holdout scenarios: user journeys that are played against the running software, and that its author never sees.
+
+mod expect;
+mod file;
+mod hearing;
+mod http;
+mod junit;
+mod live;
+mod miss;
+mod play;
+mod remote;
+mod score;
+mod start;
+mod suite;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod vars;
+mod verdict;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub use hearing::{Hearing, Judge};
+pub use junit::junit;
+pub use miss::{Miss, MissKind, Played, StepResult};
+pub use play::{Stage, play};
+pub use score::Tally;
+pub use suite::Suite;
+
+use self::expect::Expect;
+use self::http::Request;
+
+#[derive(Debug)]
+pub struct Scenario {
+    pub name: String,
+    /// For the operator.
+    pub file: String,
+    description: String,
+    pub tier: u8,
+    weight: f64,
+    pub component: Option<String>,
+    /// Besides the name, the only text that the agent may be shown.
+    hint: Option<String>,
+    target: Target,
+    /// The set-up comes first.
+    steps: Vec<Step>,
+}
+
+#[derive(Debug)]
+struct Target {
+    kind: Kind,
+    /// `None` is the image's own command.
+    start: Option<String>,
+    port: Option<u16>,
+    /// Goes before the path of each request.
+    prefix: String,
+    env: BTreeMap<String, String>,
+    /// A path, or for a terminal some text on its screen.
+    ready: Option<String>,
+    /// For the start, and for each step.
+    timeout: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Http,
+    Cli,
+    Tui,
+}
+
+#[derive(Debug)]
+struct Step {
+    line: u64,
+    /// It is not scored, but the scenario cannot go on without it.
+    is_setup: bool,
+    action: Action,
+    expect: Expect,
+    /// By name, a JSON pointer into the answer.
+    capture: BTreeMap<String, String>,
+}
+
+#[derive(Debug)]
+enum Action {
+    Prose { action: String, expect: Option<String> },
+    Request(Request),
+    Run { command: String, stdin: String },
+    Keys(String),
+}
+
+impl Scenario {
+    /// Whether it needs the judge, and so costs tokens.
+    pub fn is_judged(&self) -> bool {
+        self.steps.iter().any(Step::is_prose)
+    }
+}
+
+impl Step {
+    fn is_prose(&self) -> bool {
+        matches!(self.action, Action::Prose { .. })
+    }
+
+    /// For the operator.
+    fn title(&self) -> String {
+        match &self.action {
+            Action::Prose { action, .. } => action.trim().to_owned(),
+            Action::Request(request) => format!("{} {}", request.method(), request.path),
+            Action::Run { command, .. } => command.trim().to_owned(),
+            Action::Keys(keys) => format!("keys {keys:?}"),
+        }
+    }
+}

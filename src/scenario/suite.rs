@@ -1,0 +1,71 @@
+//! The scenarios of a folder. They are read once, so nothing that happens later in a run can change them.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+
+use super::{Scenario, file};
+use crate::config::{Document, Location};
+use crate::error::{Context, Error, Result};
+
+const MAX_SCENARIOS: usize = 10_000;
+
+/// Never empty, and in the order of tiers and then of files.
+pub struct Suite(Vec<Scenario>);
+
+impl Suite {
+    pub fn load(root: &Path, location: &Location) -> Result<Self> {
+        let folder = match location {
+            Location::Project(path) => root.join(path),
+            Location::Outside(path) => path.clone(),
+        };
+        let (mut scenarios, mut files) = (Vec::new(), BTreeMap::new());
+        for entry in
+            ignore::WalkBuilder::new(&folder).standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp).build()
+        {
+            let entry = entry.context(|| format!("cannot list {location}")).map_err(Error::into_config)?;
+            let (path, extension) = (entry.path(), entry.path().extension().unwrap_or_default());
+            let is_yaml = ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml));
+            let name = path.strip_prefix(root).unwrap_or(path).display().to_string();
+            if entry.depth() > 0 && entry.path_is_symlink() && (is_yaml || path.is_dir()) {
+                return Err(Error::config(format!("{name} is a symlink, so what it leads to cannot be hidden"))
+                    .hint(format!("Move that into {location}.")));
+            } else if !is_yaml || !path.is_file() {
+                continue;
+            } else if scenarios.len() == MAX_SCENARIOS {
+                return Err(Error::config(format!("{location} holds more than {MAX_SCENARIOS} scenarios"))
+                    .hint("Name a smaller folder with --scenarios."));
+            }
+            let stem = path.strip_prefix(&folder).unwrap_or(path).with_extension("");
+            let scenario = file::parse(&name, &stem.to_string_lossy(), &read(path, &name)?)?;
+            if let Some(other) = files.insert(scenario.name.clone(), name.clone()) {
+                return Err(Error::config(format!("{name} and {other} both have the name {:?}", scenario.name))
+                    .hint("Give each scenario a name of its own."));
+            }
+            scenarios.push(scenario);
+        }
+        if scenarios.is_empty() {
+            return Err(Error::config(format!("{location} holds no scenario"))
+                .hint("Add a *.yaml file as docs/scenarios.md describes, or have `wgm plan` write some."));
+        }
+        scenarios.sort_by_key(|scenario| scenario.tier);
+        Ok(Self(scenarios))
+    }
+
+    pub fn scenarios(&self) -> &[Scenario] {
+        &self.0
+    }
+
+    pub fn needs_judge(&self) -> bool {
+        self.0.iter().any(Scenario::is_judged)
+    }
+}
+
+fn read(path: &Path, name: &str) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(Document::MAX_BYTES + 1).read_to_end(&mut bytes));
+    if read.context(|| format!("cannot read {name}")).map_err(Error::into_config)? as u64 > Document::MAX_BYTES {
+        return Err(Error::config(format!("{name} is larger than {} bytes", Document::MAX_BYTES)).hint("Split it."));
+    }
+    String::from_utf8(bytes).map_err(|_| Error::config(format!("{name} is not UTF-8")).hint("Save it as UTF-8."))
+}

@@ -1,0 +1,116 @@
+//! Values that one step captures and later steps use as `{{name}}`.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::{Miss, MissKind};
+
+/// A name with no value is one whose capture failed.
+#[derive(Default)]
+pub struct Vars(BTreeMap<String, Option<Value>>);
+
+fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+fn placeholders(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
+    text.match_indices("}}").filter_map(|(end, _)| {
+        let before = text[..end].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_- ".contains(c));
+        let (start, name) = (before.strip_suffix("{{")?.len(), text[before.len()..end].trim());
+        is_name(name).then_some((start..end + 2, name))
+    })
+}
+
+pub fn named_in(text: &str) -> impl Iterator<Item = String> + use<> {
+    Vec::from_iter(placeholders(text).map(|(_, name)| name.to_owned())).into_iter()
+}
+
+/// With a letter for each placeholder, so that the rest can be checked before there are values.
+pub fn blanked(text: &str) -> String {
+    placeholders(text).fold(text.to_owned(), |blanked, (place, _)| blanked.replace(&text[place], "x"))
+}
+
+/// `$.items[0].id` as a JSON pointer.
+pub fn pointer(name: &str, path: &str) -> Result<String, String> {
+    let rest = path.trim().strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+    let rest = rest.filter(|rest| is_name(name) && !rest.contains(['*', '?', '"', '\'', ':']) && !rest.contains(".."));
+    let rest = rest.ok_or_else(|| format!("cannot capture `{name}: {path}`; write it like `id: $.items[0].id`"))?;
+    let parts = rest.split(['.', '[', ']']).filter(|part| !part.is_empty());
+    Ok(parts.map(|part| format!("/{}", part.replace('~', "~0").replace('/', "~1"))).collect())
+}
+
+impl Vars {
+    /// Text that is not JSON can be captured whole. With no `answer`, the names are left without values.
+    pub fn capture(&mut self, wanted: &BTreeMap<String, String>, answer: Option<&str>) -> Result<(), Miss> {
+        let whole = answer.filter(|_| !wanted.is_empty());
+        let whole = whole.map(|text| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.trim())));
+        let found = |pointer: &str| whole.as_ref().and_then(|whole| whole.pointer(pointer)).cloned();
+        self.0.extend(wanted.iter().map(|(name, pointer)| (name.clone(), found(pointer))));
+        let missing = wanted.iter().find(|(_, pointer)| found(pointer).is_none());
+        missing.map_or(Ok(()), |(name, pointer)| {
+            Err(Miss::new(MissKind::Body, format!("a value for {name} at {pointer}"), answer.unwrap_or_default()))
+        })
+    }
+
+    pub fn fill(&self, text: &str) -> Result<String, Miss> {
+        self.fill_with(text, |_, value| value.to_owned())
+    }
+
+    /// `escape` gets the text before the placeholder, and the value.
+    pub fn fill_with(&self, text: &str, escape: impl Fn(&str, &str) -> String) -> Result<String, Miss> {
+        let (mut filled, mut from) = (String::new(), 0);
+        for (place, name) in placeholders(text) {
+            let Some(value) = self.get(name)? else { continue };
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            filled += &text[from..place.start];
+            filled += &escape(&text[..place.start], &value);
+            from = place.end;
+        }
+        Ok(filled + &text[from..])
+    }
+
+    /// A string that is only a placeholder becomes the value itself, whatever its type.
+    pub fn fill_json(&self, json: &Value) -> Result<Value, Miss> {
+        Ok(match json {
+            Value::String(text) => match placeholders(text).find(|(place, _)| place.len() == text.len()) {
+                Some((_, name)) => self.get(name)?.unwrap_or(json).clone(),
+                None => self.fill(text)?.into(),
+            },
+            Value::Array(items) => items.iter().map(|item| self.fill_json(item)).collect::<Result<_, _>>()?,
+            Value::Object(fields) => fields
+                .iter()
+                .map(|(key, item)| Ok((self.fill(key)?, self.fill_json(item)?)))
+                .collect::<Result<_, _>>()?,
+            other => other.clone(),
+        })
+    }
+
+    /// The values come from the software under test, so the shell must take them as text.
+    pub fn fill_command(&self, command: &str) -> Result<String, Miss> {
+        self.fill_with(command, |before, value| {
+            let word = format!("'{}'", value.replace('\'', r"'\''"));
+            open_quote(before).map_or_else(|| word.clone(), |quote| format!("{quote}{word}{quote}"))
+        })
+    }
+
+    fn get(&self, name: &str) -> Result<Option<&Value>, Miss> {
+        let lacking = || Miss::new(MissKind::Skipped, format!("a value for {name}"), "an earlier step captured none");
+        self.0.get(name).map(|value| value.as_ref().ok_or_else(lacking)).transpose()
+    }
+}
+
+fn open_quote(command: &str) -> Option<char> {
+    let (mut open, mut letters) = (None, command.chars());
+    while let Some(letter) = letters.next() {
+        match (letter, open) {
+            ('\\', None | Some('"')) => drop(letters.next()),
+            ('\'' | '"', None) => open = Some(letter),
+            _ if open == Some(letter) => open = None,
+            _ => {}
+        }
+    }
+    open
+}
