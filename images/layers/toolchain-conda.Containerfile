@@ -1,7 +1,7 @@
 # One language's toolchain. conda-forge lacks some patch releases, so the nearest may stand in, and wgm then says so.
 RUN prefix=/opt/toolchains/@NAME@ \
- && fetch() { /opt/toolchains/micromamba create --quiet --yes --no-rc --override-channels --channel conda-forge \
-      --root-prefix /tmp/mamba --prefix "$prefix" "$1" @WITH@; } \
+ && fetch() { /opt/toolchains/micromamba create --yes --no-rc --override-channels --channel conda-forge \
+      --ssl-verify "${SSL_CERT_FILE:-/etc/ssl/certs/ca-certificates.crt}" --root-prefix /tmp/mamba --prefix "$prefix" "$1" @WITH@; } \
  && { fetch '@WANTED@' || { fetch '@NEAREST@' && touch "$prefix/stand-in"; }; } \
  && for program in @PROGRAMS@; do ln -s "$prefix/bin/$program" /opt/toolchains/bin/; done \
  && cd "$prefix" \

@@ -19,6 +19,7 @@ use crate::workspace::Author;
 pub struct Provisions {
     /// A project with no toolchain is looked at again only once it has gained a manifest.
     has_manifest: bool,
+    lacks_toolchain: bool,
     /// Fingerprints with which an install has failed.
     failed: BTreeSet<String>,
     /// Whether `sandbox.setup` passed, once it has run.
@@ -58,7 +59,8 @@ impl Run<'_> {
 
     async fn provision(&mut self, it: &mut Iteration, moment: Moment) -> Result<()> {
         let Some(equipment) = &self.site.equipment else { return Ok(()) };
-        if self.provisions.has_manifest || !equipment.kit().stack.is_empty() {
+        let has_just_failed = std::mem::take(&mut self.provisions.lacks_toolchain) && moment == Moment::Turn;
+        if !has_just_failed && (self.provisions.has_manifest || !equipment.kit().stack.is_empty()) {
             match self.halt.or(equipment.refresh(Shelf::Kept)).await {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => self.lack_toolchain(&error)?,
@@ -146,9 +148,8 @@ impl Run<'_> {
     /// The agent may have pinned a version that does not exist, and can put that right.
     fn lack_toolchain(&mut self, error: &Error) -> Result<()> {
         let headline = format!("The sandbox keeps its earlier toolchains: {error}");
-        if self.provisions.failures.iter().all(|failure| failure.headline != headline) {
-            self.provisions.failures.push(Feedback::new(&headline).with_output(error.hints().join("\n")));
-        }
+        self.provisions.lacks_toolchain = true;
+        self.provisions.failures.push(Feedback::new(&headline).with_output(error.hints().join("\n")));
         self.tell_once(headline)
     }
 

@@ -3,6 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::certificates;
@@ -143,9 +144,14 @@ impl Images<'_> {
             use_cache: !force,
         };
         (self.progress)(Progress::Began(&format!("Building {tag}, once for this machine")));
-        let built = self.engine.build(build, self.host, &|line| (self.progress)(Progress::Line(line))).await;
+        let printed = Mutex::new(Vec::new());
+        let progress = |line: &str| {
+            printed.lock().unwrap_or_else(PoisonError::into_inner).push(line.to_owned());
+            (self.progress)(Progress::Line(line));
+        };
+        let built = self.engine.build(build, self.host, &progress).await;
         (self.progress)(Progress::Ended);
-        built?;
+        built.map_err(|error| explained(error, tag, printed.into_inner().unwrap_or_else(PoisonError::into_inner)))?;
         self.engine.image(tag).await?.ok_or_else(|| vanished(tag))
     }
 
@@ -169,6 +175,16 @@ impl Images<'_> {
         (self.progress)(Progress::Ended);
         locked.context(failed).map(|()| lock)
     }
+}
+
+/// When a `RUN` line fails, an engine only repeats that line. The cause is in what it printed.
+fn explained(error: Error, tag: &str, mut printed: Vec<String>) -> Error {
+    if !["returned a non-zero code", "while running runtime"].iter().any(|mark| error.to_string().contains(mark)) {
+        return error;
+    }
+    printed.retain(|line| !["Step ", "STEP ", " --->", "-->", "Removing "].iter().any(|mark| line.starts_with(mark)));
+    let last = printed[printed.len().saturating_sub(8)..].join("\n  ");
+    Error::failed(format!("cannot build {tag}, which last printed:\n  {last}"))
 }
 
 fn offer_host_image(error: Error) -> Error {
