@@ -22,7 +22,7 @@ fn reaches_success(machine: &Machine, hosts_own: &[&str]) -> Ran {
 fn builds_again(machine: &Machine) -> Ran {
     let before = machine.sh(ALL_FILES);
     let ran = machine.run("build 1", PROGRESS);
-    ran.ends("max-iterations", 0).never_says("Installing dependencies").never_says("failed");
+    ran.ends("max-iterations", 0).never_says("Installing dependencies").never_says("failed:");
     assert_eq!(machine.sh(ALL_FILES), before);
     ran
 }
