@@ -77,8 +77,7 @@ impl Fitter {
     /// Builds the layers that are missing. With the same layers as `previous`, the engine is not asked.
     pub async fn kit(&self, previous: Option<&Kit>, shelf: Shelf) -> Result<Kit> {
         let stack = Stack::detect(&self.project, self.wanted.toolchains.as_deref())?;
-        // The agents come last, since they are updated far more often than a toolchain is.
-        let layers = [stack.layers(&self.wanted.packages), self.agent_layers.clone()].concat();
+        let layers = stack.layers(&self.wanted.packages, &self.agent_layers);
         let current = previous.filter(|kit| kit.layers == layers).map(|kit| &kit.outfit.image);
         let image = match self.named.as_ref().or(current) {
             Some(image) => image.clone(),

@@ -65,6 +65,12 @@ pub fn npm_tool(name: &'static str, package: &'static str, version: &Version) ->
     layer(name, recipe, &[("@PACKAGE@", &format!("{package}@{version}"))])
 }
 
+/// Goes above the agents' layers.
+pub fn agent_node(node: &Runtime) -> Option<Layer> {
+    let recipe = include_str!("../../images/layers/toolchain-agent-node.Containerfile");
+    matches!(node, Runtime::Pinned(version) if version.major() < 20).then(|| layer("agent-node", recipe, &[]))
+}
+
 pub fn poetry() -> Layer {
     layer("poetry", include_str!("../../images/layers/toolchain-poetry.Containerfile"), &[])
 }

@@ -104,8 +104,8 @@ impl Stack {
         self.runtimes.iter().map(name).collect::<Vec<_>>().join(", ")
     }
 
-    /// Lowest first. `packages` are Debian's.
-    pub fn layers(&self, packages: &[String]) -> Vec<Layer> {
+    /// Lowest first. `packages` are Debian's. The agents come last, since they are updated far more often.
+    pub fn layers(&self, packages: &[String], agents: &[Layer]) -> Vec<Layer> {
         let mut layers = Vec::from_iter((!self.is_empty()).then(layers::native));
         layers.extend(self.runtimes.iter().map(|(toolchain, runtime)| runtime.layer(*toolchain)));
         for manager in self.parts.iter().filter_map(|part| part.manager.as_ref()) {
@@ -114,6 +114,8 @@ impl Stack {
             }
         }
         layers.extend(layers::packages(packages));
+        layers.extend_from_slice(agents);
+        layers.extend(self.runtime(Toolchain::Node).filter(|_| !agents.is_empty()).and_then(layers::agent_node));
         layers
     }
 

@@ -61,7 +61,7 @@ fn only_numbers_reach_a_recipe() {
         let (manifest, go) = (format!(r#"{{"packageManager": "pnpm@{text}"}}"#), format!("go {text}"));
         let pins = [(".nvmrc", text), (".python-version", text), ("rust-toolchain", text)];
         let odd = stack(&[&plain[..], &pins, &[("package.json", &manifest), ("go.mod", &go)]].concat());
-        assert_eq!(odd.layers(&[]), usual.layers(&[]), "{text}");
+        assert_eq!(odd.layers(&[], &[]), usual.layers(&[], &[]), "{text}");
         assert_eq!(odd.notes.len(), 3, "{text}");
     }
 }
@@ -98,8 +98,15 @@ fn each_package_manager_is_known() {
     for (files, install, in_top_layer) in cases {
         let stack = stack(files);
         assert_eq!(installs(&stack), install);
-        assert!(stack.layers(&[]).pop().unwrap().lines.contains(in_top_layer), "{files:?}");
+        assert!(stack.layers(&[], &[]).pop().unwrap().lines.contains(in_top_layer), "{files:?}");
     }
+}
+
+#[test]
+fn an_agent_does_not_run_on_an_old_node() {
+    let agents = [crate::sandbox::container::image::Layer { name: "gemini".into(), lines: String::new() }];
+    let top = |pin| stack(&[("package.json", "{}"), (".nvmrc", pin)]).layers(&[], &agents).pop().unwrap().name;
+    assert_eq!([top("18"), top("22")], ["agent-node", "gemini"]);
 }
 
 #[test]
