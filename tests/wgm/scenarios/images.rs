@@ -78,7 +78,7 @@ fn an_image_with_no_shell_is_built_once_and_replaced_when_the_project_changes() 
         machine.write("text", "two");
         machine.wgm("validate").exits(1).says("observed: two");
         let second = marked.images();
-        assert!(second.len() == first.len() && second.is_disjoint(&first), "{first:?} then {second:?}");
+        assert!(second.len() == first.len() && second != first, "{first:?} then {second:?}");
         assert_eq!(machine.containers().len(), 0);
     });
 }

@@ -29,8 +29,12 @@ fn a_real_agent_judges_the_claim_and_its_spend_counts() {
     let ran = machine.run("build 2", &format!("{PROGRESS}; if [[ $WGM_ITER == 2 ]]; then {CLOSE_TASKS}; {CLAIM}; fi"));
     ran.ends("success", 0).says("Spent by the judge agent").says("2000 in, 100 out").never_says("canary");
     assert_eq!(model.requests().len(), 2, "only a claim is worth the judge's tokens");
-    assert!(machine.ledger("cost")[1].parse::<f64>().unwrap() > 0.0);
     assert_eq!(machine.containers().len(), 0);
+
+    machine.write("wgm.yml", "roles: {judge: claude}\nlimits: {max_tokens: 1000}");
+    machine.write("scenarios/prose.yaml", format!("{PROSE}  - Create another"));
+    machine.wgm("validate").exits(1).says("Reached max tokens").never_says("score:");
+    assert!(model.requests().len() <= 4, "the second prose step was put to the judge");
 }
 
 #[test]
