@@ -10,17 +10,17 @@ use futures_util::future::try_join_all;
 use super::Site;
 use crate::checks::Excerpt;
 use crate::config::{Location, Settings};
-use crate::engine::Image;
+use crate::engine::{Engine, Image};
 use crate::error::{ErrorKind, Result};
 use crate::host::Host;
 use crate::journal::Ending;
 use crate::sandbox::container::image::{Images, Progress};
 use crate::sandbox::container::project::{ProjectBuild, Recipe};
-use crate::sandbox::{Apart, Original, Replicas, View, Withheld};
+use crate::sandbox::{Apart, Original, Replicas, Withheld};
 use crate::scenario::{Judge, Miss, MissKind, Played, Scenario, Stage, Suite, Tally, play};
 use crate::toolchain::Caches;
 use crate::ui::Console;
-use crate::workspace::Project;
+use crate::workspace::{Fences, Project};
 
 /// Starting a container is half waiting, so two at a time keep a core busy.
 const LANES_PER_CORE: usize = 2;
@@ -33,7 +33,7 @@ pub struct Exam<'a, 'b> {
     suite: &'a Suite,
     pub replicas: Replicas,
     settings: &'b Settings,
-    site: &'b Site,
+    pub site: &'b Site,
     host: &'b Host,
     project: Project,
     /// What the operator was last told about the project's Containerfile.
@@ -52,17 +52,41 @@ enum Ground {
     },
 }
 
+/// Whether the software under test is in an image of the project's own, and so needs none of the sandbox's toolchains.
+pub fn has_own_image(settings: &Settings, host: &Host) -> Result<bool> {
+    let own = Recipe::of_project(&Project::open(&host.cwd)?)?;
+    Ok(own.is_some_and(|recipe| recipe.uses_context() && settings.approved_recipes.contains(&recipe)))
+}
+
+/// With the sandbox off, scenarios still run in the project's own image where there is an engine. These are the
+/// settings for that.
+pub async fn contained(settings: &Settings, host: &Host) -> Result<Option<Settings>> {
+    let wanted = &settings.sandbox;
+    if wanted.enabled
+        || wanted.nested
+        || !has_own_image(settings, host)?
+        || Engine::connect(host, wanted.engine).await.is_err()
+    {
+        return Ok(None);
+    }
+    let mut settings = settings.clone();
+    (settings.sandbox.enabled, settings.sandbox.toolchains) = (true, Some(Vec::new()));
+    (settings.sandbox.packages, settings.sandbox.build) = (Vec::new(), None);
+    Ok(Some(settings))
+}
+
 impl<'a, 'b> Exam<'a, 'b> {
     pub fn new(suite: &'a Suite, settings: &'b Settings, site: &'b Site, host: &'b Host) -> Result<Self> {
         let (replicas, project) = (Replicas::new(host)?, Project::open(&host.cwd)?);
         Ok(Self { suite, replicas, settings, site, host, project, told: RefCell::default() })
     }
 
-    pub fn original(&self, view: &View) -> Arc<Original> {
+    pub fn original(&self, fences: &Fences) -> Arc<Original> {
         let holdouts = self.settings.scenarios.as_ref().and_then(Location::in_project);
-        let withheld = Withheld::new(&self.project, holdouts, Some(&view.fences));
-        let cache = Caches::for_scenario(&view.mounts).0;
-        Arc::new(Original { root: self.host.cwd.clone(), withheld, mounts: view.mounts.clone(), cache })
+        let withheld = Withheld::new(&self.project, holdouts, Some(fences));
+        let mounts = self.site.mounts();
+        let cache = Caches::for_scenario(&mounts).0;
+        Arc::new(Original { root: self.host.cwd.clone(), withheld, mounts, cache })
     }
 
     /// Judged scenarios are played only `in_full`. Returns `None` when that leaves nothing to play.
@@ -102,7 +126,9 @@ impl<'a, 'b> Exam<'a, 'b> {
         };
         let path = &recipe.path;
         let Some(engine) = &self.site.engine else {
-            return stand_in(format!("with the sandbox off, scenarios run on this machine, and {path} is not built"));
+            return stand_in(format!(
+                "the sandbox is off, and {path} is not built unless it is approved and an engine answers, so scenarios run on this machine"
+            ));
         };
         if !self.settings.approved_recipes.contains(&recipe) {
             return stand_in(format!(

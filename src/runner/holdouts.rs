@@ -2,15 +2,16 @@
 
 use std::cell::Cell;
 
-use super::Run;
 use super::driver::Iteration;
 use super::judge::Bench;
 use super::policy::Trend;
+use super::{Crew, Needs, Run, Site};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{Event, Mode, Outcome, Scoring};
 use crate::scenario::Suite;
+use crate::ui::Console;
 
 /// Read before anything is spent, so that a bad file is found first.
 pub fn suite(settings: &Settings, host: &Host) -> Result<Option<Suite>> {
@@ -18,15 +19,32 @@ pub fn suite(settings: &Settings, host: &Host) -> Result<Option<Suite>> {
     folder.map(|folder| Suite::load(&host.cwd, folder)).transpose()
 }
 
+/// A site for the scenarios alone, where the run's own has no engine and they need one.
+pub async fn own_site(
+    suite: Option<&Suite>,
+    settings: &Settings,
+    crew: &Crew,
+    host: &Host,
+    console: &Console,
+) -> Result<Option<Site>> {
+    let Some(suite) = suite else { return Ok(None) };
+    let Some(settings) = &super::exam::contained(settings, host).await? else { return Ok(None) };
+    let judge = suite.needs_judge().then(|| crew.judge());
+    if let Some(judge) = judge {
+        judge.check(super::crew::place(settings)).await?;
+    }
+    Site::open(Needs { settings, agents: Vec::from_iter(judge), name: None }, host, console, |_| {}).await.map(Some)
+}
+
 impl Run<'_> {
     /// Judged scenarios cost tokens, so they are played only `in_full`. `None` when nothing has been scored.
     pub(super) async fn score(&self, it: &mut Iteration, in_full: bool) -> Result<Option<Scoring>> {
         let Some(exam) = &self.exam else { return Ok(None) };
-        let (recorder, original) = (self.recorder, exam.original(&self.view()));
+        let (recorder, original) = (self.recorder, exam.original(&self.workspace.fences()));
         let judge = Bench {
             agent: Some(self.crew.judge()),
             settings: self.settings,
-            site: self.site,
+            site: exam.site,
             prompts: self.prompts,
             halt: self.halt,
             redactor: &recorder.redactor,

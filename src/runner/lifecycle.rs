@@ -3,6 +3,9 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
+use futures_util::future::try_join_all;
+
 use super::exam::Exam;
 use super::halt::{Cause, aborted};
 use super::hooks::Hooks;
@@ -10,7 +13,7 @@ use super::policy::Policy;
 use super::recorder::Recorder;
 use super::sentinel::{self, Message};
 use super::survey::{named, read_plan};
-use super::{Crew, Halt, Needs, Run, Site, recovery, secrets};
+use super::{Crew, Halt, Needs, Run, Site, holdouts, recovery, secrets};
 use crate::config::{Location, Settings};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
@@ -28,7 +31,7 @@ pub(super) const HURRIED_CLOSE: Duration = Duration::from_millis(1500);
 pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Console) -> Result<Ending> {
     let project = Project::open(&host.cwd)?.with_holdouts(holdouts(settings));
     let prompts = Prompts::load(&project)?;
-    let suite = super::holdouts::suite(settings, host)?;
+    let suite = holdouts::suite(settings, host)?;
     Crew::check_ceilings(Some(crew), settings)?;
     if settings.mode.needs_plan() && read_plan(&project, &settings.plan)?.is_none_or(|plan| plan.is_blank()) {
         return Err(Error::failed(format!("there is no plan: {} is missing or empty", settings.plan))
@@ -42,18 +45,23 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
         Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };
 
     let listener = Arc::new(OnceLock::<Recorder>::new());
-    let site = match halt.or(open_site(settings, crew, host, console, listener.clone())).await {
-        Ok(site) => site?,
+    let opened = async {
+        let site = open_site(settings, crew, host, console, listener.clone()).await?;
+        Ok::<_, Error>((site, holdouts::own_site(suite.as_ref(), settings, crew, host, console).await?))
+    };
+    let (site, exam_site) = match halt.or(opened).await {
+        Ok(sites) => sites?,
         Err(Cause::Signal { name, number }) => return Ok(announce(&narrator, aborted(name, number))),
         Err(Cause::Deadline) => return Err(Error::failed("the run ended before it began")),
     };
+    let close_sites = || try_join_all(exam_site.iter().chain([&site]).map(|site| site.sandbox.close())).map_ok(drop);
     let begun = open_ledger(settings, &project).and_then(|ledger| {
         ledger.iter().try_for_each(|ledger| recovery::complete_ledger(&store, &lock, ledger, resumable.is_some()))?;
         Ok((ledger, begin(&store, &lock, resumable, settings, &project)?))
     });
     let (ledger, (journal, history, first)) = match begun {
         Ok(begun) => begun,
-        Err(error) => return Err((site.sandbox.close().await, error).1),
+        Err(error) => return Err((close_sites().await, error).1),
     };
     let (id, logs) = (journal.run, Logs::open(&store, journal.run));
     let recorder =
@@ -81,7 +89,10 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
             crew,
             prompts: &prompts,
             site: &site,
-            exam: suite.as_ref().map(|suite| Exam::new(suite, settings, &site, host)).transpose()?,
+            exam: suite
+                .as_ref()
+                .map(|suite| Exam::new(suite, settings, exam_site.as_ref().unwrap_or(&site), host))
+                .transpose()?,
             host: on_host.clone(),
             halt: &halt,
             hooks: &hooks,
@@ -110,7 +121,7 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
         iterations,
     );
 
-    let closing = async { tokio::join!(site.sandbox.close(), hooks.finish(), async { recorder.sync() }) };
+    let closing = async { tokio::join!(close_sites(), hooks.finish(), async { recorder.sync() }) };
     let (closed, (), synced) = halt.hurry(HURRIED_CLOSE, closing).await.unwrap_or((Ok(()), (), Ok(())));
     // A fault that ended the run has most likely caused these too, and is reported once.
     if ending.outcome != crate::journal::Outcome::Error {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::exam::Exam;
+use super::exam::{self, Exam};
 use super::halt::{Cause, aborted};
 use super::judge::Bench;
 use super::lifecycle::{HURRIED_CLOSE, workspace_options};
@@ -13,8 +13,6 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::{Ending, Event, Logs, RunId, Store, Usage};
 use crate::prompt::Prompts;
-use crate::sandbox::View;
-use crate::sandbox::container::project::Recipe;
 use crate::scenario::{Suite, Tally};
 use crate::ui::Console;
 use crate::workspace::{Options, Project, Workspace};
@@ -26,6 +24,8 @@ pub async fn validate<'a>(
     host: &Host,
     console: &Console,
 ) -> Result<(Tally<'a>, Usage), Ending> {
+    let contained = exam::contained(settings, host).await?;
+    let settings = contained.as_ref().unwrap_or(settings);
     let crew = suite.needs_judge().then(|| Crew::of_judge(settings, host)).transpose()?;
     if let Some(crew) = &crew {
         Crew::check_ceilings(Some(crew), settings)?;
@@ -47,7 +47,7 @@ pub async fn validate<'a>(
         let options = workspace_options(settings, &store, String::new());
         let options = Options { store: exam.replicas.folder("store")?, commit: false, sandboxed: false, ..options };
         let fences = Workspace::open(host, &options).context(|| "cannot look over the project")?.0.fences();
-        let original = exam.original(&View { fences, writable: true, mounts: site.mounts() });
+        let original = exam.original(&fences);
         let Limits { max_cost, max_tokens, .. } = settings.limits;
         let judge = Bench {
             agent: crew.as_ref().map(Crew::judge),
@@ -87,8 +87,7 @@ pub async fn validate<'a>(
 
 /// Scenarios have no network, so dependencies that are out of date are installed first.
 async fn install(site: &Site, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
-    let own = Recipe::of_project(&Project::open(&host.cwd)?)?;
-    let has_own_image = own.is_some_and(|recipe| recipe.uses_context() && settings.approved_recipes.contains(&recipe));
+    let has_own_image = exam::has_own_image(settings, host)?;
     let equipment = site.equipment.as_ref().filter(|_| !has_own_image);
     if equipment.map(|equipment| equipment.outdated()).transpose()?.is_none_or(|parts| parts.is_empty()) {
         return Ok(());

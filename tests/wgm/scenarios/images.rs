@@ -75,6 +75,8 @@ fn an_image_with_no_shell_is_built_once_and_replaced_when_the_project_changes() 
         let first = marked.images();
         machine.write("notes.md", "ignored");
         machine.wgm("validate").exits(0).never_says("Building");
+        let ran = machine.run("build 1 --no-devcontainer", &format!("{CLOSE_TASKS}; {CLAIM}"));
+        ran.ends("success", 0).says("cannot be hidden").never_says("Building");
         machine.write("text", "two");
         machine.wgm("validate").exits(1).says("observed: two");
         let second = marked.images();
