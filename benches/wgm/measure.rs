@@ -46,7 +46,7 @@ pub fn engine_cli() -> Command {
 
 /// B: `docker run --rm IMAGE true`, in milliseconds.
 pub fn docker_run() -> f64 {
-    let once = || assert!(engine_cli().args(["run", "--rm", BASE, "true"]).status().unwrap().success());
+    let once = || assert!(engine_cli().args(["run", "--rm", BASE, "true"]).output().unwrap().status.success());
     median((0..11).map(|_| milliseconds(once)))
 }
 
