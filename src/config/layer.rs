@@ -184,9 +184,11 @@ pub(super) enum Place {
 pub struct LimitKeys {
     /// End a build after this many iterations
     #[arg(skip)]
+    #[serde(default, deserialize_with = "given")]
     pub max_iterations: Option<Count>,
     /// End the run after this long, even in the middle of a turn
     #[arg(long = "max-runtime-seconds", value_name = "N", value_parser = Span::seconds)]
+    #[serde(default, deserialize_with = "given")]
     pub max_runtime: Option<Span>,
     /// End the run when the plan has made no progress for this long
     #[arg(long, value_name = "SECONDS", value_parser = Span::seconds)]
@@ -205,9 +207,11 @@ pub struct LimitKeys {
     pub max_consecutive_failures: Option<Count>,
     /// End the run once it has cost this much, in dollars or the unit of the cost command
     #[arg(long, value_name = "N", value_parser = max_cost)]
+    #[serde(default, deserialize_with = "given")]
     pub max_cost: Option<Money>,
     /// End the run once it has used this many tokens
     #[arg(long, value_name = "N")]
+    #[serde(default, deserialize_with = "given")]
     pub max_tokens: Option<Count>,
     /// Try a failed agent again this many times in one iteration [default: 2]
     #[arg(long, value_name = "N")]
@@ -224,6 +228,11 @@ pub struct LimitKeys {
     /// Iterations with progress before the frugal agent returns [default: 5]
     #[arg(long, value_name = "N")]
     pub downgrade_after: Option<Count>,
+}
+
+/// A ceiling that is named and left empty, as by an unset variable in a template, must not read as no ceiling.
+fn given<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
 }
 
 fn max_cost(text: &str) -> Result<Money, String> {

@@ -100,6 +100,9 @@ impl<'a> Document<'a> {
             YamlError::SerdeUnknownVariant { variant, expected, .. } => {
                 (format!("`{variant}` is not one of {}", expected.join(", ")), suggest(variant, expected))
             }
+            YamlError::NullIntoString { .. } => {
+                ("the value is missing".to_owned(), Some("Give it one, or delete the line.".into()))
+            }
             YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. } => (
                 "the file is too complex".to_owned(),
                 Some(format!("The limits are {MAX_DEPTH} levels, {MAX_ALIASES} aliases and {MAX_VALUES} values.")),

@@ -61,6 +61,7 @@ fn a_mistake_is_shown_on_its_line_with_the_way_out() {
         ("gaets: [a]", "Did you mean `gates`?"),
         ("limits:\n  max_tokens: 1\n  max-cost: 1", "Did you mean `max_cost`?"),
         ("limits:\n  max_runtime_seconds: 1", "Did you mean `max_runtime`?"),
+        ("limits:\n  max_cost:", "Give it one"),
         ("sandbox:\n  colour: red", "The keys here are enabled,"),
         ("gates:\n  - name: a\n    rnu: b", "Did you mean `run`?"),
         ("gates:\n  - a\n  - echo \"it's: b\"", "quote it: - 'echo \"it''s: b\"'"),
