@@ -51,6 +51,7 @@ impl Iteration {
 
 impl Run<'_> {
     pub(super) async fn drive(&mut self) -> Result<Ending> {
+        self.remember_tasks()?;
         if let Some(ending) = self.catch_up()?.or_else(|| self.reason_not_to_start()) {
             return Ok(ending);
         }

@@ -17,7 +17,7 @@ use super::{Crew, Halt, Needs, Run, Site, holdouts, recovery, secrets};
 use crate::config::{Location, Settings};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
-use crate::journal::{Ending, Event, FORMAT, History, Journal, Ledger, Lock, Logs, Mode, RunId, Store};
+use crate::journal::{Ending, Event, FORMAT, History, Journal, Ledger, Lock, Logs, Mode, Outcome, RunId, Store};
 use crate::prompt::Prompts;
 use crate::sandbox::egress::Refusal;
 use crate::sandbox::{HostSandbox, Sandbox};
@@ -25,7 +25,7 @@ use crate::ui::{Console, Narrator, spent};
 use crate::workspace::{self, Project, ProjectPath, SetAside, Workspace};
 
 /// For containers to be removed, and notifications sent, after a signal.
-pub(super) const HURRIED_CLOSE: Duration = Duration::from_millis(1500);
+pub(super) const HURRIED_CLOSE: Duration = Duration::from_millis(1400);
 
 /// An error means that the run never began, so one that could be resumed still can be.
 pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Console) -> Result<Ending> {
@@ -69,30 +69,21 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
     let on_host = Arc::new(HostSandbox::new(host));
     let hooks = Hooks::new(settings, on_host.clone(), console.clone(), recorder.redactor.clone());
 
-    let driven = async {
+    let exam_site = exam_site.as_ref().unwrap_or(&site);
+    let started = (|| {
         recorder.record(first)?;
-        recorder.record(Event::SandboxReady {
-            description: format!("Agent: {}. Sandbox: {}.", crew.describe(), site.description),
-        })?;
-        if suite.is_some() && !settings.sandbox.enabled {
-            recorder.notice(
-                "With the sandbox off the holdouts cannot be hidden from the agent, so their score proves less",
-            )?;
-        }
+        describe(settings, crew, &site, suite.is_some(), recorder)?;
         settings.limits.max_runtime.inspect(|limit| halt.set_deadline(limit.saturating_sub(recorder.runtime())));
         hooks.notify("start", 0);
         let workspace = open_workspace(settings, crew, host, &store, id, recorder)?;
         let tasks = recorder.history(|history| history.plan_memory.clone()).map(serde_json::from_value).transpose();
-        let mut run = Run {
+        Ok(Run {
             settings,
             policy: policy(settings, crew),
             crew,
             prompts: &prompts,
             site: &site,
-            exam: suite
-                .as_ref()
-                .map(|suite| Exam::new(suite, settings, exam_site.as_ref().unwrap_or(&site), host))
-                .transpose()?,
+            exam: suite.as_ref().map(|suite| Exam::new(suite, settings, exam_site, host)).transpose()?,
             host: on_host.clone(),
             halt: &halt,
             hooks: &hooks,
@@ -106,32 +97,51 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
             provisions: Default::default(),
             feedback: None,
             run_by_tools: Default::default(),
-        };
-        run.remember_tasks()?;
-        let ending = run.drive().await;
-        let closed = run.close();
-        ending.and_then(|ending| closed.map(|()| ending))
+        })
+    })();
+    let (ending, run) = match started {
+        Ok(mut run) => (run.drive().await, Some(run)),
+        Err(error) => (Err(error), None),
     };
-    let ending = driven.await.unwrap_or_else(Ending::from);
-    let recorded =
-        recorder.record(Event::RunEnded(ending.clone())).and_then(|()| sentinel::clear(&project, Message::Stop));
-    let iterations = recorder.history(|history| history.last.as_ref().map_or(0, |last| last.row.iteration));
-    hooks.notify(
-        if ending.outcome.is_orderly() && !recorder.history(last_failed) { "complete" } else { "error" },
-        iterations,
-    );
-
-    let closing = async { tokio::join!(close_sites(), hooks.finish(), async { recorder.sync() }) };
-    let (closed, (), synced) = halt.hurry(HURRIED_CLOSE, closing).await.unwrap_or((Ok(()), (), Ok(())));
-    // A fault that ended the run has most likely caused these too, and is reported once.
-    if ending.outcome != crate::journal::Outcome::Error {
-        [recorded, closed, synced]
-            .iter()
-            .filter_map(|result| result.as_ref().err())
-            .for_each(|error| console.warn(&error.to_string()));
-    }
+    // The last look at the project counts only once nothing can write to it.
+    let removed = halt.hurry(HURRIED_CLOSE, close_sites()).await.unwrap_or(Ok(()));
+    let closed = run.map_or(Ok(()), Run::close);
+    let ending = ending.and_then(|ending| closed.map(|()| ending)).unwrap_or_else(Ending::from);
+    let ending = conclude(ending, removed, recorder, &project, &hooks);
+    halt.hurry(HURRIED_CLOSE, hooks.finish()).await;
     let _ = tokio::time::timeout(Duration::from_millis(100), on_host.close()).await;
-    Ok(announce(&recorder.narrator, recorder.history(|history| history.ending.clone()).unwrap_or(ending)))
+    Ok(announce(&recorder.narrator, ending))
+}
+
+fn describe(settings: &Settings, crew: &Crew, site: &Site, has_holdouts: bool, recorder: &Recorder) -> Result<()> {
+    let description = format!("Agent: {}. Sandbox: {}.", crew.describe(), site.description);
+    recorder.record(Event::SandboxReady { description })?;
+    if has_holdouts && !settings.sandbox.enabled {
+        recorder
+            .notice("With the sandbox off the holdouts cannot be hidden from the agent, so their score proves less")?;
+    }
+    Ok(())
+}
+
+/// Records the outcome and sends the last notification. Returns the ending as recorded, with secrets taken out.
+fn conclude(ending: Ending, removed: Result<()>, recorder: &Recorder, project: &Project, hooks: &Hooks) -> Ending {
+    let recorded = recorder.record(Event::RunEnded(ending.clone())).and_then(|()| recorder.sync());
+    let recorded = recorded.and_then(|()| sentinel::clear(project, Message::Stop));
+    // A fault that ended the run has most likely caused these too, and is reported once.
+    for error in [removed, recorded]
+        .iter()
+        .filter_map(|result| result.as_ref().err())
+        .filter(|_| ending.outcome != Outcome::Error)
+    {
+        recorder.narrator.console.warn(&error.to_string());
+    }
+    let counters =
+        recorder.history(|history| history.last.as_ref().map(|last| last.counters.clone())).unwrap_or_default();
+    hooks.notify(
+        if ending.outcome.is_orderly() && !counters.last_failed { "complete" } else { "error" },
+        counters.iterations,
+    );
+    recorder.history(|history| history.ending.clone()).unwrap_or(ending)
 }
 
 impl Run<'_> {
@@ -157,10 +167,6 @@ impl Run<'_> {
         }
         Ok(())
     }
-}
-
-fn last_failed(history: &History) -> bool {
-    history.last.as_ref().is_some_and(|last| last.counters.last_failed)
 }
 
 fn announce(narrator: &Narrator, ending: Ending) -> Ending {
