@@ -5,6 +5,7 @@ use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
+use std::time::Duration;
 
 use bollard::container::LogOutput;
 use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType};
@@ -19,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::guest::protocol::PROCESS_LIMIT_VAR;
 
 pub(super) const OWNER_LABEL: &str = "wgm.owner";
+const EXIT_TIME: Duration = Duration::from_millis(300);
 const CPU_PERIOD: i64 = 100_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -212,6 +214,11 @@ impl Engine {
 
     /// Kills and removes the container, unless it is gone or going already.
     pub async fn remove(&self, id: &ContainerId) -> Result<()> {
+        // A guest whose stream has closed is ending already, and a kill would cost Docker one more run of its runtime.
+        // Podman's wait polls, which takes longer than the kill.
+        if self.facts.kind == Kind::Docker {
+            let _ = tokio::time::timeout(EXIT_TIME, self.api.wait_container(&id.0, None).next()).await;
+        }
         let options = RemoveContainerOptions { force: true, v: true, link: false };
         let mut removed = self.api.remove_container(&id.0, Some(options.clone())).await;
         if status_of(&removed) == Some(500) {
