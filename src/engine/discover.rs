@@ -98,7 +98,13 @@ pub fn known_sockets(host: &Host) -> Vec<PathBuf> {
 /// A client that names no API version, and the newest version that the engine serves.
 async fn ping(address: &str) -> Result<(Docker, ClientVersion)> {
     let api = Docker::connect_with_host(address).context(|| address)?;
-    let info = api.clone().with_timeout(PING_TIME).ping_info().await.context(|| address)?;
+    let info = api
+        .clone()
+        .with_timeout(PING_TIME)
+        .ping_info()
+        .await
+        .map_err(|error| super::root_cause(&error))
+        .context(|| address)?;
     let version = info.api_version.as_deref().and_then(|text| {
         let (major, minor) = text.split_once('.')?;
         Some(ClientVersion { major_version: major.parse().ok()?, minor_version: minor.parse().ok()? })

@@ -59,12 +59,18 @@ impl Engine {
             }
             ApiError::JsonDataError { .. } | ApiError::JsonSerdeError { .. } => Error::failed(action).caused_by(cause),
             _ => Error::config(format!("{} at {} stopped answering", self.facts.kind, self.address))
-                .caused_by(cause)
+                .caused_by(root_cause(&cause))
                 .hint(
                     "Start the engine again, then repeat the command. The project's files are as the agent left them.",
                 ),
         }
     }
+}
+
+/// The layers above it name only the HTTP client's parts.
+fn root_cause(error: &ApiError) -> String {
+    let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    chain.last().map(ToString::to_string).unwrap_or_default()
 }
 
 fn status_of<T>(result: &Result<T, ApiError>) -> Option<u16> {

@@ -13,6 +13,7 @@ mod server;
 #[allow(unsafe_code)]
 mod sys;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 pub fn serve() -> ExitCode {
@@ -26,7 +27,8 @@ pub fn serve() -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("wgm guest: {error}");
+            // In one write, since wgm takes the first that it gets for the whole reason.
+            let _ = std::io::stderr().write_all(format!("{error}\n").as_bytes());
             ExitCode::FAILURE
         }
     }

@@ -60,7 +60,7 @@ impl Server {
     pub fn run(&mut self) -> io::Result<()> {
         let mut input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let mut received = Vec::new();
-        let mut heard = Instant::now();
+        let (mut silence, mut looked) = (Duration::ZERO, Instant::now());
         self.link.send(0, Frame::Alive)?;
         loop {
             let mut watches = vec![Watch::readable(&input), Watch::readable(&self.alarm)];
@@ -71,6 +71,8 @@ impl Server {
                 watches.extend(channel.watches().inspect(|_| owners.push(*id)));
             }
             sys::wait_for(&mut watches, HEARTBEAT)?;
+            // A longer step means that the machine was asleep, and wgm with it.
+            silence += std::mem::replace(&mut looked, Instant::now()).elapsed().min(HEARTBEAT);
 
             let (for_listeners, for_channels) = watches[2..].split_at(listeners);
             for (id, _) in owners.into_iter().zip(for_channels).filter(|(_, watch)| watch.fired()) {
@@ -84,7 +86,7 @@ impl Server {
                 self.report_exits()?;
             }
             if watches[0].fired() {
-                heard = Instant::now();
+                silence = Duration::ZERO;
                 match input.read(&mut self.buffer)? {
                     0 => return Ok(()),
                     count => received.extend_from_slice(&self.buffer[..count]),
@@ -94,8 +96,8 @@ impl Server {
                     self.handle(id, frame)?;
                 }
                 received.drain(..received.len() - rest.len());
-            } else if heard.elapsed() > MAX_SILENCE {
-                return Err(io::Error::other("wgm has stopped answering"));
+            } else if silence >= MAX_SILENCE {
+                return Err(io::Error::other("it heard nothing from wgm for a minute, as when wgm is suspended"));
             }
         }
     }
