@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::try_join_all;
 
@@ -137,7 +138,14 @@ impl<'a, 'b> Exam<'a, 'b> {
             ));
         }
         let log = std::sync::Mutex::new(Excerpt::default());
+        // A build that fails before or at a `FROM` has met nothing that the agent wrote.
+        let past_from = AtomicBool::new(false);
         let progress = |progress: Progress<'_>| {
+            if let Progress::Line(line) = &progress
+                && let Some(instruction) = instruction_in(line)
+            {
+                past_from.store(!instruction.eq_ignore_ascii_case("FROM"), Ordering::Relaxed);
+            }
             if let (Progress::Line(line), Ok(mut log)) = (&progress, log.lock()) {
                 log.push(format!("{line}\n").as_bytes());
             }
@@ -149,10 +157,15 @@ impl<'a, 'b> Exam<'a, 'b> {
         match (Images { engine, host: self.host, network, progress: &progress }).project(build).await {
             Ok(built) if recipe.uses_context() => Ok(Ground::Image(built.image)),
             Ok(built) => Ok(Ground::Copy(Some(built.image))),
-            Err(error) if error.kind() == ErrorKind::Failed => {
+            Err(error) if error.kind() != ErrorKind::Failed => Err(error),
+            Err(error) if !past_from.into_inner() || error.to_string().contains("no space left on device") => {
+                Err(error
+                    .into_config()
+                    .hint(format!("Check that the engine has space, and can pull the image that {path} starts from.")))
+            }
+            Err(error) => {
                 Ok(Ground::Broken { error: error.to_string(), log: log.into_inner().unwrap_or_default().into_text() })
             }
-            Err(error) => Err(error),
         }
     }
 
@@ -207,4 +220,11 @@ impl<'a, 'b> Exam<'a, 'b> {
         let session = self.site.sandbox.open_apart(apart, true).await?;
         play(scenario, Stage { session, image_command, on_host: self.site.engine.is_none(), judge }).await
     }
+}
+
+/// From Docker's `Step 1/4 : FROM x`, or Podman's `[1/2] STEP 1/4: FROM x`.
+fn instruction_in(line: &str) -> Option<&str> {
+    let (step, instruction) = line.split_once(": ")?;
+    let is_step = step.starts_with("Step ") || step.starts_with("STEP ") || step.contains("] STEP ");
+    instruction.split_whitespace().next().filter(|_| is_step && step.contains('/'))
 }

@@ -1,6 +1,6 @@
 //! Each mistake gets one message, the next step and the contract's exit code, and changes nothing.
 
-use crate::harness::{Machine, PLAN, Ran, each_engine, first_engine};
+use crate::harness::{Machine, PLAN, Ran, dead_registry, each_engine, first_engine};
 
 #[track_caller]
 fn refused(machine: &Machine, ran: &Ran, code: i32, cause: &str, next_step: &str) {
@@ -66,10 +66,7 @@ fn an_agent_that_is_not_in_the_image() {
 
 #[test]
 fn an_image_that_cannot_be_pulled() {
-    // A port of this machine that the test holds, and on which no registry answers.
-    let registry = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let image = format!("{}/absent", registry.local_addr().unwrap());
-    std::thread::spawn(move || registry.incoming().for_each(drop));
+    let image = format!("{}/absent", dead_registry());
     each_engine(|machine| {
         let ran = machine.run(&format!("build --devcontainer-image {image}"), "touch ran");
         refused(&machine, &ran, 2, "cannot pull", "--devcontainer-image host");

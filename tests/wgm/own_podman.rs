@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 
 use rustix::process::Signal;
 
-use crate::harness::{Machine, Running, STUBBORN, wait_until};
+use crate::harness::{Machine, Running, STUBBORN, dead_registry, wait_until};
 
 const DEBIAN: &str = "docker.io/library/debian:trixie-slim";
 
@@ -16,13 +16,9 @@ fn machine() -> Machine {
     machine.write("../storage.conf", format!("[storage]\ndriver = 'overlay'\ngraphroot = '{root}/graph'\nrunroot = '{root}/run'\n[storage.options.overlay]\nskip_mount_home = 'true'\n"));
     let shared = std::fs::read_to_string(std::env::var("CONTAINERS_CONF").unwrap()).unwrap();
     machine.write("../containers.conf", format!("{shared}tmp_dir = '{root}/libpod'\nlock_type = 'file'\n"));
-    // Nothing may be pulled: the mirror is a port of this machine that answers no request.
-    let mirror = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    machine.write(
-        "../registries.conf",
-        format!("[[registry]]\nprefix = 'docker.io'\nlocation = '{}'\n", mirror.local_addr().unwrap()),
-    );
-    std::thread::spawn(move || mirror.incoming().for_each(drop));
+    // Nothing may be pulled.
+    machine
+        .write("../registries.conf", format!("[[registry]]\nprefix = 'docker.io'\nlocation = '{}'\n", dead_registry()));
     machine.vars.retain(|name, _| !["CONTAINER_HOST", "DOCKER_HOST", "WGM_DEVCONTAINER"].contains(&&**name));
     machine
         .with_var("CONTAINERS_STORAGE_CONF", &format!("{root}/storage.conf"))
@@ -31,7 +27,7 @@ fn machine() -> Machine {
         .with_var("WGM_TEST_MACHINE", &root)
 }
 
-/// The command lines of Podman services that this machine's runs have started.
+/// How many of the Podman services that this machine's runs started are still there.
 fn services(machine: &Machine) -> usize {
     let marker = format!("WGM_TEST_MACHINE={}\0", machine.root.display());
     let processes = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());

@@ -105,3 +105,13 @@ fn a_recipe_is_built_only_as_it_was_approved() {
         .says("is not approved as it now stands")
         .never_says("RUN true");
 }
+
+#[test]
+fn a_base_that_cannot_be_pulled_is_an_error_and_no_score() {
+    let registry = crate::harness::dead_registry();
+    each_engine(|machine| {
+        let machine = machine.with_scenario("it", "steps: [run: 'true']");
+        machine.write("Containerfile", format!("FROM {registry}/absent\nCOPY . /srv\n"));
+        machine.wgm("validate --trust").exits(2).says("can pull the image").never_says("miss:");
+    });
+}
