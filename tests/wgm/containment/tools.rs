@@ -9,6 +9,8 @@ use super::world::World;
 use crate::harness::{Machine, each_engine, engines};
 
 const FLAGS: &str = "--allow-host *.site.test";
+/// The scripts fetch from the test's own registries, so wgm must not try the real ones first.
+const NO_TOOLCHAINS: &str = "sandbox: {toolchains: []}";
 
 #[test]
 fn npm_git_and_streamed_replies_work_through_the_proxy() {
@@ -21,6 +23,7 @@ fn npm_git_and_streamed_replies_work_through_the_proxy() {
         "versions": {"1.0.0": {"name": "pad", "version": "1.0.0", "dist": {"tarball": "https://npm.site.test/pad.tgz"}}}}"#;
     each_engine(|machine| {
         let machine = (World::around(machine).0.with("../www/pad", listing).with("package.json", "{}"))
+            .with("wgm.yml", NO_TOOLCHAINS)
             .with("../package/package.json", r#"{"name": "pad", "version": "1.0.0"}"#)
             .with("../package/index.js", "module.exports = 'from npm'")
             .with("../source/file", "from git\n")
@@ -52,6 +55,7 @@ fn pip_and_cargo_work_through_the_proxy() {
         .with("../www/config.json", r#"{"dl": "https://crates.site.test/{crate}.crate"}"#)
         .with("Cargo.toml", manifest("app") + "[dependencies]\npad = {version = '1', registry = 'site'}")
         .with("src/lib.rs", "")
+        .with("wgm.yml", NO_TOOLCHAINS)
         .after("cd ../wheel; /usr/bin/python3 -m zipfile -c ../www/pad-1.0-py3-none-any.whl *; cd ..; PATH=/usr/bin tar -czf www/pad.crate pad-1.0.0");
     let digest = Sha256::digest(std::fs::read(machine.root.join("www/pad.crate")).unwrap());
     let sum: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
