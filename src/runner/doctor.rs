@@ -114,7 +114,7 @@ fn examine_config(flags: &Flags, host: &Host, findings: &mut Findings) -> Option
     });
     let (Loaded { settings, warnings }, project) =
         findings.check("config", loaded, |(loaded, _)| match &loaded.settings.gate_file {
-            Some(file) => format!("{} gates in {file}", loaded.settings.gates.len()),
+            Some(file) => format!("gates in {file}: {}", loaded.settings.gates.len()),
             None => "no fault".to_owned(),
         })?;
     warnings.into_iter().for_each(|warning| findings.add("config", Health::Note, warning, &[""; 0]));
