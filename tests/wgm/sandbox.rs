@@ -13,7 +13,7 @@ fn each_iteration_and_each_gate_has_a_fresh_container() {
             set -e
             test ! -e ~/left; test ! -e /tmp/left; test ! -e /dev/shm/left
             if pgrep -x sleep; then exit 1; fi
-            echo $(readlink /proc/1/ns/pid) $(cut -d' ' -f22 /proc/1/stat) >> containers
+            echo $(readlink /proc/self/ns/pid) $(cut -d' ' -f22 /proc/1/stat) >> containers
             touch ~/left /tmp/left /dev/shm/left
             setsid sleep 600 > /dev/null 2>&1 &
             sleep 600 &";
