@@ -100,7 +100,7 @@ impl Run<'_> {
 
     pub(super) fn plan_in(&self, snapshot: SnapshotId) -> Option<Plan> {
         let bytes = self.workspace.snapshots().read(snapshot, &self.plan_file(), MAX_PLAN_BYTES).ok()??;
-        Some(Plan::parse(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}')))
+        Some(Plan::parse(&String::from_utf8_lossy(&bytes)))
     }
 }
 

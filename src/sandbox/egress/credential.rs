@@ -1,6 +1,5 @@
 //! A key that stays on the host, and what the container is given in its place.
 
-use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::{GATEWAY_PORT, HostRule};
@@ -64,7 +63,7 @@ impl Credential {
 
     /// What the container has for a key. It is worth nothing anywhere else, and is not derived from the key.
     pub fn placeholder(&self) -> String {
-        format!("{}wgm-placeholder-{}", self.prefix, tag(&self.key_vars.join(" ")))
+        format!("{}wgm-placeholder-{}", self.prefix, crate::digest::short(self.key_vars.join(" ")))
     }
 
     /// The base URL inside the container, with no trailing slash.
@@ -80,17 +79,13 @@ impl Credential {
 
     /// The first path segment at the gateway. Keys for the same provider share it.
     pub(super) fn route(&self) -> String {
-        tag(self.base())
+        crate::digest::short(self.base())
     }
 
     /// The upstream, with no trailing slash.
     pub(super) fn base(&self) -> &str {
         self.upstream[..url::Position::AfterPath].trim_end_matches('/')
     }
-}
-
-fn tag(text: &str) -> String {
-    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]
