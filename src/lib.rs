@@ -2,6 +2,7 @@
 //! that the work is done. `docs/design.md` is the map of these modules.
 
 pub mod agent;
+pub mod background;
 pub mod checks;
 pub mod cli;
 pub mod config;
@@ -14,9 +15,12 @@ pub mod host;
 pub mod journal;
 pub mod plan;
 pub mod prompt;
+pub mod receipt;
+pub mod relay;
 pub mod runner;
 pub mod sandbox;
 pub mod scenario;
+pub mod text;
 pub mod toolchain;
 pub mod ui;
 pub mod workspace;

@@ -5,13 +5,17 @@
 
 mod commit;
 mod footprint;
+mod graph;
 #[path = "../../tests/wgm/harness/mod.rs"]
 mod harness;
 mod iteration;
 mod measure;
 mod proxy;
 mod scenarios;
+mod soak;
+mod status;
 mod stopping;
+mod swarm;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("iteration", iteration::run),
@@ -20,6 +24,10 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("stopping", stopping::run),
     ("scenarios", scenarios::run),
     ("proxy", proxy::run),
+    ("soak", soak::run),
+    ("status", status::run),
+    ("swarm", swarm::run),
+    ("graph", graph::run),
 ];
 
 fn main() {

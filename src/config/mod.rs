@@ -1,8 +1,11 @@
 //! Flags, variables and files become one [`Settings`] value here. Nothing past this edge knows
 //! where a setting came from.
 
+pub mod batch;
 mod devcontainer;
 mod flags;
+pub mod goal;
+pub mod graph;
 mod layer;
 mod paths;
 mod reach;
@@ -11,6 +14,7 @@ mod resolve;
 mod scalar;
 mod settings;
 mod sources;
+pub mod spec;
 #[cfg(test)]
 pub(crate) mod tests;
 mod trust;

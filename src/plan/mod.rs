@@ -1,5 +1,7 @@
 //! The Markdown plan: its tasks, and what the host remembers of them. Nothing here touches a file.
 
+pub mod dag;
+pub mod graph;
 mod markdown;
 mod memory;
 mod status;

@@ -35,6 +35,7 @@ mod stage;
 mod tests;
 mod tree;
 mod walk;
+pub mod worktree;
 
 pub use atomic::write_atomic;
 pub use commit::Commit;

@@ -4,14 +4,22 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod background;
 mod bad_input;
+mod cheating;
+mod checks;
 mod commands;
 mod containment;
 mod contract;
+mod goal;
+mod graph;
 mod harness;
 mod own_podman;
+mod receipt;
 mod sandbox;
 mod scenarios;
 mod services;
+mod spec;
 mod stopping;
+mod swarm;
 mod toolchains;

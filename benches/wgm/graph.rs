@@ -1,0 +1,3 @@
+//! graph
+
+pub fn run() {}

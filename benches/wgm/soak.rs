@@ -1,0 +1,3 @@
+//! soak
+
+pub fn run() {}

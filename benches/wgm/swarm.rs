@@ -1,0 +1,3 @@
+//! swarm
+
+pub fn run() {}

@@ -1,0 +1,1 @@
+//! Runs that outlive the terminal, and where every run stands.

@@ -1,0 +1,1 @@
+//! A spec's evaluators, and the rule that says when they mean success.

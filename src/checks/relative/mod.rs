@@ -1,0 +1,1 @@
+//! Gates that may be red, as long as nothing new fails.

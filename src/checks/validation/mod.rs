@@ -1,0 +1,1 @@
+//! Whether a spec's checks catch what they should: X.checks.yaml.

@@ -1,0 +1,1 @@
+//! A batch of loop specs, X.batch.yaml.

@@ -1,0 +1,1 @@
+//! The settings of an open-ended goal, GOAL.md.

@@ -1,0 +1,1 @@
+//! A feature graph's settings, from ralph.config.json.

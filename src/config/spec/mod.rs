@@ -1,0 +1,1 @@
+//! A loop spec, X.loop.yaml.

@@ -1,0 +1,1 @@
+//! The feature graph, features.json. Nothing here touches a file.

@@ -1,0 +1,1 @@
+//! The report of a run, from its journal and its snapshots.

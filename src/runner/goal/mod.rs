@@ -1,0 +1,1 @@
+//! An open-ended goal on the loop.

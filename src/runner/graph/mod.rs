@@ -1,0 +1,1 @@
+//! A feature graph on the loop.

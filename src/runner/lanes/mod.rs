@@ -1,0 +1,1 @@
+//! Many runs in one process: a swarm or a batch.

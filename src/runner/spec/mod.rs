@@ -1,0 +1,1 @@
+//! A loop spec on the loop.

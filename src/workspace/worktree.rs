@@ -1,0 +1,1 @@
+//! The branches and worktrees of a swarm's lanes.
