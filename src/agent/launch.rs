@@ -9,7 +9,7 @@ use rustix::process::Signal;
 
 use super::adapters::{Call, PROMPT_FILE, Setup, USAGE_FILE};
 use super::resolve::Kind;
-use super::{Agent, Reader};
+use super::{Agent, Reader, Thread};
 use crate::error::{Context, Result};
 use crate::journal::Cost;
 use crate::sandbox::egress::{Credential, HostRule};
@@ -17,11 +17,11 @@ use crate::sandbox::{Mount, Secret};
 use crate::workspace::write_atomic;
 
 /// What a role may do. In the sandbox the mounts enforce it, and on the host the CLI's own flags do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tier {
-    Full,
-    Edit,
     ReadOnly,
+    Edit,
+    Full,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,11 @@ impl Agent {
     /// Call it afresh for every attempt, since it reads the login. It may wait up to 30 seconds for another run that
     /// is refreshing the same login.
     pub async fn launch(&self, turn: &Turn<'_>) -> Result<Launch> {
+        self.launch_in(turn, None).await
+    }
+
+    /// With a thread, the turn's container needs [`Self::conversation_mounts`], and its report has a conversation.
+    pub async fn launch_in(&self, turn: &Turn<'_>, thread: Option<Thread<'_>>) -> Result<Launch> {
         let sandboxed = turn.place != Place::Host;
         let mut login = self.find_login(turn.place).await?;
         login.require(self, turn.place)?;
@@ -90,9 +95,13 @@ impl Agent {
         let on_disk = !sandboxed && named.is_some_and(|adapter| adapter.prompt_in_file || adapter.usage_file.is_some());
         let temp = on_disk.then(tempfile::tempdir).transpose().context(|| "cannot make a temporary folder")?;
         let scratch = temp.as_ref().map_or_else(sandbox_scratch, |temp| temp.path().to_owned());
-        let call = Call { gateways: &login.gateways, subscription: staged.is_some(), ..self.call(turn, &scratch) };
+        let (gateways, subscription) = (&login.gateways, staged.is_some());
+        let call = Call { gateways, subscription, thread, ..self.call(turn, &scratch) };
 
-        let mut setup = Setup { env: std::mem::take(&mut login.env), files: BTreeMap::new() };
+        let mut setup = Setup { env: self.tuning.env.clone(), files: BTreeMap::new() };
+        setup.env.append(&mut login.env);
+        let made_up_id = thread.and_then(|thread| self.made_up_id(&thread));
+        setup.env.extend(thread.iter().zip(&made_up_id).flat_map(|(thread, id)| thread.variables(id, sandboxed)));
         if let Some(adapter) = adapter {
             (adapter.setup)(&call, &mut setup);
         }
@@ -130,6 +139,9 @@ impl Agent {
         }
         let zone = if sandboxed { TimeZone::UTC } else { TimeZone::system() };
         let mut reader = Reader::new(adapter, self.parsed().is_some(), self.pricing(), zone);
+        if let Some(thread) = thread {
+            reader.converse(made_up_id, thread.resumes);
+        }
         if self.is_mock() {
             reader.spent_nothing();
         }
@@ -152,12 +164,15 @@ impl Agent {
 
     fn call<'a>(&'a self, turn: &Turn, scratch: &'a Path) -> Call<'a> {
         let is_typed = matches!(self.kind, Kind::Typed(..));
+        let role = self.tier(turn.tier);
         Call {
-            role: turn.tier,
+            role,
             // A CLI's own restrictions leak, and Codex's do not work in a container at all.
-            tier: if turn.place == Place::Host && !is_typed { turn.tier } else { Tier::Full },
+            tier: if turn.place == Place::Host && !is_typed { role } else { Tier::Full },
             place: turn.place,
             model: self.model(),
+            tuning: &self.tuning,
+            thread: None,
             local: self.local.as_ref(),
             budget: turn.budget,
             scratch,
@@ -169,7 +184,12 @@ impl Agent {
 
     fn argv(&self, turn: &Turn, call: &Call) -> Result<Vec<String>> {
         match &self.kind {
-            Kind::Named(adapter) => Ok([vec![adapter.program.to_owned()], (adapter.arguments)(call)].concat()),
+            Kind::Named(adapter) => {
+                let resume = adapter.resume.zip(call.resumes()).map(|(word, earlier)| [word, &earlier.id]);
+                let last = resume.into_iter().flatten().chain(adapter.last_word).map(str::to_owned).collect();
+                let (own, tuned) = ((adapter.arguments)(call), self.tuning.words(adapter, call.tier));
+                Ok([vec![adapter.program.to_owned()], own, tuned, last].concat())
+            }
             Kind::Typed(typed, adapter) => {
                 let on_path = turn.place != Place::Host && adapter.is_some() && !typed.is_in(&self.host.cwd);
                 typed.command((!self.options.prompt_stdin).then_some(turn.prompt), on_path)

@@ -5,6 +5,7 @@
 
 mod adapters;
 mod command;
+mod conversation;
 mod install;
 mod launch;
 mod local;
@@ -18,7 +19,9 @@ mod spec;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod tuning;
 
+pub use conversation::{Conversation, Thread};
 pub use install::Install;
 pub use launch::{Launch, Place, Tier, Turn};
 pub use login::{KeyCommands, Renewal, TokenSetup};
@@ -28,6 +31,7 @@ pub use reader::Reader;
 pub use report::{Activity, Failure, FailureKind, Report};
 pub use resolve::{Agent, Options};
 pub use spec::AgentSpec;
+pub use tuning::Tuning;
 
 /// Whether this text is an adapter's bare name, and so no command.
 pub fn is_adapter(text: &str) -> bool {

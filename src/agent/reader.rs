@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::Conversation;
 use super::adapters::{Adapter, Format};
 use super::login::{Renewal, TurnLogin};
 use super::price::Pricing;
@@ -58,6 +59,13 @@ impl Reader {
             stdout: Tail::default(),
             stderr: Tail::default(),
         }
+    }
+
+    /// `made_up_id` is for an agent that names no conversation itself.
+    pub(super) fn converse(&mut self, made_up_id: Option<String>, resumes: Option<&Conversation>) {
+        let counts_all = made_up_id.is_none() && self.adapter.is_some_and(|adapter| adapter.counts_conversation);
+        self.stream.earlier.extend(resumes.filter(|_| counts_all).into_iter().flat_map(|it| it.tokens.clone()));
+        self.stream.conversation = made_up_id;
     }
 
     pub fn stdout(&mut self, chunk: Bytes) -> Vec<Activity> {
@@ -146,7 +154,14 @@ impl Reader {
         // The request that was in flight is in no count.
         let usage = self.usage();
         let partial = usage.cost.is_some() && exit_code.is_none() && !self.stream.finished && !self.pricing.is_free();
-        Report { final_text, usage: Usage { partial, ..usage }, failure: unsaved.or(failure) }
+        Report {
+            final_text,
+            usage: Usage { partial, ..usage },
+            failure: unsaved.or(failure),
+            conversation: self.stream.conversation.clone().map(|id| self.stream.to_resume(id)),
+            turns: self.stream.turns,
+            out_of_turns: self.stream.out_of_turns,
+        }
     }
 
     pub(super) fn spent_nothing(&mut self) {
@@ -207,6 +222,7 @@ impl Reader {
         }
         let closes = self.saw_event && matches!(self.format, Some(Format::Events { closes: true, .. }));
         reported.or_else(|| match exit_code {
+            _ if self.stream.out_of_turns => None,
             Some(0) | None if self.stream.finished => None,
             Some(0) => closes.then(|| Failure::other("the agent exited without giving a result")),
             None => Some(Failure::other("the agent was ended before it finished")),

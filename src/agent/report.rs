@@ -5,6 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 use jiff::Timestamp;
 
+use super::Conversation;
 use crate::journal::Usage;
 
 /// Something to show while the agent runs. All text is the agent's own, and may hold control characters.
@@ -26,8 +27,15 @@ pub enum Activity {
 pub struct Report {
     /// The last message, or the end of stdout where the output has no structure. At most 256 KiB.
     pub final_text: String,
+    /// Of this turn alone, also in a conversation.
     pub usage: Usage,
     pub failure: Option<Failure>,
+    /// `None` where the CLI named none, as when it could not find the one that it was to resume.
+    pub conversation: Option<Conversation>,
+    /// Calls of the model, where the CLI counts them.
+    pub turns: Option<u64>,
+    /// It stopped at [`super::Tuning::max_turns`], which is no failure.
+    pub out_of_turns: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

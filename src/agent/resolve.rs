@@ -7,7 +7,7 @@ use super::command::Typed;
 use super::local::Local;
 use super::login::KeyCommands;
 use super::price::{Price, Pricing};
-use super::{AgentSpec, Mock, Place};
+use super::{AgentSpec, Mock, Place, Tier, Tuning};
 use crate::error::{Error, Result};
 use crate::host::Host;
 
@@ -28,6 +28,7 @@ pub struct Options {
 pub struct Agent {
     pub(super) kind: Kind,
     pub(super) model: Option<String>,
+    pub(super) tuning: Tuning,
     pub(super) local: Option<Local>,
     pub(super) options: Options,
     pub(super) host: Host,
@@ -46,9 +47,13 @@ impl Agent {
     /// With no spec, takes the first agent on `PATH`; [`Self::name`] says which. It runs and writes nothing.
     pub fn resolve(spec: Option<&AgentSpec>, options: Options, host: &Host) -> Result<Self> {
         let typed = |typed: Typed| Kind::Typed(typed.clone(), typed.adapter());
+        let mut tuning = match spec {
+            Some(AgentSpec::Adapter { tuning, .. }) => Tuning::clone(tuning),
+            _ => Tuning::default(),
+        };
         let (kind, spec_model) = match spec {
             None => (Kind::Named(adapters::find(host)?), None),
-            Some(AgentSpec::Adapter { name, model }) => (Kind::Named(adapters::named(name)?), model.as_deref()),
+            Some(AgentSpec::Adapter { name, model, .. }) => (Kind::Named(adapters::named(name)?), model.as_deref()),
             Some(AgentSpec::Mock(mock)) => (Kind::Mock(mock.clone()), None),
             Some(AgentSpec::Text(text)) if Mock::is_named(text) => (Kind::Mock(Mock::default()), None),
             Some(AgentSpec::Argv(words)) => (typed(Typed::argv(words)?), None),
@@ -58,16 +63,19 @@ impl Agent {
             },
         };
         let model = match &kind {
-            Kind::Named(_) => options.model.as_deref().or(spec_model).map(checked_model).transpose()?,
+            Kind::Named(adapter) => {
+                let named = options.model.as_deref().or(spec_model);
+                let model = named.map(|text| tuning.take_from_model(text, adapter)).transpose()?;
+                tuning.check(adapter).map(|()| model)?
+            }
             Kind::Typed(..) if options.model.is_some() => {
                 return Err(Error::config("--model cannot change a command that is given in full")
                     .hint("Put the model in the command, or name an adapter, as in --agent claude --model sonnet."));
             }
-            Kind::Typed(typed, adapter) => adapter.and(typed.model()),
+            Kind::Typed(typed, adapter) => adapter.and(typed.model()).map(str::to_owned),
             Kind::Mock(_) => None,
         };
-        let model = model.map(str::to_owned);
-        let mut agent = Self { kind, model, local: None, options, host: host.clone() };
+        let mut agent = Self { kind, model, tuning, local: None, options, host: host.clone() };
         if let Some((adapter, model)) = agent.adapter().zip(agent.model.as_deref()) {
             let is_typed = matches!(agent.kind, Kind::Typed(..));
             agent.local = if is_typed && !adapter.any_provider { None } else { Local::parse(adapter, model, host)? };
@@ -86,6 +94,11 @@ impl Agent {
 
     pub fn model(&self) -> Option<&str> {
         self.model.as_deref()
+    }
+
+    /// What it may do in a turn that asks for `wanted`. In the sandbox, the caller's mounts must enforce that.
+    pub fn tier(&self, wanted: Tier) -> Tier {
+        self.tuning.tier.map_or(wanted, |most| most.min(wanted))
     }
 
     /// The adapter was written from the CLI's documentation, and has never been run against it.
@@ -165,13 +178,4 @@ impl Agent {
         }
         Pricing::Listed { prices: self.options.prices.clone(), model: self.model.clone() }
     }
-}
-
-/// A model's name goes on a command line, where it must not read as a flag.
-fn checked_model(model: &str) -> Result<&str> {
-    let model = model.trim();
-    if model.is_empty() || model.starts_with('-') || model.contains(char::is_control) {
-        return Err(Error::config(format!("{model:?} is not a model's name")).hint("Write it as in --model sonnet."));
-    }
-    Ok(model)
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
+use super::conversation::{Conversation, is_id};
 use super::price::Pricing;
 use super::report::{Activity, Failure, one_line};
 use crate::journal::{Cost, Tokens, Usage};
@@ -23,6 +24,14 @@ pub(super) struct Stream {
     tokens: BTreeMap<Option<String>, Tokens>,
     /// What the CLI says the turn has cost.
     pub cost: Option<Cost>,
+    /// The part of `tokens` and `cost` that earlier turns of the conversation spent.
+    pub earlier: BTreeMap<Option<String>, Tokens>,
+    pub earlier_cost: Cost,
+    /// The id of the conversation that the CLI has begun or found.
+    pub conversation: Option<String>,
+    /// Calls of the model, where the CLI counts them.
+    pub turns: Option<u64>,
+    pub out_of_turns: bool,
     pub failure: Option<Failure>,
     /// The final event has been seen.
     pub finished: bool,
@@ -47,6 +56,11 @@ impl Stream {
             draft: Tail::default(),
             tokens: BTreeMap::new(),
             cost: None,
+            earlier: BTreeMap::new(),
+            earlier_cost: Cost::ZERO,
+            conversation: None,
+            turns: None,
+            out_of_turns: false,
             failure: None,
             finished: false,
             refused: None,
@@ -56,6 +70,24 @@ impl Stream {
             replied: false,
             zone,
         }
+    }
+
+    /// The first id stands.
+    pub fn opened(&mut self, id: &Value) {
+        if self.conversation.is_none() && is_id(id.text()) {
+            self.conversation = Some(id.text().to_owned());
+        }
+    }
+
+    /// With the highest totals seen, since a turn that fails may give none.
+    pub fn to_resume(&self, id: String) -> Conversation {
+        let mut tokens = self.earlier.clone();
+        tokens.extend(self.tokens.clone().into_iter().filter(|(model, now)| now.total() > self.before(model).total()));
+        Conversation { id, tokens: tokens.into_iter().collect(), cost: self.cost.unwrap_or_default() }
+    }
+
+    fn before(&self, model: &Option<String>) -> Tokens {
+        self.earlier.get(model).copied().unwrap_or_default()
     }
 
     /// A whole message. The last one is the turn's answer.
@@ -112,9 +144,11 @@ impl Stream {
 
     /// The user's prices outrank the CLI's figure, provided that they cover every model used.
     pub fn usage(&self, pricing: &Pricing) -> Usage {
-        let costs = self.tokens.iter().map(|(model, tokens)| Some(pricing.price(model.as_deref())?.of(*tokens)));
+        let own = self.tokens.iter().map(|(model, tokens)| (model, less(*tokens, self.before(model))));
+        let costs = own.clone().map(|(model, tokens)| Some(pricing.price(model.as_deref())?.of(tokens)));
         let priced = costs.reduce(|sum, cost| Some(sum? + cost?)).flatten();
-        Usage { tokens: self.tokens.values().copied().reduce(Add::add), cost: priced.or(self.cost), partial: false }
+        let cost = priced.or(self.cost.map(|cost| cost.saturating_sub(self.earlier_cost)));
+        Usage { tokens: own.map(|(_, tokens)| tokens).reduce(Add::add), cost, partial: false }
     }
 }
 
@@ -176,6 +210,15 @@ impl Field for Value {
 pub(super) fn tokens(usage: &Value, names: [&str; 4]) -> Tokens {
     let [input, output, cache_read, cache_write] = names.map(|name| usage[name].count());
     Tokens { input, output, cache_read, cache_write }
+}
+
+pub(super) fn less(total: Tokens, part: Tokens) -> Tokens {
+    Tokens {
+        input: total.input.saturating_sub(part.input),
+        output: total.output.saturating_sub(part.output),
+        cache_read: total.cache_read.saturating_sub(part.cache_read),
+        cache_write: total.cache_write.saturating_sub(part.cache_write),
+    }
 }
 
 /// For a CLI whose input count includes the cache.

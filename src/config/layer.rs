@@ -134,7 +134,7 @@ impl TryFrom<Short<AgentKeys>> for Agent {
                 return Err("`steps` and `defaultSummary` are only for `uses: mock`".into());
             }
             Short::Full(AgentKeys { uses: Some(name), model, command: None, .. }) => {
-                AgentSpec::Adapter { name: name.0, model: model.map(|model| model.0) }
+                AgentSpec::adapter(name.0, model.map(|model| model.0))
             }
             Short::Full(AgentKeys { uses: None, model: None, command: Some(command), .. }) => {
                 AgentSpec::Text(command.0)

@@ -219,6 +219,12 @@ impl Screen<'_> {
 
 fn agent_reach(agent: &Agent, off: bool) -> Option<String> {
     match &agent.0 {
+        AgentSpec::Adapter { name, model, tuning } if off && tuning.is_unbounded() => Some(format!(
+            "run {name} on this machine with the model {:?}, the arguments {:?} and the variables {:?}",
+            model.as_deref().unwrap_or_default(),
+            tuning.extra_args,
+            tuning.env
+        )),
         AgentSpec::Adapter { model, .. } => local_model(model.as_ref()?),
         AgentSpec::Text(text) if is_adapter(text) => None,
         AgentSpec::Text(text) if off => Some(format!("run {text:?} on this machine, as an agent")),

@@ -92,7 +92,7 @@ fn main_agent(sources: &Sources) -> (Option<AgentSpec>, Option<String>) {
         (model, _) => model.clone().map(|model| model.0),
     });
     let agent = agent.map(|agent| match agent.0 {
-        AgentSpec::Adapter { name, .. } => AgentSpec::Adapter { name, model: model.clone() },
+        AgentSpec::Adapter { name, tuning, .. } => AgentSpec::Adapter { name, model: model.clone(), tuning },
         other => other,
     });
     (agent, model)

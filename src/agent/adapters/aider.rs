@@ -5,6 +5,7 @@ use crate::agent::install::Package;
 use crate::agent::local::Server;
 use crate::agent::login::keys;
 use crate::agent::stream::{Stream, Tail, without_cached};
+use crate::agent::tuning::Knob;
 use crate::agent::{Failure, Tier};
 use crate::journal::Tokens;
 use crate::sandbox::Mount;
@@ -14,6 +15,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     program: "aider",
     package: Package::Recipe(include_str!("../../../images/layers/agent-aider.Containerfile")),
     arguments,
+    flags: &[(Knob::ReasoningEffort, "--reasoning-effort=")],
     setup,
     prompt_in_file: true,
     litter: &[".aider.tags.cache.v3", ".aider.tags.cache.v4", ".aider.chat.history.md", ".aider.input.history"],
@@ -35,9 +37,12 @@ fn arguments(call: &Call) -> Vec<String> {
         "--yes-always --no-pretty --no-stream --no-fancy-input --no-auto-commits --no-dirty-commits --no-gitignore",
         "--no-detect-urls --no-check-update --no-analytics --no-show-release-notes --no-show-model-warnings",
         if call.role == Tier::ReadOnly { "--dry-run" } else { "" },
+        if call.resumes().is_some() { "--restore-chat-history" } else { "" },
     ]);
     words.extend(call.scratch_flag("--message-file", PROMPT_FILE));
-    words.extend(call.scratch_flag("--chat-history-file", "chat.md"));
+    let lasting = call.thread.map(|thread| thread.own_folder(call.sandboxed()));
+    let chat = Call { scratch: lasting.as_deref().unwrap_or(call.scratch), ..*call };
+    words.extend(chat.scratch_flag("--chat-history-file", "chat.md"));
     words.extend(call.scratch_flag("--input-history-file", "input"));
     words
 }

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::{Adapter, Call, Format, Reports, Setup};
 use crate::agent::install::Package;
 use crate::agent::login::{Key, Layout, LoginFile, keys};
-use crate::agent::stream::{Field, Stream, Tail, tokens};
+use crate::agent::stream::{Field, Stream, Tail, less, tokens};
+use crate::agent::tuning::Knob;
 use crate::agent::{Failure, Place, Tier};
 use crate::journal::{Cost, Tokens};
 
@@ -24,6 +25,16 @@ pub(super) const ADAPTER: Adapter = Adapter {
     program: "claude",
     package: Package::npm("@anthropic-ai/claude-code", &["@anthropic-ai/claude-code-linux-{cpu}/claude"]),
     arguments,
+    flags: &[
+        (Knob::MaxTurns, "--max-turns="),
+        (Knob::PermissionMode, "--permission-mode="),
+        (Knob::AllowedTools, "--allowedTools="),
+        (Knob::DisallowedTools, "--disallowedTools="),
+        (Knob::ReasoningEffort, "--effort="),
+        (Knob::Agent, "--agent="),
+    ],
+    resume: Some("--resume"),
+    transcripts: Some(".claude/projects"),
     setup,
     stop_signal: Signal::INT,
     format: Format::Events { parse, closes: true },
@@ -54,7 +65,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => "--dangerously-skip-permissions",
+        Tier::Full => call.approving("--dangerously-skip-permissions"),
         Tier::Edit => "--tools Read,Edit,Write,Glob,Grep --permission-mode acceptEdits",
         Tier::ReadOnly => "--tools Read,Glob,Grep --permission-mode dontAsk",
     };
@@ -83,6 +94,7 @@ fn parse(stream: &mut Stream, event: &Value) {
     match event["type"].text() {
         // With `error`, it is the CLI speaking, and the result repeats it.
         "assistant" if event["error"].is_null() => reply(stream, &event["message"]),
+        "system" if event["subtype"] == "init" => stream.opened(&event["session_id"]),
         "system" if event["subtype"] == "api_retry" => {
             let (status, error) = (event["error_status"].as_u64(), event["error"].text());
             stream.notice(&format!("the request failed ({error}); retry {}", event["attempt"]));
@@ -116,11 +128,26 @@ fn reply(stream: &mut Stream, message: &Value) {
     }
 }
 
+fn model_tokens(usage: &Value) -> Tokens {
+    tokens(usage, ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"])
+}
+
+/// A result's totals cover the whole conversation. The first of a turn also tells which part of them is new.
+fn note_earlier_turns(stream: &mut Stream, by_model: &Value, new: &Value) {
+    for (model, total) in by_model.as_object().filter(|_| new.is_object()).into_iter().flatten() {
+        let cost = |usage: &Value| usage["costUSD"].dollars().unwrap_or_default();
+        stream.earlier.insert(Some(model.clone()), less(model_tokens(total), model_tokens(&new[model])));
+        stream.earlier_cost = stream.earlier_cost + cost(total).saturating_sub(cost(&new[model]));
+    }
+}
+
 fn result(stream: &mut Stream, event: &Value) {
     let by_model = &event["modelUsage"];
-    stream.settle(by_model, |usage| {
-        tokens(usage, ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"])
-    });
+    if stream.turns.is_none() {
+        note_earlier_turns(stream, by_model, &event["model_usage_since_last_result"]);
+    }
+    stream.turns = Some(stream.turns.unwrap_or_default().saturating_add(event["num_turns"].count()));
+    stream.settle(by_model, model_tokens);
     let mut models = by_model.as_object().into_iter().flat_map(|models| models.values()).peekable();
     if models.peek().is_none() {
         stream.count(None, Tokens::default());
@@ -132,6 +159,10 @@ fn result(stream: &mut Stream, event: &Value) {
     if event["is_error"] != true {
         stream.final_text = Tail::of(event["result"].text());
         stream.refused = None;
+        return stream.finish(None);
+    }
+    if event["subtype"] == "error_max_turns" {
+        stream.out_of_turns = true;
         return stream.finish(None);
     }
     let message = [&event["errors"][0], &event["result"], &event["subtype"]].into_iter().find_map(Value::as_str);

@@ -8,6 +8,7 @@ use super::{Adapter, Call, Format, Setup, Tally};
 use crate::agent::install::Package;
 use crate::agent::login::{Key, Layout, LoginFile, keys};
 use crate::agent::stream::{Field, Stream, tokens, without_cached};
+use crate::agent::tuning::Knob;
 use crate::agent::{Failure, Tier};
 
 /// The only variable that `codex exec` takes a key from.
@@ -36,6 +37,11 @@ pub(super) const ADAPTER: Adapter = Adapter {
         folder_marker: Some("codex-package.json"),
     },
     arguments,
+    flags: &[(Knob::ReasoningEffort, "--config=model_reasoning_effort=")],
+    last_word: Some("-"),
+    resume: Some("resume"),
+    transcripts: Some(".codex/sessions"),
+    counts_conversation: true,
     setup,
     format: Format::Events { parse, closes: true },
     stream_words: &["--json"],
@@ -58,11 +64,11 @@ pub(super) const ADAPTER: Adapter = Adapter {
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => "--dangerously-bypass-approvals-and-sandbox",
+        Tier::Full => call.approving("--dangerously-bypass-approvals-and-sandbox"),
         Tier::Edit => r#"-s workspace-write -c approval_policy="never" --disable shell_tool"#,
         Tier::ReadOnly => r#"-s read-only -c approval_policy="never""#,
     };
-    [call.words(&["exec --json --skip-git-repo-check", tier]), vec!["-".to_owned()]].concat()
+    call.words(&["exec --json --skip-git-repo-check", tier])
 }
 
 fn setup(call: &Call, setup: &mut Setup) {
@@ -81,7 +87,10 @@ fn setup(call: &Call, setup: &mut Setup) {
 fn parse(stream: &mut Stream, event: &Value) {
     let item = &event["item"];
     match (event["type"].text(), item["type"].text()) {
-        ("thread.started", _) => stream.session = event["thread_id"].as_str().map(str::to_owned),
+        ("thread.started", _) => {
+            stream.opened(&event["thread_id"]);
+            stream.session = event["thread_id"].as_str().map(str::to_owned);
+        }
         ("item.started", "command_execution") => {
             stream.tool("shell", &json!({"command": unwrapped(item["command"].text())}));
         }

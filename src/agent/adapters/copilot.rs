@@ -6,6 +6,7 @@ use super::{Adapter, Call, Format, Setup, USAGE_FILE};
 use crate::agent::install::Package;
 use crate::agent::login::Key;
 use crate::agent::stream::{Field, Stream, tokens, without_cached};
+use crate::agent::tuning::Knob;
 use crate::agent::{Failure, Tier};
 
 const PROVIDER_URL: &str = "COPILOT_PROVIDER_BASE_URL";
@@ -15,6 +16,15 @@ pub(super) const ADAPTER: Adapter = Adapter {
     program: "copilot",
     package: Package::npm("@github/copilot", &["@github/copilot-linux-{cpu}/copilot"]),
     arguments,
+    flags: &[
+        (Knob::AllowedTools, "--allow-tool="),
+        (Knob::DisallowedTools, "--deny-tool="),
+        (Knob::ReasoningEffort, "--reasoning-effort="),
+        (Knob::Agent, "--agent="),
+    ],
+    resume: Some("--resume"),
+    transcripts: Some(".copilot/session-state"),
+    counts_conversation: true,
     setup,
     format: Format::Events { parse, closes: true },
     stream_words: &["json"],
@@ -32,7 +42,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => "--allow-all",
+        Tier::Full => call.approving("--allow-all"),
         Tier::Edit => "--allow-tool=write --deny-tool=shell",
         Tier::ReadOnly => "--deny-tool=write --deny-tool=shell",
     };
@@ -61,6 +71,7 @@ fn parse(stream: &mut Stream, event: &Value) {
             stream.failure = Some(Failure::classify(data["statusCode"].as_u64(), data["message"].text()))
         }
         "result" => {
+            stream.opened(&event["sessionId"]);
             let failure = stream.failure.take().unwrap_or_else(|| Failure::other("Copilot reported a failure"));
             stream.finish((event["exitCode"] != 0).then_some(failure));
         }

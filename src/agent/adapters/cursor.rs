@@ -14,6 +14,9 @@ pub(super) const ADAPTER: Adapter = Adapter {
     untested: true,
     package: Package::Recipe(include_str!("../../../images/layers/agent-cursor.Containerfile")),
     arguments,
+    model_takes_parameters: true,
+    resume: Some("--resume"),
+    transcripts: Some(".cursor/chats"),
     format: Format::Events { parse, closes: true },
     stream_words: &["stream-json"],
     error_prefixes: &["Error: "],
@@ -25,7 +28,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => "--force",
+        Tier::Full => call.approving("--force"),
         Tier::Edit => "",
         Tier::ReadOnly => "--mode ask",
     };
@@ -33,6 +36,7 @@ fn arguments(call: &Call) -> Vec<String> {
 }
 
 fn parse(stream: &mut Stream, event: &Value) {
+    stream.opened(&event["session_id"]);
     match event["type"].text() {
         "assistant" => event["message"]["content"].items().iter().for_each(|block| stream.say(block["text"].text())),
         "tool_call" if event["subtype"] == "started" => {

@@ -13,6 +13,8 @@ pub(super) const ADAPTER: Adapter = Adapter {
     program: "gemini",
     package: Package::npm("@google/gemini-cli", &[]),
     arguments,
+    resume: Some("--resume"),
+    transcripts: Some(".gemini/tmp"),
     setup,
     format: Format::Events { parse, closes: true },
     stream_words: &["stream-json"],
@@ -41,8 +43,8 @@ pub(super) const ADAPTER: Adapter = Adapter {
 
 fn arguments(call: &Call) -> Vec<String> {
     let mode = match call.tier {
-        Tier::Full => "yolo",
-        Tier::Edit => "auto_edit",
+        Tier::Full if call.tuning.approves_all() => "yolo",
+        Tier::Full | Tier::Edit => "auto_edit",
         Tier::ReadOnly => "default",
     };
     call.words(&["-o stream-json --skip-trust --approval-mode", mode])
@@ -64,6 +66,7 @@ fn setup(call: &Call, setup: &mut Setup) {
 
 fn parse(stream: &mut Stream, event: &Value) {
     match event["type"].text() {
+        "init" => stream.opened(&event["session_id"]),
         "message" if event["role"] == "assistant" => stream.draft.push(event["content"].text()),
         "tool_use" => stream.tool(event["tool_name"].text(), &event["parameters"]),
         "error" => stream.notice(event["message"].text()),

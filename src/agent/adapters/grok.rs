@@ -6,6 +6,7 @@ use super::{Adapter, Call, Format, PROMPT_FILE};
 use crate::agent::install::Package;
 use crate::agent::login::{Key, keys};
 use crate::agent::stream::{Field, Stream, tokens};
+use crate::agent::tuning::Knob;
 use crate::agent::{Failure, Tier};
 
 pub(super) const ADAPTER: Adapter = Adapter {
@@ -14,6 +15,9 @@ pub(super) const ADAPTER: Adapter = Adapter {
     untested: true,
     package: Package::npm("@xai-official/grok", &[]),
     arguments,
+    flags: &[(Knob::MaxTurns, "--max-turns="), (Knob::ReasoningEffort, "--effort=")],
+    resume: Some("--resume"),
+    transcripts: Some(".grok/sessions"),
     prompt_in_file: true,
     format: Format::Events { parse, closes: true },
     stream_words: &["streaming-json"],
@@ -26,7 +30,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => "--always-approve",
+        Tier::Full => call.approving("--always-approve"),
         Tier::Edit => "--always-approve --disallowed-tools run_terminal_cmd,run_terminal_command",
         Tier::ReadOnly => "--tools read_file,grep,list_dir",
     };
@@ -41,6 +45,7 @@ fn parse(stream: &mut Stream, event: &Value) {
         "tool_call" => stream.tool(event["title"].text(), &event["rawInput"]),
         "error" => stream.finish(Some(Failure::classify(None, event["message"].text()))),
         "end" => {
+            stream.opened(&event["sessionId"]);
             if let Some(usage) = event.get("usage") {
                 let names = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
                 stream.count(None, tokens(usage, names));

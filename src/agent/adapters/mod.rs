@@ -19,7 +19,8 @@ use super::install::Package;
 use super::local::Local;
 use super::login::{Gateway, Key, LoginFile};
 use super::stream::Stream;
-use super::{Place, Tier};
+use super::tuning::Knob;
+use super::{Conversation, Place, Thread, Tier, Tuning};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::Cost;
@@ -49,12 +50,25 @@ pub(super) struct Adapter {
 
     /// The words after the program.
     pub arguments: fn(&Call) -> Vec<String>,
+    /// What each setting's value is joined to.
+    pub flags: &'static [(Knob, &'static str)],
+    /// It reads `id[key=value,…]` as a model.
+    pub model_takes_parameters: bool,
+    /// Follows every flag.
+    pub last_word: Option<&'static str>,
     /// The variables and the configuration, which a command given in full gets too.
     pub setup: fn(&Call, &mut Setup),
     /// The prompt is in [`PROMPT_FILE`], not on stdin.
     pub prompt_in_file: bool,
     pub stop_signal: Signal,
     pub litter: &'static [&'static str],
+
+    /// The word before the id of a conversation to resume. `None` for a CLI that has no ids.
+    pub resume: Option<&'static str>,
+    /// The folder in the home that has its conversations, and no login.
+    pub transcripts: Option<&'static str>,
+    /// Every count that it gives covers the whole conversation.
+    pub counts_conversation: bool,
 
     pub format: Format,
     /// A command given in full has this format if it has one of these words, or if there are none.
@@ -94,10 +108,16 @@ impl Adapter {
         untested: false,
         package: Package::Recipe(""),
         arguments: |_| Vec::new(),
+        flags: &[],
+        model_takes_parameters: false,
+        last_word: None,
         setup: |_, _| {},
         prompt_in_file: false,
         stop_signal: Signal::TERM,
         litter: &[],
+        resume: None,
+        transcripts: None,
+        counts_conversation: false,
         format: Format::Lines(|_, _| {}),
         stream_words: &[],
         reports: Reports::Tokens,
@@ -115,6 +135,10 @@ impl Adapter {
         hosts: &[],
         login_hint: "",
     };
+
+    pub fn flag(&self, knob: Knob) -> Option<&'static str> {
+        self.flags.iter().find(|(known, _)| *known == knob).map(|(_, flag)| *flag)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -150,6 +174,8 @@ pub(super) struct Call<'a> {
     pub tier: Tier,
     pub place: Place,
     pub model: Option<&'a str>,
+    pub tuning: &'a Tuning,
+    pub thread: Option<Thread<'a>>,
     pub local: Option<&'a Local>,
     pub budget: Option<Cost>,
     /// A folder outside the project, for this turn alone.
@@ -163,6 +189,15 @@ pub(super) struct Call<'a> {
 impl Call<'_> {
     fn sandboxed(&self) -> bool {
         self.place != Place::Host
+    }
+
+    pub fn resumes(&self) -> Option<&Conversation> {
+        self.thread?.resumes
+    }
+
+    /// The CLI's flag that approves every tool, unless the user has turned that off.
+    fn approving(&self, flag: &'static str) -> &'static str {
+        if self.tuning.approves_all() { flag } else { "" }
     }
 
     /// Splits each part at its spaces, and adds the model.

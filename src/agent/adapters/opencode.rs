@@ -6,6 +6,7 @@ use super::{Adapter, Call, Format, Reports, Setup};
 use crate::agent::install::Package;
 use crate::agent::login::{Layout, LoginFile, keys};
 use crate::agent::stream::{Field, Stream};
+use crate::agent::tuning::Knob;
 use crate::agent::{Failure, Tier};
 use crate::journal::{Cost, Tokens};
 
@@ -16,6 +17,13 @@ pub(super) const ADAPTER: Adapter = Adapter {
     program: "opencode",
     package: Package::npm("opencode-ai", &["opencode-linux-{cpu}/bin/opencode"]),
     arguments,
+    flags: &[
+        (Knob::Agent, "--agent="),
+        (Knob::Variant, "--variant="),
+        (Knob::ReasoningEffort, "--variant="),
+        (Knob::Pure, "--pure"),
+    ],
+    resume: Some("--session"),
     setup,
     format: Format::Events { parse, closes: false },
     stream_words: &["json"],
@@ -40,7 +48,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
 
 fn arguments(call: &Call) -> Vec<String> {
     // A title of its own would cost a model call that no event reports.
-    call.words(&["run --format json --title wgm", if call.tier == Tier::Full { "--auto" } else { "" }])
+    call.words(&["run --format json --title wgm", if call.tier == Tier::Full { call.approving("--auto") } else { "" }])
 }
 
 fn setup(call: &Call, setup: &mut Setup) {
@@ -53,6 +61,10 @@ fn setup(call: &Call, setup: &mut Setup) {
         for name in ["OPENCODE_DISABLE_AUTOUPDATE", "OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_LSP_DOWNLOAD"] {
             setup.set(name, 1);
         }
+    }
+    // Its usual folder has the login too.
+    if let Some(thread) = call.thread.filter(|_| call.sandboxed()) {
+        setup.set("OPENCODE_DB", thread.own_folder(true).join("opencode.db").display());
     }
     let mut providers = serde_json::Map::new();
     for gateway in call.gateways {
@@ -71,6 +83,7 @@ fn setup(call: &Call, setup: &mut Setup) {
 
 fn parse(stream: &mut Stream, event: &Value) {
     let part = &event["part"];
+    stream.opened(&event["sessionID"]);
     match event["type"].text() {
         "step_start" => stream.finished = false,
         "text" => stream.say(part["text"].text()),

@@ -21,7 +21,7 @@ fn with_no_name_the_first_agent_on_path_is_taken() {
 fn bad_names_say_what_to_write() {
     let machine = Machine::new(&[]);
     let resolve = |spec| Agent::resolve(Some(&spec), Options::default(), &machine.host);
-    assert!(told(resolve(AgentSpec::Adapter { name: "clade".into(), model: None })).contains("claude, codex"));
+    assert!(told(resolve(AgentSpec::adapter("clade", None))).contains("claude, codex"));
     assert!(told(resolve(AgentSpec::Argv(Vec::new()))).contains("empty"));
     assert!(told(resolve(AgentSpec::Text(" \n".into()))).contains("empty"));
     assert!(told(resolve(AgentSpec::Text("my-agent # the cheap one".into()))).contains("WGM_PROMPT_STDIN=1"));

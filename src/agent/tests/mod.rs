@@ -1,12 +1,14 @@
 //! The module through its public API, on scratch homes.
 
 mod commands;
+mod conversations;
 mod install;
 mod keys;
 mod local;
 mod reader;
 mod subscriptions;
 mod transcripts;
+mod tuning;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;

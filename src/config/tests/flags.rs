@@ -104,7 +104,7 @@ fn the_agent_is_argv_then_flag_then_variable_then_project_then_user() {
 #[test]
 fn a_model_stays_with_its_agent() {
     let fixture = Fixture::with("agent: {uses: claude, model: opus}");
-    let adapter = AgentSpec::Adapter { name: "claude".into(), model: Some("haiku".into()) };
+    let adapter = AgentSpec::adapter("claude", Some("haiku".into()));
     assert_eq!(fixture.settings("--model haiku").agent, Some(adapter));
     assert_eq!(fixture.settings("--agent claude").model.as_deref(), Some("opus"));
     assert_eq!(fixture.settings("--agent codex").model, None);
