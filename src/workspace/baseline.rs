@@ -1,4 +1,4 @@
-//! Commits need a work tree that is clean outside `.wgm/`.
+//! What was uncommitted before the run.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -12,13 +12,13 @@ use super::{ProjectPath, Snapshots, tree};
 use crate::error::{Context, Error, Result};
 
 /// A plain `git status` would run filters among an earlier agent's files, and enter its nested repositories.
-pub(super) fn check(
+pub(super) fn dirty(
     committer: &Committer,
     mirror: &mut Mirror,
     snapshots: &Snapshots,
     camera: &Camera,
     tracked: &Tracked,
-) -> Result<()> {
+) -> Result<BTreeSet<ProjectPath>> {
     let repo = mirror.repo.clone();
     if let Some(trap) = camera.seen.traps.first() {
         return Err(Error::config(format!("{trap} is not a regular file, and git would wait on it")).hint("Remove it."));
@@ -48,7 +48,20 @@ pub(super) fn check(
     dirty.extend(
         untracked.filter_map(|path| ProjectPath::new(git::as_path(path))).filter(|path| !committer.in_submodule(path)),
     );
-    dirty.retain(|path| !is_wgms(path) && !camera.rules.is_runner_file(path, false));
+    dirty.retain(|path| !camera.rules.is_runner_file(path, false));
+    Ok(dirty)
+}
+
+/// Declared commits need a work tree that is clean outside `.wgm/`.
+pub(super) fn check(
+    committer: &Committer,
+    mirror: &mut Mirror,
+    snapshots: &Snapshots,
+    camera: &Camera,
+    tracked: &Tracked,
+) -> Result<()> {
+    let mut dirty = dirty(committer, mirror, snapshots, camera, tracked)?;
+    dirty.retain(|path| !is_wgms(path));
     if dirty.is_empty() {
         return Ok(());
     }

@@ -1,21 +1,32 @@
-//! Commits what the agent declared, from a snapshot.
+//! Commits from a snapshot.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::thread::JoinHandle;
 
-use super::land::{self, Landing};
+use super::land::Landing;
 use super::mirror::Mirror;
 use super::ownership::is_wgms;
-use super::repo::{Repo, Tracked};
+use super::repo::{Head, Tracked};
 use super::restore::covered_by;
+use super::run::is_secret;
 use super::stage::Stager;
-use super::{ProjectPath, Refusal, Workspace};
+use super::{Options, ProjectPath, Refusal, Workspace};
 use crate::error::{Error, Result};
 
 const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 const MAX_HOOK_OUTPUT: usize = 4000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommitStyle {
+    /// What the agent lists in its manifest, through the user's hooks where those are safe to run. A new run needs a
+    /// repository and a clean work tree.
+    Declared,
+    /// Every change of the run, with no manifest and no hook. The work tree need not be clean, and outside a
+    /// repository every commit is [`Commit::Nothing`].
+    Whole,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Commit {
@@ -31,24 +42,37 @@ pub enum Commit {
 pub(super) struct Committer {
     pub stager: Stager,
     submodules: Vec<ProjectPath>,
-    /// The tracked files under `.wgm/`, which are committed without being declared.
+    style: CommitStyle,
+    /// The private files that git tracks, which are committed without being declared.
     notes: BTreeSet<ProjectPath>,
+    /// As this process found it, or last left it.
+    pub head: Head,
     runs_hooks: bool,
     /// The update of the user's index, which goes on during the next turn.
     finishing: Option<JoinHandle<Result<()>>>,
 }
 
 impl Committer {
-    pub fn new(repo: &Repo, stager: Stager, tracked: &Tracked, hooks: Option<&Path>) -> Result<Self> {
-        if !repo.call().args(["var", "GIT_COMMITTER_IDENT"]).output()?.status.success() {
+    pub fn new(
+        mirror: &mut Mirror,
+        stager: Stager,
+        tracked: &Tracked,
+        hooks: Option<&Path>,
+        options: &Options,
+    ) -> Result<Self> {
+        let style = options.commit_style;
+        if !mirror.repo.call().args(["var", "GIT_COMMITTER_IDENT"]).output()?.status.success() {
+            let or = if style == CommitStyle::Declared { ", or run without --commit" } else { "" };
             return Err(Error::config("committing needs a git identity")
-                .hint("Set user.name and user.email with `git config`, or run without --commit."));
+                .hint(format!("Set user.name and user.email with `git config`{or}.")));
         }
         let is_program = |path: &Path| path.metadata().is_ok_and(|found| found.permissions().mode() & 0o111 != 0);
         Ok(Self {
             stager,
             submodules: tracked.submodules.clone(),
-            notes: tracked.files.iter().filter(|path| is_wgms(path)).cloned().collect(),
+            style,
+            notes: tracked.files.iter().filter(|path| is_private(path)).cloned().collect(),
+            head: mirror.sync()?.0,
             runs_hooks: hooks.is_some_and(|hooks| COMMIT_HOOKS.iter().any(|hook| is_program(&hooks.join(hook)))),
             finishing: None,
         })
@@ -66,6 +90,12 @@ impl Committer {
     }
 }
 
+/// Never added to a repository unless someone names it: wgm's notes, and `.env` files other than samples.
+fn is_private(path: &ProjectPath) -> bool {
+    let is_sample = ["example", "sample", "template"].iter().any(|end| path.as_bytes().ends_with(end.as_bytes()));
+    is_wgms(path) || (is_secret(path) && !is_sample)
+}
+
 impl Drop for Committer {
     /// The next run reports and repeats an update that fails here.
     fn drop(&mut self) {
@@ -80,16 +110,26 @@ impl Workspace {
         self.state.ownership.waiting().filter(|path| !is_wgms(path) && !is_ignored(path)).cloned().collect()
     }
 
-    /// Commits the declared changes, as the latest snapshot has them. After a crash, call it again: if the commit of
-    /// this iteration was made, that one is returned.
+    /// [`Self::commit_as`], with wgm's usual message.
     pub fn commit(&mut self, iteration: u64) -> Result<Commit> {
+        self.commit_as(iteration, &format!("chore: wgm build iteration {iteration}"))
+    }
+
+    /// Commits the changes as the latest snapshot has them. After a crash, call it again: if the last commit was of
+    /// this iteration and had this message, that one is returned.
+    pub fn commit_as(&mut self, iteration: u64, message: &str) -> Result<Commit> {
         // Whatever has changed since, by the operator's hand for one, is not this iteration's.
-        if let Some((_, id, paths)) = self.state.last_commit.as_ref().filter(|(made_in, ..)| *made_in == iteration) {
+        if let Some((_, id, paths)) = self.state.last_commit.as_ref().filter(|(made_in, ..)| *made_in == iteration)
+            && self.state.ownership.message == message
+        {
             return Ok(Commit::Made { id: id.clone(), paths: paths.clone(), left: self.uncommitted() });
         }
         let (Some(committer), Some(mirror)) = (&mut self.committer, self.mirrors.first_mut()) else {
-            return Err(Error::config("this run was not opened for committing"));
+            return Ok(Commit::Nothing);
         };
+        if committer.style == CommitStyle::Whole {
+            self.state.ownership.declare_all(|path| !is_private(path) || committer.notes.contains(path));
+        }
         let record = &self.camera.record;
         let (is_ignored, is_skipped) = (covered_by(&record.ignored), covered_by(&record.skipped));
         let selected = self.state.ownership.select(
@@ -110,18 +150,19 @@ impl Workspace {
         let tree = mirror.write_tree()?;
         committer.finish()?;
         let store = self.snapshots.dir.clone();
-        let landing =
-            Landing { run: self.state.run.clone(), iteration, branch: head.branch, parent: head.commit, items };
+        committer.head = head.clone();
+        let (run, message) = (self.state.run.clone(), message.to_owned());
+        let landing = Landing { run, iteration, message, branch: head.branch, parent: head.commit, items };
         if tree == head_tree {
+            self.state.ownership.committed(&landing, None);
             mirror.at = Some((landing.parent, tree));
-            self.state.ownership.committed(&landing.items);
             return self.save().map(|()| Commit::Nothing);
         }
         landing.begin(&store)?;
         let made = if committer.runs_hooks {
             with_hooks(mirror, &landing)?
         } else {
-            Ok(without_hooks(mirror, &landing, tree)?)
+            Ok(without_hooks(mirror, landing.parent.as_deref(), &landing.message, tree)?)
         };
         let id = match made {
             Ok(id) => id,
@@ -130,7 +171,8 @@ impl Workspace {
 
         let (repo, empty, commit) = (mirror.repo.clone(), mirror.dir.join("empty"), id.clone());
         let paths: Vec<_> = landing.items.iter().map(|(path, _)| path.clone()).collect();
-        committer.notes.extend(paths.iter().filter(|path| is_wgms(path)).cloned());
+        committer.notes.extend(paths.iter().filter(|path| is_private(path)).cloned());
+        committer.head.commit = Some(id.clone());
         self.camera.track(paths.iter().cloned());
         self.state.landed(&landing, id.clone());
         self.save()?;
@@ -146,14 +188,13 @@ impl Workspace {
     }
 }
 
-fn without_hooks(mirror: &mut Mirror, landing: &Landing, tree: String) -> Result<String> {
-    let message = land::message(landing.iteration);
+pub(super) fn without_hooks(mirror: &mut Mirror, parent: Option<&str>, message: &str, tree: String) -> Result<String> {
     let is_off = |value: &str| ["false", "no", "off", "0", ""].contains(&&*value.to_lowercase());
     let sign = mirror.repo.setting("commit.gpgsign").filter(|value| !is_off(value)).map(|_| "-S");
-    let parent = landing.parent.iter().flat_map(|parent| ["-p", parent]);
-    let id = mirror.call().args(["commit-tree", "-m", &message]).args(sign).args(parent).args([&tree]).line()?;
-    let expected = landing.parent.as_deref().unwrap_or_default();
-    mirror.call().args(["update-ref", "-m", &format!("commit: {message}"), "HEAD", &id, expected]).detached().run()?;
+    let after = parent.iter().flat_map(|parent| ["-p", parent]);
+    let id = mirror.call().args(["commit-tree", "-m", message]).args(sign).args(after).args([&tree]).line()?;
+    let reason = format!("commit: {}", message.lines().next().unwrap_or_default());
+    mirror.call().args(["update-ref", "-m", &reason, "HEAD", &id, parent.unwrap_or_default()]).detached().run()?;
     mirror.at = Some((Some(id.clone()), tree));
     Ok(id)
 }
@@ -162,7 +203,7 @@ fn without_hooks(mirror: &mut Mirror, landing: &Landing, tree: String) -> Result
 fn with_hooks(mirror: &Mirror, landing: &Landing) -> Result<Result<String, Refusal>> {
     let repo = &mirror.repo;
     let call = repo.git.with_hooks_at(&repo.top).env("GIT_INDEX_FILE", mirror.index());
-    let output = call.args(["commit", "-q", "-m", &land::message(landing.iteration)]).output()?;
+    let output = call.args(["commit", "-q", "-m", &landing.message]).output()?;
     if let Some(id) = repo.head()?.commit.filter(|_| output.status.success()) {
         return Ok(Ok(id));
     }

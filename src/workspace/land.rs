@@ -26,13 +26,10 @@ const LOCK_MARK: &str = "wgm is updating the index\n";
 pub(super) struct Landing {
     pub run: String,
     pub iteration: u64,
+    pub message: String,
     pub branch: Option<String>,
     pub parent: Option<String>,
     pub items: Vec<Item>,
-}
-
-pub(super) fn message(iteration: u64) -> String {
-    format!("chore: wgm build iteration {iteration}")
 }
 
 fn note_path(store: &Path) -> PathBuf {
@@ -67,40 +64,51 @@ impl Landing {
             return Ok(Some((landing, None)));
         };
         let since = landing.parent.iter().map(|parent| format!("^{parent}"));
-        let search = ["rev-list", "-1", "--ignore-missing", &format!("--grep={}$", message(landing.iteration)), &head];
+        let subject = format!("--grep={}", landing.message.lines().next().unwrap_or_default());
+        let search = ["rev-list", "-1", "--ignore-missing", "--fixed-strings", &subject, &head];
         let found = repo.call().args(search).args(since).line()?;
         Ok(Some((landing, Some(found).filter(|found| !found.is_empty()))))
     }
 
     /// Makes the user's index agree with HEAD on the paths of `commit`, and leaves the rest of it alone.
     pub fn update_index(repo: &Repo, empty: &Path, commit: &str) -> Result<()> {
-        let [index, lock, mark] = ["index", "index.lock", "wgm-lock"].map(|name| repo.git_dir.join(name));
-        // The name is this call's own, since a git from before a crash may still be writing its copy.
-        let next = repo.git_dir.join(format!("wgm-index-{:08x}", fastrand::u32(..)));
-        let failed = || format!("commit {commit} was made, but git's index could not be updated");
-        let call = || repo.call_in(empty).env("GIT_INDEX_FILE", &next);
-        let changed =
-            call().args(["diff-tree", "-r", "-z", "--root", "--no-commit-id", "--no-renames", commit]).run()?;
-        let mut info = Vec::new();
-        // Each change is `:MODE MODE ID ID STATUS` and a path.
-        for [change, path] in git::fields(&changed).collect::<Vec<_>>().as_chunks().0 {
-            if let [_, mode, _, id, _] = change.split(|&byte| byte == b' ').collect::<Vec<_>>()[..] {
-                info.extend([mode, b" ", id, b"\t", path, b"\0"].concat());
-            }
-        }
-        take_lock(&mark, &lock).map_err(|cause| {
-            Error::failed(failed())
-                .caused_by(cause)
-                .hint(format!("If no git command is running, remove {}.", lock.display()))
-        })?;
-        let update = || {
-            copy_index(&index, &next).context(failed)?;
-            call().args(["update-index", "-z", "--index-info"]).input(info).run().context(failed)?;
-            fs::rename(&next, &index).context(failed)
-        };
-        let updated = update();
-        updated.and(release(&repo.git_dir).context(failed))
+        let changed = ["diff-tree", "-r", "-z", "--root", "--no-commit-id", "--no-renames", commit];
+        let info = index_info(&repo.call_in(empty).args(changed).run()?);
+        edit_index(repo, empty, info).context(|| format!("commit {commit} was made"))
     }
+}
+
+/// The new side of each change in git's raw diff, as input for `update-index --index-info`.
+pub(super) fn index_info(changed: &[u8]) -> Vec<u8> {
+    let mut info = Vec::new();
+    // Each change is `:MODE MODE ID ID STATUS` and a path.
+    for [change, path] in git::fields(changed).collect::<Vec<_>>().as_chunks().0 {
+        if let [_, mode, _, id, _] = change.split(|&byte| byte == b' ').collect::<Vec<_>>()[..] {
+            info.extend([mode, b" ", id, b"\t", path, b"\0"].concat());
+        }
+    }
+    info
+}
+
+/// Changes these entries of the user's index, under git's own lock.
+pub(super) fn edit_index(repo: &Repo, empty: &Path, info: Vec<u8>) -> Result<()> {
+    let [index, lock, mark] = ["index", "index.lock", "wgm-lock"].map(|name| repo.git_dir.join(name));
+    // The name is this call's own, since a git from before a crash may still be writing its copy.
+    let next = repo.git_dir.join(format!("wgm-index-{:08x}", fastrand::u32(..)));
+    let failed = || "git's index could not be updated";
+    take_lock(&mark, &lock).map_err(|cause| {
+        Error::failed(failed())
+            .caused_by(cause)
+            .hint(format!("If no git command is running, remove {}.", lock.display()))
+    })?;
+    let update = || {
+        copy_index(&index, &next).context(failed)?;
+        let call = repo.call_in(empty).env("GIT_INDEX_FILE", &next);
+        call.args(["update-index", "-z", "--index-info"]).input(info).run().context(failed)?;
+        fs::rename(&next, &index).context(failed)
+    };
+    let updated = update();
+    updated.and(release(&repo.git_dir).context(failed))
 }
 
 /// A link appears with its content, so a lock of wgm's can always be recognised.

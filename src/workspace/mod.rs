@@ -7,6 +7,7 @@ mod atomic;
 mod autorun;
 mod baseline;
 mod camera;
+mod checkpoint;
 mod commit;
 mod fences;
 mod git;
@@ -38,7 +39,7 @@ mod walk;
 pub mod worktree;
 
 pub use atomic::write_atomic;
-pub use commit::Commit;
+pub use commit::{Commit, CommitStyle};
 pub use fences::Fences;
 pub use open::{Opened, Options};
 pub use ownership::Refusal;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::autorun::Unseen;
 use super::camera::Camera;
-use super::commit::Committer;
+use super::commit::{CommitStyle, Committer};
 use super::git::Git;
 use super::land::{self, Landing};
 use super::mirror::Mirror;
@@ -29,8 +29,9 @@ pub struct Options {
     /// The run's id. If it is the id of the store's last run, that run is resumed, under the rules that it began with.
     pub run: String,
     pub sandboxed: bool,
-    /// Whether the run will commit. A new run then needs a clean work tree.
+    /// Whether the run will commit.
     pub commit: bool,
+    pub commit_style: CommitStyle,
     /// Always in snapshots, even when git ignores it.
     pub plan: Option<ProjectPath>,
     /// Paths that the agent may not change, such as wgm's config and the ledger.
@@ -55,6 +56,7 @@ impl Options {
             run: run.into(),
             sandboxed: true,
             commit: false,
+            commit_style: CommitStyle::Declared,
             plan: None,
             protected: Vec::new(),
             protected_globs: Vec::new(),
@@ -147,18 +149,21 @@ impl Workspace {
         state.quarantine = options.sandboxed.then(|| Quarantine::new(&project, &camera.seen.repositories, &inputs));
 
         let mut committer = None;
-        if options.commit {
+        let declared = options.commit_style == CommitStyle::Declared;
+        if options.commit && (declared || repo.is_some()) {
             let mirror = mirrors.first_mut().ok_or_else(|| {
                 Error::failed("committing requires a clean worktree, and this folder is not in a git repository")
                     .hint("Run `git init` and commit your files, or run without --commit.")
             })?;
-            let stager = Stager::new(&mirror.repo, &snapshots, snapshots.record(state.start)?.tree, options.sandboxed)?;
-            let hooks = (!options.sandboxed).then(|| mirror.repo.hooks_dir(&host.home));
-            let committer = committer.insert(Committer::new(&mirror.repo, stager, &tracked, hooks.as_deref())?);
+            let stager = Stager::new(&mirror.repo, &snapshots, snapshots.record(state.start)?.tree, options)?;
+            let hooks = (declared && !options.sandboxed).then(|| mirror.repo.hooks_dir(&host.home));
+            let committer = committer.insert(Committer::new(mirror, stager, &tracked, hooks.as_deref(), options)?);
             if !is_resumed {
+                state.ownership.base.clone_from(&committer.head.commit);
+            }
+            if declared && !is_resumed {
                 baseline::check(committer, mirror, &snapshots, &camera, &tracked)?;
             }
-            mirror.sync()?;
         }
 
         let reveal = Patterns::new(Vec::new(), &options.reveal)?;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::land::Landing;
 use super::tree::{Delta, Entry};
 use super::{Project, ProjectPath, manifest};
 
@@ -63,6 +64,12 @@ pub(super) struct Ownership {
     declared: BTreeSet<ProjectPath>,
     /// What was wrong with the last turn's manifest.
     fault: Option<Refusal>,
+    /// The message of the last commit, which tells it from another of the same iteration.
+    #[serde(default)]
+    pub message: String,
+    /// HEAD as wgm last left it.
+    #[serde(default)]
+    pub base: Option<String>,
 }
 
 /// A path and its content in a commit. `None` deletes it.
@@ -105,6 +112,17 @@ impl Ownership {
         }
     }
 
+    /// Takes on a change from before the run, of which the committed side is not known.
+    pub fn adopt(&mut self, path: ProjectPath, now: Option<Entry>) {
+        self.pending.entry(path).or_insert(Pending { committed: None, now, excused: true });
+    }
+
+    /// In place of a manifest. What is not `wanted` stays behind, as nobody's fault.
+    pub fn declare_all(&mut self, wanted: impl Fn(&ProjectPath) -> bool) {
+        self.pending.values_mut().for_each(|pending| pending.excused = true);
+        (self.declared, self.fault) = (self.waiting().filter(|path| wanted(path)).cloned().collect(), None);
+    }
+
     /// What to commit, and the changes that stay behind. `is_tracked` is asked only about paths under `.wgm/`.
     pub fn select(
         &self,
@@ -133,10 +151,15 @@ impl Ownership {
         self.pending.keys()
     }
 
-    pub fn committed(&mut self, items: &[Item]) {
-        for (path, _) in items {
+    /// `made` is `None` when HEAD already had it all.
+    pub fn committed(&mut self, landing: &Landing, made: Option<String>) {
+        for (path, _) in &landing.items {
             self.pending.remove(path);
         }
         self.declared.clear();
+        if made.is_some() {
+            self.message.clone_from(&landing.message);
+        }
+        self.base = made.or_else(|| landing.parent.clone());
     }
 }

@@ -63,7 +63,7 @@ impl State {
     }
 
     pub fn landed(&mut self, landing: &Landing, id: String) {
-        self.ownership.committed(&landing.items);
+        self.ownership.committed(landing, Some(id.clone()));
         self.last_commit = Some((landing.iteration, id, landing.items.iter().map(|(path, _)| path.clone()).collect()));
     }
 }

@@ -6,7 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::Seek;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use super::git::{self, as_path};
 use super::mirror::Mirror;
@@ -17,27 +19,34 @@ use super::quarantine::words;
 use super::repo::Repo;
 use super::restore::check_out;
 use super::tree::{self, Entry, Mode};
-use super::{Project, ProjectPath, Snapshots};
+use super::{Options, Project, ProjectPath, Snapshots};
 use crate::error::{Context, Error, Result};
 
 const ATTRIBUTES: &str = ".gitattributes";
+/// Compressed bytes, from which git takes longer to hash and compress a file than to start.
+const LARGE: u64 = 16 << 10;
 
+#[derive(Default)]
 pub(super) struct Stager {
     /// Attribute files and filter scripts as the run found them, by their paths from the repository's top.
     attributes: BTreeMap<ProjectPath, Vec<u8>>,
     scripts: Vec<(ProjectPath, Entry)>,
     /// Filters that run a program in the project by its full path, where an agent can reach what it loads.
     exposed: Vec<String>,
+    /// From the repository's top.
+    plan: Option<ProjectPath>,
+    /// Whether git stores the plan byte for byte.
+    plan_is_verbatim: OnceLock<bool>,
 }
 
 impl Stager {
-    pub fn new(repo: &Repo, snapshots: &Snapshots, start: Oid, sandboxed: bool) -> Result<Self> {
-        let mut stager = Self { attributes: BTreeMap::new(), scripts: Vec::new(), exposed: Vec::new() };
+    pub fn new(repo: &Repo, snapshots: &Snapshots, start: Oid, options: &Options) -> Result<Self> {
+        let mut stager = Self { plan: options.plan.as_ref().map(|plan| repo.to_top(plan)), ..Self::default() };
         let mut named = BTreeSet::new();
         for (name, command) in repo.filters() {
             for word in words(command) {
                 let inside = ProjectPath::from_user(snapshots.project.root(), repo.top.join(&word));
-                if sandboxed && inside.is_some() && Path::new(&word).is_absolute() {
+                if options.sandboxed && inside.is_some() && Path::new(&word).is_absolute() {
                     stager.exposed.push(name.into());
                 }
                 named.extend(inside);
@@ -81,7 +90,7 @@ impl Stager {
             check_out(&stage, &mut reader, path, *entry, None).context(failed)?;
         }
         let filtered = self.filtered(mirror, &root, &files)?;
-        let (apart, plain): (Vec<_>, Vec<_>) =
+        let (apart, mut plain): (Vec<_>, Vec<_>) =
             files.iter().partition(|(path, _)| is_attributes(path) || filtered.contains(path));
 
         let mut info = Vec::new();
@@ -99,6 +108,12 @@ impl Stager {
             let hash = mirror.call_in(&root).args(["hash-object", "-w", "--stdin"]).args([as_path(&how)]);
             list(entry.mode.octal(), &hash.stdin(content).line()?, path);
         }
+        if let Some(at) = plain.iter().position(|(path, _)| Some(path) == self.plan.as_ref())
+            && self.lend_plan(mirror, snapshots, &root, plain[at])?
+        {
+            let (path, entry) = plain.remove(at);
+            list(entry.mode.octal(), &entry.oid.to_string(), path);
+        }
         if !info.is_empty() {
             mirror.call().args(["update-index", "-z", "--index-info"]).input(info).run()?;
         }
@@ -113,6 +128,39 @@ impl Stager {
                 .run()?;
         }
         Ok(())
+    }
+
+    /// A plan can be megabytes that are in every commit, and the snapshot has already hashed and compressed them. This
+    /// gives git that object, and says whether it is the very one that git would make.
+    fn lend_plan(
+        &self,
+        mirror: &Mirror,
+        snapshots: &Snapshots,
+        root: &Path,
+        (path, entry): &(ProjectPath, Entry),
+    ) -> Result<bool> {
+        let (repo, ours) = (&mirror.repo, snapshots.objects.dir.join(entry.oid.loose_path()));
+        let is_usual = repo.object_format == "sha1" && repo.setting("core.sharedrepository").is_none();
+        if !is_usual || !ours.metadata().is_ok_and(|found| found.len() >= LARGE) {
+            return Ok(false);
+        }
+        let theirs = repo.common_dir.join("objects").join(entry.oid.loose_path());
+        let copy = || {
+            let folder = theirs.parent().unwrap_or(&repo.common_dir);
+            fs::create_dir_all(folder)?;
+            // `git gc` removes what a crash leaves under this name.
+            let mut copy = tempfile::Builder::new().prefix("tmp_obj_").tempfile_in(folder)?;
+            std::io::copy(&mut fs::File::open(&ours)?, copy.as_file_mut())?;
+            copy.as_file().set_permissions(PermissionsExt::from_mode(0o444))?;
+            std::io::Result::Ok(copy.persist(&theirs)?)
+        };
+        copy().context(|| format!("cannot write {}", theirs.display()))?;
+        if let Some(is_verbatim) = self.plan_is_verbatim.get() {
+            return Ok(*is_verbatim);
+        }
+        let attributes = mirror.call_in(root).args(["check-attr", "--all", "--"]).args([path.as_path()]).run()?;
+        let converts = repo.setting("core.autocrlf").is_some_and(|value| value != "false");
+        Ok(*self.plan_is_verbatim.get_or_init(|| attributes.is_empty() && !converts))
     }
 
     /// The files that one of the user's filters applies to.

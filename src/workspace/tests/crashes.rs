@@ -64,7 +64,8 @@ fn a_commit_cut_short_is_recognised_and_finished() {
     // Everything is put back as it was just after HEAD moved, with the locks of a git that was killed as well.
     site.sh_with("cp ~/index .git; cp ~/run.json \"$STORE\"; touch .git/HEAD.lock", &[("STORE", &site.store())]);
     site.write(".git/index.lock", "wgm is updating the index\n");
-    let landing = Landing { run: "run".into(), iteration: 1, branch: None, parent, items: vec![(path("a"), None)] };
+    let (message, items) = ("chore: wgm build iteration 1".into(), vec![(path("a"), None)]);
+    let landing = Landing { run: "run".into(), iteration: 1, message, branch: None, parent, items };
     landing.begin(&site.store()).unwrap();
     assert_eq!(site.committing().commit(1).unwrap(), made);
     assert_eq!(site.sh("git status --porcelain; find .git -name '*.lock'"), "");

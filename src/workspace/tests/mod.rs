@@ -1,5 +1,6 @@
 //! Real files and real git, in a scratch home.
 
+mod checkpoints;
 mod commits;
 mod crashes;
 mod hostile;
