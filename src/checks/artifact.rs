@@ -10,7 +10,7 @@ const GUIDES: [&str; 2] = ["AGENTS.md", ".wgm/AGENTS.md"];
 const MAX_BYTES: u64 = 16 << 20;
 
 /// Why plan mode's turn does not count.
-pub fn plan_fault(path: &ProjectPath, before: Option<&Plan>, after: Option<&Plan>) -> Option<String> {
+pub fn plan_fault(path: &impl std::fmt::Display, before: Option<&Plan>, after: Option<&Plan>) -> Option<String> {
     match after {
         None => Some(format!("Phase artifact missing: the agent did not write {path}")),
         Some(plan) if before.map(Plan::fingerprint) == Some(plan.fingerprint()) => {

@@ -1,15 +1,27 @@
 //! The command line. Each command has a file that parses, calls and prints.
 
+mod background;
+mod batch;
 mod demo;
+mod dev;
 mod devcontainer;
 mod diff;
 mod doctor;
+mod export;
 mod init;
+mod lint;
+mod migrate;
 mod print_prompt;
+mod report;
 mod run;
+mod run_file;
+mod run_goal;
+mod run_spec;
+mod swarm;
 mod trust;
 mod undo;
 mod validate;
+mod validate_checks;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -54,6 +66,24 @@ enum Command {
     Review(Flags),
     /// Write down the reusable patterns of the project in --source
     Extract(Flags),
+    /// Run a loop spec, a batch of them, or an open-ended goal
+    Run(Box<run_file::Args>),
+    /// Run several builds at once, each on a branch and in a sandbox of its own
+    Swarm(Box<swarm::Args>),
+    /// Find mistakes in a loop spec or a batch, without running it
+    Lint(Box<lint::Args>),
+    /// Prove that a spec's checks catch the faults that they should
+    ValidateChecks(Box<validate_checks::Args>),
+    /// Turn a feature_list.json into a features.json
+    Migrate(Box<migrate::Args>),
+    /// Write a feature graph's verdicts as JSON lines
+    Export(Box<export::Args>),
+    /// Show a run's receipt: its outcome, changes, checks, cost and caveats
+    Report(Box<report::Args>),
+    /// Start, stop or look at a feature graph's dev server, in the sandbox
+    Dev(Box<dev::Args>),
+    #[command(flatten)]
+    Background(background::Command),
     /// Score the holdout scenarios once, and show why each step missed
     Validate(validate::Args),
     /// Watch a scripted agent take a small project from red to green; needs no key and no registry
@@ -114,6 +144,15 @@ fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
             Command::Build(flags) => run::run(Mode::Build, &flags, host, console).await,
             Command::Review(flags) => run::run(Mode::Review, &flags, host, console).await,
             Command::Extract(flags) => run::run(Mode::Extract, &flags, host, console).await,
+            Command::Run(args) => run_file::run(*args, host, console).await,
+            Command::Swarm(args) => swarm::run(*args, host, console).await,
+            Command::Lint(args) => lint::run(*args, host, console).await,
+            Command::ValidateChecks(args) => validate_checks::run(*args, host, console).await,
+            Command::Migrate(args) => migrate::run(*args, host, console).await,
+            Command::Export(args) => export::run(*args, host, console).await,
+            Command::Report(args) => report::run(*args, host, console).await,
+            Command::Dev(args) => dev::run(*args, host, console).await,
+            Command::Background(command) => background::run(command, host, console).await,
             Command::Validate(args) => validate::run(args, host, console).await,
             Command::Demo(args) => demo::run(args, host, console).await,
             Command::Init(args) => init::run(&args, host, console),
@@ -149,8 +188,14 @@ pub fn command() -> clap::Command {
 
 /// Asks for approval where the project's files need it, and prints the warnings.
 fn load(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> Result<Settings> {
-    let ask = |pending: &config::Pending| console.confirm(&format!("{pending}\nApprove?"));
-    let loaded = config::load(mode, flags, host, &Project::open(&host.cwd)?, ask)?;
+    Ok(warned(config::load(mode, flags, host, &Project::open(&host.cwd)?, approval(console))?, console))
+}
+
+fn approval(console: &Console) -> impl FnMut(&config::Pending) -> bool {
+    |pending| console.confirm(&format!("{pending}\nApprove?"))
+}
+
+fn warned(loaded: config::Loaded, console: &Console) -> Settings {
     loaded.warnings.iter().for_each(|warning| console.warn(warning));
-    Ok(loaded.settings)
+    loaded.settings
 }

@@ -17,17 +17,21 @@ pub async fn run(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> R
         console
             .warn(&format!("{plan} was deleted or emptied in the iteration that was cut off, so wgm has restored it"));
     }
-    let settings = super::load(mode, flags, host, console)?;
-    let crew = Crew::resolve(&settings, host);
+    start(&super::load(mode, flags, host, console)?, flags, host, console).await
+}
+
+/// For every kind of plan, once its settings are loaded.
+pub async fn start(settings: &Settings, flags: &Flags, host: &Host, console: &Console) -> Result<u8> {
+    let crew = Crew::resolve(settings, host);
     if settings.dry_run {
-        return show(&settings, crew, host, console).await.map(|()| 0);
+        return show(settings, crew, host, console).await.map(|()| 0);
     }
     let crew = crew?;
-    check_named_engine(flags, &settings, host).await?;
+    check_named_engine(flags, settings, host).await?;
     for agent in crew.agents().filter(|_| settings.sandbox.enabled) {
         offer_token(agent, host, console).await?;
     }
-    Ok(runner::run(&settings, &crew, host, console).await?.exit_code)
+    Ok(runner::run(settings, &crew, host, console).await?.exit_code)
 }
 
 /// A sandboxed run finds this out when it connects.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Arg, Args};
 
+use super::graph::GraphFlags;
 use super::layer::LimitKeys;
 use super::scalar::{Allowed, Count, Image, Model, Percent, Variable};
 use crate::engine::Preference;
@@ -22,6 +23,8 @@ pub struct Flags {
     pub agent: AgentFlags,
     #[command(flatten)]
     pub run: RunFlags,
+    #[command(flatten)]
+    pub graph: GraphFlags,
     #[command(flatten)]
     pub limits: LimitKeys,
     #[command(flatten)]
@@ -78,6 +81,12 @@ pub struct RunFlags {
     /// Admit a tier of scenarios only once the lower tiers pass
     #[arg(long)]
     pub stratified: bool,
+    /// Have a second, read-only agent check finished work [default: for feature graphs]
+    #[arg(long, overrides_with = "no_verify")]
+    pub verify: bool,
+    /// Run no verifier
+    #[arg(long)]
+    pub no_verify: bool,
     /// Commit each iteration; nothing is ever pushed
     #[arg(long)]
     pub commit: bool,
@@ -93,6 +102,12 @@ pub struct RunFlags {
     /// A host command that is run with WGM_EVENT set to start, retry, error or complete
     #[arg(long, value_name = "CMD")]
     pub notify: Option<String>,
+    /// Write the run's report there when it ends: .md, .html, or else JSON
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// Write the run's events there as they happen, one JSON object a line
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
     /// Exit 0 only when the work is verified as done
     #[arg(long)]
     pub require_done: bool,

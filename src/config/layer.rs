@@ -9,14 +9,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
-use super::Toolchain;
 use super::scalar::{
     Allowed, Bytes, Command, Count, Cpus, Glob, Image, Model, Money, Name, Package, Percent, Span, Switch, Variable,
 };
 use super::yaml::Short;
+use super::{Feed, Lifetime, Location, Notification, Otlp, Toolchain};
 use crate::agent::{AgentSpec, Mock, MockStep};
 use crate::engine::Preference;
 use crate::sandbox::egress::Network;
+use crate::workspace::ProjectPath;
 
 /// Settings for wgm, in a project's wgm.yml or the user's config.yml. Every key is optional.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -39,6 +40,8 @@ pub(super) struct Layer {
     /// `written_gates`, once each scalar has been given its text as written.
     #[serde(skip)]
     pub gates: Option<Vec<GateKeys>>,
+    /// Have a second, read-only agent check finished work. Naming `roles.verifier` turns it on.
+    pub verify: Option<Switch>,
     /// Globs of paths that the agent may not change.
     #[schemars(with = "Option<Vec<Glob>>")]
     #[serde(deserialize_with = "or_empty")]
@@ -53,6 +56,10 @@ pub(super) struct Layer {
     pub metrics: Option<PathBuf>,
     /// A host command that is told of start, retry, error and complete events.
     pub notify: Option<Command>,
+    /// Where to announce milestones and the end of a run.
+    #[schemars(with = "Option<Vec<Notification>>")]
+    #[serde(deserialize_with = "or_empty")]
+    pub notifications: Vec<Notification>,
     /// A host command that prints each iteration's cost.
     pub cost_cmd: Option<Command>,
     /// Exit 0 only when the outcome is `success`.
@@ -83,6 +90,15 @@ pub(super) struct Layer {
     #[schemars(with = "Option<SandboxKeys>")]
     #[serde(deserialize_with = "or_empty")]
     pub sandbox: SandboxKeys,
+    /// The plan of a graph, a spec or a goal. This and the rest come only from those files.
+    #[serde(skip)]
+    pub feed: Option<(Location, Feed)>,
+    #[serde(skip)]
+    pub config_files: Vec<ProjectPath>,
+    #[serde(skip)]
+    pub traces: Vec<Location>,
+    #[serde(skip)]
+    pub otlp: Vec<Otlp>,
 }
 
 type WrittenGates = Option<Vec<Spanned<Short<GateKeys>>>>;
@@ -156,6 +172,15 @@ pub(super) struct RoleKeys {
     /// The agent that scores the prose steps of scenarios.
     #[schemars(with = "Option<Short<AgentKeys>>")]
     pub judge: Option<Agent>,
+    /// The read-only agent that checks finished work.
+    #[schemars(with = "Option<Short<AgentKeys>>")]
+    pub verifier: Option<Agent>,
+    /// The read-only agent that reorders a feature graph.
+    #[schemars(with = "Option<Short<AgentKeys>>")]
+    pub replanner: Option<Agent>,
+    /// The agent that tidies the code of a feature graph.
+    #[schemars(with = "Option<Short<AgentKeys>>")]
+    pub gardener: Option<Agent>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -169,6 +194,23 @@ pub(super) struct GateKeys {
     pub timeout: Option<Span>,
     /// Where it runs. `host` needs approval.
     pub r#where: Option<Place>,
+    /// `relative` lets it stay red, as long as no test fails, vanishes or is skipped that did not at the start.
+    pub baseline: Option<Baseline>,
+    /// The JUnit file that it writes, for a relative gate whose output wgm cannot read.
+    pub junit: Option<Glob>,
+}
+
+impl GateKeys {
+    pub fn new(run: Command) -> Self {
+        Self { run, name: None, timeout: None, r#where: None, baseline: None, junit: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Baseline {
+    Absolute,
+    Relative,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -213,6 +255,12 @@ pub struct LimitKeys {
     #[arg(long, value_name = "N")]
     #[serde(default, deserialize_with = "given")]
     pub max_tokens: Option<Count>,
+    /// Fail an iteration that changes more files than this
+    #[arg(long, value_name = "N")]
+    pub max_changed_files: Option<Count>,
+    /// Fail an iteration that adds and removes more lines than this
+    #[arg(long, value_name = "N")]
+    pub max_changed_lines: Option<Count>,
     /// Try a failed agent again this many times in one iteration [default: 2]
     #[arg(long, value_name = "N")]
     pub max_retries: Option<Count>,
@@ -272,6 +320,8 @@ pub(super) struct ServiceKeys {
 pub(super) struct SandboxKeys {
     /// `false` runs the agent and the gates on the host.
     pub enabled: Option<Switch>,
+    /// `run` keeps the agent's container, and its background jobs, from one iteration to the next.
+    pub lifetime: Option<Lifetime>,
     /// The container engine.
     pub engine: Option<Preference>,
     /// An image to use as it is, or `host`.

@@ -3,10 +3,12 @@
 
 pub mod batch;
 mod devcontainer;
+mod feed;
 mod flags;
 pub mod goal;
 pub mod graph;
 mod layer;
+mod observers;
 mod paths;
 mod reach;
 mod recipe;
@@ -21,10 +23,13 @@ mod trust;
 mod yaml;
 
 pub use devcontainer::ImageBuild;
+pub use feed::Feed;
 pub use flags::{AgentFlags, Flags, RunFlags, SandboxFlags, TrustFlags};
+pub use observers::{Notification, Observers, Otlp};
 pub use scalar::{Percent, Span};
 pub use settings::{
-    EnvVar, Escalation, Gate, Limits, Location, Resources, Retry, Roles, SandboxSettings, Service, Settings, Toolchain,
+    EnvVar, Escalation, Gate, Lifetime, Limits, Location, Resources, Retry, Roles, SandboxSettings, Service, Settings,
+    Toolchain,
 };
 pub use trust::Pending;
 pub use yaml::{Document, Short};
@@ -34,7 +39,7 @@ use crate::host::Host;
 use crate::journal::Mode;
 use crate::workspace::Project;
 use devcontainer::Devcontainer;
-use sources::Sources;
+use sources::{Source, Sources};
 
 /// The folder of a project's own prompt templates.
 pub const PROMPTS_DIR: &str = ".wgm/prompts";
@@ -52,10 +57,22 @@ pub fn load(
     flags: &Flags,
     host: &Host,
     project: &Project,
+    ask: impl FnMut(&Pending) -> bool,
+) -> Result<Loaded> {
+    load_with(None, mode, flags, host, project, ask)
+}
+
+/// `named` is the file that `wgm run` was given, which only flags and variables beat.
+fn load_with(
+    named: Option<Source>,
+    mode: Mode,
+    flags: &Flags,
+    host: &Host,
+    project: &Project,
     mut ask: impl FnMut(&Pending) -> bool,
 ) -> Result<Loaded> {
     let mut warnings = Vec::new();
-    let mut sources = Sources::read(flags, host, project, &mut warnings)?;
+    let mut sources = Sources::read(named, mode, flags, host, project, &mut warnings)?;
     let reaches = reach::screen(&mut sources, flags, host, project)?;
     if flags.trust.untrusted {
         warnings.extend(reaches.iter().map(|reach| format!("--untrusted does not let {} {}", reach.file, reach.what)));
@@ -93,7 +110,7 @@ pub fn load(
 
 /// What a run with these flags would ask the user to approve.
 pub fn pending(flags: &Flags, host: &Host, project: &Project) -> Result<Pending> {
-    let mut sources = Sources::read(flags, host, project, &mut Vec::new())?;
+    let mut sources = Sources::read(None, Mode::Build, flags, host, project, &mut Vec::new())?;
     let mut reaches = reach::screen(&mut sources, flags, host, project)?;
     reaches.extend(recipe::wanted(project, true)?.iter().map(recipe::reach));
     reaches.extend(Devcontainer::read(project).ok().flatten().map(|own| own.reach()));

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::layer::{Agent, Layer, LimitKeys, Place, RoleKeys, SandboxKeys};
 use super::scalar::{Bytes, Command, Count, Switch, Variable};
 use super::sources::Sources;
-use super::{Flags, Resources, resolve};
+use super::{Flags, Location, Notification, Resources, resolve};
 use crate::agent::{AgentSpec, is_adapter};
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -102,10 +102,11 @@ impl Screen<'_> {
     fn layer(&mut self, layer: &mut Layer) {
         #[rustfmt::skip]
         let Layer {
-            agent, model, roles: RoleKeys { frugal, planner, judge }, gates, plan, metrics, notify, cost_cmd, scenarios,
-            limits, prices, services, sandbox,
+            agent, model, roles: RoleKeys { frugal, planner, judge, verifier, replanner, gardener }, gates, plan,
+            metrics, notify, cost_cmd, scenarios, limits, prices, services, sandbox, notifications, traces, otlp,
             // These stay in the project.
-            protect: _, commit: _, checkpoint_interval: _, require_done: _, threshold: _, stratified: _,
+            protect: _, commit: _, checkpoint_interval: _, require_done: _, threshold: _, stratified: _, verify: _,
+            config_files: _, feed: _,
             // These are gone or refused by now.
             written_gates: _, key_command: _,
         } = layer;
@@ -115,8 +116,9 @@ impl Screen<'_> {
         let has_effect = |agent: &Agent| flags.agent.is_none() || matches!(agent.0, AgentSpec::Adapter { .. });
         self.one(agent, &None, |agent| agent_reach(agent, off).filter(|_| has_effect(agent)));
         self.one(frugal, &flags.roles.frugal, |agent| agent_reach(agent, off));
-        self.one(planner, &None, |agent| agent_reach(agent, off));
-        self.one(judge, &None, |agent| agent_reach(agent, off));
+        for role in [planner, judge, verifier, replanner, gardener] {
+            self.one(role, &None, |agent| agent_reach(agent, off));
+        }
         self.one(model, &flags.model, |model| local_model(&model.0));
 
         for gate in gates.iter_mut().flatten() {
@@ -133,6 +135,17 @@ impl Screen<'_> {
         self.one(plan, &flags.plan, path("the plan"));
         self.one(metrics, &flags.metrics, path("the ledger"));
         self.one(scenarios, &flags.scenarios, path("the scenarios folder"));
+
+        self.each(notifications, |notification| match notification {
+            Notification::Desktop { .. } => None,
+            Notification::Webhook { url, .. } => Some(format!("send notifications to {url:?}")),
+        });
+        let trace = |file: &Location| path("a trace")(&file.absolute(root));
+        self.each(traces, trace);
+        self.each(otlp, |otlp| match &otlp.endpoint {
+            Some(_) => Some(format!("send traces as {otlp:?}")),
+            None => otlp.file.as_ref().and_then(trace),
+        });
 
         self.limits(limits);
         prices.retain(|model, keys| {
@@ -157,7 +170,7 @@ impl Screen<'_> {
             // These act within the budgets.
             idle_timeout: _, agent_timeout: _, agent_silence: _, max_no_progress_iterations: _,
             max_consecutive_failures: _, max_retries: _, retry_base_delay: _, retry_max_delay: _, escalate_after: _,
-            downgrade_after: _,
+            downgrade_after: _, max_changed_files: _, max_changed_lines: _,
         } = limits;
         let (flags, user) = (&self.invocation.limits, &self.user.limits);
         let count = |key, own: &Option<Count>, n: &Count| raised(n.0, own.as_ref()?.0).then(|| raise(key, n.0));
@@ -176,7 +189,7 @@ impl Screen<'_> {
         let SandboxKeys {
             enabled, image, packages, allow, network, mounts, env, reveal, memory, cpus, processes, tmp,
             // Toolchains are wgm's own recipes, and setup runs in the sandbox or not at all.
-            engine: _, toolchains: _, setup: _,
+            engine: _, lifetime: _, toolchains: _, setup: _,
             // Refused by now.
             build_network: _,
         } = sandbox;

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::layer::{Agent, GateKeys, Layer, LimitKeys, Place, PriceKeys, ServiceKeys};
+use super::layer::{Agent, Baseline, GateKeys, Layer, LimitKeys, Place, PriceKeys, ServiceKeys};
 use super::paths::Paths;
 use super::scalar::{Count, Span, Switch};
 use super::sources::{Sources, variable};
-use super::{EnvVar, Escalation, Flags, Gate, Limits, Resources, Retry, Roles, SandboxSettings, Service, Settings};
+use super::{
+    EnvVar, Escalation, Feed, Flags, Gate, Limits, Location, Observers, Resources, Retry, Roles, SandboxSettings,
+    Service, Settings,
+};
 use crate::agent::{AgentSpec, Price, is_adapter};
 use crate::engine::Preference;
 use crate::error::{Error, Result};
@@ -34,10 +38,18 @@ pub(super) fn settings(
     let gates = sources.first(|layer| &layer.gates).unwrap_or_default();
     let (limits, retry, escalation) = limits(mode, flags, sources);
     let scenarios = paths.scenarios()?;
+    let (plan, feed) = match sources.first(|layer| &layer.feed) {
+        Some(other) => other,
+        None => (Location::Project(paths.plan()?), Feed::Markdown),
+    };
+    let verifier = role(|layer| &layer.roles.verifier);
+    let verify = sources.first(|layer| &layer.verify).map_or(verifier.is_some(), |switch| switch.0);
+    let located = |path: &Option<PathBuf>| path.as_ref().map(|path| Location::new(project.root(), path));
     Ok(Settings {
         mode,
         request: flags.run.request.clone().filter(|request| !request.trim().is_empty()),
-        plan: paths.plan()?,
+        plan,
+        feed,
         source: paths.source()?,
         agent,
         model,
@@ -45,12 +57,16 @@ pub(super) fn settings(
             frugal: role(|layer| &layer.roles.frugal),
             planner: role(|layer| &layer.roles.planner),
             judge: role(|layer| &layer.roles.judge),
+            verifier,
+            replanner: role(|layer| &layer.roles.replanner),
+            gardener: role(|layer| &layer.roles.gardener),
         },
         prompt_stdin: variable::<Switch>(host, "WGM_PROMPT_STDIN")?.is_some_and(|switch| switch.0),
         prices: merged(sources, |layer| &layer.prices, price),
         key_commands: merged(sources, |layer| &layer.key_command, |command| command.value.0),
         gates: gates.into_iter().map(|keys| gate(keys, all_on_host)).collect(),
         gate_file: sources.files.iter().find(|file| file.layer.gates.is_some()).map(|file| file.name.clone()),
+        verify: verify && mode == Mode::Build,
         protect: unique(sources.all(|layer| &layer.protect).map(|glob| glob.0)),
         config_files: sources.config_files.iter().cloned().chain(paths.rival_of(scenarios.as_ref())).collect(),
         scenarios,
@@ -63,6 +79,12 @@ pub(super) fn settings(
         checkpoint_interval: sources.first(|layer| &layer.checkpoint_interval).and_then(|n| NonZeroU64::new(n.0)),
         metrics: paths.metrics(),
         notify: sources.first(|layer| &layer.notify).map(|command| command.0),
+        observers: Observers {
+            notifications: sources.all(|layer| &layer.notifications).collect(),
+            report: located(&flags.run.report),
+            traces: sources.all(|layer| &layer.traces).chain(located(&flags.run.trace)).collect(),
+            otlp: sources.all(|layer| &layer.otlp).collect(),
+        },
         cost_cmd: sources.first(|layer| &layer.cost_cmd).map(|command| command.0),
         parent_task: host.var("WGM_PARENT_TASK").map(Into::into),
         require_done: is_on(|layer| &layer.require_done),
@@ -116,6 +138,8 @@ fn limits(mode: Mode, flags: &Flags, sources: &Sources) -> (Limits, Retry, Escal
         max_consecutive_failures: NonZeroU64::new(count(|keys| &keys.max_consecutive_failures, 3)),
         max_cost: sources.first(|layer| &layer.limits.max_cost).and_then(|money| unless_zero::<Cost>(money.0)),
         max_tokens: NonZeroU64::new(count(|keys| &keys.max_tokens, 0)),
+        max_changed_files: NonZeroU64::new(count(|keys| &keys.max_changed_files, 0)),
+        max_changed_lines: NonZeroU64::new(count(|keys| &keys.max_changed_lines, 0)),
     };
     let retry = Retry {
         max_retries: count(|keys| &keys.max_retries, 2),
@@ -152,6 +176,7 @@ fn sandbox(sources: &Sources, host: &Host, paths: &mut Paths) -> Result<SandboxS
     Ok(SandboxSettings {
         enabled,
         nested: sources.nested,
+        lifetime: sources.first(|layer| &layer.sandbox.lifetime).unwrap_or_default(),
         engine: sources.first(|layer| &layer.sandbox.engine).unwrap_or(Preference::Auto),
         image: sources.first(|layer| &layer.sandbox.image).map(|image| image.0),
         build: None,
@@ -180,6 +205,8 @@ fn gate(keys: GateKeys, all_on_host: bool) -> Gate {
         run,
         timeout: keys.timeout.and_then(|span| unless_zero(span.0)),
         on_host: all_on_host || keys.r#where == Some(Place::Host),
+        relative: keys.baseline == Some(Baseline::Relative),
+        junit: keys.junit.map(|glob| glob.0),
     }
 }
 

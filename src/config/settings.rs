@@ -9,9 +9,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::{Feed, Observers};
 use crate::agent::{AgentSpec, Price};
 use crate::engine::Preference;
-use crate::journal::{Cost, Mode};
+use crate::journal::{Cost, Mode, Subject};
 use crate::sandbox::Mount;
 use crate::sandbox::container::project::Recipe;
 use crate::sandbox::egress::{HostRule, Network};
@@ -21,8 +22,9 @@ use crate::workspace::ProjectPath;
 pub struct Settings {
     pub mode: Mode,
     pub request: Option<String>,
-    /// It may not exist yet.
-    pub plan: ProjectPath,
+    /// It may not exist yet. A Markdown plan is always in the project.
+    pub plan: Location,
+    pub feed: Feed,
     /// The exemplar of extract mode, absolute.
     pub source: Option<PathBuf>,
     /// `None` when the user named none.
@@ -38,6 +40,8 @@ pub struct Settings {
     pub gates: Vec<Gate>,
     /// The name of the file that `gates` came from, for display.
     pub gate_file: Option<String>,
+    /// Whether the verifier checks finished work.
+    pub verify: bool,
     /// Valid globs, relative to the project.
     pub protect: Vec<String>,
     /// The files and folders that this run or a later one takes settings from. Those that do not
@@ -54,6 +58,7 @@ pub struct Settings {
     pub checkpoint_interval: Option<NonZeroU64>,
     pub metrics: Option<Location>,
     pub notify: Option<String>,
+    pub observers: Observers,
     pub cost_cmd: Option<String>,
     pub parent_task: Option<String>,
     pub require_done: bool,
@@ -66,6 +71,15 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn markdown_plan(&self) -> Option<&ProjectPath> {
+        self.plan.in_project().filter(|_| matches!(self.feed, Feed::Markdown))
+    }
+
+    pub fn subject(&self) -> Subject {
+        let (plan, name) = (self.plan.in_project().cloned(), self.feed.name().map(Into::into));
+        Subject { mode: self.mode, kind: self.feed.kind(), plan, name }
+    }
+
     /// Whether the run makes commits, in every iteration or at checkpoints.
     pub fn commits(&self) -> bool {
         self.mode == Mode::Build && (self.commit || self.checkpoint_interval.is_some())
@@ -78,9 +92,12 @@ pub struct Roles {
     pub frugal: Option<AgentSpec>,
     pub planner: Option<AgentSpec>,
     pub judge: Option<AgentSpec>,
+    pub verifier: Option<AgentSpec>,
+    pub replanner: Option<AgentSpec>,
+    pub gardener: Option<AgentSpec>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Gate {
     /// The command itself, unless the user gave a name.
     pub name: String,
@@ -89,6 +106,10 @@ pub struct Gate {
     pub timeout: Option<Duration>,
     /// Also true of every gate when the sandbox is off.
     pub on_host: bool,
+    /// It is judged against its baseline, test by test.
+    pub relative: bool,
+    /// A valid glob of the JUnit files that it writes.
+    pub junit: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -102,6 +123,9 @@ pub struct Limits {
     pub max_consecutive_failures: Option<NonZeroU64>,
     pub max_cost: Option<Cost>,
     pub max_tokens: Option<NonZeroU64>,
+    /// In one iteration.
+    pub max_changed_files: Option<NonZeroU64>,
+    pub max_changed_lines: Option<NonZeroU64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -123,6 +147,7 @@ pub struct SandboxSettings {
     pub enabled: bool,
     /// wgm is itself running in a sandbox, so `enabled` is false.
     pub nested: bool,
+    pub lifetime: Lifetime,
     pub engine: Preference,
     pub image: Option<String>,
     /// From an approved devcontainer.json. `image` comes before it.
@@ -140,6 +165,15 @@ pub struct SandboxSettings {
     pub reveal: Vec<String>,
     pub resources: Resources,
     pub build_network: Option<String>,
+}
+
+/// Of the agent's container.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Lifetime {
+    #[default]
+    Iteration,
+    Run,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -192,8 +226,15 @@ pub enum Location {
 }
 
 impl Location {
-    pub(super) fn new(root: &Path, path: &Path) -> Self {
+    pub fn new(root: &Path, path: &Path) -> Self {
         ProjectPath::from_user(root, path).map_or_else(|| Self::Outside(root.join(path)), Self::Project)
+    }
+
+    pub fn absolute(&self, root: &Path) -> PathBuf {
+        match self {
+            Self::Project(path) => root.join(path.as_path()),
+            Self::Outside(path) => path.clone(),
+        }
     }
 
     pub fn in_project(&self) -> Option<&ProjectPath> {

@@ -16,6 +16,7 @@ use super::{Flags, Location, PROMPTS_DIR};
 use crate::agent::AgentSpec;
 use crate::error::{Error, Result};
 use crate::host::Host;
+use crate::journal::Mode;
 use crate::sandbox::Mount;
 use crate::workspace::{Project, ProjectPath};
 
@@ -47,7 +48,14 @@ enum Kind {
 }
 
 impl Sources {
-    pub fn read(flags: &Flags, host: &Host, project: &Project, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn read(
+        run: Option<Source>,
+        mode: Mode,
+        flags: &Flags,
+        host: &Host,
+        project: &Project,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
         let [project_file, gate_file, prompts] = [PROJECT_FILE, GATE_FILE, PROMPTS_DIR].map(ProjectPath::fixed);
         let mut config_files = vec![project_file.clone(), gate_file.clone(), prompts];
         let read = |location: Location, kind| Source::read(&location, kind, host, project);
@@ -71,6 +79,11 @@ impl Sources {
         if project.exists(&ProjectPath::fixed("wgm.yaml")) && named.is_none() {
             warnings.push(format!("wgm.yaml is not read: rename it to {PROJECT_FILE}"));
         }
+        match run {
+            Some(run) => files.insert(0, run),
+            None => files.extend(super::graph::source(mode, flags, &files, host, project)?),
+        }
+        config_files.extend(files.iter().flat_map(|file| file.layer.config_files.iter().cloned()));
         files.extend(read(Location::Outside(host.config_dir.join("config.yml")), Kind::User)?);
 
         let nested = host.var("WGM_IN_DEVCONTAINER").is_some_and(|value| value != "0");
@@ -151,7 +164,7 @@ fn gates(layer: &mut Layer, document: &Document) -> Result<Option<Vec<GateKeys>>
         };
         let blank =
             |_| document.error_at(entry, "this item is no executable gate").hint("Write a command, or remove it.");
-        Ok(GateKeys { run: text.parse::<Command>().map_err(blank)?, name: None, timeout: None, r#where: None })
+        text.parse().map(GateKeys::new).map_err(blank)
     };
     entries.iter().map(gate).collect::<Result<_>>().map(Some)
 }
@@ -210,6 +223,7 @@ fn invocation(flags: &Flags, host: &Host, nested: bool) -> Result<Layer> {
         scenarios: run.scenarios,
         threshold: run.threshold,
         stratified: on(run.stratified),
+        verify: if run.no_verify { Some(Switch(false)) } else { on(run.verify) },
         limits: flags.limits.clone(),
         sandbox: SandboxKeys {
             enabled: enabled.or(variable(host, "WGM_DEVCONTAINER")?),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Ending, Mode, Scoring, Usage};
+use super::{Check, Cost, Ending, Mode, Scoring, Subject, Terms, Usage, Verification, goal, graph, spec};
 use crate::workspace::{ProjectPath, SnapshotId};
 
 pub const FORMAT: u32 = 1;
@@ -29,8 +29,8 @@ pub enum Event {
     /// Always the first.
     RunStarted {
         format: u32,
-        mode: Mode,
-        plan: ProjectPath,
+        #[serde(flatten)]
+        subject: Subject,
     },
     RunResumed {
         iteration: u64,
@@ -39,11 +39,19 @@ pub enum Event {
     SandboxReady {
         description: String,
     },
+    /// After each of those.
+    Armed(Terms),
     ProbePassed,
     IterationStarted {
         iteration: u64,
         seat: Seat,
         before: SnapshotId,
+        /// Where the host picks it.
+        task: Option<String>,
+    },
+    AttemptStarted {
+        iteration: u64,
+        seat: Seat,
     },
     /// One call of an agent. The probe's iteration is 0.
     AttemptFinished {
@@ -51,6 +59,9 @@ pub enum Event {
         seat: Seat,
         usage: Usage,
         failure: Option<String>,
+        /// The start of its last message.
+        #[serde(default)]
+        summary: String,
     },
     Retrying {
         retry: u64,
@@ -72,14 +83,16 @@ pub enum Event {
         of: usize,
         name: String,
     },
-    GateFinished {
-        name: String,
-        failure: Option<String>,
-        duration_ms: u64,
-    },
+    GateFinished(Check),
+    Verified(Verification),
     Scored(Scoring),
     PathsRestored {
         paths: Vec<ProjectPath>,
+        discarded: SnapshotId,
+    },
+    /// The iteration's changes have been taken back.
+    Reverted {
+        iteration: u64,
         discarded: SnapshotId,
     },
     HostRefused {
@@ -103,6 +116,19 @@ pub enum Event {
     Notice {
         text: String,
     },
+    /// A reason to trust the outcome less.
+    Caveat {
+        text: String,
+    },
+    /// Worth a notification.
+    Alerted {
+        alert: Alert,
+        title: String,
+        message: String,
+    },
+    Graph(graph::Event),
+    Spec(spec::Event),
+    Goal(goal::Event),
     /// Always the last.
     RunEnded(Ending),
 }
@@ -111,12 +137,20 @@ impl Event {
     /// The free text, in which a secret could stand.
     pub fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
-            Self::AttemptFinished { failure, .. } => failure.iter_mut().collect(),
+            Self::IterationStarted { task, .. } => task.iter_mut().collect(),
+            Self::Armed(terms) => terms.guards.iter_mut().collect(),
+            Self::AttemptFinished { failure, summary, .. } => failure.iter_mut().chain([summary]).collect(),
+            Self::GateFinished(check) => check.texts_mut(),
+            Self::Verified(verification) => verification.texts_mut(),
+            Self::Alerted { title, message, .. } => vec![title, message],
+            Self::Graph(event) => event.texts_mut(),
+            Self::Spec(event) => event.texts_mut(),
+            Self::Goal(event) => event.texts_mut(),
             Self::Retrying { after: text, .. }
             | Self::WaitingForUsageLimit { message: text, .. }
             | Self::Answered { text, .. }
             | Self::GateStarted { name: text, .. }
-            | Self::GateFinished { name: text, .. }
+            | Self::Caveat { text }
             | Self::Notice { text } => vec![text],
             Self::HostRefused { host, explanation } => vec![host, explanation],
             Self::Committing(finished) | Self::IterationFinished(finished) => {
@@ -130,7 +164,20 @@ impl Event {
     }
 }
 
-/// Which of a run's agents works. The judge takes no iteration.
+/// What a notification is about. The last three follow from how a run ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Alert {
+    Milestone,
+    Blocked,
+    Stall,
+    Replan,
+    Budget,
+    Complete,
+    Halt,
+}
+
+/// Which of a run's agents works. Only the first two take iterations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Seat {
@@ -138,15 +185,15 @@ pub enum Seat {
     #[default]
     Main,
     Judge,
+    Verifier,
+    Planner,
+    Replanner,
+    Gardener,
 }
 
 impl fmt::Display for Seat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Frugal => "frugal",
-            Self::Main => "main",
-            Self::Judge => "judge",
-        })
+        self.serialize(f)
     }
 }
 

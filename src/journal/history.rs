@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Ending, Event, Finished, Mode, Record, RunId, Scoring, Seat, Store, Usage};
+use super::{Ending, Event, Finished, Record, RunId, Scoring, Seat, Store, Subject, Usage, goal, graph, spec};
 use crate::error::{Error, Result};
-use crate::workspace::{ProjectPath, SnapshotId};
+use crate::workspace::SnapshotId;
 
 #[derive(Clone, Debug, Default)]
 pub struct History {
     /// `None` when the run died before its first record.
-    pub subject: Option<(Mode, ProjectPath)>,
+    pub subject: Option<Subject>,
     pub runtime: Duration,
     pub iterations: BTreeMap<u64, Span>,
     pub last: Option<Finished>,
@@ -26,6 +26,9 @@ pub struct History {
     pub scoring: Option<Scoring>,
     /// By scenario.
     pub best_scores: BTreeMap<String, f64>,
+    pub graph: graph::History,
+    pub spec: spec::History,
+    pub goal: goal::History,
     pub ending: Option<Ending>,
 }
 
@@ -63,7 +66,7 @@ impl History {
     pub fn apply(&mut self, record: &Record) {
         self.runtime = Duration::from_millis(record.runtime_ms);
         match &record.event {
-            Event::RunStarted { mode, plan, .. } => self.subject = Some((*mode, plan.clone())),
+            Event::RunStarted { subject, .. } => self.subject = Some(subject.clone()),
             Event::IterationStarted { iteration, before, .. } => {
                 (self.committing, self.row_in_doubt) = (None, false);
                 // An iteration that is begun again still starts where it first did.
@@ -87,6 +90,9 @@ impl History {
                 self.iterations.entry(finished.row.iteration).and_modify(|span| span.after = Some(finished.after));
                 (self.last, self.unsettled) = (Some(Finished::clone(finished)), Usage::default());
             }
+            Event::Graph(event) => self.graph.apply(event),
+            Event::Spec(event) => self.spec.apply(event),
+            Event::Goal(event) => self.goal.apply(event),
             Event::RunEnded(ending) => self.ending = Some(ending.clone()),
             _ => {}
         }

@@ -16,8 +16,12 @@ pub enum Outcome {
     BudgetExceeded,
     Stalled,
     Failed,
+    Blocked,
     AuthFailed,
     PreflightFailed,
+    BaselineVacuous,
+    SpecTampered,
+    EvaluatorTampered,
     Aborted,
     Error,
 }

@@ -31,8 +31,17 @@ macro_rules! templates {
 
 #[rustfmt::skip]
 const BUILT_IN: &[(&str, &str)] = templates![
-    "grill.md", "analyze.md", "plan.md", "preflight.md", "build.md", "review.md", "extract.md", "probe.md",
-    "judge.md", "intro.md", "rules.md", "failure.md"
+    "grill.md", "analyze.md", "plan.md", "preflight.md", "build.md", "review.md", "extract.md",
+    // Feature graphs.
+
+    // Loop specs.
+
+    // Goals.
+
+    // The host's own questions.
+    "probe.md", "judge.md",
+    // Parts of the others.
+    "intro.md", "rules.md", "failure.md"
 ];
 
 /// Compiled once, at the start of a run.
@@ -78,6 +87,11 @@ impl Prompts {
     /// The prompt of one iteration, in the mode of the context's settings.
     pub fn render(&self, context: &Context) -> Result<String> {
         self.render_safely(&format!("{}.md", context.settings.mode), context.to_value())
+    }
+
+    /// Any template, with the variables of `context` and then `more`.
+    pub fn render_as(&self, name: &str, context: &Context, more: Value) -> Result<String> {
+        self.render_safely(name, context! { ..context.to_value(), ..more })
     }
 
     /// Asks the agent to write `content` to `file`, and nothing else.

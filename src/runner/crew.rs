@@ -1,8 +1,10 @@
 //! The agents of a run.
 
+use std::collections::BTreeMap;
+
 use super::policy::Seats;
 use crate::agent::{Agent, KeyCommands, Options, Place};
-use crate::config::Settings;
+use crate::config::{Feed, Roles, Settings};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Mode, Seat};
@@ -10,10 +12,9 @@ use crate::sandbox::egress::Network;
 use crate::workspace::ProjectPath;
 
 pub struct Crew {
-    /// Takes every turn that `frugal` does not.
+    /// Takes every seat that no other agent has.
     main: Agent,
-    frugal: Option<Agent>,
-    judge: Option<Agent>,
+    others: BTreeMap<Seat, Agent>,
     pub seats: Seats,
 }
 
@@ -42,7 +43,17 @@ impl Crew {
             .as_ref()
             .filter(|_| matches!(settings.mode, Mode::Grill | Mode::Analyze | Mode::Plan));
         let has_holdouts = settings.mode == Mode::Build && settings.scenarios.is_some();
-        let judge = settings.roles.judge.as_ref().filter(|_| has_holdouts).map(role).transpose()?;
+        let is_graph = settings.mode == Mode::Build && matches!(settings.feed, Feed::Graph(_));
+        let Roles { judge, verifier, replanner, gardener, .. } = &settings.roles;
+        let wanted = [
+            (Seat::Judge, judge, has_holdouts),
+            (Seat::Verifier, verifier, settings.verify),
+            (Seat::Replanner, replanner, is_graph),
+            (Seat::Gardener, gardener, is_graph),
+        ];
+        let named =
+            wanted.into_iter().filter_map(|(seat, spec, is_due)| Some((seat, spec.as_ref().filter(|_| is_due)?)));
+        let mut others: BTreeMap<_, _> = named.map(|(seat, spec)| Ok((seat, role(spec)?))).collect::<Result<_>>()?;
         let (main, frugal, seats) = match (planner, &settings.roles.frugal) {
             (Some(planner), _) => (role(planner)?, None, Seats::MainOnly),
             (None, None) => (main()?, None, Seats::MainOnly),
@@ -51,7 +62,8 @@ impl Crew {
             }
             (None, Some(frugal)) => (main()?, Some(role(frugal)?), Seats::Both),
         };
-        Ok(Self { main, frugal, judge, seats })
+        others.extend(frugal.map(|agent| (Seat::Frugal, agent)));
+        Ok(Self { main, others, seats })
     }
 
     /// With no agent but the one that judges.
@@ -60,26 +72,26 @@ impl Crew {
         if let Some(judge) = settings.roles.judge.take() {
             (settings.agent, settings.model) = (Some(judge), None);
         }
-        Self::resolve(&settings, host).map(|crew| Self { frugal: None, ..crew })
+        Self::resolve(&settings, host).map(|crew| Self { others: BTreeMap::new(), ..crew })
     }
 
     pub fn judge(&self) -> &Agent {
-        self.judge.as_ref().unwrap_or(&self.main)
+        self.agent(Seat::Judge)
     }
 
     pub fn agent(&self, seat: Seat) -> &Agent {
-        self.frugal.as_ref().filter(|_| seat == Seat::Frugal).unwrap_or(&self.main)
+        self.others.get(&seat).unwrap_or(&self.main)
     }
 
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {
-        self.frugal.iter().chain([&self.main]).chain(&self.judge)
+        self.others.values().chain([&self.main])
     }
 
     /// Such as `codex (frugal), claude sonnet`.
     pub fn describe(&self) -> String {
         let name =
             |agent: &Agent| [Some(agent.name()), agent.model()].into_iter().flatten().collect::<Vec<_>>().join(" ");
-        let frugal = self.frugal.as_ref().map(|agent| format!("{} (frugal), ", name(agent)));
+        let frugal = self.others.get(&Seat::Frugal).map(|agent| format!("{} (frugal), ", name(agent)));
         format!("{}{}", frugal.unwrap_or_default(), name(&self.main))
     }
 

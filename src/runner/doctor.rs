@@ -126,7 +126,7 @@ fn examine_config(flags: &Flags, host: &Host, findings: &mut Findings) -> Option
             &["List your checks under `gates:` in wgm.yml."],
         );
     }
-    if !project.exists(&settings.plan) {
+    if settings.plan.in_project().is_some_and(|plan| !project.exists(plan)) {
         findings.add(
             "plan",
             Health::Note,

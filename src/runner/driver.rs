@@ -4,30 +4,41 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::policy::{Decision, Fault, Observed};
+use super::claim::Claim;
+use super::course::{Course, Next};
+use super::policy::{Closing, Decision, Fault, Observed};
+use super::verifier::Assignment;
 use super::{Run, sentinel};
 use crate::error::Result;
-use crate::journal::{Ending, Event, Feedback, Finished, Mode, Row};
-use crate::plan::Plan;
-use crate::workspace::{Author, Change, Commit};
+use crate::journal::{Ending, Event, Feedback, Finished, Mode, Row, Verification};
+use crate::text::named;
+use crate::workspace::{Change, SnapshotId};
 
 /// One iteration, as far as it has got.
 pub struct Iteration {
     pub number: u64,
     started: Timestamp,
     began: Instant,
-    pub plan_before: Option<Plan>,
+    /// The project when the iteration first began.
+    pub before: SnapshotId,
+    /// It was begun before, and cut off.
+    pub is_resumed: bool,
     /// For usage limits, and for toolchains and dependencies.
     pub waited: Duration,
+    /// The agent's.
     pub changes: Vec<Change>,
+    pub to_verify: Option<Assignment>,
+    pub verification: Option<Verification>,
+    /// That the whole of the work is done.
+    pub claim: Option<Claim>,
     pub seen: Observed,
     pub feedback: Option<Feedback>,
 }
 
 impl Iteration {
-    pub fn new(number: u64, plan_before: Option<Plan>) -> Self {
-        let (started, began, seen) = (Timestamp::now(), Instant::now(), Observed::default());
-        Self { number, started, began, plan_before, waited: Duration::ZERO, changes: Vec::new(), seen, feedback: None }
+    /// Whether a claim has been made and upheld.
+    pub fn is_done(&self) -> bool {
+        self.seen.closing == Some(Closing::Claim { upheld: true })
     }
 
     pub fn is_sound(&self) -> bool {
@@ -50,37 +61,37 @@ impl Iteration {
 }
 
 impl Run<'_> {
-    pub(super) async fn drive(&mut self) -> Result<Ending> {
-        self.remember_tasks()?;
-        if let Some(ending) = self.catch_up()?.or_else(|| self.reason_not_to_start()) {
-            return Ok(ending);
-        }
-        if let Some(ending) = self.probe().await? {
+    pub(super) async fn drive(&mut self, course: &mut dyn Course) -> Result<Ending> {
+        if let Some(ending) = self.start(course).await? {
             return Ok(ending);
         }
         loop {
             if let Some(ending) = self.reason_not_to_start() {
                 return Ok(ending);
             }
-            let finished = self.iterate().await?;
+            let task = match course.next(self).await? {
+                Next::Task(task) => task,
+                Next::End(ending) => return Ok(ending),
+            };
+            let finished = self.iterate(course, task).await?;
             if let Some(ending) = self.settle(finished)? {
                 return Ok(ending);
             }
         }
     }
 
-    async fn iterate(&mut self) -> Result<Finished> {
-        let mut it = self.begin()?;
-        if let Err(error) = self.work_and_check(&mut it).await {
+    async fn iterate(&mut self, course: &mut dyn Course, task: Option<String>) -> Result<Finished> {
+        let mut it = self.begin(task)?;
+        if let Err(error) = self.work_and_check(course, &mut it).await {
             it.end(error.into());
         }
         self.price(&mut it).await?;
         let finished = self.decide(&it);
-        if !it.is_sound() || !self.commit_is_due(&finished) {
+        if !course.must_land(self, &it, &finished)? {
             return Ok(finished);
         }
         self.recorder.record(Event::Committing(Box::new(finished.clone())))?;
-        match self.commit(it.number) {
+        match course.land(self, &finished) {
             Ok(None) => return Ok(finished),
             Ok(Some(refusal)) => it.fail(Fault::Other, refusal),
             Err(error) => it.end(error.into()),
@@ -88,37 +99,81 @@ impl Run<'_> {
         Ok(self.decide(&it))
     }
 
-    async fn work_and_check(&mut self, it: &mut Iteration) -> Result<()> {
-        let patterns = self.patterns()?;
+    async fn work_and_check(&mut self, course: &mut dyn Course, it: &mut Iteration) -> Result<()> {
         self.provision_turn(it).await?;
         if !it.is_sound() {
             return Ok(());
         }
-        let mut view = self.view();
-        let answer = self.work(it, &mut view).await;
-        self.survey(it, Author::Agent, Some(&view))?;
-        let answer = answer?;
+        course.work(self, it).await?;
+        self.bound_changes(it)?;
         self.provision_gates(it).await?;
-        match self.settings.mode {
-            _ if !it.is_sound() => {}
-            Mode::Build => self.run_gates(it).await?,
-            _ => self.check_artifact(it, patterns, answer)?,
-        }
-        self.weigh_progress(it)?;
-        self.weigh_sentinel(it).await?;
-        self.confirm_afresh(it).await
+        self.run_checks(course, it).await?;
+        course.weigh(self, it)?;
+        self.verify(it).await?;
+        self.weigh_claim(it).await?;
+        self.confirm_afresh(course, it).await
     }
 
-    fn begin(&mut self) -> Result<Iteration> {
+    pub(super) async fn run_checks(&mut self, course: &mut dyn Course, it: &mut Iteration) -> Result<()> {
+        if it.is_sound() && self.settings.mode == Mode::Build {
+            self.run_gates(it).await?;
+        }
+        course.check(self, it).await
+    }
+
+    /// All that comes before the first iteration, or before the next one of a run that resumes.
+    async fn start(&mut self, course: &mut dyn Course) -> Result<Option<Ending>> {
+        let (last, committing) = self.recorder.history(|history| (history.last.clone(), history.committing.clone()));
+        let mut ending = None;
+        if let Some(last) = last {
+            (self.counters, self.feedback, ending) = (last.counters, last.feedback, last.ending);
+        }
+        if ending.is_none() {
+            ending = course.open(self).await?;
+        }
+        if ending.is_none()
+            && let Some(finished) = committing
+            && course.land(self, &finished)?.is_none()
+        {
+            ending = self.settle(finished)?;
+        }
+        if let Some(ending) = ending.or_else(|| self.reason_not_to_start()) {
+            return Ok(Some(ending));
+        }
+        match self.take_baselines().await? {
+            None => self.probe().await,
+            ending => Ok(ending),
+        }
+    }
+
+    fn begin(&mut self, task: Option<String>) -> Result<Iteration> {
         let iteration = self.counters.iterations + 1;
         // Only the run's first snapshot has the ignored files as they were, and undoing the run must undo the probe too.
         let before = if iteration == 1 { self.workspace.start() } else { self.workspace.latest() };
-        // An iteration that a crash cut off is judged against where it first began.
         let first = self.recorder.history(|history| history.iterations.get(&iteration).map(|span| span.before));
-        let plan_then = first.map(|first| self.plan_in(first));
-        self.recorder.record(Event::IterationStarted { iteration, seat: self.policy.seat(&self.counters), before })?;
-        super::lifecycle::make_notes_folder(self.workspace.project().root());
-        Ok(Iteration::new(iteration, plan_then.unwrap_or_else(|| self.plan.clone())))
+        let seat = self.policy.seat(&self.counters);
+        self.recorder.record(Event::IterationStarted { iteration, seat, before, task })?;
+        super::workspace::make_notes_folder(self.workspace.project().root());
+        let it = self.interlude(iteration);
+        Ok(Iteration { before: first.unwrap_or(it.before), is_resumed: first.is_some(), ..it })
+    }
+
+    /// For work that is no iteration, such as the probe or a baseline. What it spends counts toward the next one.
+    pub(super) fn interlude(&self, number: u64) -> Iteration {
+        Iteration {
+            number,
+            started: Timestamp::now(),
+            began: Instant::now(),
+            before: self.workspace.latest(),
+            is_resumed: false,
+            waited: Duration::ZERO,
+            changes: Vec::new(),
+            to_verify: None,
+            verification: None,
+            claim: None,
+            seen: Observed::default(),
+            feedback: None,
+        }
     }
 
     fn decide(&self, it: &Iteration) -> Finished {
@@ -136,30 +191,8 @@ impl Run<'_> {
             cost: seen.spend.cost.filter(|_| self.cost_is_whole()),
             parent: self.settings.parent_task.clone(),
         };
-        let feedback = it
-            .feedback
-            .clone()
-            .map(|feedback| Feedback { changes: super::survey::named(&it.changes, "\n"), ..feedback });
+        let feedback = it.feedback.clone().map(|feedback| Feedback { changes: named(&it.changes, "\n"), ..feedback });
         Finished { row, after: self.workspace.latest(), feedback, counters, ending }
-    }
-
-    /// The last iteration of a run is a checkpoint too.
-    fn commit_is_due(&self, finished: &Finished) -> bool {
-        let checkpoint =
-            self.settings.checkpoint_interval.is_some_and(|interval| finished.row.iteration % interval == 0);
-        let next_is_forbidden =
-            self.policy.forbids_turn(&finished.counters, Default::default(), self.recorder.runtime());
-        let last = finished.ending.is_some() || next_is_forbidden.is_some() || self.halt.cause().is_some();
-        self.settings.commits() && (self.settings.commit || checkpoint || last)
-    }
-
-    /// Returns why nothing could be committed.
-    fn commit(&mut self, iteration: u64) -> Result<Option<Feedback>> {
-        match self.workspace.commit(iteration)? {
-            Commit::Made { id, .. } => self.recorder.record(Event::Committed { iteration, commit: id }).map(|()| None),
-            Commit::Nothing => Ok(None),
-            Commit::Refused(refusal) => Ok(Some(Feedback::new(format!("Nothing was committed: {refusal}")))),
-        }
     }
 
     /// Makes the iteration final. The journal comes first, since all the rest can be redone from it.
@@ -174,22 +207,5 @@ impl Run<'_> {
             self.recorder.record(Event::Switched { to: next })?;
         }
         Ok(ending)
-    }
-
-    /// Finishes what a crash left half done. For a new run there is nothing.
-    fn catch_up(&mut self) -> Result<Option<Ending>> {
-        let (last, committing) = self.recorder.history(|history| (history.last.clone(), history.committing.clone()));
-        if let Some(Finished { feedback, counters, ending, .. }) = last {
-            (self.counters, self.feedback) = (counters, feedback);
-            if ending.is_some() {
-                return Ok(ending);
-            }
-        }
-        match committing {
-            Some(finished) if self.settings.commits() && self.commit(finished.row.iteration)?.is_none() => {
-                self.settle(finished)
-            }
-            _ => Ok(None),
-        }
     }
 }

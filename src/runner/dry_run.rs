@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use super::policy::Seats;
-use super::{Crew, secrets, turn};
+use super::{Crew, course, secrets, turn};
 use crate::agent::Turn;
 use crate::config::Settings;
 use crate::engine;
@@ -22,7 +22,9 @@ const PROMPT: &str = "PROMPT";
 pub fn prompt(settings: &Settings, host: &Host) -> Result<String> {
     let manifest = settings.commits().then(|| Workspace::manifest(1).to_string());
     let context = Context { settings, iteration: 1, manifest: manifest.as_deref(), failure: None, scoring: None };
-    Ok(secrets::redactor(settings, host).redact(&Prompts::load(&Project::open(&host.cwd)?)?.render(&context)?))
+    let project = Project::open(&host.cwd)?;
+    let prompt = course::of(settings, host, &project)?.prompt(&Prompts::load(&project)?, &context)?;
+    Ok(secrets::redactor(settings, host).redact(&prompt))
 }
 
 /// The settings that scripts read, grouped by line.

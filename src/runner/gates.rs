@@ -9,12 +9,21 @@ use super::turn::MAX_REPEATS;
 use crate::checks::gate::{self, Ran};
 use crate::config::Gate;
 use crate::error::Result;
-use crate::journal::{Event, Feedback};
+use crate::journal::{Check, Event, Feedback};
 use crate::sandbox::egress::Access;
 use crate::sandbox::{Command, View};
 use crate::workspace::Author;
 
 impl Run<'_> {
+    /// Before the first turn, for the gates that are judged against a baseline.
+    pub(super) async fn take_baselines(&mut self) -> Result<Option<crate::journal::Ending>> {
+        Ok(None)
+    }
+
+    pub(super) fn bound_changes(&mut self, _: &mut Iteration) -> Result<()> {
+        Ok(())
+    }
+
     /// Stops at the first failure.
     pub(super) async fn run_gates(&mut self, it: &mut Iteration) -> Result<()> {
         let (gates, halt) = (&self.settings.gates, self.halt);
@@ -36,7 +45,12 @@ impl Run<'_> {
             };
             let (name, failure) = (gate.name.clone(), ran.failure());
             let duration_ms = began.elapsed().as_millis() as u64;
-            self.recorder.record(Event::GateFinished { name: name.clone(), failure: failure.clone(), duration_ms })?;
+            self.recorder.record(Event::GateFinished(Check {
+                name: name.clone(),
+                failure: failure.clone(),
+                duration_ms,
+                ..Check::default()
+            }))?;
             let Some(failure) = failure else {
                 it.seen.passed_gates.push(name);
                 continue;

@@ -62,7 +62,10 @@ impl Run<'_> {
         let tally = match held.unwrap_or_else(|cause| Err(self.halted(cause))) {
             Ok(Some(tally)) => tally,
             // The policy sees the same spend, and ends the run in order.
-            Err(ending) if ending.outcome != Outcome::BudgetExceeded => return Ok((it.end(ending), None).1),
+            Err(ending) if ending.outcome != Outcome::BudgetExceeded => {
+                it.end(ending);
+                return Ok(None);
+            }
             Ok(None) | Err(_) => return Ok(None),
         };
         let scoring = recorder.history(|history| tally.scoring(it.number, &history.best_scores));

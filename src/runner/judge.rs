@@ -10,7 +10,8 @@ use tokio::sync::OnceCell;
 
 use super::attempt::{Attempt, Cut, Supervisor};
 use super::policy::Policy;
-use super::turn::{refused, spend};
+use super::spending::{budget_guard, spend};
+use super::turn::refused;
 use super::{Halt, Site};
 use crate::agent::{Agent, FailureKind, Tier, Turn};
 use crate::config::Settings;
@@ -53,7 +54,13 @@ impl Judge for Bench<'_> {
             // Its words could quote the scenario, and the journal's views are not hidden from the agent.
             let failure = report.failure.as_ref().map(|_| "the judge failed".to_owned());
             let (iteration, usage) = (self.iteration, report.usage);
-            (self.record)(Event::AttemptFinished { iteration, seat: Seat::Judge, usage, failure })?;
+            (self.record)(Event::AttemptFinished {
+                iteration,
+                seat: Seat::Judge,
+                usage,
+                failure,
+                summary: String::new(),
+            })?;
             let failure = match (cut, report.failure) {
                 (Some(Cut::TimedOut(limit) | Cut::Silent(limit)), _) => {
                     return Ok(Err(format!("the judge had not answered after {limit:?}")));
@@ -78,7 +85,7 @@ impl Judge for Bench<'_> {
 
 impl Bench<'_> {
     fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
-        super::turn::budget_guard(&self.policy, self.counters, self.settings, self.spent.get())
+        budget_guard(&self.policy, self.counters, self.settings, self.spent.get())
     }
 
     async fn attempt(&self, agent: &Agent, hearing: &Hearing<'_>) -> Result<Attempt, Ending> {

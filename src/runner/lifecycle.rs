@@ -9,34 +9,32 @@ use futures_util::future::try_join_all;
 use super::exam::Exam;
 use super::halt::{Cause, aborted};
 use super::hooks::Hooks;
+use super::plan_file::current_plan;
 use super::policy::Policy;
 use super::recorder::Recorder;
 use super::sentinel::{self, Message};
-use super::survey::{named, read_plan};
-use super::{Crew, Halt, Needs, Run, Site, holdouts, recovery, secrets};
+use super::workspace::{self, open_workspace};
+use super::{Crew, Halt, Needs, Run, Site, course, holdouts, recovery, secrets, terms};
 use crate::config::{Location, Settings};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::journal::{Ending, Event, FORMAT, History, Journal, Ledger, Lock, Logs, Mode, Outcome, RunId, Store};
+use crate::journal::{Ending, Event, FORMAT, History, Journal, Ledger, Lock, Logs, Outcome, RunId, Store};
 use crate::prompt::Prompts;
 use crate::sandbox::egress::Refusal;
 use crate::sandbox::{HostSandbox, Sandbox};
-use crate::ui::{Console, Narrator, spent};
-use crate::workspace::{self, Project, ProjectPath, SetAside, Workspace};
+use crate::ui::{Console, Narrator};
+use crate::workspace::Project;
 
 /// For containers to be removed, and notifications sent, after a signal.
 pub(super) const HURRIED_CLOSE: Duration = Duration::from_millis(1400);
 
 /// An error means that the run never began, so one that could be resumed still can be.
 pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Console) -> Result<Ending> {
-    let project = Project::open(&host.cwd)?.with_holdouts(holdouts(settings));
+    let project = Project::open(&host.cwd)?.with_holdouts(workspace::holdouts(settings));
     let prompts = Prompts::load(&project)?;
     let suite = holdouts::suite(settings, host)?;
     Crew::check_ceilings(Some(crew), settings)?;
-    if settings.mode.needs_plan() && read_plan(&project, &settings.plan)?.is_none_or(|plan| plan.is_blank()) {
-        return Err(Error::failed(format!("there is no plan: {} is missing or empty", settings.plan))
-            .hint("Write one, or have the agent write it: wgm plan --request \"what you want\""));
-    }
+    let mut course = course::of(settings, host, &project)?;
     let store = Store::of(host);
     let lock = store.lock()?;
     let resumable = if settings.fresh { None } else { resumable(&store, settings)? };
@@ -61,7 +59,10 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
     });
     let (ledger, (journal, history, first)) = match begun {
         Ok(begun) => begun,
-        Err(error) => return Err((close_sites().await, error).1),
+        Err(error) => {
+            let _ = close_sites().await;
+            return Err(error);
+        }
     };
     let (id, logs) = (journal.run, Logs::open(&store, journal.run));
     let recorder =
@@ -72,11 +73,10 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
     let exam_site = exam_site.as_ref().unwrap_or(&site);
     let started = (|| {
         recorder.record(first)?;
-        describe(settings, crew, &site, suite.is_some(), recorder)?;
+        terms::declare(settings, &*course, crew, &site, host, recorder)?;
         settings.limits.max_runtime.inspect(|limit| halt.set_deadline(limit.saturating_sub(recorder.runtime())));
         hooks.notify("start", 0);
-        let workspace = open_workspace(settings, crew, host, &store, id, recorder)?;
-        let tasks = recorder.history(|history| history.plan_memory.clone()).map(serde_json::from_value).transpose();
+        let workspace = open_workspace(settings, &*course, crew, host, &store, id, recorder)?;
         Ok(Run {
             settings,
             policy: policy(settings, crew),
@@ -90,9 +90,8 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
             recorder,
             logs: &logs,
             ledger,
-            plan: read_plan(workspace.project(), &settings.plan)?,
+            plan: current_plan(settings, workspace.project())?,
             workspace,
-            tasks: tasks.context(|| "cannot read what the journal holds of the plan")?.unwrap_or_default(),
             counters: Default::default(),
             provisions: Default::default(),
             feedback: None,
@@ -100,7 +99,7 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
         })
     })();
     let (ending, run) = match started {
-        Ok(mut run) => (run.drive().await, Some(run)),
+        Ok(mut run) => (run.drive(&mut *course).await, Some(run)),
         Err(error) => (Err(error), None),
     };
     // The last look at the project counts only once nothing can write to it.
@@ -111,16 +110,6 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
     halt.hurry(HURRIED_CLOSE, hooks.finish()).await;
     let _ = tokio::time::timeout(Duration::from_millis(100), on_host.close()).await;
     Ok(announce(&recorder.narrator, ending))
-}
-
-fn describe(settings: &Settings, crew: &Crew, site: &Site, has_holdouts: bool, recorder: &Recorder) -> Result<()> {
-    let description = format!("Agent: {}. Sandbox: {}.", crew.describe(), site.description);
-    recorder.record(Event::SandboxReady { description })?;
-    if has_holdouts && !settings.sandbox.enabled {
-        recorder
-            .notice("With the sandbox off the holdouts cannot be hidden from the agent, so their score proves less")?;
-    }
-    Ok(())
 }
 
 /// Records the outcome and sends the last notification. Returns the ending as recorded, with secrets taken out.
@@ -144,31 +133,6 @@ fn conclude(ending: Ending, removed: Result<()>, recorder: &Recorder, project: &
     recorder.history(|history| history.ending.clone()).unwrap_or(ending)
 }
 
-impl Run<'_> {
-    fn close(self) -> Result<()> {
-        let recorder = self.recorder;
-        let uncommitted = self.workspace.uncommitted();
-        report_set_aside(recorder, &self.workspace.close()?)?;
-        if !uncommitted.is_empty() {
-            recorder.notice(format!(
-                "Left uncommitted: {}\nThe next run that commits needs a clean worktree, so commit, discard or ignore them first.",
-                named(&uncommitted, ", ")
-            ))?;
-        }
-        if !self.run_by_tools.is_empty() {
-            let files = named(&Vec::from_iter(self.run_by_tools), ", ");
-            recorder.notice(format!(
-                "Review these before you use the project, since tools run them by themselves: {files}"
-            ))?;
-        }
-        let usage = recorder.history(|history| history.usage.clone());
-        for (seat, usage) in usage.into_iter().filter(|(_, usage)| !usage.is_nothing()) {
-            recorder.narrator.console.line(&format!("Spent by the {seat} agent: {}", spent(usage)));
-        }
-        Ok(())
-    }
-}
-
 fn announce(narrator: &Narrator, ending: Ending) -> Ending {
     narrator.ending(&ending);
     ending
@@ -176,7 +140,7 @@ fn announce(narrator: &Narrator, ending: Ending) -> Ending {
 
 fn policy(settings: &Settings, crew: &Crew) -> Policy {
     let Settings { mode, limits, retry, escalation, require_done, .. } = *settings;
-    Policy { mode, seats: crew.seats, limits, retry, escalation, require_done }
+    Policy { mode, kind: settings.feed.kind(), seats: crew.seats, limits, retry, escalation, require_done }
 }
 
 async fn open_site(
@@ -202,7 +166,7 @@ async fn open_site(
 fn resumable(store: &Store, settings: &Settings) -> Result<Option<(RunId, History, u64)>> {
     let Some(run) = store.runs().pop() else { return Ok(None) };
     let (history, length) = History::read(store, run)?;
-    let same = history.subject == Some((settings.mode, settings.plan.clone()));
+    let same = history.subject == Some(settings.subject());
     Ok((same && history.ending.is_none()).then_some((run, history, length)))
 }
 
@@ -216,7 +180,7 @@ fn begin(
 ) -> Result<(Journal, History, Event)> {
     let Some((run, history, length)) = resumable else {
         sentinel::clear(project, Message::Stop)?;
-        let started = Event::RunStarted { format: FORMAT, mode: settings.mode, plan: settings.plan.clone() };
+        let started = Event::RunStarted { format: FORMAT, subject: settings.subject() };
         return Ok((store.create(lock)?, History::default(), started));
     };
     let iteration = history.last.as_ref().map_or(0, |last| last.row.iteration) + 1;
@@ -229,65 +193,4 @@ fn open_ledger(settings: &Settings, project: &Project) -> Result<Option<Ledger>>
         Location::Outside(path) => Ledger::open_outside(path),
     };
     settings.metrics.as_ref().map(open).transpose()
-}
-
-/// The holdout folder, where the mode must not see it.
-fn holdouts(settings: &Settings) -> Option<ProjectPath> {
-    let hidden = matches!(settings.mode, Mode::Build | Mode::Analyze | Mode::Extract);
-    settings.scenarios.as_ref().and_then(Location::in_project).filter(|_| hidden).cloned()
-}
-
-pub(super) fn workspace_options(settings: &Settings, store: &Store, run: String) -> workspace::Options {
-    let ledger = Vec::from_iter(settings.metrics.as_ref().and_then(Location::in_project).cloned());
-    workspace::Options {
-        sandboxed: settings.sandbox.enabled,
-        commit: settings.commits(),
-        plan: Some(settings.plan.clone()),
-        protected: [&settings.config_files[..], &ledger].concat(),
-        protected_globs: settings.protect.clone(),
-        holdouts: holdouts(settings),
-        reveal: settings.sandbox.reveal.clone(),
-        runner_files: ledger,
-        ..workspace::Options::new(store.folder(), run)
-    }
-}
-
-fn open_workspace(
-    settings: &Settings,
-    crew: &Crew,
-    host: &Host,
-    store: &Store,
-    id: RunId,
-    recorder: &Recorder,
-) -> Result<Workspace> {
-    make_notes_folder(&host.cwd);
-    let mut options = workspace_options(settings, store, id.to_string());
-    options.runner_files.extend(crew.litter());
-    let (workspace, opened) = Workspace::open(host, &options)?;
-    if !opened.unsaved.is_empty() {
-        recorder.notice(format!(
-            "Too large or unreadable, so `wgm undo` cannot bring these back: {}",
-            named(&opened.unsaved, ", ")
-        ))?;
-    }
-    report_set_aside(recorder, &opened.set_aside)?;
-    if let Some(turn) = opened.interrupted {
-        report_set_aside(recorder, &turn.set_aside)?;
-        let paths = turn.tampered.into_iter().map(|change| change.path).collect();
-        turn.discarded.map_or(Ok(()), |discarded| recorder.record(Event::PathsRestored { paths, discarded }))?;
-    }
-    Ok(workspace)
-}
-
-/// Agents are told to write there. Where it cannot be made, the probe says what is wrong.
-pub(super) fn make_notes_folder(project: &std::path::Path) {
-    let _ = std::fs::create_dir(project.join(".wgm"));
-}
-
-pub(super) fn report_set_aside(recorder: &Recorder, set_aside: &[SetAside]) -> Result<()> {
-    let moves: Vec<_> = set_aside.iter().map(|SetAside { from, to }| format!("{from} to {to}")).collect();
-    if moves.is_empty() {
-        return Ok(());
-    }
-    recorder.notice(format!("Renamed, so that nothing on this machine runs code from it: {}", named(&moves, ", ")))
 }

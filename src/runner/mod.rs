@@ -1,6 +1,9 @@
 //! The loop. [`driver`] does the work, and [`policy`] takes the decisions.
 
 mod attempt;
+mod claim;
+mod commit;
+mod course;
 mod crew;
 pub mod doctor;
 mod driver;
@@ -8,8 +11,8 @@ pub mod dry_run;
 mod equipment;
 mod exam;
 mod gates;
-pub mod goal;
-pub mod graph;
+mod goal;
+mod graph;
 mod halt;
 mod holdouts;
 mod hooks;
@@ -17,6 +20,9 @@ mod install;
 mod judge;
 pub mod lanes;
 mod lifecycle;
+mod markdown;
+mod phase;
+mod plan_file;
 mod policy;
 mod probe;
 mod provision;
@@ -27,11 +33,14 @@ mod sentinel;
 mod services;
 mod shell;
 mod site;
-pub mod spec;
+mod spec;
+mod spending;
 mod survey;
+mod terms;
 mod turn;
 mod validate;
-mod verdict;
+mod verifier;
+mod workspace;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -46,12 +55,12 @@ pub use validate::validate;
 
 use crate::config::Settings;
 use crate::journal::{Counters, Feedback, Ledger, Logs};
-use crate::plan::{Plan, TaskMemory};
+use crate::plan::Plan;
 use crate::prompt::Prompts;
 use crate::sandbox::HostSandbox;
 use crate::workspace::{ProjectPath, Workspace};
 
-/// A run in progress. Each step of an iteration adds its methods in a file of its own.
+/// A run in progress, whatever its plan. Each step of an iteration adds its methods in a file of its own.
 struct Run<'a> {
     settings: &'a Settings,
     policy: policy::Policy,
@@ -68,9 +77,8 @@ struct Run<'a> {
     logs: &'a Logs,
     ledger: Option<Ledger>,
     workspace: Workspace,
-    /// As last seen.
+    /// The Markdown plan, as last seen.
     plan: Option<Plan>,
-    tasks: TaskMemory,
     counters: Counters,
     provisions: provision::Provisions,
     /// For the next prompt.

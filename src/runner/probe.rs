@@ -1,12 +1,11 @@
 //! Before real money is spent, checks that the agent can write a file in the project.
 
 use super::Run;
-use super::driver::Iteration;
+use super::plan_file::differ;
 use super::policy::Fault;
 use super::turn::Brief;
 use crate::error::{Error, Result};
 use crate::journal::{Ending, Event, Mode, Outcome};
-use crate::plan::Plan;
 use crate::workspace::{Author, ProjectPath};
 
 const FAILED: &str = "Capability probe failed";
@@ -25,10 +24,10 @@ impl Run<'_> {
         env.insert("WGM_CAPABILITY_PROBE_FILE".into(), self.workspace.project().absolute(&path).into());
         env.insert("WGM_CAPABILITY_PROBE_CONTENT".into(), content.clone().into());
 
-        let (mut it, mut view, before) = (Iteration::new(0, self.plan.clone()), self.view(), self.workspace.latest());
+        let (mut it, mut view, plan) = (self.interlude(0), self.view(), self.plan.clone());
         self.site.sandbox.prepare(&view, 2);
-        let brief = Brief { prompt: self.prompts.probe(&name, &content)?, env, view: &mut view, may_retry: false };
-        let asked = self.ask(&mut it, brief).await;
+        let brief = Brief { env, may_retry: false, ..self.brief(&it, self.prompts.probe(&name, &content)?) };
+        let asked = self.ask(&mut it, &brief, &mut view).await;
         let written = self.workspace.project().read_text(&path, 4096);
         let _ = self.workspace.project().remove(&path);
         self.survey(&mut it, Author::Agent, Some(&view))?;
@@ -40,16 +39,14 @@ impl Run<'_> {
             (None, Err(error)) => error.to_string(),
             (None, Ok(None)) => format!("the agent exited without writing {name}"),
             (None, Ok(Some(text))) if text.trim() != content => format!("the agent wrote other text to {name}"),
-            _ if it.plan_before.as_ref().map(Plan::fingerprint) != self.plan.as_ref().map(Plan::fingerprint) => {
-                "the agent changed the plan".to_owned()
-            }
+            _ if differ(&plan, &self.plan) => "the agent changed the plan".to_owned(),
             _ => return self.recorder.record(Event::ProbePassed).map(|()| None),
         };
         let ending = Ending::fault(Outcome::Failed, format!("{FAILED}: {problem}")).hint(
             "The agent must run unattended and be allowed to edit files. A script must write \
              $WGM_CAPABILITY_PROBE_CONTENT to $WGM_CAPABILITY_PROBE_FILE when that is set, and do nothing else.",
         );
-        let undo = format!("The agent changed files. To put them back: wgm undo --to {before}");
+        let undo = format!("The agent changed files. To put them back: wgm undo --to {}", it.before);
         Ok(Some(if it.changes.is_empty() { ending } else { ending.hint(undo) }))
     }
 

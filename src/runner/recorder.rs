@@ -51,6 +51,10 @@ impl Recorder {
         self.record(Event::Notice { text: text.into() })
     }
 
+    pub fn caveat(&self, text: impl Into<String>) -> Result<()> {
+        self.record(Event::Caveat { text: text.into() })
+    }
+
     pub fn history<T>(&self, read: impl FnOnce(&History) -> T) -> T {
         read(&self.kept().1)
     }

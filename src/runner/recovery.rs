@@ -1,9 +1,9 @@
 //! What a crashed run leaves for the next command to mend, before any run begins.
 
-use super::survey::read_plan;
+use super::plan_file::read_plan;
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{History, Ledger, Lock, Mode, Store};
+use crate::journal::{History, Ledger, Lock, Mode, PlanKind, Store, Subject};
 use crate::workspace::{Project, ProjectPath, Snapshots};
 
 /// Brings back a plan that the agent of a crashed run deleted or emptied, and returns its path. This comes before the
@@ -14,9 +14,10 @@ pub fn recover_plan(mode: Mode, host: &Host) -> Result<Option<ProjectPath>> {
         return Ok(None);
     }
     let lock = store.lock()?;
-    let Some(History { subject: Some((its_mode, plan)), iterations, .. }) = crashed(&store, &lock) else {
+    let Some(History { subject: Some(subject), iterations, .. }) = crashed(&store, &lock) else {
         return Ok(None);
     };
+    let Subject { mode: its_mode, kind: PlanKind::Markdown, plan: Some(plan), .. } = subject else { return Ok(None) };
     let Some(cut_off) = iterations.values().next_back().filter(|span| span.after.is_none() && its_mode == mode) else {
         return Ok(None);
     };

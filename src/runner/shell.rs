@@ -3,7 +3,7 @@
 use tempfile::TempDir;
 
 use super::install::Installer;
-use super::lifecycle::workspace_options;
+use super::workspace::workspace_options;
 use super::{Needs, Site};
 use crate::error::{Context, Result};
 use crate::host::Host;

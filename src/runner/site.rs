@@ -74,10 +74,14 @@ impl Site {
         for agent in agents {
             match agent.install(&facts.architecture) {
                 Install::Nothing => {}
-                Install::Mount { mount, path: folder } => (mounts.push(mount), path.push(folder)).0,
+                Install::Mount { mount, path: folder } => {
+                    mounts.push(mount);
+                    path.push(folder);
+                }
                 Install::Layer { name, recipe } => layers.push(Layer { name: name.to_owned(), lines: recipe }),
             }
         }
+        layers.sort_by(|a, b| a.name.cmp(&b.name));
         layers.dedup();
         let progress = |progress: crate::sandbox::container::image::Progress<'_>| console.progress(progress);
         let images = Images { engine: &engine, host, network: wanted.build_network.as_deref(), progress: &progress };

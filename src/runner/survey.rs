@@ -1,28 +1,13 @@
 //! The snapshot after a turn, and the guards on what it shows.
 
-use std::fmt::Display;
-
 use super::Run;
 use super::driver::Iteration;
 use super::policy::Fault;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::journal::{Event, Feedback};
-use crate::plan::Plan;
 use crate::sandbox::View;
-use crate::workspace::{Author, Change, ChangeKind, Project, ProjectPath, SetAside, SnapshotId};
-
-const MAX_PLAN_BYTES: u64 = 16 << 20;
-const MAX_NAMED: usize = 40;
-
-pub fn read_plan(project: &Project, path: &ProjectPath) -> Result<Option<Plan>> {
-    match project.read_text(path, MAX_PLAN_BYTES)? {
-        // No task would be found in it, so any claim of done would stand.
-        Some(text) if text.contains('\0') => {
-            Err(Error::config(format!("{path} is not UTF-8 text")).hint("Save it as UTF-8."))
-        }
-        text => Ok(text.as_deref().map(Plan::parse)),
-    }
-}
+use crate::text::named;
+use crate::workspace::{Author, Change, SetAside, SnapshotId};
 
 impl Run<'_> {
     /// `view` is what the author saw the project through. `None` means that nothing fenced it in.
@@ -35,29 +20,27 @@ impl Run<'_> {
             self.put_back(it, &turn.tampered, discarded, "These paths are protected")?;
         }
         // In the sandbox a mount has kept the project as it was, so any change is the operator's.
-        if self.settings.mode.is_read_only() && fences.is_none() && !turn.changes.is_empty() {
+        let is_read_only = view.is_some_and(|view| !view.writable);
+        if is_read_only && fences.is_none() && !turn.changes.is_empty() {
             let paths: Vec<_> = turn.changes.iter().map(|change| change.path.clone()).collect();
             let restored = self.workspace.restore(turn.before, Some(&paths))?;
-            return self.put_back(it, &turn.changes, restored.discarded, "This mode may not change the project");
+            let who = if self.settings.mode.is_read_only() { "mode" } else { "step" };
+            return self.put_back(
+                it,
+                &turn.changes,
+                restored.discarded,
+                &format!("This {who} may not change the project"),
+            );
         }
         if turn.changes.is_empty() {
             return Ok(());
         }
-        if author == Author::Agent {
-            it.changes = turn.changes;
+        if author == Author::Agent && !is_read_only {
+            let is_first = it.changes.is_empty() && !it.is_resumed;
+            it.changes =
+                if is_first { turn.changes } else { self.workspace.snapshots().changes(it.before, turn.after)? };
         }
-
-        let path = &self.settings.plan;
-        let has_words = |plan: &Option<Plan>| plan.as_ref().is_some_and(|plan| !plan.is_blank());
-        let plan = read_plan(self.workspace.project(), path).unwrap_or_default();
-        if has_words(&self.plan) && !has_words(&plan) || self.plan.is_some() && plan.is_none() {
-            let restored = self.workspace.restore(turn.before, Some(&[path.clone(), self.plan_file()]))?;
-            self.report_set_aside(&restored.set_aside)?;
-            let change = Change { path: path.clone(), kind: ChangeKind::Deleted };
-            return self.put_back(it, &[change], restored.discarded, "The plan may not be deleted or emptied");
-        }
-        self.plan = plan;
-        Ok(())
+        self.reread_plan(it, turn.before)
     }
 
     /// For after the host has replaced a guarded path, which may now be missing, or a symlink that a mount would follow.
@@ -67,7 +50,13 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn put_back(&self, it: &mut Iteration, changes: &[Change], discarded: SnapshotId, rule: &str) -> Result<()> {
+    pub(super) fn put_back(
+        &self,
+        it: &mut Iteration,
+        changes: &[Change],
+        discarded: SnapshotId,
+        rule: &str,
+    ) -> Result<()> {
         let paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
         it.fail(Fault::Other, Feedback::new(format!("{rule}, so wgm has restored: {}", named(&paths, ", "))));
         self.recorder.record(Event::PathsRestored { paths, discarded })
@@ -90,22 +79,6 @@ impl Run<'_> {
     }
 
     pub(super) fn report_set_aside(&self, set_aside: &[SetAside]) -> Result<()> {
-        super::lifecycle::report_set_aside(self.recorder, set_aside)
+        super::workspace::report_set_aside(self.recorder, set_aside)
     }
-
-    /// Where the plan's text is, which differs from its path when that is a symlink.
-    fn plan_file(&self) -> ProjectPath {
-        self.workspace.plan_file().unwrap_or(&self.settings.plan).clone()
-    }
-
-    pub(super) fn plan_in(&self, snapshot: SnapshotId) -> Option<Plan> {
-        let bytes = self.workspace.snapshots().read(snapshot, &self.plan_file(), MAX_PLAN_BYTES).ok()??;
-        Some(Plan::parse(&String::from_utf8_lossy(&bytes)))
-    }
-}
-
-/// The first few, and how many more there are.
-pub fn named(items: &[impl Display], separator: &str) -> String {
-    let more = (items.len() > MAX_NAMED).then(|| format!("and {} more", items.len() - MAX_NAMED));
-    items.iter().take(MAX_NAMED).map(ToString::to_string).chain(more).collect::<Vec<_>>().join(separator)
 }

@@ -6,29 +6,34 @@ use jiff::Timestamp;
 
 use super::Run;
 use super::attempt::{Attempt, Cut, Supervisor};
+use super::course::Course;
 use super::driver::Iteration;
 use super::halt::{Cause, aborted};
-use super::policy::{Fault, Policy, Spend};
+use super::policy::Fault;
 use super::sentinel::{self, Message};
 use crate::agent::{FailureKind, Tier, Turn};
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::journal::{Counters, Ending, Event, Feedback, Mode, Outcome, Usage};
+use crate::journal::{Ending, Event, Feedback, Mode, Outcome, Seat, Usage};
 use crate::prompt::{Context, Failure};
 use crate::sandbox::egress::Access;
 use crate::sandbox::{Env, Session, Status, View, describe};
-use crate::workspace::{Author, Workspace};
+use crate::workspace::{Author, ProjectPath, Workspace};
 
 /// For an agent to be stopped in order, once the run is halted.
 const HALT_GRACE: Duration = Duration::from_millis(900);
 /// How often the host may take a guard away during one turn.
 pub(super) const MAX_REPEATS: u32 = 10;
+/// How many characters of an answer the journal keeps.
+const MAX_SUMMARY: usize = 1000;
 
 /// What an agent is asked.
-pub struct Brief<'a> {
+pub struct Brief {
     pub prompt: String,
     pub env: Env,
-    pub view: &'a mut View,
+    pub seat: Seat,
+    /// A read-only agent gets a read-only project, and on the host its changes are undone.
+    pub tier: Tier,
     pub may_retry: bool,
 }
 
@@ -50,24 +55,6 @@ pub fn tier(settings: &Settings) -> Tier {
     if settings.mode.is_read_only() { Tier::ReadOnly } else { Tier::Full }
 }
 
-/// `--cost-cmd` has a unit of its own, which dollars cannot be added to.
-pub fn spend(usage: Usage, settings: &Settings) -> Spend {
-    Spend { cost: usage.cost.filter(|_| settings.cost_cmd.is_none()), tokens: usage.tokens.unwrap_or_default().total() }
-}
-
-/// Tells whether a call that has used so much, after `earlier`, takes the run past a ceiling.
-pub fn budget_guard(
-    policy: &Policy,
-    counters: &Counters,
-    settings: &Settings,
-    earlier: Usage,
-) -> impl Fn(Usage) -> Option<Ending> + Sync {
-    move |usage| {
-        let ending = policy.forbids_turn(counters, spend(earlier + usage, settings), Duration::ZERO);
-        ending.filter(|ending| ending.outcome == Outcome::BudgetExceeded)
-    }
-}
-
 /// The end of the run, where no attempt can succeed without the operator.
 pub fn refused(role: &str, crate::agent::Failure { kind, message }: &crate::agent::Failure) -> Option<Ending> {
     let (what, fix) = match kind {
@@ -79,43 +66,57 @@ pub fn refused(role: &str, crate::agent::Failure { kind, message }: &crate::agen
 }
 
 impl Run<'_> {
-    /// Returns the agent's answer, unless it failed.
-    pub(super) async fn work(&mut self, it: &mut Iteration, view: &mut View) -> Result<Option<String>> {
-        let mut env = self.env(it.number);
-        let manifest = self.settings.commits().then(|| Workspace::manifest(it.number));
-        env.extend(
-            manifest
-                .iter()
-                .map(|path| ("WGM_OWNERSHIP_MANIFEST".into(), self.workspace.project().absolute(path).into())),
-        );
-        let failure = self.feedback.as_ref().map(|it| Failure {
-            headline: &it.headline,
-            output: &it.output,
-            changes: &it.changes,
+    /// Renders a prompt with what every template is told: the iteration, the last failure and the scores.
+    pub(super) fn with_context<T>(&self, it: &Iteration, render: impl FnOnce(&Context) -> T) -> T {
+        let failure = self.feedback.as_ref().map(|feedback| Failure {
+            headline: &feedback.headline,
+            output: &feedback.output,
+            changes: &feedback.changes,
         });
-        let manifest = manifest.map(|path| path.to_string());
+        let manifest = self.manifest(it).map(|path| path.to_string());
         let scoring = self.recorder.history(|history| history.scoring.clone());
-        let prompt = self.prompts.render(&Context {
-            settings: self.settings,
-            iteration: it.number,
-            manifest: manifest.as_deref(),
-            failure,
-            scoring: scoring.as_ref(),
-        })?;
-        self.ask(it, Brief { prompt, env, view, may_retry: true }).await
+        let (manifest, scoring) = (manifest.as_deref(), scoring.as_ref());
+        render(&Context { settings: self.settings, iteration: it.number, manifest, failure, scoring })
     }
 
-    pub(super) async fn ask(&mut self, it: &mut Iteration, brief: Brief<'_>) -> Result<Option<String>> {
+    pub(super) fn prompt(&self, course: &dyn Course, it: &Iteration) -> Result<String> {
+        self.with_context(it, |context| course.prompt(self.prompts, context))
+    }
+
+    /// For the agent whose iteration it is. Another role changes the seat and the tier.
+    pub(super) fn brief(&self, it: &Iteration, prompt: String) -> Brief {
+        let mut env = self.env(it.number);
+        let manifest = self.manifest(it).map(|path| self.workspace.project().absolute(&path));
+        env.extend(manifest.map(|path| ("WGM_OWNERSHIP_MANIFEST".into(), path.into())));
+        Brief { prompt, env, seat: self.policy.seat(&self.counters), tier: tier(self.settings), may_retry: true }
+    }
+
+    fn manifest(&self, it: &Iteration) -> Option<ProjectPath> {
+        self.settings.commits().then(|| Workspace::manifest(it.number))
+    }
+
+    /// Asks an agent, then takes the snapshot and applies the guards. Returns the answer, unless the agent failed.
+    pub(super) async fn turn(&mut self, it: &mut Iteration, brief: Brief) -> Result<Option<String>> {
+        let mut view = View { writable: brief.tier != Tier::ReadOnly, ..self.view() };
+        let answer = self.ask(it, &brief, &mut view).await;
+        self.survey(it, Author::Agent, Some(&view))?;
+        answer
+    }
+
+    pub(super) async fn ask(&mut self, it: &mut Iteration, brief: &Brief, view: &mut View) -> Result<Option<String>> {
         let (mut retries, mut waits, mut repeats) = (0, 0, 0);
         let ledger = self.exposed_ledger(self.settings.sandbox.enabled);
         let answer = loop {
-            let pause = match self.attempt(it.number, &brief).await? {
+            let pause = match self.attempt(it.number, brief, view).await? {
                 Verdict::Answered(text) => break Some(text),
-                Verdict::End(ending) => break (it.end(ending), None).1,
+                Verdict::End(ending) => {
+                    it.end(ending);
+                    break None;
+                }
                 Verdict::Repeat(why) if repeats < MAX_REPEATS => {
                     repeats += 1;
                     self.recorder.notice(format!("{why}, so the turn starts again in a new container"))?;
-                    self.renew_fences(it, Author::Agent, brief.view)?;
+                    self.renew_fences(it, Author::Agent, view)?;
                     None
                 }
                 Verdict::Wait { resets_at, message } => {
@@ -138,11 +139,13 @@ impl Run<'_> {
                     Some(delay)
                 }
                 Verdict::Retry(why) | Verdict::GiveUp(why) | Verdict::Repeat(why) => {
-                    break (it.fail(Fault::Other, Feedback::new(why)), None).1;
+                    it.fail(Fault::Other, Feedback::new(why));
+                    break None;
                 }
             };
             if let Some(ending) = self.pause(pause.unwrap_or_default()).await {
-                break (it.end(ending), None).1;
+                it.end(ending);
+                break None;
             }
         };
         self.guard_ledger(it, ledger)?;
@@ -179,30 +182,16 @@ impl Run<'_> {
         }
     }
 
-    /// What agents have reported since the last iteration was recorded.
-    pub(super) fn unsettled(&self) -> Spend {
-        spend(self.recorder.history(|history| history.unsettled), self.settings)
-    }
-
-    /// A lower bound counts toward the ceiling, but must not stand in the ledger as if it were the cost.
-    pub(super) fn cost_is_whole(&self) -> bool {
-        self.settings.cost_cmd.is_some() || !self.recorder.history(|history| history.unsettled.partial)
-    }
-
-    pub(super) fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
-        budget_guard(&self.policy, &self.counters, self.settings, self.recorder.history(|history| history.unsettled))
-    }
-
-    async fn attempt(&mut self, iteration: u64, brief: &Brief<'_>) -> Result<Verdict> {
-        let (seat, halt) = (self.policy.seat(&self.counters), self.halt);
+    async fn attempt(&mut self, iteration: u64, brief: &Brief, view: &View) -> Result<Verdict> {
+        let (seat, halt) = (brief.seat, self.halt);
         let prompt = self.recorder.redactor.redact(&brief.prompt);
         let budget = self.policy.budget(&self.counters, self.unsettled()).filter(|_| self.settings.cost_cmd.is_none());
-        let turn = Turn { tier: tier(self.settings), place: self.site.place, prompt: &prompt, budget };
+        let turn = Turn { tier: brief.tier, place: self.site.place, prompt: &prompt, budget };
         let ready = halt.or(async {
             let launch = self.crew.agent(seat).launch(&turn).await?;
             let access = Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone() };
             let ahead = if iteration == 0 { 1 } else { self.sessions_after(iteration, 0) };
-            Ok::<_, Error>((self.session(brief.view, ahead, access).await?, launch))
+            Ok::<_, Error>((self.session(view, ahead, access).await?, launch))
         });
         let (session, launch) = match ready.await {
             Ok(ready) => ready?,
@@ -217,13 +206,24 @@ impl Run<'_> {
             redactor: &self.recorder.redactor,
             over_budget: &self.budget_guard(),
         };
-        let mut log = self.logs.log(iteration, "agent");
-        let attempt = match halt.or_after(HALT_GRACE, supervisor.run(launch, brief.env.clone(), &mut log)).await {
+        let role = (!matches!(seat, Seat::Main | Seat::Frugal)).then(|| seat.to_string());
+        let mut env = brief.env.clone();
+        env.extend(role.iter().map(|role| ("WGM_ROLE".into(), role.into())));
+        let mut log = self.logs.log(iteration, role.as_deref().unwrap_or("agent"));
+        self.recorder.record(Event::AttemptStarted { iteration, seat })?;
+        let attempt = match halt.or_after(HALT_GRACE, supervisor.run(launch, env, &mut log)).await {
             Ok(attempt) => attempt?,
             Err(cause) => return Ok(Verdict::End(self.halted(cause))),
         };
         let failure = attempt.report.failure.as_ref().map(|failure| failure.message.clone());
-        self.recorder.record(Event::AttemptFinished { iteration, seat, usage: attempt.report.usage, failure })?;
+        let summary = self.recorder.redactor.redact(&attempt.report.final_text).chars().take(MAX_SUMMARY).collect();
+        self.recorder.record(Event::AttemptFinished {
+            iteration,
+            seat,
+            usage: attempt.report.usage,
+            failure,
+            summary,
+        })?;
         self.judge(attempt, iteration)
     }
 
@@ -294,7 +294,7 @@ impl Run<'_> {
 
     /// For the agent and the gates.
     pub(super) fn env(&self, iteration: u64) -> Env {
-        let plan = self.workspace.project().absolute(&self.settings.plan);
+        let plan = self.settings.plan.absolute(self.workspace.project().root());
         Env::from([("WGM_PLAN_FILE".into(), plan.into()), ("WGM_ITER".into(), iteration.to_string().into())])
     }
 }

@@ -27,9 +27,10 @@ impl Narrator {
             Event::SandboxReady { description } => say(Tone::Quiet, description.clone()),
             Event::ProbePassed => say(Tone::Quiet, "Capability probe passed".to_owned()),
             // Scripts count iterations by this line, so no other may hold `wgm` and the mode.
-            Event::IterationStarted { iteration, seat, .. } => {
+            Event::IterationStarted { iteration, seat, task, .. } => {
                 let of = self.max_iterations.map(|limit| format!("/{limit}")).unwrap_or_default();
                 say(Tone::Heading, format!("\n=== wgm {} ({seat}) iteration {iteration}{of} ===", self.mode));
+                task.iter().for_each(|task| say(Tone::Normal, format!("Task: {task}")));
             }
             Event::AttemptFinished { usage, .. } if !usage.is_nothing() => {
                 say(Tone::Quiet, format!("  this turn: {}", spent(*usage)));
@@ -53,7 +54,7 @@ impl Narrator {
                 scoring.failures().iter().for_each(|line| say(Tone::Normal, format!("  {line}")));
             }
             Event::HostRefused { explanation, .. } => say(Tone::Warning, format!("Refused: {explanation}")),
-            Event::PathsRestored { discarded, .. } => {
+            Event::PathsRestored { discarded, .. } | Event::Reverted { discarded, .. } => {
                 say(Tone::Quiet, format!("To get back what wgm is discarding: wgm undo --to {discarded}"));
             }
             Event::Committed { commit, .. } => say(Tone::Quiet, format!("Committed {commit:.10}")),
@@ -64,7 +65,10 @@ impl Narrator {
                 say(Tone::Normal, "Steady progress: returning to the frugal agent".to_owned())
             }
             Event::IterationFinished(finished) => self.iteration(finished),
-            Event::Notice { text } => say(Tone::Warning, text.clone()),
+            Event::Notice { text } | Event::Caveat { text } => say(Tone::Warning, text.clone()),
+            Event::Graph(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
+            Event::Spec(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
+            Event::Goal(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
             _ => {}
         }
     }

@@ -17,8 +17,12 @@ fn a_gate_is_its_text_as_written() {
 fn a_file_reads_the_same_however_it_was_saved() {
     let clean =
         "# Réglages\ngates:\n  - 1.0\n\n  # next\n  - name: tests\n    run: echo é\n    timeout: 1h30m\nsandbox:\n";
-    let tests =
-        Gate { name: "tests".into(), run: "echo é".into(), timeout: Some(Duration::from_secs(5400)), on_host: false };
+    let tests = Gate {
+        name: "tests".into(),
+        run: "echo é".into(),
+        timeout: Some(Duration::from_secs(5400)),
+        ..Gate::default()
+    };
     let saved = [
         clean.to_owned(),
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),

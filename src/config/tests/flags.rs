@@ -54,6 +54,7 @@ fn every_limit_flag_reaches_its_setting() {
         max_consecutive_failures: None,
         max_cost: "0.5".parse().ok(),
         max_tokens: NonZeroU64::new(10),
+        ..Limits::default()
     };
     assert_eq!(settings.limits, limits);
     assert_eq!(settings.retry, Retry { max_retries: 7, base_delay: Duration::ZERO, max_delay: Duration::from_secs(9) });

@@ -1,1 +1,12 @@
 //! A feature graph on the loop.
+
+use super::course::Course;
+use crate::config::Settings;
+use crate::config::graph::GraphSettings;
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::workspace::Project;
+
+pub(super) fn course(_: &GraphSettings, _: &Settings, _: &Host, _: &Project) -> Result<Box<dyn Course>> {
+    Err(Error::config("not built yet"))
+}

@@ -7,7 +7,7 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use crate::config::{Escalation, Limits, Retry};
-use crate::journal::{Cost, Counters, Ending, Mark, Mode, Outcome, Seat};
+use crate::journal::{Cost, Counters, Ending, Mark, Mode, Outcome, PlanKind, Seat};
 
 /// With a ceiling set, this many unreadable costs in a row mean that it cannot be kept.
 const MAX_UNPRICED: u64 = 3;
@@ -20,6 +20,7 @@ const MIN_LIMIT_WAIT: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
     pub mode: Mode,
+    pub kind: PlanKind,
     pub seats: Seats,
     pub limits: Limits,
     pub retry: Retry,
@@ -43,7 +44,7 @@ pub struct Observed {
     pub passed_gates: Vec<String>,
     pub plan_changed: bool,
     pub closed_a_task: bool,
-    pub sentinel: Option<Sentinel>,
+    pub closing: Option<Closing>,
     /// `None` when they were not scored.
     pub holdouts: Option<Trend>,
     pub spend: Spend,
@@ -60,8 +61,9 @@ pub enum Fault {
     Other,
 }
 
+/// A request or a claim that could end the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sentinel {
+pub enum Closing {
     Stop,
     /// A claim of done, in a run that has no check to test it with.
     Unverifiable,
@@ -155,20 +157,24 @@ impl Policy {
         let stalled = seen.fault.is_none() && reached(self.limits.max_no_progress_iterations, counters.unchanged);
         let main_is_due = (broken || stalled) && self.can_escalate(before);
 
-        let ending = match (&seen.fault, seen.sentinel) {
+        let ending = match (&seen.fault, seen.closing) {
             (Some(Fault::Final(ending)), _) => Some(Ending { exit_code: ending.exit_code.max(1), ..ending.clone() }),
-            (None, Some(Sentinel::Claim { upheld: true })) => {
-                let reason = "Stop sentinel found: the agent says that the work is done, and the host's checks agree";
+            (None, Some(Closing::Claim { upheld: true })) => {
+                let reason = match self.kind {
+                    PlanKind::Graph => "Every feature is done, and the host's checks agree",
+                    PlanKind::Spec => "The success rule holds",
+                    _ => "Stop sentinel found: the agent says that the work is done, and the host's checks agree",
+                };
                 Some(self.ending(Outcome::Success, reason.to_owned(), &counters))
             }
-            (None, Some(Sentinel::Unverifiable)) => {
+            (None, Some(Closing::Unverifiable)) => {
                 let reason = "Stop sentinel found: the agent says that the work is done, but with no gate and no holdout nothing can verify it";
                 Some(
                     self.ending(Outcome::Stopped, reason.to_owned(), &counters)
                         .hint("List your checks under `gates:` in wgm.yml."),
                 )
             }
-            (_, Some(Sentinel::Stop)) => Some(self.stopped(&counters)),
+            (_, Some(Closing::Stop)) => Some(self.stopped(&counters)),
             _ if broken && !main_is_due => Some(Ending::fault(
                 Outcome::Failed,
                 format!("Circuit breaker: {} consecutive failed iterations", counters.failures),

@@ -36,12 +36,12 @@ fn observed(letter: char) -> Observed {
         'r' => Observed { fault: red, plan_changed: true, ..base },
         'c' => Observed { fault: red, plan_changed: true, closed_a_task: true, ..base },
         '?' => Observed { plan_changed: true, spend: Spend::default(), ..base },
-        'S' => Observed { sentinel: Some(Sentinel::Stop), ..base },
-        'F' => Observed { sentinel: Some(Sentinel::Stop), fault: red, ..base },
-        'U' => Observed { sentinel: Some(Sentinel::Unverifiable), ..base },
-        'D' => Observed { sentinel: Some(Sentinel::Claim { upheld: true }), ..base },
-        'd' => Observed { sentinel: Some(Sentinel::Claim { upheld: false }), ..base },
-        'L' => Observed { sentinel: Some(Sentinel::Claim { upheld: true }), fault: red, ..base },
+        'S' => Observed { closing: Some(Closing::Stop), ..base },
+        'F' => Observed { closing: Some(Closing::Stop), fault: red, ..base },
+        'U' => Observed { closing: Some(Closing::Unverifiable), ..base },
+        'D' => Observed { closing: Some(Closing::Claim { upheld: true }), ..base },
+        'd' => Observed { closing: Some(Closing::Claim { upheld: false }), ..base },
+        'L' => Observed { closing: Some(Closing::Claim { upheld: true }), fault: red, ..base },
         other => panic!("no such letter: {other}"),
     }
 }
@@ -251,7 +251,7 @@ proptest! {
     fn success_needs_the_last_checks_to_pass(policy in any_policy(), script in "[.+gxrc?dLDSFU]{1,12}") {
         let played = play(&policy, script.chars());
         let last = &played.steps.last().unwrap().1;
-        let earned = last.fault.is_none() && last.sentinel == Some(Sentinel::Claim { upheld: true });
+        let earned = last.fault.is_none() && last.closing == Some(Closing::Claim { upheld: true });
         let ending = played.ending.as_ref();
         prop_assert_eq!(ending.is_some_and(|ending| ending.outcome == Outcome::Success), earned);
         if ending.is_some_and(|ending| ending.exit_code == 0) {

@@ -1,0 +1,13 @@
+//! `wgm run X.batch.yaml`.
+
+use super::run_file::Args;
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::ui::Console;
+
+#[derive(clap::Args)]
+pub struct BatchFlags {}
+
+pub async fn run(_: Args, _: &Host, _: &Console) -> Result<u8> {
+    Err(Error::config("not built yet"))
+}

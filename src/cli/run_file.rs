@@ -1,0 +1,38 @@
+//! `wgm run FILE`.
+
+use std::path::PathBuf;
+
+use crate::config::Flags;
+use crate::config::goal::GoalFlags;
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::ui::Console;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// X.loop.yaml, X.batch.yaml or GOAL.md
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub flags: Flags,
+    #[command(flatten)]
+    pub spec: super::run_spec::SpecFlags,
+    #[command(flatten)]
+    pub batch: super::batch::BatchFlags,
+    #[command(flatten)]
+    pub goal: GoalFlags,
+}
+
+pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
+    let name = args.file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    match name.rsplit_once('.') {
+        Some(("goal", "md")) => super::run_goal::run(args, host, console).await,
+        Some((stem, "yaml" | "yml" | "json")) if stem.ends_with("batch") => {
+            super::batch::run(args, host, console).await
+        }
+        Some((stem, "yaml" | "yml" | "json")) if stem != "features" => super::run_spec::run(args, host, console).await,
+        _ => Err(Error::config(format!("{} is not a file that `wgm run` takes", args.file.display())).hint(
+            "Name a X.loop.yaml, a X.batch.yaml or a GOAL.md. A Markdown plan or a features.json goes to --plan.",
+        )),
+    }
+}

@@ -1,0 +1,81 @@
+//! What the host's checks found.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckKind {
+    #[default]
+    Gate,
+    /// The bound on an iteration's changes.
+    Size,
+    /// A spec's two kinds of evaluator.
+    Command,
+    Experiment,
+}
+
+/// One run of a gate or an evaluator. It belongs to the iteration that began last, unless it is a baseline.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Check {
+    pub name: String,
+    pub kind: CheckKind,
+    /// Completes a sentence such as "The gate …". `None` when it passed.
+    pub failure: Option<String>,
+    pub duration_ms: u64,
+    /// It ran before any agent did.
+    pub baseline: bool,
+    /// It gave no answer, as when it timed out or its output could not be read.
+    pub broken: bool,
+    pub score: Option<f64>,
+    /// For a relative gate, how many tests fail, and the first of those that did not at the baseline.
+    pub failing: Option<usize>,
+    pub new_failures: Vec<String>,
+    /// The head and tail of what a failing check printed.
+    pub output: String,
+}
+
+impl Check {
+    pub(super) fn texts_mut(&mut self) -> Vec<&mut String> {
+        [&mut self.name, &mut self.output].into_iter().chain(&mut self.failure).chain(&mut self.new_failures).collect()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    #[default]
+    Inconclusive,
+}
+
+/// What the verifier found, once the host has weighed it. Only `Pass` is accepted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Verification {
+    /// The title of what it was asked about.
+    pub task: String,
+    pub verdict: Verdict,
+    pub steps: Vec<StepResult>,
+    pub concerns: Vec<String>,
+    pub notes: Option<String>,
+    pub adapter: String,
+    pub model: Option<String>,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StepResult {
+    pub step: String,
+    pub ok: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
+}
+
+impl Verification {
+    pub(super) fn texts_mut(&mut self) -> Vec<&mut String> {
+        let steps = self.steps.iter_mut().flat_map(|step| std::iter::once(&mut step.step).chain(&mut step.evidence));
+        steps.chain([&mut self.task]).chain(&mut self.concerns).chain(&mut self.notes).collect()
+    }
+}

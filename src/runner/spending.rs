@@ -1,0 +1,57 @@
+//! What a run has spent, and what its ceilings leave.
+
+use std::time::Duration;
+
+use super::Run;
+use super::driver::Iteration;
+use super::policy::{Policy, Spend};
+use crate::config::Settings;
+use crate::error::Result;
+use crate::journal::{Counters, Ending, Outcome, Usage};
+
+/// `--cost-cmd` has a unit of its own, which dollars cannot be added to.
+pub fn spend(usage: Usage, settings: &Settings) -> Spend {
+    Spend { cost: usage.cost.filter(|_| settings.cost_cmd.is_none()), tokens: usage.tokens.unwrap_or_default().total() }
+}
+
+/// Tells whether a call that has used so much, after `earlier`, takes the run past a ceiling.
+pub fn budget_guard(
+    policy: &Policy,
+    counters: &Counters,
+    settings: &Settings,
+    earlier: Usage,
+) -> impl Fn(Usage) -> Option<Ending> + Sync {
+    move |usage| {
+        let ending = policy.forbids_turn(counters, spend(earlier + usage, settings), Duration::ZERO);
+        ending.filter(|ending| ending.outcome == Outcome::BudgetExceeded)
+    }
+}
+
+impl Run<'_> {
+    /// What agents have reported since the last iteration was recorded.
+    pub(super) fn unsettled(&self) -> Spend {
+        spend(self.recorder.history(|history| history.unsettled), self.settings)
+    }
+
+    /// A lower bound counts toward the ceiling, but must not stand in the ledger as if it were the cost.
+    pub(super) fn cost_is_whole(&self) -> bool {
+        self.settings.cost_cmd.is_some() || !self.recorder.history(|history| history.unsettled.partial)
+    }
+
+    pub(super) fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
+        budget_guard(&self.policy, &self.counters, self.settings, self.recorder.history(|history| history.unsettled))
+    }
+
+    pub(super) async fn price(&self, it: &mut Iteration) -> Result<()> {
+        it.seen.spend = self.unsettled();
+        // After the deadline the iteration still has its cost, but a signal leaves no time to ask for it.
+        match self.halt.or_signal(self.hooks.cost(it.number)).await.flatten() {
+            Some(Ok(cost)) => it.seen.spend.cost = Some(cost),
+            Some(Err(error)) => {
+                self.recorder.notice(format!("The cost of this iteration is unknown: --cost-cmd {error}"))?
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}

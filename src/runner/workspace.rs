@@ -1,0 +1,100 @@
+//! Opening the project for a run, and the last look at it.
+
+use super::course::Course;
+use super::recorder::Recorder;
+use super::{Crew, Run};
+use crate::config::{Location, Settings};
+use crate::error::Result;
+use crate::host::Host;
+use crate::journal::{Event, Mode, RunId, Store};
+use crate::text::named;
+use crate::ui::spent;
+use crate::workspace::{self, ProjectPath, SetAside, Workspace};
+
+/// The holdout folder, where the mode must not see it.
+pub fn holdouts(settings: &Settings) -> Option<ProjectPath> {
+    let hidden = matches!(settings.mode, Mode::Build | Mode::Analyze | Mode::Extract);
+    settings.scenarios.as_ref().and_then(Location::in_project).filter(|_| hidden).cloned()
+}
+
+pub fn workspace_options(settings: &Settings, store: &Store, run: String) -> workspace::Options {
+    let ledger = Vec::from_iter(settings.metrics.as_ref().and_then(Location::in_project).cloned());
+    workspace::Options {
+        sandboxed: settings.sandbox.enabled,
+        commit: settings.commits(),
+        plan: settings.plan.in_project().cloned(),
+        protected: [&settings.config_files[..], &ledger].concat(),
+        protected_globs: settings.protect.clone(),
+        holdouts: holdouts(settings),
+        reveal: settings.sandbox.reveal.clone(),
+        runner_files: ledger,
+        ..workspace::Options::new(store.folder(), run)
+    }
+}
+
+pub(super) fn open_workspace(
+    settings: &Settings,
+    course: &dyn Course,
+    crew: &Crew,
+    host: &Host,
+    store: &Store,
+    id: RunId,
+    recorder: &Recorder,
+) -> Result<Workspace> {
+    make_notes_folder(&host.cwd);
+    let mut options = workspace_options(settings, store, id.to_string());
+    options.runner_files.extend(crew.litter());
+    course.arm(&mut options);
+    let (workspace, opened) = Workspace::open(host, &options)?;
+    if !opened.unsaved.is_empty() {
+        recorder.caveat(format!(
+            "Too large or unreadable, so `wgm undo` cannot bring these back: {}",
+            named(&opened.unsaved, ", ")
+        ))?;
+    }
+    report_set_aside(recorder, &opened.set_aside)?;
+    if let Some(turn) = opened.interrupted {
+        report_set_aside(recorder, &turn.set_aside)?;
+        let paths = turn.tampered.into_iter().map(|change| change.path).collect();
+        turn.discarded.map_or(Ok(()), |discarded| recorder.record(Event::PathsRestored { paths, discarded }))?;
+    }
+    Ok(workspace)
+}
+
+/// Agents are told to write there. Where it cannot be made, the probe says what is wrong.
+pub fn make_notes_folder(project: &std::path::Path) {
+    let _ = std::fs::create_dir(project.join(".wgm"));
+}
+
+pub fn report_set_aside(recorder: &Recorder, set_aside: &[SetAside]) -> Result<()> {
+    let moves: Vec<_> = set_aside.iter().map(|SetAside { from, to }| format!("{from} to {to}")).collect();
+    if moves.is_empty() {
+        return Ok(());
+    }
+    recorder.notice(format!("Renamed, so that nothing on this machine runs code from it: {}", named(&moves, ", ")))
+}
+
+impl Run<'_> {
+    pub(super) fn close(self) -> Result<()> {
+        let recorder = self.recorder;
+        let uncommitted = self.workspace.uncommitted();
+        report_set_aside(recorder, &self.workspace.close()?)?;
+        if !uncommitted.is_empty() {
+            recorder.caveat(format!(
+                "Left uncommitted: {}\nThe next run that commits needs a clean worktree, so commit, discard or ignore them first.",
+                named(&uncommitted, ", ")
+            ))?;
+        }
+        if !self.run_by_tools.is_empty() {
+            let files = named(&Vec::from_iter(self.run_by_tools), ", ");
+            recorder.caveat(format!(
+                "Review these before you use the project, since tools run them by themselves: {files}"
+            ))?;
+        }
+        let usage = recorder.history(|history| history.usage.clone());
+        for (seat, usage) in usage.into_iter().filter(|(_, usage)| !usage.is_nothing()) {
+            recorder.narrator.console.line(&format!("Spent by the {seat} agent: {}", spent(usage)));
+        }
+        Ok(())
+    }
+}
