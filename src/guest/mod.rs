@@ -6,6 +6,7 @@
 //! binary, where it supervises commands on the host.
 
 mod channel;
+mod jobs;
 mod limits;
 mod process;
 pub mod protocol;

@@ -1,6 +1,5 @@
 //! Starts commands, and ends what they leave behind.
 
-use std::fs;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
@@ -9,7 +8,7 @@ use std::process::{Command, ExitStatus};
 use super::channel::Channel;
 use super::limits::Meter;
 use super::protocol::{Exit, Spawn, Status, Streams, malformed};
-use super::sys;
+use super::{jobs, sys};
 
 pub struct Process {
     pub pid: u32,
@@ -59,14 +58,6 @@ pub fn kill_descendants() {
     if sys::kill_container() {
         return;
     }
-    let us = std::process::id().to_string();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-        let stat = fs::read(entry.path().join("stat")).unwrap_or_default();
-        // The name in brackets may hold anything. The state and the parent follow it.
-        let after_name = stat.rsplit(|byte| *byte == b')').next().unwrap_or_default();
-        if after_name.split(|byte| *byte == b' ').nth(2) == Some(us.as_bytes()) {
-            sys::kill_process(pid);
-        }
-    }
+    let children = jobs::processes().filter(|entry| entry.parent == std::process::id());
+    children.for_each(|child| sys::signal_process(child.pid, sys::SIGKILL));
 }

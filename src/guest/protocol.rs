@@ -56,6 +56,10 @@ pub enum Frame<'a> {
     Close,
     /// From wgm: end every process. The guest answers once none is left.
     Clear,
+    /// From wgm: suspend every process. The answer has a line for each.
+    Hold,
+    /// From wgm: let them go on.
+    Release,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -125,6 +129,8 @@ impl<'a> Frame<'a> {
             Self::Eof => (14, &mut out),
             Self::Close => (15, &mut out),
             Self::Clear => (16, &mut out),
+            Self::Hold => (17, &mut out),
+            Self::Release => (18, &mut out),
         };
         let mut frame = out.0;
         let length = (frame.len() - HEADER) as u32;
@@ -162,6 +168,8 @@ impl<'a> Frame<'a> {
             14 => Self::Eof,
             15 => Self::Close,
             16 => Self::Clear,
+            17 => Self::Hold,
+            18 => Self::Release,
             _ => return Err(malformed()),
         };
         *input = rest;

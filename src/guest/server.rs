@@ -12,6 +12,7 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use super::channel::Channel;
+use super::jobs;
 use super::process::{self, Process};
 use super::protocol::{CHUNK, FIRST_GUEST_ID, Frame, HEARTBEAT, MAX_FILE, MAX_SILENCE, malformed};
 use super::sys::{self, Reaped, Watch};
@@ -118,6 +119,11 @@ impl Server {
             Frame::ReadFile(path) => read_file(&path),
             Frame::Clear => {
                 self.sweep();
+                Ok(Vec::new())
+            }
+            Frame::Hold => Ok(if self.reap() { jobs::hold() } else { Vec::new() }),
+            Frame::Release => {
+                jobs::release();
                 Ok(Vec::new())
             }
             Frame::Signal(signal) => {

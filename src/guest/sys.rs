@@ -14,6 +14,8 @@ use super::protocol::Size;
 
 const LINUX: bool = cfg!(target_os = "linux");
 pub const SIGKILL: u8 = 9;
+pub const SIGSTOP: u8 = if LINUX { 19 } else { 17 };
+pub const SIGCONT: u8 = if LINUX { 18 } else { 19 };
 pub const O_NONBLOCK: c_int = if LINUX { 0o4000 } else { 4 };
 const SIGCHLD: c_int = if LINUX { 17 } else { 20 };
 const TIOCSCTTY: c_ulong = if LINUX { 0x540e } else { 0x2000_7461 };
@@ -122,8 +124,8 @@ pub fn signal_group(leader: u32, signal: u8) {
     kill(-(leader as c_int), signal.into());
 }
 
-pub fn kill_process(pid: u32) {
-    kill(pid as c_int, SIGKILL.into());
+pub fn signal_process(pid: u32, signal: u8) {
+    kill(pid as c_int, signal.into());
 }
 
 /// Kills every other process in the container. Anywhere else it does nothing, and says so.

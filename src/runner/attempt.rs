@@ -1,4 +1,4 @@
-//! One call of an agent, in a fresh session, watched from its start to its end.
+//! One call of an agent, watched from its start to its end.
 
 use std::collections::BTreeMap;
 use std::io;

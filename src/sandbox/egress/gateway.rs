@@ -1,6 +1,7 @@
 //! Swaps a placeholder for the real key, on the way to that key's own provider.
 
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::stream;
 use http_body_util::{BodyExt, StreamBody};
@@ -27,13 +28,19 @@ pub(super) struct Gateway {
     credentials: Vec<Credential>,
     client: Client,
     redactor: Redactor,
+    closed: AtomicBool,
 }
 
 impl Gateway {
     pub fn new(credentials: Vec<Credential>, client: Client) -> Self {
         let redactor = Redactor::default();
         credentials.iter().for_each(|credential| redactor.add(credential.key()));
-        Self { credentials, client, redactor }
+        Self { credentials, client, redactor, closed: AtomicBool::new(false) }
+    }
+
+    /// It takes no further request, not even on a connection that is open.
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::Relaxed);
     }
 
     /// A client that hangs up cancels its request, so the provider stops generating.
@@ -55,7 +62,7 @@ impl Gateway {
         let path = asked.path().trim_start_matches('/');
         let (route, path) = path.split_at(path.find('/').unwrap_or(path.len()));
         let keys: Vec<_> = self.credentials.iter().filter(|credential| credential.route() == route).collect();
-        let Some(provider) = keys.first() else {
+        let Some(provider) = keys.first().filter(|_| !self.closed.load(Ordering::Relaxed)) else {
             return reply(StatusCode::NOT_FOUND, "no provider has this base URL");
         };
         let headers = request.headers_mut();

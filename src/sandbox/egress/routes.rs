@@ -68,6 +68,11 @@ impl Routes {
         self.0.env.clone()
     }
 
+    /// Takes the keys away from the connections that are open. Those to the proxy go on.
+    pub fn withdraw_keys(&self) {
+        self.0.gateway.close();
+    }
+
     /// Serves one connection that the guest accepted on `port`, until it ends or this future is dropped.
     pub async fn serve(&self, port: u16, mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
         let Inner { ports, proxy, gateway, slots, .. } = &*self.0;

@@ -5,7 +5,7 @@ mod daemon;
 mod link;
 mod process;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,7 @@ pub use daemon::{Daemon, Unready};
 use futures_util::future::try_join_all;
 pub(super) use link::Link;
 pub use process::{Command, Control, Output, Process, Signal, describe};
+use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::egress::Routes;
@@ -34,6 +35,9 @@ pub struct Session {
     /// What every command starts with.
     pub(super) env: Env,
     cwd: PathBuf,
+    routes: watch::Sender<Option<Routes>>,
+    /// Those that any of its routes have had.
+    ports: BTreeSet<u16>,
     /// Why the link ended.
     fate: Arc<OnceLock<Fate>>,
     pub(super) anchors: Anchors,
@@ -68,7 +72,8 @@ impl Session {
         let released = CancellationToken::new();
         let keeper = Keeper { link: link.clone(), released: released.clone(), fate: Arc::default() };
         let (fate, _release) = (keeper.fate.clone(), released.clone().drop_guard());
-        (Self { link, env, cwd, fate, anchors: Anchors::default(), scratch: None, released, _release }, keeper)
+        let (routes, ports, anchors) = Default::default();
+        (Self { link, env, cwd, routes, ports, fate, anchors, scratch: None, released, _release }, keeper)
     }
 
     /// A folder of the host for this container alone, which holds its private git directory.
@@ -76,7 +81,7 @@ impl Session {
         self.scratch.as_deref()
     }
 
-    pub(super) fn is_alive(&self) -> bool {
+    pub fn is_alive(&self) -> bool {
         !self.link.has_ended()
     }
 
@@ -85,9 +90,11 @@ impl Session {
         let id = self.link.next_id();
         let channels = (self.link.channel(id), self.link.channel(id + 1));
         let exit = self.link.expect_exit(id);
+        let ways_out = self.routes.borrow().as_ref().map(Routes::env).unwrap_or_default();
+        let ways_out = ways_out.into_iter().map(|(name, value)| (name.into(), value.into()));
         let spawn = Spawn {
             argv: command.argv,
-            env: self.env.clone().into_iter().chain(command.env).collect(),
+            env: self.env.clone().into_iter().chain(ways_out).chain(command.env).collect(),
             cwd: self.cwd.clone(),
             streams: command.streams,
             spare_others: command.spare_others,
@@ -139,14 +146,19 @@ impl Session {
             .context(|| format!("cannot listen on port {port} in the sandbox"))
     }
 
-    /// Opens these ways out to the commands that follow.
+    /// Opens these ways out to the commands that follow, in place of any that it had.
     pub async fn connect_to(&mut self, routes: &Routes) -> Result<()> {
-        self.env.extend(routes.env().into_iter().map(|(name, value)| (name.into(), value.into())));
-        let listening = routes.ports().into_iter().map(|port| {
-            let routes = routes.clone();
+        self.routes.send_replace(Some(routes.clone())).iter().for_each(Routes::withdraw_keys);
+        let new: Vec<_> = routes.ports().into_iter().filter(|port| self.ports.insert(*port)).collect();
+        let listening = new.into_iter().map(|port| {
+            let current = self.routes.subscribe();
             self.listen(port, move |channel| {
-                let routes = routes.clone();
-                async move { routes.serve(port, channel).await }
+                let routes = current.borrow().clone();
+                async move {
+                    if let Some(routes) = routes {
+                        routes.serve(port, channel).await;
+                    }
+                }
             })
         });
         try_join_all(listening).await.map(drop)
@@ -166,6 +178,25 @@ impl Session {
         self.ask(&Frame::Clear).await.map(drop)
     }
 
+    /// Suspends every process, and returns the id and the command of each.
+    pub async fn hold(&self) -> Result<Vec<String>> {
+        let lines = self.ask(&Frame::Hold).await?.unwrap_or_default();
+        Ok(String::from_utf8_lossy(&lines).lines().map(str::to_owned).collect())
+    }
+
+    pub async fn release(&self) -> Result<()> {
+        self.ask(&Frame::Release).await.map(drop)
+    }
+
+    /// From now on every process is ended as soon as a guard breaks, whether or not a command is being watched.
+    pub fn clear_when_unguarded(&self) {
+        let (link, anchors) = (self.link.clone(), self.anchors.clone());
+        tokio::spawn(self.released.clone().run_until_cancelled_owned(async move {
+            first_moved(&anchors).await;
+            link.request(link.next_id(), &Frame::Clear).await
+        }));
+    }
+
     /// How the guest was killed, when it was.
     pub fn killed(&self) -> Option<Exit> {
         match self.fate.get()? {
@@ -181,12 +212,7 @@ impl Session {
 
     /// Returns once [`Self::broken_guard`] finds one.
     pub async fn guard_breaks(&self) -> &Path {
-        loop {
-            tokio::time::sleep(GUARD_POLL).await;
-            if let Some(path) = self.broken_guard() {
-                return path;
-            }
-        }
+        first_moved(&self.anchors).await
     }
 
     async fn ask(&self, frame: &Frame<'_>) -> Result<io::Result<Vec<u8>>> {
@@ -195,6 +221,15 @@ impl Session {
 
     async fn answer<T>(&self, request: impl Future<Output = Option<T>>) -> Result<T> {
         request.await.ok_or_else(|| lost(&self.fate))
+    }
+}
+
+async fn first_moved(anchors: &Anchors) -> &Path {
+    loop {
+        tokio::time::sleep(GUARD_POLL).await;
+        if let Some(path) = anchors.moved() {
+            return path;
+        }
     }
 }
 

@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::sync::{Arc, OnceLock};
 
+use futures_util::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::oneshot;
 
 use super::{Channel, Env, Fate, Link};
 use crate::error::Result;
-use crate::guest::protocol::{CHUNK, Exit, Frame, Limit, Size, Status, Streams};
+use crate::guest::protocol::{CHUNK, Exit, Frame, Limit, Size, Status, Streams, WINDOW};
 
 #[derive(Clone, Default)]
 pub struct Command {
@@ -85,6 +86,9 @@ pub struct Process {
     buffers: [Vec<u8>; 2],
     exit: oneshot::Receiver<Exit>,
     fate: Arc<OnceLock<Fate>>,
+    /// Jobs that it leaves may keep its streams open. [`Output::Exited`] then does not wait for their end, and
+    /// [`Self::last_output`] must follow it.
+    pub leaves_jobs: bool,
 }
 
 impl Process {
@@ -96,7 +100,16 @@ impl Process {
     ) -> Self {
         let (stdout, stdin) = tokio::io::split(stdio);
         let buffers = [vec![0; CHUNK], vec![0; CHUNK]];
-        Self { control, stdin: Some(stdin), stdout: Some(stdout), stderr: Some(stderr), buffers, exit, fate }
+        Self {
+            control,
+            stdin: Some(stdin),
+            stdout: Some(stdout),
+            stderr: Some(stderr),
+            buffers,
+            exit,
+            fate,
+            leaves_jobs: false,
+        }
     }
 
     /// Writes all of standard input in the background, then closes it. The command need not read it.
@@ -109,17 +122,49 @@ impl Process {
     /// Cancel-safe. Must not be called again after [`Output::Exited`] or an error.
     pub async fn next(&mut self) -> Result<Output<'_>> {
         let [out, err] = &mut self.buffers;
-        loop {
+        let exit = loop {
             tokio::select! {
                 Some(count) = read(&mut self.stdout, out) => if count > 0 { return Ok(Output::Stdout(&out[..count])) },
                 Some(count) = read(&mut self.stderr, err) => if count > 0 { return Ok(Output::Stderr(&err[..count])) },
-                else => break,
+                exit = &mut self.exit, if self.leaves_jobs => break exit,
+                else => break (&mut self.exit).await,
             }
-        }
-        match ((&mut self.exit).await, self.fate.get()) {
+        };
+        match (exit, self.fate.get()) {
             (Ok(exit), _) | (Err(_), Some(&Fate::Killed(exit))) => Ok(Output::Exited(exit)),
             (Err(_), _) => Err(super::lost(&self.fate)),
         }
+    }
+
+    /// What it wrote before its end to stdout and to stderr, and [`Self::next`] has not returned. What its jobs write
+    /// from now on is thrown away, since a closed pipe would kill them.
+    pub async fn last_output(mut self) -> [Vec<u8>; 2] {
+        let mut left = [Vec::new(), Vec::new()];
+        self.take_received(&mut left);
+        if self.stdout.is_some() || self.stderr.is_some() {
+            // The guest empties the pipes into the room that has just been made, before it answers anything else.
+            let link = &self.control.link;
+            link.request(link.next_id(), &Frame::ReadFile("/".into())).await;
+            self.take_received(&mut left);
+            self.leaves_jobs = false;
+            tokio::spawn(async move { while let Ok(Output::Stdout(_) | Output::Stderr(_)) = self.next().await {} });
+        }
+        left
+    }
+
+    fn take_received(&mut self, [out, err]: &mut [Vec<u8>; 2]) {
+        take_received(&mut self.stdout, &mut self.buffers[0], out);
+        take_received(&mut self.stderr, &mut self.buffers[1], err);
+    }
+}
+
+/// At most a window of it, since a job may never stop writing.
+fn take_received(stream: &mut Option<impl AsyncReadExt + Unpin>, buffer: &mut [u8], into: &mut Vec<u8>) {
+    let limit = into.len() + WINDOW;
+    while into.len() < limit
+        && let Some(count) = read(stream, buffer).now_or_never().flatten()
+    {
+        into.extend_from_slice(&buffer[..count]);
     }
 }
 
