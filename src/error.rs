@@ -1,6 +1,7 @@
 //! The one error type: what failed, why, and what to do next.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -68,7 +69,8 @@ impl Error {
     }
 
     pub fn hints(&self) -> &[String] {
-        &self.hints
+        let of_the_disk = self.hints.is_empty().then(|| disk_hint(&self.to_string())).flatten();
+        of_the_disk.map_or(&self.hints, std::slice::from_ref)
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -77,6 +79,19 @@ impl Error {
             ErrorKind::Config => 2,
         }
     }
+}
+
+/// The next step, where a message tells of a disk that takes no more. It goes by the words, since git's writes fail too.
+pub fn disk_hint(message: &str) -> Option<&'static String> {
+    static HINTS: LazyLock<[(&str, String); 3]> = LazyLock::new(|| {
+        [
+            ("No space left on device", "Free some space there, then repeat the command."),
+            ("quota exceeded", "Free some space there, then repeat the command."),
+            ("Read-only file system", "Make that disk writable again, then repeat the command."),
+        ]
+        .map(|(cause, hint)| (cause, hint.to_owned()))
+    });
+    HINTS.iter().find(|(cause, _)| message.contains(cause)).map(|(_, hint)| hint)
 }
 
 /// Prints the message and every cause on one line, without the hints.

@@ -29,11 +29,12 @@ pub struct Args {
 pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
     let store = Store::of(host);
     let (run, iteration, span) = History::find(&store, args.run, args.iteration)?;
-    let after = span.after.ok_or_else(|| {
+    let snapshots = Snapshots::open(host, store.folder())?;
+    let so_far = || snapshots.latest_of(&run.to_string()).filter(|latest| *latest != span.before);
+    let after = span.after.or_else(so_far).ok_or_else(|| {
         Error::failed(format!("iteration {iteration} of run {run} has not finished"))
             .hint("Name an earlier one, or wait for it.")
     })?;
-    let snapshots = Snapshots::open(host, store.folder())?;
     if args.json {
         console.json(&json!({ "run": run, "iteration": iteration, "changes": snapshots.changes(span.before, after)? }));
         return Ok(0);

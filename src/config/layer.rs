@@ -241,6 +241,9 @@ pub struct LimitKeys {
     /// End an agent that has printed nothing for this long [default: 30m]
     #[arg(skip)]
     pub agent_silence: Option<Span>,
+    /// Wait this long for a container engine that has gone away [default: 10m]
+    #[arg(skip)]
+    pub engine_wait: Option<Span>,
     /// Stall after this many successful iterations that leave the plan unchanged [default: 3]
     #[arg(long, value_name = "N")]
     pub max_no_progress_iterations: Option<Count>,

@@ -170,7 +170,7 @@ impl Screen<'_> {
             // These act within the budgets.
             idle_timeout: _, agent_timeout: _, agent_silence: _, max_no_progress_iterations: _,
             max_consecutive_failures: _, max_retries: _, retry_base_delay: _, retry_max_delay: _, escalate_after: _,
-            downgrade_after: _, max_changed_files: _, max_changed_lines: _,
+            downgrade_after: _, engine_wait: _, max_changed_files: _, max_changed_lines: _,
         } = limits;
         let (flags, user) = (&self.invocation.limits, &self.user.limits);
         let count = |key, own: &Option<Count>, n: &Count| raised(n.0, own.as_ref()?.0).then(|| raise(key, n.0));

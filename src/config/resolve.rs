@@ -134,6 +134,7 @@ fn limits(mode: Mode, flags: &Flags, sources: &Sources) -> (Limits, Retry, Escal
         idle_timeout: unless_zero(span(|keys| &keys.idle_timeout, 0)),
         agent_timeout: unless_zero(span(|keys| &keys.agent_timeout, 0)),
         agent_silence: unless_zero(span(|keys| &keys.agent_silence, 30 * 60)),
+        engine_wait: unless_zero(span(|keys| &keys.engine_wait, 10 * 60)),
         max_no_progress_iterations: NonZeroU64::new(count(|keys| &keys.max_no_progress_iterations, 3)),
         max_consecutive_failures: NonZeroU64::new(count(|keys| &keys.max_consecutive_failures, 3)),
         max_cost: sources.first(|layer| &layer.limits.max_cost).and_then(|money| unless_zero::<Cost>(money.0)),

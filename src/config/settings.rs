@@ -119,6 +119,7 @@ pub struct Limits {
     pub idle_timeout: Option<Duration>,
     pub agent_timeout: Option<Duration>,
     pub agent_silence: Option<Duration>,
+    pub engine_wait: Option<Duration>,
     pub max_no_progress_iterations: Option<NonZeroU64>,
     pub max_consecutive_failures: Option<NonZeroU64>,
     pub max_cost: Option<Cost>,

@@ -67,7 +67,7 @@ impl Engine {
             if address.starts_with("unix://") { Docker::connect_with_unix } else { Docker::connect_with_http };
         let api = connect(&address, REQUEST_SECONDS, &version).context(|| address.clone())?;
         let service = service.map(|service| Arc::new(service.kept_awake(api.clone())));
-        Ok(Self { api, facts: Arc::new(facts), address: address.into(), _service: service })
+        Ok(Self { api, facts: Arc::new(facts), address: address.into(), service })
     }
 }
 

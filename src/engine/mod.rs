@@ -11,6 +11,7 @@ mod service;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error as ApiError;
@@ -23,9 +24,12 @@ pub use inventory::{ContainerEntry, ContainerState, ImageEntry};
 pub use kind::{Kind, Preference};
 
 use crate::error::{Error, Result};
+use crate::host::Host;
 
 /// On everything that wgm creates.
 const LABEL: &str = "wgm.devcontainer";
+const PING_INTERVAL: Duration = Duration::from_secs(5);
+const MAX_MISSED_PINGS: u32 = 4;
 
 /// A connection to one engine. Clones share it.
 #[derive(Clone)]
@@ -33,7 +37,7 @@ pub struct Engine {
     api: Docker,
     facts: Arc<Facts>,
     address: Arc<str>,
-    _service: Option<Arc<service::Service>>,
+    service: Option<Arc<service::Service>>,
 }
 
 impl Engine {
@@ -50,6 +54,27 @@ impl Engine {
         let answer = tokio::time::timeout(discover::PING_TIME, self.api.ping()).await;
         let answer = answer.unwrap_or(Err(ApiError::RequestTimeoutError));
         answer.map(drop).map_err(|cause| self.error("cannot reach the engine", cause))
+    }
+
+    /// Returns once the engine has answered nothing for about a minute. Its streams may well still be open.
+    pub async fn hangs(&self) {
+        let mut misses = 0;
+        while misses < MAX_MISSED_PINGS {
+            tokio::time::sleep(PING_INTERVAL).await;
+            misses = if self.check().await.is_ok() { 0 } else { misses + 1 };
+        }
+    }
+
+    pub fn silent(&self) -> Error {
+        self.error("cannot reach the engine", ApiError::RequestTimeoutError)
+    }
+
+    /// A connection that works, if the engine is back. A service that wgm started is started again.
+    pub async fn again(&self, host: &Host) -> Result<Self> {
+        match self.check().await {
+            Err(_) if self.service.is_some() => Self::connect(host, Preference::Podman).await,
+            answer => answer.map(|()| self.clone()),
+        }
     }
 
     fn error(&self, action: impl Into<String>, cause: ApiError) -> Error {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::claim::Claim;
 use super::course::{Course, Next};
+use super::outage::is_outage;
 use super::policy::{Closing, Decision, Fault, Observed};
 use super::verifier::Assignment;
 use super::{Run, sentinel};
@@ -61,7 +62,7 @@ impl Iteration {
 }
 
 impl Run<'_> {
-    pub(super) async fn drive(&mut self, course: &mut dyn Course) -> Result<Ending> {
+    pub(super) async fn drive(&mut self, course: &mut dyn Course) -> Result<Ending, Ending> {
         if let Some(ending) = self.start(course).await? {
             return Ok(ending);
         }
@@ -80,10 +81,16 @@ impl Run<'_> {
         }
     }
 
-    async fn iterate(&mut self, course: &mut dyn Course, task: Option<String>) -> Result<Finished> {
+    async fn iterate(&mut self, course: &mut dyn Course, task: Option<String>) -> Result<Finished, Ending> {
         let mut it = self.begin(task)?;
         if let Err(error) = self.work_and_check(course, &mut it).await {
             it.end(error.into());
+        }
+        if let Some(Fault::Final(ending)) = &it.seen.fault
+            && is_outage(ending, self.site)
+        {
+            // It is not the agent's failure, so it is left unfinished, to be begun again.
+            return Err(ending.clone());
         }
         self.price(&mut it).await?;
         let finished = self.decide(&it);

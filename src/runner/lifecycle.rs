@@ -6,9 +6,11 @@ use std::time::Duration;
 use futures_util::TryFutureExt;
 use futures_util::future::try_join_all;
 
+use super::course::Course;
 use super::exam::Exam;
 use super::halt::{Cause, aborted};
 use super::hooks::Hooks;
+use super::outage::{Aftermath, Outages};
 use super::plan_file::current_plan;
 use super::policy::Policy;
 use super::recorder::Recorder;
@@ -18,10 +20,12 @@ use super::{Crew, Halt, Needs, Run, Site, course, holdouts, recovery, secrets, t
 use crate::config::{Location, Settings};
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::journal::{Ending, Event, FORMAT, History, Journal, Ledger, Lock, Logs, Outcome, RunId, Store};
+use crate::journal::{Alert, Ending, Event, FORMAT, History, Journal, Ledger, Lock, Logs, Outcome, RunId, Store};
 use crate::prompt::Prompts;
+use crate::sandbox::container::prune;
 use crate::sandbox::egress::Refusal;
 use crate::sandbox::{HostSandbox, Sandbox};
+use crate::scenario::Suite;
 use crate::ui::{Console, Narrator};
 use crate::workspace::Project;
 
@@ -37,8 +41,37 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
     let mut course = course::of(settings, host, &project)?;
     let store = Store::of(host);
     let lock = store.lock()?;
-    let resumable = if settings.fresh { None } else { resumable(&store, settings)? };
     let halt = Halt::listen(console)?;
+    let sitting = Sitting { settings, crew, host, console, project, prompts, suite, store, lock, halt };
+    let (mut outages, mut fresh) = (Outages::default(), settings.fresh);
+    loop {
+        match sit(&sitting, &mut *course, fresh, &mut outages).await? {
+            Aftermath::End(ending) | Aftermath::Leave(ending) => return Ok(ending),
+            Aftermath::Resume(engine) => prune::sweep(&engine, host).await?,
+        }
+        (course, fresh) = (course::of(settings, host, &sitting.project)?, false);
+    }
+}
+
+/// What lasts while a run is put down and taken up again in one process.
+struct Sitting<'a> {
+    settings: &'a Settings,
+    crew: &'a Crew,
+    host: &'a Host,
+    console: &'a Console,
+    project: Project,
+    prompts: Prompts,
+    suite: Option<Suite>,
+    store: Store,
+    lock: Lock,
+    halt: Halt,
+}
+
+/// Begins or resumes the run, and drives it until it ends or loses its engine.
+async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outages: &mut Outages) -> Result<Aftermath> {
+    let &Sitting { settings, crew, host, console, ref project, ref prompts, ref suite, ref store, ref lock, ref halt } =
+        sitting;
+    let resumable = if fresh { None } else { resumable(store, settings)? };
     let narrator =
         Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };
 
@@ -49,13 +82,14 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
     };
     let (site, exam_site) = match halt.or(opened).await {
         Ok(sites) => sites?,
-        Err(Cause::Signal { name, number }) => return Ok(announce(&narrator, aborted(name, number))),
+        Err(Cause::Signal { name, number }) => return Ok(Aftermath::End(announce(&narrator, aborted(name, number)))),
         Err(Cause::Deadline) => return Err(Error::failed("the run ended before it began")),
     };
-    let close_sites = || try_join_all(exam_site.iter().chain([&site]).map(|site| site.sandbox.close())).map_ok(drop);
-    let begun = open_ledger(settings, &project).and_then(|ledger| {
-        ledger.iter().try_for_each(|ledger| recovery::complete_ledger(&store, &lock, ledger, resumable.is_some()))?;
-        Ok((ledger, begin(&store, &lock, resumable, settings, &project)?))
+    let sites: Vec<_> = exam_site.iter().chain([&site]).collect();
+    let close_sites = || try_join_all(sites.iter().map(|site| site.sandbox.close())).map_ok(drop);
+    let begun = open_ledger(settings, project).and_then(|ledger| {
+        ledger.iter().try_for_each(|ledger| recovery::complete_ledger(store, lock, ledger, resumable.is_some()))?;
+        Ok((ledger, begin(store, lock, resumable, settings, project)?))
     });
     let (ledger, (journal, history, first)) = match begun {
         Ok(begun) => begun,
@@ -64,28 +98,28 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
             return Err(error);
         }
     };
-    let (id, logs) = (journal.run, Logs::open(&store, journal.run));
+    let (id, logs) = (journal.run, Logs::open(store, journal.run));
     let recorder =
         listener.get_or_init(|| Recorder::new(journal, history, narrator, secrets::redactor(settings, host)));
     let on_host = Arc::new(HostSandbox::new(host));
     let hooks = Hooks::new(settings, on_host.clone(), console.clone(), recorder.redactor.clone());
 
     let exam_site = exam_site.as_ref().unwrap_or(&site);
-    let started = (|| {
+    let started = (|| -> Result<_> {
         recorder.record(first)?;
-        terms::declare(settings, &*course, crew, &site, host, recorder)?;
+        terms::declare(settings, course, crew, &site, host, recorder)?;
         settings.limits.max_runtime.inspect(|limit| halt.set_deadline(limit.saturating_sub(recorder.runtime())));
         hooks.notify("start", 0);
-        let workspace = open_workspace(settings, &*course, crew, host, &store, id, recorder)?;
+        let workspace = open_workspace(settings, course, crew, host, store, id, recorder)?;
         Ok(Run {
             settings,
             policy: policy(settings, crew),
             crew,
-            prompts: &prompts,
+            prompts,
             site: &site,
             exam: suite.as_ref().map(|suite| Exam::new(suite, settings, exam_site, host)).transpose()?,
             host: on_host.clone(),
-            halt: &halt,
+            halt,
             hooks: &hooks,
             recorder,
             logs: &logs,
@@ -99,17 +133,31 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
         })
     })();
     let (ending, run) = match started {
-        Ok(mut run) => (run.drive(&mut *course).await, Some(run)),
-        Err(error) => (Err(error), None),
+        Ok(mut run) => (run.drive(course).await.unwrap_or_else(|ending| ending), Some(run)),
+        Err(error) => (error.into(), None),
     };
     // The last look at the project counts only once nothing can write to it.
     let removed = halt.hurry(HURRIED_CLOSE, close_sites()).await.unwrap_or(Ok(()));
-    let closed = run.map_or(Ok(()), Run::close);
-    let ending = ending.and_then(|ending| closed.map(|()| ending)).unwrap_or_else(Ending::from);
-    let ending = conclude(ending, removed, recorder, &project, &hooks);
+    let close = |ending: Ending| match run.map_or(Ok(()), Run::close) {
+        Err(error) if ending.outcome != Outcome::Error => error.into(),
+        _ => ending,
+    };
+    let aftermath = match outages.weather(ending, &sites, settings, host, halt, recorder).await {
+        Aftermath::End(ending) => Aftermath::End(conclude(close(ending), removed, recorder, project, &hooks)),
+        Aftermath::Leave(ending) => {
+            let (title, message) = ("The run cannot go on".to_owned(), ending.reason.clone());
+            let _ = recorder.record(Event::Alerted { alert: Alert::Halt, title, message });
+            hooks.notify("error", recorder.history(|history| history.iterations.len() as u64));
+            Aftermath::Leave(close(ending))
+        }
+        resume => resume,
+    };
     halt.hurry(HURRIED_CLOSE, hooks.finish()).await;
     let _ = tokio::time::timeout(Duration::from_millis(100), on_host.close()).await;
-    Ok(announce(&recorder.narrator, ending))
+    if let Aftermath::End(ending) | Aftermath::Leave(ending) = &aftermath {
+        recorder.narrator.ending(ending);
+    }
+    Ok(aftermath)
 }
 
 /// Records the outcome and sends the last notification. Returns the ending as recorded, with secrets taken out.

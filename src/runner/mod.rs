@@ -21,6 +21,7 @@ mod judge;
 pub mod lanes;
 mod lifecycle;
 mod markdown;
+mod outage;
 mod phase;
 mod plan_file;
 mod policy;

@@ -35,6 +35,11 @@ pub trait Sandbox: Send + Sync {
     /// A session that nothing has used, and that has no way to the project itself.
     async fn open_apart(&self, apart: Apart, with_services: bool) -> Result<Session>;
 
+    /// Whether it has lost a session, or could make no more, through no fault of the run.
+    fn has_failed(&self) -> bool {
+        false
+    }
+
     /// Returns when every session has been dropped and nothing of them is left.
     async fn close(&self) -> Result<()>;
 }

@@ -68,6 +68,14 @@ impl State {
     }
 }
 
+impl Snapshots {
+    /// The last that `run` took, unless another has run since.
+    pub fn latest_of(&self, run: &str) -> Option<SnapshotId> {
+        let state: State = serde_json::from_slice(&std::fs::read(self.dir.join(STATE_FILE)).ok()?).ok()?;
+        (state.run == run).then_some(state.latest)
+    }
+}
+
 /// Who has been at work since the last snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Author {

@@ -95,3 +95,15 @@ fn prune_takes_only_what_is_wgms_and_unused() {
     assert_eq!(images(), "built-on-the-base wgm-devcontainer-base wgm-unlabelled ");
     machine.sh("podman rm the-users");
 }
+
+#[test]
+fn an_image_that_is_deleted_under_a_run_is_built_again() {
+    let machine = machine().with_var("WGM_DEVCONTAINER_IMAGE", "host");
+    let running = machine.start("build 1", "[ -e working ] || { touch working; sleep 600; }");
+    machine.wait_for_file("working");
+    // It fails when wgm removes one of the containers first, and wgm may already be building the next image.
+    let image = machine.sh("podman images -q localhost/wgm-host");
+    machine.sh(&format!("podman rmi -f {0} || podman rmi -f {0} || true", image.trim()));
+    running.wait().ends("max-iterations", 0).says("Resuming");
+    assert_eq!(machine.ledger("result"), ["ok"]);
+}

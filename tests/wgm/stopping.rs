@@ -1,8 +1,4 @@
-//! Signals, `kill -9`, and an engine that goes away.
-
-use std::io;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::{Arc, Mutex};
+//! Signals and `kill -9`.
 
 use rustix::process::{Pid, Signal, test_kill_process};
 
@@ -92,72 +88,4 @@ fn a_live_run_is_not_swept_and_holds_the_lock() {
     machine.run("build 1", "true").exits(2).says("another run holds this project's lock");
     machine.wgm("devcontainer run -- touch go").exits(0);
     running.wait().ends("max-iterations", 0);
-}
-
-/// Passes bytes to a real engine until it is cut, which to wgm is that engine's death.
-struct Relay {
-    socket: std::path::PathBuf,
-    open: Arc<Mutex<Option<Vec<UnixStream>>>>,
-}
-
-impl Relay {
-    fn start(machine: &mut Machine) -> Self {
-        let (engine, socket) = (machine.engine.unwrap(), machine.root.join("relay.sock"));
-        let (listener, open) = (UnixListener::bind(&socket).unwrap(), Arc::new(Mutex::new(Some(Vec::new()))));
-        machine.vars.insert(engine.variable().to_owned(), format!("unix://{}", socket.display()));
-        let streams = open.clone();
-        std::thread::spawn(move || {
-            for client in listener.incoming().map(Result::unwrap) {
-                let mut streams = streams.lock().unwrap();
-                let Some(streams) = streams.as_mut() else { return };
-                let server = UnixStream::connect(engine.socket()).unwrap();
-                for (from, to) in [(&client, &server), (&server, &client)] {
-                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
-                    std::thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(std::net::Shutdown::Write)));
-                }
-                streams.extend([client, server]);
-            }
-        });
-        Self { socket, open }
-    }
-
-    fn cut(self) {
-        std::fs::remove_file(self.socket).unwrap();
-        self.open
-            .lock()
-            .unwrap()
-            .take()
-            .into_iter()
-            .flatten()
-            .for_each(|stream| drop(stream.shutdown(std::net::Shutdown::Both)));
-    }
-}
-
-#[test]
-fn an_engine_that_dies_mid_run_is_one_clear_error_and_loses_nothing() {
-    each_engine(|mut machine| {
-        let direct = machine.vars.clone();
-        let relay = Relay::start(&mut machine);
-        let running = machine.start(
-            "build",
-            &format!("{PROGRESS}; [ $WGM_ITER = 1 ] || {{ echo half > work; touch working; sleep 600; }}"),
-        );
-        machine.wait_for_file("working");
-        wait_until("a parked container", || {
-            machine.containers().iter().filter(|container| container["State"] == "running").count() >= 2
-        });
-        relay.cut();
-        let ran = running.wait();
-        ran.ends("error", 2).says("stopped answering").says("hint: Start the engine again");
-        assert_eq!(ran.stderr.lines().count(), 2, "{}", ran.stderr);
-        assert_eq!(
-            (machine.ledger("result"), machine.read("work")),
-            (vec!["ok".to_owned(), "fail".to_owned()], "half\n".to_owned())
-        );
-        machine.wgm("diff").exits(0).says("+half");
-
-        machine.vars = direct;
-        machine.run("build 1", "true").ends("max-iterations", 0);
-        assert_eq!(machine.containers().len(), 0);
-    });
 }

@@ -19,6 +19,7 @@ fn the_defaults_are_the_documented_ones() {
     let three = NonZeroU64::new(3);
     let limits = Limits {
         agent_silence: seconds(1800),
+        engine_wait: seconds(600),
         max_no_progress_iterations: three,
         max_consecutive_failures: three,
         ..Limits::default()
@@ -50,6 +51,7 @@ fn every_limit_flag_reaches_its_setting() {
         idle_timeout: seconds(2),
         agent_timeout: seconds(3),
         agent_silence: seconds(1800),
+        engine_wait: seconds(600),
         max_no_progress_iterations: NonZeroU64::new(4),
         max_consecutive_failures: None,
         max_cost: "0.5".parse().ok(),

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use futures_util::future::try_join_all;
-use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -80,6 +80,10 @@ pub struct Launcher {
     launched: AtomicU32,
     named: AtomicBool,
     project_seen: AtomicBool,
+    /// Set when a container is lost, or fails to start after others have.
+    failed: AtomicBool,
+    /// Cancelled when the engine has stopped answering.
+    hung: CancellationToken,
     tasks: TaskTracker,
     closing: CancellationToken,
     /// The first container that could not be removed.
@@ -139,6 +143,9 @@ impl Launcher {
             hurry.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
             super::prune::sweep(&sweeper, &swept_host).await.inspect_err(|error| tracing::debug!("no sweep: {error}"))
         });
+        let hung = CancellationToken::new();
+        let (watched, alarm, closed) = (engine.clone(), hung.clone(), closing.clone());
+        tokio::spawn(async move { closed.run_until_cancelled(watched.hangs()).await.map(|()| alarm.cancel()) });
         Ok(Self {
             engine,
             host: host.clone(),
@@ -149,6 +156,8 @@ impl Launcher {
             launched: AtomicU32::new(0),
             named: AtomicBool::new(false),
             project_seen: AtomicBool::new(false),
+            failed: AtomicBool::new(false),
+            hung,
             tasks,
             closing,
             leftover: OnceLock::new(),
@@ -190,6 +199,10 @@ impl Launcher {
         parked
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Ordering::Relaxed)
+    }
+
     pub async fn close(&self) -> Result<()> {
         self.closing.cancel();
         self.tasks.close();
@@ -209,12 +222,12 @@ impl Launcher {
         let number = self.launched.fetch_add(1, Ordering::Relaxed) + 1;
         let scratch = self.owner.folder.join(number.to_string());
         let created = async { self.engine.create(&self.spec(number, &blueprint, &scratch)?).await };
-        match created.await {
+        match self.unless_hung(created).await {
             Ok(id) => {
                 if !sender.is_closed() {
                     self.run(&id, blueprint, scratch.clone(), sender).await;
                 }
-                if let Err(error) = self.engine.remove(&id).await {
+                if let Err(error) = self.unless_hung(self.engine.remove(&id)).await {
                     let _ = self.leftover.set(error);
                 }
             }
@@ -222,6 +235,10 @@ impl Launcher {
         }
         // `close` removes the whole folder, and reports a failure.
         let _ = tokio::task::spawn_blocking(move || owner::remove(&scratch)).await;
+    }
+
+    async fn unless_hung<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        self.hung.run_until_cancelled(call).await.unwrap_or_else(|| Err(self.engine.silent()))
     }
 
     fn spec(&self, number: u32, blueprint: &Blueprint, scratch: &Path) -> Result<ContainerSpec> {
@@ -281,7 +298,7 @@ impl Launcher {
         scratch: PathBuf,
         mut sender: oneshot::Sender<Result<Session>>,
     ) {
-        let attached = match self.engine.start(id).await {
+        let attached = match self.unless_hung(self.engine.start(id)).await {
             Ok(attached) => attached,
             Err(error) => return drop(sender.send(Err(self.explain(error)))),
         };
@@ -306,7 +323,12 @@ impl Launcher {
             (session.anchors, session.scratch) = (layout.guards.clone(), Some(scratch));
         }
 
-        let watched = pump.then(|cause| self.fate(id, cause)).map(|fate| keeper.end(fate));
+        let watched = async {
+            let ended = self.hung.run_until_cancelled(async { self.fate(id, pump.await).await }).await;
+            let fate = ended.unwrap_or_else(|| Fate::Lost(self.engine.silent()));
+            self.failed.fetch_or(matches!(fate, Fate::Lost(_)) && self.has_worked(), Ordering::Relaxed);
+            keeper.end(fate);
+        };
         let used = async {
             let readied = async {
                 let greeting = tokio::time::timeout(START_TIME, self.greet(&session, &blueprint)).await;
@@ -339,7 +361,7 @@ impl Launcher {
         if !matches!(blueprint, Blueprint::Project(_)) {
             return session.read_file(Path::new("/")).await.map(drop);
         }
-        let first = !self.project_seen.swap(true, Ordering::Relaxed);
+        let first = !self.has_worked();
         let entries = first.then(|| std::fs::read_dir(&self.host.cwd).ok()).flatten().into_iter().flatten().flatten();
         let witness = entries
             .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
@@ -348,8 +370,15 @@ impl Launcher {
         let witness = witness.as_deref().unwrap_or(&self.host.cwd);
         match session.read_file(witness).await? {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound && witness.exists() => Err(self.blind()),
-            _ => Ok(()),
+            _ => {
+                self.project_seen.store(true, Ordering::Relaxed);
+                Ok(())
+            }
         }
+    }
+
+    fn has_worked(&self) -> bool {
+        self.project_seen.load(Ordering::Relaxed)
     }
 
     async fn fate(&self, id: &ContainerId, cause: std::io::Error) -> Fate {
@@ -364,6 +393,7 @@ impl Launcher {
     }
 
     fn explain(&self, error: Error) -> Error {
+        self.failed.fetch_or(self.has_worked(), Ordering::Relaxed);
         let text = error.to_string();
         let unseen = text.contains("source path does not exist") || text.contains("statfs ");
         if unseen { self.blind().caused_by(error) } else { error.into_config() }

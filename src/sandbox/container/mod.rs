@@ -97,6 +97,10 @@ impl Sandbox for ContainerSandbox {
         launch(&self.launcher, Blueprint::Apart(apart), Duration::ZERO).take().await
     }
 
+    fn has_failed(&self) -> bool {
+        self.launcher.has_failed()
+    }
+
     async fn close(&self) -> Result<()> {
         self.parked().clear();
         self.launcher.close().await
