@@ -29,6 +29,12 @@ impl Ran {
         }
     }
 
+    /// The failure, if the command never came to an answer: it was ended, or could not be run.
+    pub fn breakdown(&self) -> Option<String> {
+        let has_answered = matches!(self.exit, Exit { status: Status::Code(0..126), limit: None });
+        self.failure().filter(|_| !has_answered || self.timed_out.is_some() || self.unguarded.is_some())
+    }
+
     pub fn lacked_a_tool(&self) -> bool {
         self.exit.status == NOT_FOUND
     }

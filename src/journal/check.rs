@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Event, Mark};
+use crate::workspace::SnapshotId;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum CheckKind {
@@ -77,5 +80,36 @@ impl Verification {
     pub(super) fn texts_mut(&mut self) -> Vec<&mut String> {
         let steps = self.steps.iter_mut().flat_map(|step| std::iter::once(&mut step.step).chain(&mut step.evidence));
         steps.chain([&mut self.task]).chain(&mut self.concerns).chain(&mut self.notes).collect()
+    }
+}
+
+/// What the checks carry from one iteration to the next.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    /// The last iteration that did not fail, or 0.
+    pub accepted: u64,
+    /// Where a change began that is still too large.
+    pub oversized_since: Option<SnapshotId>,
+    /// Of the iteration under way, and where it first began.
+    begun: Option<(u64, SnapshotId)>,
+}
+
+impl History {
+    pub(super) fn apply(&mut self, event: &Event) {
+        match event {
+            Event::IterationStarted { iteration, before, .. }
+                if self.begun.is_none_or(|(known, _)| known != *iteration) =>
+            {
+                self.begun = Some((*iteration, *before));
+            }
+            Event::GateFinished(Check { kind: CheckKind::Size, failure, .. }) => {
+                let since = self.oversized_since.or(self.begun.map(|(_, before)| before));
+                self.oversized_since = since.filter(|_| failure.is_some());
+            }
+            Event::IterationFinished(finished) if finished.row.result != Mark::Fail => {
+                self.accepted = finished.row.iteration
+            }
+            _ => {}
+        }
     }
 }

@@ -26,6 +26,7 @@ pub struct History {
     pub scoring: Option<Scoring>,
     /// By scenario.
     pub best_scores: BTreeMap<String, f64>,
+    pub checks: super::check::History,
     pub graph: graph::History,
     pub spec: spec::History,
     pub goal: goal::History,
@@ -65,6 +66,7 @@ impl History {
 
     pub fn apply(&mut self, record: &Record) {
         self.runtime = Duration::from_millis(record.runtime_ms);
+        self.checks.apply(&record.event);
         match &record.event {
             Event::RunStarted { subject, .. } => self.subject = Some(subject.clone()),
             Event::IterationStarted { iteration, before, .. } => {

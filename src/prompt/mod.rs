@@ -39,7 +39,7 @@ const BUILT_IN: &[(&str, &str)] = templates![
     // Goals.
 
     // The host's own questions.
-    "probe.md", "judge.md",
+    "probe.md", "judge.md", "verify.md",
     // Parts of the others.
     "intro.md", "rules.md", "failure.md"
 ];

@@ -1,6 +1,7 @@
 //! The loop. [`driver`] does the work, and [`policy`] takes the decisions.
 
 mod attempt;
+mod baselines;
 mod claim;
 mod commit;
 mod course;

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use super::{Console, Tone};
 use crate::agent::Activity;
-use crate::journal::{Cost, Ending, Event, Finished, Mark, Mode, Outcome, Seat, Usage};
+use crate::journal::{Check, Cost, Ending, Event, Finished, Mark, Mode, Outcome, Seat, Usage, Verdict, Verification};
 
 /// Of a tool call's detail. The log has all of it.
 const MAX_DETAIL: usize = 120;
@@ -46,6 +46,11 @@ impl Narrator {
                 );
             }
             Event::GateStarted { number, of, name } => say(Tone::Normal, format!("Project gate {number}/{of}: {name}")),
+            Event::GateFinished(check) => self.check(check),
+            Event::AttemptStarted { seat: Seat::Verifier, .. } => say(Tone::Normal, "Asking the verifier".to_owned()),
+            Event::Verified(Verification { verdict: Verdict::Pass, task, .. }) => {
+                say(Tone::Good, format!("Verified: {task}"))
+            }
             Event::Scored(scoring) => {
                 say(
                     if scoring.holds { Tone::Good } else { Tone::Bad },
@@ -69,6 +74,19 @@ impl Narrator {
             Event::Graph(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
             Event::Spec(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
             Event::Goal(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
+            _ => {}
+        }
+    }
+
+    /// Any other failure is told with its iteration.
+    fn check(&self, Check { name, failure, failing, baseline, .. }: &Check) {
+        match (failure, failing) {
+            (_, Some(failing)) if *baseline => {
+                self.console.say(Tone::Normal, &format!("Baseline of `{name}`: {failing} failing"))
+            }
+            (None, Some(failing @ 1..)) => {
+                self.console.say(Tone::Normal, &format!("`{name}`: {failing} failing, none of them new"))
+            }
             _ => {}
         }
     }

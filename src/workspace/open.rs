@@ -98,6 +98,7 @@ impl Workspace {
         if let Some(State { quarantine: Some(quarantine), start, .. }) = &mut earlier {
             opened.set_aside = quarantine.last_look(&mut Camera::after(&snapshots, *start)?, &snapshots)?;
         }
+        snapshots.wind_forward()?;
         let (added, mut secrets) =
             earlier.as_ref().map(|state| (state.added, state.secrets.clone())).unwrap_or_default();
         let mut resumed = earlier.filter(|state| state.run == options.run);

@@ -76,6 +76,8 @@ pub enum DiffFormat {
     Patch,
     /// As `git diff --stat` prints it.
     Stat,
+    /// As `git diff --numstat -z` prints it.
+    Numbers,
 }
 
 /// What a [`SnapshotId`] names. The lists are those of [`super::walk::Sightings`].
@@ -125,6 +127,27 @@ impl Snapshots {
         read().context(|| format!("cannot read {path} from snapshot {snapshot}"))
     }
 
+    /// Visits the first `limit` bytes of each wanted file that differs, before and after. A missing file has none.
+    pub fn read_changes(
+        &self,
+        [from, to]: [SnapshotId; 2],
+        limit: u64,
+        is_wanted: &dyn Fn(&ProjectPath) -> bool,
+        visit: &mut dyn FnMut(&[u8], &[u8]),
+    ) -> Result<()> {
+        let mut reader = self.objects.reader();
+        for delta in self.deltas(self.record(from)?.tree, self.record(to)?.tree)? {
+            let mut read = |side: Option<tree::Entry>| {
+                let content = side.map_or(Ok(Vec::new()), |entry| reader.read(entry.oid, limit));
+                content.context(|| format!("cannot read {} from a snapshot", delta.path))
+            };
+            if is_wanted(&delta.path) {
+                visit(&read(delta.before)?, &read(delta.after)?);
+            }
+        }
+        Ok(())
+    }
+
     /// Streams at most `limit` bytes, and says whether that was all. They are the agent's bytes, not yet safe to print.
     pub fn diff(
         &self,
@@ -136,11 +159,12 @@ impl Snapshots {
     ) -> Result<bool> {
         let trees = [self.record(from)?.tree, self.record(to)?.tree].map(String::from);
         let format = match format {
-            DiffFormat::Patch => "--patch",
-            DiffFormat::Stat => "--stat=100",
+            DiffFormat::Patch => &["--patch"][..],
+            DiffFormat::Stat => &["--stat=100"],
+            DiffFormat::Numbers => &["--numstat", "-z"],
         };
         let call = self.objects.git().config("core.bigFileThreshold=8m").config("core.quotePath=false");
-        let mut call = call.args(["diff-tree", "-r", "-M", format]).args(trees);
+        let mut call = call.args(["diff-tree", "-r", "-M"]).args(format).args(trees);
         if let Some(secret) = &self.secret {
             let pathspec = [b":(exclude,literal)", secret.as_bytes()].concat();
             call = call.env("GIT_LITERAL_PATHSPECS", "0").args([Path::new("--"), git::as_path(&pathspec)]);

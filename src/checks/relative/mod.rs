@@ -1,1 +1,90 @@
-//! Gates that may be red, as long as nothing new fails.
+//! Gates that may keep the failures they began with, and gain none. Each tool's output has a file of its own here.
+
+mod cargo;
+mod go;
+mod jest;
+mod junit;
+mod nextest;
+mod pytest;
+mod reader;
+mod results;
+mod sheet;
+#[cfg(test)]
+mod tests;
+mod tsc;
+mod vitest;
+
+use std::time::Duration;
+
+use regex::Captures;
+pub use results::{Regression, Results};
+
+use super::gate::{self, Ran};
+use crate::error::Result;
+use crate::sandbox::{Command, Env, Redactor, Session};
+use reader::Reader;
+
+/// A pattern that is part of the program.
+macro_rules! pattern {
+    ($name:ident = $text:expr) => {
+        #[allow(clippy::unwrap_used, reason = "the tests compile it")]
+        static $name: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).unwrap());
+    };
+}
+use pattern;
+
+pub struct Trial<'a> {
+    /// Bash.
+    pub run: &'a str,
+    /// Where the command writes JUnit reports, which are then read in place of its output.
+    pub junit: Option<&'a str>,
+    pub env: Env,
+    pub timeout: Option<Duration>,
+}
+
+/// The output in [`Ran`] leaves out the lines of tests that passed, which would crowd out the failures.
+pub async fn run(
+    session: &Session,
+    Trial { run, junit, env, timeout }: Trial<'_>,
+    redactor: &Redactor,
+    mut show: impl FnMut(&[u8]),
+) -> Result<(Ran, Results)> {
+    let run = to_the_end(run);
+    let (ran, mut results) = if let Some(reports) = junit {
+        let stale = junit::clear(session, reports, redactor).await?;
+        let command = Command { env, ..Command::bash(&run).merged() };
+        let ran = gate::run(session, command, timeout, redactor, |bytes, _| show(bytes)).await?;
+        let results = match stale.or_else(|| ran.breakdown()) {
+            Some(fault) => Results::unread(fault),
+            None => junit::read(session, reports, redactor).await?,
+        };
+        (ran, results)
+    } else {
+        let command = Command { env, ..Command::new(["bash", "-c", include_str!("ask.sh"), "gate", &run]).merged() };
+        let mut reader = Reader::default();
+        let mut ran = gate::run(session, command, timeout, redactor, |bytes, _| {
+            reader.push(bytes);
+            show(bytes);
+        })
+        .await?;
+        let (results, output) = reader.finish();
+        ran.output = output;
+        (ran, results)
+    };
+    results.ended(ran.failure(), ran.breakdown().is_some());
+    Ok((ran, results))
+}
+
+/// No variable keeps cargo going after a test binary has failed, or overrides go's `-failfast`.
+fn to_the_end(run: &str) -> String {
+    pattern!(CARGO = r"\bcargo(?: +\+\S+)? +(?:test|t|nextest +run)( |$|[;&|)\n])");
+    pattern!(FAILFAST = r" -failfast( |$)");
+    let run = FAILFAST.replace_all(run, "$1");
+    if run.contains("fail-fast") || run.contains("--max-fail") {
+        return run.into_owned();
+    }
+    let with_flag =
+        |found: &Captures| format!("{} --no-fail-fast{}", &found[0][..found[0].len() - found[1].len()], &found[1]);
+    CARGO.replace_all(&run, with_flag).into_owned()
+}

@@ -1,0 +1,127 @@
+//! `go test -v` and `go test -json`. Go counts nothing, so a result stands only for a test that was seen to start.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::pattern;
+use super::results::Status;
+use super::sheet::{CUT_SHORT, Dialect, Sheet};
+
+// What a test prints without a line break stands in front. What it logs is indented.
+pattern!(RUN = r"^(?:\S.*)?=== RUN   (\S+)$");
+pattern!(RESULT = r"--- (PASS|FAIL|SKIP): (\S+) \([0-9.]+s\)$");
+pattern!(PACKAGE = r"^(ok  |FAIL)\t(\S+)(?:\t| \[(?:build|setup) failed\]$)");
+
+const UNLISTED: &str = "does not list its tests (go test needs -v)";
+
+#[derive(Default)]
+pub struct Go {
+    /// By name under `-json`. With `-v` there is one, whose name comes last.
+    packages: BTreeMap<String, Package>,
+    has_run_a_package: bool,
+    has_listed_a_test: bool,
+}
+
+#[derive(Default)]
+struct Package {
+    tests: IndexMap<String, Option<Status>>,
+    /// Whether the test binary printed its own `FAIL`, which it does not after a panic.
+    gave_up_in_order: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Event {
+    action: String,
+    package: String,
+    test: Option<String>,
+    #[serde(default)]
+    output: String,
+}
+
+impl Dialect for Go {
+    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+        if line.starts_with("{\"Time\":") {
+            return serde_json::from_str(line).is_ok_and(|event| self.event(event, sheet));
+        }
+        if let Some(run) = RUN.captures(line) {
+            self.start("", &run[1], sheet);
+            return line.starts_with("=== RUN");
+        }
+        if let Some(result) = RESULT.captures(line) {
+            if self.packages.is_empty() && line.starts_with("--- FAIL") {
+                sheet.fault(UNLISTED);
+            }
+            return self.result("", &result[2], &result[1]);
+        }
+        if let Some(package) = PACKAGE.captures(line) {
+            self.close("", &package[2], &package[1] == "FAIL", sheet);
+        }
+        self.output("", line);
+        line.starts_with("=== PAUSE ") || line.starts_with("=== CONT ")
+    }
+
+    fn end(&mut self, sheet: &mut Sheet) {
+        if !self.packages.is_empty() {
+            sheet.fault(CUT_SHORT);
+        } else if self.has_run_a_package && !self.has_listed_a_test {
+            sheet.fault(UNLISTED);
+        }
+    }
+}
+
+impl Go {
+    fn event(&mut self, Event { action, package, test, output }: Event, sheet: &mut Sheet) -> bool {
+        match (action.as_str(), test) {
+            ("run", Some(test)) => self.start(&package, &test, sheet),
+            ("pass" | "fail" | "skip", Some(test)) => _ = self.result(&package, &test, &action.to_uppercase()),
+            ("pass" | "fail", None) => self.close(&package, &package, action == "fail", sheet),
+            ("output", None) => self.output(&package, output.trim_end()),
+            _ => {}
+        }
+        output.is_empty() || output.starts_with("=== ") || output.starts_with("--- PASS")
+    }
+
+    fn start(&mut self, key: &str, test: &str, sheet: &mut Sheet) {
+        let Some((key, test)) = sheet.keep(&[key]).zip(sheet.keep(&[test])) else { return };
+        let package = self.packages.entry(key).or_default();
+        package.tests.entry(test).or_default();
+        (package.gave_up_in_order, self.has_listed_a_test) = (false, true);
+    }
+
+    /// Returns whether it passed.
+    fn result(&mut self, key: &str, test: &str, word: &str) -> bool {
+        let status = match word {
+            "PASS" => Status::Passed,
+            "SKIP" => Status::Skipped,
+            _ => Status::Failed,
+        };
+        let known = self.packages.get_mut(key).and_then(|package| package.tests.get_mut(test));
+        known.is_some_and(|known| {
+            *known = Some(status).max(*known);
+            status == Status::Passed
+        })
+    }
+
+    fn output(&mut self, key: &str, line: &str) {
+        if let Some(package) = self.packages.get_mut(key) {
+            package.gave_up_in_order |= line.ends_with("FAIL");
+        }
+    }
+
+    fn close(&mut self, key: &str, name: &str, failed: bool, sheet: &mut Sheet) {
+        let Package { tests, gave_up_in_order } = self.packages.remove(key).unwrap_or_default();
+        let is_explained = gave_up_in_order && tests.values().any(|status| *status == Some(Status::Failed));
+        if failed && !is_explained || tests.values().any(Option::is_none) {
+            sheet.fault(format!("could not build the tests of {name}, or run them to their end"));
+        }
+        self.has_run_a_package = true;
+        for (test, status) in tests {
+            if let Some((name, status)) = sheet.keep(&[name, " ", &test]).zip(status) {
+                sheet.add(name, status);
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! pytest's short summary, which follows all that the tests printed, and its closing counts.
+
+use super::pattern;
+use super::results::Status;
+use super::sheet::{CUT_SHORT, Dialect, STOPPED, Sheet, UNBUILT, UniqueBatch, count};
+
+pattern!(QUIET_PROGRESS = r"^[.FEsxXRu,-]+ +\[ *[0-9]+%\]$");
+pattern!(
+    COUNTS = r"^(?:=+ )?((?:[0-9]+ (?:passed|failed|skipped|deselected|xfailed|xpassed|errors?|warnings?)(?:, [0-9]+ [a-z ]+)*)|no tests ran) in [0-9.]+s(?: \([0-9:]+\))?(?: =+)?$"
+);
+
+#[derive(Default)]
+pub struct Pytest {
+    /// Sessions that have begun and not ended. A test that runs pytest itself prints one inside another.
+    depth: usize,
+    has_ended_one: bool,
+    summary: Option<Summary>,
+}
+
+#[derive(Default)]
+struct Summary {
+    tests: UniqueBatch,
+    fault: Option<&'static str>,
+}
+
+impl Dialect for Pytest {
+    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+        let title = line.strip_prefix('=').map(|rest| rest.trim_matches(['=', ' ']));
+        if title == Some("test session starts") {
+            self.depth += 1;
+        } else if title == Some("short test summary info") {
+            self.summary = Some(Summary::default());
+        } else if let Some(counts) = COUNTS.captures(line) {
+            let Summary { tests, fault } = self.summary.take().unwrap_or_default();
+            if self.depth == 0 && self.has_ended_one {
+                sheet.fault("printed two summaries of one session");
+            }
+            self.depth = self.depth.saturating_sub(1);
+            if self.depth == 0 {
+                self.has_ended_one = true;
+                fault.into_iter().for_each(|fault| sheet.fault(fault));
+                let failed = count(&counts[1], &["failed", "error", "errors"]);
+                sheet.add_counted(tests, count(&counts[1], &["passed"]), failed);
+            }
+        } else if let Some(summary) = &mut self.summary {
+            return summary.line(line, sheet);
+        } else if self.depth == 0 && QUIET_PROGRESS.is_match(line) {
+            self.depth = 1;
+        } else if line.starts_with("!!!") && line.contains(" _pytest.outcomes.Exit") {
+            sheet.fault(CUT_SHORT);
+        }
+        false
+    }
+
+    fn end(&mut self, sheet: &mut Sheet) {
+        if self.depth > 0 || self.summary.is_some() {
+            sheet.fault(format!("{CUT_SHORT} (pytest prints none with -qq)"));
+        }
+    }
+}
+
+impl Summary {
+    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+        let (word, rest) = line.split_once(' ').unwrap_or_default();
+        let mut name = [without_message(rest), ""];
+        let status = match word {
+            "PASSED" => Status::Passed,
+            "XFAIL" | "XPASS" => Status::Skipped,
+            "FAILED" => Status::Failed,
+            "ERROR" if self.tests.contains_key(name[0]) => (name[1] = " (teardown)", Status::Error).1,
+            "ERROR" if name[0].contains("::") => Status::Failed,
+            // Only the subtests that fail are listed.
+            _ if word.starts_with("SUBFAIL") => (name = [without_message(line), ""], Status::Error).1,
+            _ => {
+                let fault = if word == "ERROR" { Some(UNBUILT) } else { word.starts_with("!!!").then_some(STOPPED) };
+                self.fault = self.fault.or(fault);
+                return false;
+            }
+        };
+        if let Some(name) = sheet.keep(&name) {
+            let known = self.tests.entry(name).or_insert(status);
+            *known = status.max(*known);
+        }
+        status == Status::Passed
+    }
+}
+
+/// A test's parameters, in brackets, may hold the dash that sets the message off.
+fn without_message(text: &str) -> &str {
+    let Some(dash) = text.find(" - ") else { return text };
+    let has_parameters = text[..dash].rsplit_once("::").is_some_and(|(_, last)| last.contains('['));
+    if has_parameters { text.find("] - ").map_or(text, |end| &text[..=end]) } else { &text[..dash] }
+}

@@ -1,0 +1,73 @@
+//! Cuts a gate's output into lines, and offers each to every tool's reader, since `make test` does not say which it runs.
+
+use super::results::{Results, Tool};
+use super::sheet::{Dialect, Sheet};
+use super::{cargo, go, jest, nextest, pytest, tsc, vitest};
+use crate::checks::Excerpt;
+use crate::ui::Plain;
+
+/// The rest of a longer line is dropped.
+const MAX_LINE: usize = 16 << 10;
+
+pub struct Reader {
+    dialects: [(Tool, Box<dyn Dialect>, Sheet); 7],
+    plain: Plain,
+    line: Vec<u8>,
+    excerpt: Excerpt,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        fn of<D: Dialect + Default + 'static>(tool: Tool) -> (Tool, Box<dyn Dialect>, Sheet) {
+            (tool, Box::new(D::default()), Sheet::default())
+        }
+        let dialects = [
+            of::<cargo::Cargo>(Tool::Cargo),
+            of::<nextest::Nextest>(Tool::Nextest),
+            of::<pytest::Pytest>(Tool::Pytest),
+            of::<go::Go>(Tool::Go),
+            of::<vitest::Vitest>(Tool::Vitest),
+            of::<jest::Jest>(Tool::Jest),
+            of::<tsc::Tsc>(Tool::Tsc),
+        ];
+        Self { dialects, plain: Plain::default(), line: Vec::new(), excerpt: Excerpt::default() }
+    }
+}
+
+impl Reader {
+    pub fn push(&mut self, bytes: &[u8]) {
+        for piece in self.plain.push(bytes).split_inclusive(|byte| *byte == b'\n') {
+            self.line.extend(&piece[..piece.len().min(MAX_LINE - self.line.len())]);
+            if piece.ends_with(b"\n") {
+                self.end_line();
+            }
+        }
+    }
+
+    fn end_line(&mut self) {
+        let text = String::from_utf8_lossy(&self.line);
+        let line = text.trim_end_matches('\n');
+        let mut is_routine = false;
+        for (_, dialect, sheet) in &mut self.dialects {
+            is_routine |= dialect.line(line, sheet);
+        }
+        if !is_routine {
+            self.excerpt.push(line.as_bytes());
+            self.excerpt.push(b"\n");
+        }
+        self.line.clear();
+    }
+
+    /// Also returns the two ends of the output, without its routine lines.
+    pub fn finish(mut self) -> (Results, String) {
+        if !self.line.is_empty() {
+            self.end_line();
+        }
+        let mut results = Results::default();
+        for (tool, mut dialect, mut sheet) in self.dialects {
+            dialect.end(&mut sheet);
+            sheet.hand_in(tool, &mut results);
+        }
+        (results, self.excerpt.into_text())
+    }
+}

@@ -1,0 +1,147 @@
+//! What one run of a gate showed, and how it falls short of an earlier one.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Results {
+    /// Apart, so that what one tool prints cannot stand in for the tests of another.
+    pub(super) tools: BTreeMap<Tool, Listing>,
+    /// Why tests may be missing. It completes a sentence such as "The gate …".
+    pub fault: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Tool {
+    Cargo,
+    Nextest,
+    Pytest,
+    Go,
+    Jest,
+    Vitest,
+    Tsc,
+    Junit,
+}
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Status {
+    Passed,
+    Skipped,
+    Failed,
+    /// A failure that is no test, such as a type error, and so is free to vanish.
+    Error,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Listing {
+    /// How often each name has each status. Names need not be unique.
+    pub named: BTreeMap<Status, BTreeMap<String, u64>>,
+    /// Passing tests that the tool only counted.
+    pub unnamed: u64,
+}
+
+impl Listing {
+    fn with(&self, status: Status) -> impl Iterator<Item = (&String, &u64)> {
+        self.named.get(&status).into_iter().flatten()
+    }
+
+    fn count(&self, status: Status, name: &str) -> u64 {
+        self.named.get(&status).and_then(|names| names.get(name)).copied().unwrap_or(0)
+    }
+
+    fn total(&self, status: Status) -> u64 {
+        self.with(status).map(|(_, count)| count).sum()
+    }
+
+    fn runs_of(&self, name: &str) -> u64 {
+        self.count(Status::Passed, name) + self.count(Status::Failed, name)
+    }
+
+    fn runs(&self) -> u64 {
+        self.unnamed.saturating_add(self.total(Status::Passed) + self.total(Status::Failed))
+    }
+
+    fn regressions(&self, before: &Self, found: &mut Vec<Regression>) {
+        for status in [Status::Failed, Status::Error] {
+            let new = self.with(status).filter(|(name, count)| **count > before.count(status, name));
+            found.extend(new.map(|(name, _)| Regression::Failed(name.clone())));
+        }
+        let only_failed = before.with(Status::Failed).filter(|(name, _)| before.count(Status::Passed, name) == 0);
+        let names = before.with(Status::Passed).chain(only_failed).map(|(name, _)| name);
+        let missing: Vec<_> = names.filter(|name| self.runs_of(name) < before.runs_of(name)).collect();
+        if missing.len() as u64 > self.unnamed {
+            found.extend(missing.into_iter().map(|name| {
+                let is_skipped = self.count(Status::Skipped, name) > before.count(Status::Skipped, name);
+                if is_skipped { Regression::Skipped(name.clone()) } else { Regression::Gone(name.clone()) }
+            }));
+        } else if self.runs() < before.runs() {
+            found.push(Regression::Fewer { before: before.runs(), now: self.runs() });
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Regression {
+    Failed(String),
+    Skipped(String),
+    /// Some tools do not name the tests that they skip.
+    Gone(String),
+    Fewer {
+        before: u64,
+        now: u64,
+    },
+}
+
+impl fmt::Display for Regression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failed(name) => write!(f, "fails: {name}"),
+            Self::Skipped(name) => write!(f, "is skipped: {name}"),
+            Self::Gone(name) => write!(f, "no longer runs: {name}"),
+            Self::Fewer { before, now } => write!(f, "tests no longer run: there were {before}, and there are {now}"),
+        }
+    }
+}
+
+impl Results {
+    pub(super) fn unread(fault: String) -> Self {
+        Self { fault: Some(fault), ..Self::default() }
+    }
+
+    /// Takes in how the command ended. A status that no listed failure explains is a fault, as is any breakdown.
+    pub(super) fn ended(&mut self, failure: Option<String>, broke_down: bool) {
+        let Some(failure) = failure else { return };
+        if broke_down {
+            self.fault = Some(failure);
+        } else if self.failing() == 0 {
+            self.fault.get_or_insert(format!("{failure}, and wgm can read no failing test in its output"));
+        }
+    }
+
+    pub fn passing(&self) -> u64 {
+        self.tools.values().fold(0, |sum, listing| sum.saturating_add(listing.runs() - listing.total(Status::Failed)))
+    }
+
+    pub fn failing(&self) -> u64 {
+        self.tools.values().map(|listing| listing.total(Status::Failed) + listing.total(Status::Error)).sum()
+    }
+
+    /// Whether some passing tests were only counted.
+    pub fn has_unnamed(&self) -> bool {
+        self.tools.values().any(|listing| listing.unnamed > 0)
+    }
+
+    pub fn regressions(&self, baseline: &Self) -> Vec<Regression> {
+        let (nothing, mut found) = (Listing::default(), Vec::new());
+        for tool in self.tools.keys().chain(baseline.tools.keys().filter(|tool| !self.tools.contains_key(tool))) {
+            let [now, before] = [self, baseline].map(|results| results.tools.get(tool).unwrap_or(&nothing));
+            now.regressions(before, &mut found);
+        }
+        found
+    }
+}

@@ -1,0 +1,85 @@
+//! Where the reader of one tool notes what it finds, in bounded memory.
+
+use indexmap::IndexMap;
+
+use super::pattern;
+use super::results::{Listing, Results, Status, Tool};
+
+/// About half a million tests.
+const MAX_BYTES: usize = 96 << 20;
+/// What a name takes besides its text.
+const OVERHEAD: usize = 96;
+pub const STOPPED: &str = "stopped at a failure, which hides the later tests";
+pub const CUT_SHORT: &str = "ended before its summary of the tests";
+pub const UNBUILT: &str = "could not build or load all of the tests";
+
+/// How one tool reports.
+pub trait Dialect: Send {
+    /// Returns whether the line says no more than that a test began or passed.
+    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool;
+
+    fn end(&mut self, sheet: &mut Sheet);
+}
+
+#[derive(Default)]
+pub struct Sheet {
+    listing: Listing,
+    fault: Option<String>,
+    bytes: usize,
+}
+
+/// Results that wait for the tool's own count of them.
+pub type Batch = Vec<(String, Status)>;
+/// The same, for a tool that names each test several times.
+pub type UniqueBatch = IndexMap<String, Status>;
+
+impl Sheet {
+    /// The first stands.
+    pub fn fault(&mut self, fault: impl Into<String>) {
+        self.fault.get_or_insert_with(|| fault.into());
+    }
+
+    /// Every name that is kept anywhere comes from here. `None` once there are too many.
+    pub fn keep(&mut self, parts: &[&str]) -> Option<String> {
+        self.bytes = self.bytes.saturating_add(parts.iter().map(|part| part.len()).sum::<usize>() + OVERHEAD);
+        if self.bytes > MAX_BYTES {
+            self.fault("lists more tests than wgm can compare");
+            return None;
+        }
+        Some(parts.concat())
+    }
+
+    pub fn add(&mut self, name: String, status: Status) {
+        *self.listing.named.entry(status).or_default().entry(name).or_default() += 1;
+    }
+
+    /// A test can print a line that looks like a result, but that does not change the tool's count.
+    pub fn add_counted(&mut self, batch: impl IntoIterator<Item = (String, Status)>, passed: u64, failed: u64) {
+        let (mut named_passed, mut named_failed) = (0, 0);
+        for (name, status) in batch {
+            named_passed += u64::from(status == Status::Passed);
+            named_failed += u64::from(status >= Status::Failed);
+            self.add(name, status);
+        }
+        if named_passed > passed {
+            self.fault(format!("lists {named_passed} passing tests, but counts {passed}"));
+        } else if named_failed < failed {
+            self.fault(format!("counts {failed} failing tests, but names {named_failed}"));
+        }
+        self.listing.unnamed = self.listing.unnamed.saturating_add(passed.saturating_sub(named_passed));
+    }
+
+    pub fn hand_in(self, tool: Tool, results: &mut Results) {
+        results.fault = results.fault.take().or(self.fault);
+        if self.listing != Listing::default() {
+            results.tools.insert(tool, self.listing);
+        }
+    }
+}
+
+/// Adds up the numbers before these words, in a summary such as `1 failed, 2 passed`.
+pub fn count(summary: &str, words: &[&str]) -> u64 {
+    pattern!(COUNT = r"([0-9]+) ([a-z]+)");
+    let wanted = COUNT.captures_iter(summary).filter(|found| words.contains(&&found[2]));
+    wanted.fold(0, |sum, found| sum.saturating_add(found[1].parse().unwrap_or(u64::MAX)))
+}

@@ -1,0 +1,24 @@
+//! What a run must remember across a crash, and is too large to repeat in its journal.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::project::if_present;
+use super::{Workspace, write_atomic};
+use crate::error::{Context, Result};
+
+impl Workspace {
+    /// `None` unless this run wrote it.
+    pub fn memo<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let path = self.snapshots.dir.join(format!("{name}.memo"));
+        let failed = || format!("cannot read {}", path.display());
+        let text = if_present(std::fs::read_to_string(&path)).context(failed)?.unwrap_or_default();
+        let own = text.split_once('\n').filter(|(run, _)| *run == self.state.run);
+        own.map(|(_, json)| serde_json::from_str(json).context(failed)).transpose()
+    }
+
+    pub fn write_memo(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        let json = serde_json::to_string(value).context(|| format!("cannot encode {name}"))?;
+        write_atomic(&self.snapshots.dir.join(format!("{name}.memo")), format!("{}\n{json}", self.state.run))
+    }
+}

@@ -1,0 +1,33 @@
+<?xml version="1.0" encoding="UTF-8" ?>
+<testsuites name="vitest tests" tests="5" failures="2" errors="0" time="0.010861391">
+    <testsuite name="a.test.js" timestamp="2027-01-02T09:37:05.891Z" hostname="host" tests="3" failures="1" errors="0" skipped="1" time="0.006749171">
+        <testcase classname="a.test.js" name="group &gt; first" time="0.001004898">
+        </testcase>
+        <testcase classname="a.test.js" name="group &gt; inner &gt; old" time="0.004565666">
+            <failure message="expected 1 to be 2 // Object.is equality" type="AssertionError">
+AssertionError: expected 1 to be 2 // Object.is equality
+
+- Expected
++ Received
+
+- 2
++ 1
+
+ ❯ a.test.js:1:109
+            </failure>
+        </testcase>
+        <testcase classname="a.test.js" name="group &gt; some day" time="0">
+            <skipped/>
+        </testcase>
+    </testsuite>
+    <testsuite name="b.test.js" timestamp="2027-01-02T09:37:05.893Z" hostname="host" tests="2" failures="1" errors="0" skipped="0" time="0.00411222">
+        <testcase classname="b.test.js" name="first" time="0.001035764">
+        </testcase>
+        <testcase classname="b.test.js" name="second" time="0.002089715">
+            <failure message="no" type="Error">
+Error: no
+ ❯ b.test.js:2:30
+            </failure>
+        </testcase>
+    </testsuite>
+</testsuites>
