@@ -16,6 +16,12 @@ pub struct Args {
     /// Check the set-up for a run with no sandbox
     #[arg(long)]
     no_devcontainer: bool,
+    /// Also give the agent two short turns in a scratch project, which may cost money [default: only with --agent]
+    #[arg(long, overrides_with = "no_trial")]
+    trial: bool,
+    /// Call no model, even with --agent
+    #[arg(long)]
+    no_trial: bool,
     /// The agent's command, as you would give it to a run
     #[arg(last = true, value_name = "AGENT ARGV")]
     argv: Vec<String>,
@@ -28,13 +34,14 @@ pub struct Args {
 }
 
 pub async fn run(
-    Args { json, no_devcontainer, argv, agent, sandbox, trust }: Args,
+    Args { json, no_devcontainer, trial, no_trial, argv, agent, sandbox, trust }: Args,
     host: &Host,
     console: &Console,
 ) -> Result<u8> {
+    let with_trial = trial || agent.agent.is_some() && !no_trial;
     let mut flags = Flags { argv, agent, sandbox, trust, ..Flags::default() };
     flags.run.no_devcontainer = no_devcontainer;
-    let findings = doctor::examine(&flags, host, console).await;
+    let findings = doctor::examine(&flags, with_trial, host, console).await;
     if json {
         console.json(&json!({ "checks": findings }));
     }

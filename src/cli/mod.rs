@@ -105,6 +105,18 @@ enum Command {
     Devcontainer(devcontainer::Command),
 }
 
+impl Command {
+    fn run_flags(&mut self) -> Option<&mut Flags> {
+        use Command::*;
+        match self {
+            Grill(flags) | Analyze(flags) | Plan(flags) | Preflight(flags) | Build(flags) | Review(flags)
+            | Extract(flags) => Some(flags),
+            Run(args) => Some(&mut args.flags),
+            _ => None,
+        }
+    }
+}
+
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     if arguments.get(1).is_some_and(|first| first == HostSandbox::GUEST_COMMAND) {
@@ -122,7 +134,7 @@ pub fn main() -> ExitCode {
     }))
 }
 
-fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
+fn execute(mut command: Command, host: &Host, console: &Console) -> Result<u8> {
     if host.var("WGM_DEBUG").is_some() {
         tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(std::io::stderr).init();
     }
@@ -134,6 +146,7 @@ fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
     }
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.context(|| "cannot start wgm's threads")?;
+    let report = command.run_flags().and_then(|flags| report::anchor(flags, host));
     // The command runs on this thread, so its blocking calls hold up no container's stream.
     let code = runtime.block_on(async {
         match command {
@@ -165,6 +178,9 @@ fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
         }
     });
     runtime.shutdown_background();
+    if let Some((place, error)) = report.zip(code.as_ref().err()) {
+        report::write_error(&place, error, host);
+    }
     code
 }
 

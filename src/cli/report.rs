@@ -1,12 +1,74 @@
-//! `wgm report`.
+//! `wgm report`, and the report of a run that could not begin.
 
+use std::path::PathBuf;
+
+use crate::config::{Flags, Location};
 use crate::error::{Error, Result};
 use crate::host::Host;
+use crate::journal::{Ending, RunId, Store};
+use crate::receipt::{Format, Outlet, Receipt, ReportFile, State};
+use crate::sandbox::Redactor;
 use crate::ui::Console;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// As JSON
+    #[arg(long, group = "format")]
+    json: bool,
+    /// As Markdown (the default)
+    #[arg(long, group = "format")]
+    markdown: bool,
+    /// As one HTML page, with charts and diffs
+    #[arg(long, group = "format")]
+    html: bool,
+    /// The run, counted from 1 [default: the last]
+    #[arg(long, value_name = "N")]
+    run: Option<u64>,
+    /// Write it to this file, by default in the format of its extension
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
 
-pub async fn run(_: Args, _: &Host, _: &Console) -> Result<u8> {
-    Err(Error::config("not built yet"))
+pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
+    let store = Store::of(host);
+    let runs = store.runs();
+    let run = choose(&runs, args.run)?;
+    let is_going = runs.last() == Some(&run)
+        && std::fs::File::open(store.folder().join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err());
+    let receipt = Receipt::read(&store, run, if is_going { State::Running } else { State::Interrupted })?;
+    let named = [(args.json, Format::Json), (args.markdown, Format::Markdown), (args.html, Format::Html)];
+    let format = named.into_iter().find_map(|(is_named, format)| is_named.then_some(format));
+    let format = format.or(args.out.as_deref().map(Format::of)).unwrap_or(Format::Markdown);
+    let text = receipt.with_changes(host, &store, &Redactor::of_host(host)).render(format)?;
+    match &args.out {
+        Some(path) => Outlet::open(&Location::new(&host.cwd, path), "the report", "", host)?.write(text.as_bytes())?,
+        None => console.stdout(text.as_bytes()),
+    }
+    Ok(0)
+}
+
+fn choose(runs: &[RunId], wanted: Option<u64>) -> Result<RunId> {
+    let (first, last) = runs.first().zip(runs.last()).ok_or_else(|| {
+        Error::failed("no run has begun in this folder")
+            .hint("Go to the folder in which wgm was started, or for a loop spec, to its workspace.")
+    })?;
+    let Some(wanted) = wanted else { return Ok(*last) };
+    runs.iter().copied().find(|run| run.to_string() == wanted.to_string()).ok_or_else(|| {
+        Error::config(format!("this folder has no run {wanted}")).hint(format!("Name one from {first} to {last}."))
+    })
+}
+
+/// Makes the paths of the report and the traces absolute, since a spec or a goal runs in another folder. Returns the
+/// report's place, unless nothing is to be written.
+pub fn anchor(flags: &mut Flags, host: &Host) -> Option<Location> {
+    for path in flags.run.report.iter_mut().chain(&mut flags.run.trace).chain(&mut flags.run.otlp.otlp_file) {
+        *path = host.cwd.join(&*path);
+    }
+    flags.run.report.as_ref().filter(|_| !flags.run.dry_run).map(|path| Location::new(&host.cwd, path))
+}
+
+/// The error is about to be printed, and may be that this very file cannot be written.
+pub fn write_error(place: &Location, error: &Error, host: &Host) {
+    let ending = Ending { reason: Redactor::of_host(host).redact(&error.to_string()), ..error.duplicate().into() };
+    let _ = ReportFile::open(place, host).and_then(|file| file.write(&Receipt::unbegun(&ending)));
 }

@@ -6,6 +6,7 @@ use clap::{Arg, Args};
 
 use super::graph::GraphFlags;
 use super::layer::LimitKeys;
+use super::observers::OtlpFlags;
 use super::scalar::{Allowed, Count, Image, Model, Percent, Variable};
 use crate::engine::Preference;
 use crate::sandbox::egress::Network;
@@ -108,6 +109,8 @@ pub struct RunFlags {
     /// Write the run's events there as they happen, one JSON object a line
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+    #[command(flatten)]
+    pub otlp: OtlpFlags,
     /// Exit 0 only when the work is verified as done
     #[arg(long)]
     pub require_done: bool,

@@ -1,12 +1,14 @@
 //! Who is told of a run: notifications, traces and the report.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Location;
+use crate::digest;
 use crate::journal::Alert;
 
 #[derive(Clone, Debug, Default)]
@@ -16,6 +18,13 @@ pub struct Observers {
     /// Files that get every event.
     pub traces: Vec<Location>,
     pub otlp: Vec<Otlp>,
+}
+
+impl Observers {
+    /// All that they write.
+    pub fn files(&self) -> impl Iterator<Item = &Location> {
+        self.report.iter().chain(&self.traces).chain(self.otlp.iter().filter_map(|otlp| otlp.file.as_ref()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -40,4 +49,33 @@ pub struct Otlp {
     pub service_name: Option<String>,
     pub headers: BTreeMap<String, String>,
     pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(args_override_self = true)]
+pub struct OtlpFlags {
+    /// Send the run's spans to an OpenTelemetry collector [default: OTEL_EXPORTER_OTLP_ENDPOINT, else localhost]
+    #[arg(long, value_name = "URL", require_equals = true)]
+    pub otlp: Option<Option<String>>,
+    /// Write the run's spans there when it ends, as OTLP JSON
+    #[arg(long, value_name = "FILE")]
+    pub otlp_file: Option<PathBuf>,
+}
+
+impl OtlpFlags {
+    pub(super) fn resolve(&self, root: &Path) -> Option<Otlp> {
+        let file = self.otlp_file.as_ref().map(|path| Location::new(root, path));
+        (self.otlp.is_some() || file.is_some()).then(|| Otlp {
+            file,
+            endpoint: self.otlp.clone().flatten(),
+            ..Otlp::default()
+        })
+    }
+}
+
+/// Names a destination for approval. Its path and its headers may be secrets, so a hash of `all` stands for them.
+pub(super) fn destination(url: &str, all: &impl std::fmt::Debug) -> String {
+    let origin =
+        url::Url::parse(url.trim()).map_or("no valid address".to_owned(), |url| url.origin().ascii_serialization());
+    format!("{origin} (fingerprint {})", digest::short(format!("{all:?}")))
 }

@@ -6,6 +6,7 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use super::layer::{Agent, Layer, LimitKeys, Place, RoleKeys, SandboxKeys};
+use super::observers::destination;
 use super::scalar::{Bytes, Command, Count, Switch, Variable};
 use super::sources::Sources;
 use super::{Flags, Location, Notification, Resources, resolve};
@@ -138,13 +139,16 @@ impl Screen<'_> {
 
         self.each(notifications, |notification| match notification {
             Notification::Desktop { .. } => None,
-            Notification::Webhook { url, .. } => Some(format!("send notifications to {url:?}")),
+            Notification::Webhook { url, .. } => Some(format!("send notifications to {}", destination(url, url))),
         });
         let trace = |file: &Location| path("a trace")(&file.absolute(root));
         self.each(traces, trace);
-        self.each(otlp, |otlp| match &otlp.endpoint {
-            Some(_) => Some(format!("send traces as {otlp:?}")),
-            None => otlp.file.as_ref().and_then(trace),
+        self.each(otlp, |otlp| {
+            let sends = otlp.endpoint.as_ref().map(|url| format!("send traces to {}", destination(url, otlp)));
+            sends
+                .into_iter()
+                .chain(otlp.file.as_ref().and_then(trace))
+                .reduce(|sends, writes| format!("{sends} and {writes}"))
         });
 
         self.limits(limits);

@@ -83,7 +83,7 @@ pub(super) fn settings(
             notifications: sources.all(|layer| &layer.notifications).collect(),
             report: located(&flags.run.report),
             traces: sources.all(|layer| &layer.traces).chain(located(&flags.run.trace)).collect(),
-            otlp: sources.all(|layer| &layer.otlp).collect(),
+            otlp: sources.all(|layer| &layer.otlp).chain(flags.run.otlp.resolve(project.root())).collect(),
         },
         cost_cmd: sources.first(|layer| &layer.cost_cmd).map(|command| command.0),
         parent_task: host.var("WGM_PARENT_TASK").map(Into::into),

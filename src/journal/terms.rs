@@ -49,4 +49,6 @@ pub struct Terms {
     pub max_tokens: Option<NonZeroU64>,
     /// Each guard that is armed, in words.
     pub guards: Vec<String>,
+    /// The holdout folder, which no view may show.
+    pub holdouts: Option<ProjectPath>,
 }

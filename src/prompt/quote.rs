@@ -1,11 +1,6 @@
 //! Keeps what agents and gates printed as bounded, inert text.
 
-/// Wraps text in a code fence longer than any that it holds, so that it cannot close the block.
-pub(super) fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
-}
+pub(super) use crate::text::fenced;
 
 /// About the first `head` and the last `tail` bytes, as plain text.
 pub(super) fn excerpt(text: &str, head: usize, tail: usize) -> String {

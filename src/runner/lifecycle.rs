@@ -22,6 +22,7 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Alert, Ending, Event, FORMAT, History, Journal, Ledger, Lock, Logs, Outcome, RunId, Store};
 use crate::prompt::Prompts;
+use crate::relay::Relay;
 use crate::sandbox::container::prune;
 use crate::sandbox::egress::Refusal;
 use crate::sandbox::{HostSandbox, Sandbox};
@@ -42,11 +43,14 @@ pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Consol
     let store = Store::of(host);
     let lock = store.lock()?;
     let halt = Halt::listen(console)?;
-    let sitting = Sitting { settings, crew, host, console, project, prompts, suite, store, lock, halt };
+    let relay = Arc::new(Relay::open(&settings.observers, secrets::redactor(settings, host), host, console)?);
+    let narrator =
+        Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };
+    let sitting = Sitting { settings, crew, host, narrator, relay, project, prompts, suite, store, lock, halt };
     let (mut outages, mut fresh) = (Outages::default(), settings.fresh);
     loop {
         match sit(&sitting, &mut *course, fresh, &mut outages).await? {
-            Aftermath::End(ending) | Aftermath::Leave(ending) => return Ok(ending),
+            Aftermath::End(ending) | Aftermath::Leave(ending) => return Ok(sitting.announce(ending).await),
             Aftermath::Resume(engine) => prune::sweep(&engine, host).await?,
         }
         (course, fresh) = (course::of(settings, host, &sitting.project)?, false);
@@ -58,7 +62,8 @@ struct Sitting<'a> {
     settings: &'a Settings,
     crew: &'a Crew,
     host: &'a Host,
-    console: &'a Console,
+    narrator: Narrator,
+    relay: Arc<Relay>,
     project: Project,
     prompts: Prompts,
     suite: Option<Suite>,
@@ -67,13 +72,22 @@ struct Sitting<'a> {
     halt: Halt,
 }
 
+impl Sitting<'_> {
+    /// The outcome is the last line, so the report and the notifications come first.
+    async fn announce(&self, ending: Ending) -> Ending {
+        let ending = self.relay.conclude(ending);
+        self.halt.hurry(HURRIED_CLOSE, self.relay.finish()).await;
+        self.narrator.ending(&ending);
+        ending
+    }
+}
+
 /// Begins or resumes the run, and drives it until it ends or loses its engine.
 async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outages: &mut Outages) -> Result<Aftermath> {
-    let &Sitting { settings, crew, host, console, ref project, ref prompts, ref suite, ref store, ref lock, ref halt } =
+    let &Sitting { settings, crew, host, ref project, ref prompts, ref suite, ref store, ref lock, ref halt, .. } =
         sitting;
     let resumable = if fresh { None } else { resumable(store, settings)? };
-    let narrator =
-        Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };
+    let console = &sitting.narrator.console;
 
     let listener = Arc::new(OnceLock::<Recorder>::new());
     let opened = async {
@@ -82,7 +96,7 @@ async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outage
     };
     let (site, exam_site) = match halt.or(opened).await {
         Ok(sites) => sites?,
-        Err(Cause::Signal { name, number }) => return Ok(Aftermath::End(announce(&narrator, aborted(name, number)))),
+        Err(Cause::Signal { name, number }) => return Ok(Aftermath::End(aborted(name, number))),
         Err(Cause::Deadline) => return Err(Error::failed("the run ended before it began")),
     };
     let sites: Vec<_> = exam_site.iter().chain([&site]).collect();
@@ -100,7 +114,7 @@ async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outage
     };
     let (id, logs) = (journal.run, Logs::open(store, journal.run));
     let recorder =
-        listener.get_or_init(|| Recorder::new(journal, history, narrator, secrets::redactor(settings, host)));
+        listener.get_or_init(|| Recorder::new(journal, history, sitting.narrator.clone(), sitting.relay.clone()));
     let on_host = Arc::new(HostSandbox::new(host));
     let hooks = Hooks::new(settings, on_host.clone(), console.clone(), recorder.redactor.clone());
 
@@ -154,9 +168,6 @@ async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outage
     };
     halt.hurry(HURRIED_CLOSE, hooks.finish()).await;
     let _ = tokio::time::timeout(Duration::from_millis(100), on_host.close()).await;
-    if let Aftermath::End(ending) | Aftermath::Leave(ending) = &aftermath {
-        recorder.narrator.ending(ending);
-    }
     Ok(aftermath)
 }
 
@@ -179,11 +190,6 @@ fn conclude(ending: Ending, removed: Result<()>, recorder: &Recorder, project: &
         counters.iterations,
     );
     recorder.history(|history| history.ending.clone()).unwrap_or(ending)
-}
-
-fn announce(narrator: &Narrator, ending: Ending) -> Ending {
-    narrator.ending(&ending);
-    ending
 }
 
 fn policy(settings: &Settings, crew: &Crew) -> Policy {

@@ -11,7 +11,7 @@ use super::sentinel::{self, Message};
 use super::verifier::Assignment;
 use crate::config::Settings;
 use crate::error::{Context, Result};
-use crate::journal::{Ending, Event};
+use crate::journal::{Alert, Ending, Event};
 use crate::plan::{Plan, TaskId, TaskMemory};
 use crate::text::named;
 use crate::workspace::Project;
@@ -71,6 +71,10 @@ impl Course for Markdown {
     fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let closed = self.remember_tasks(run)?;
         (it.seen.plan_changed, it.seen.closed_a_task) = (differ(&self.before, &run.plan), !closed.is_empty());
+        if it.is_sound() && !closed.is_empty() {
+            let (title, message) = ("progress".to_owned(), format!("Marked done: {}", named(&closed, ", ")));
+            run.recorder.record(Event::Alerted { alert: Alert::Milestone, title, message })?;
+        }
         it.claim = (sentinel::read(run.workspace.project()) == Some(Message::Done)).then(|| self.claim(run));
 
         let claims = it.claim.as_ref().is_some_and(Claim::is_unopposed);

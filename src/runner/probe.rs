@@ -9,6 +9,8 @@ use crate::journal::{Ending, Event, Mode, Outcome};
 use crate::workspace::{Author, ProjectPath};
 
 const FAILED: &str = "Capability probe failed";
+pub(super) const FIX: &str = "The agent must run unattended and be allowed to edit files. A script must write \
+    $WGM_CAPABILITY_PROBE_CONTENT to $WGM_CAPABILITY_PROBE_FILE when that is set, and do nothing else.";
 
 impl Run<'_> {
     /// Returns the run's ending when the probe fails.
@@ -42,10 +44,7 @@ impl Run<'_> {
             _ if differ(&plan, &self.plan) => "the agent changed the plan".to_owned(),
             _ => return self.recorder.record(Event::ProbePassed).map(|()| None),
         };
-        let ending = Ending::fault(Outcome::Failed, format!("{FAILED}: {problem}")).hint(
-            "The agent must run unattended and be allowed to edit files. A script must write \
-             $WGM_CAPABILITY_PROBE_CONTENT to $WGM_CAPABILITY_PROBE_FILE when that is set, and do nothing else.",
-        );
+        let ending = Ending::fault(Outcome::Failed, format!("{FAILED}: {problem}")).hint(FIX);
         let undo = format!("The agent changed files. To put them back: wgm undo --to {}", it.before);
         Ok(Some(if it.changes.is_empty() { ending } else { ending.hint(undo) }))
     }

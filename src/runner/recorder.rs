@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use crate::error::Result;
 use crate::journal::{Event, History, Journal, Record};
+use crate::relay::Relay;
 use crate::sandbox::Redactor;
 use crate::ui::Narrator;
 
@@ -15,6 +16,7 @@ use crate::ui::Narrator;
 pub struct Recorder {
     pub narrator: Narrator,
     pub redactor: Redactor,
+    relay: Arc<Relay>,
     kept: Arc<Mutex<(Journal, History)>>,
     began: Instant,
     /// The runtime before this process took the run up.
@@ -22,10 +24,12 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(journal: Journal, history: History, narrator: Narrator, redactor: Redactor) -> Self {
+    pub fn new(journal: Journal, history: History, narrator: Narrator, relay: Arc<Relay>) -> Self {
+        relay.begin(journal.run);
         Self {
             narrator,
-            redactor,
+            redactor: relay.redactor.clone(),
+            relay,
             began: Instant::now(),
             earlier: history.runtime,
             kept: Arc::new(Mutex::new((journal, history))),
@@ -42,6 +46,7 @@ impl Recorder {
         let mut kept = self.kept();
         kept.0.append(&record)?;
         kept.1.apply(&record);
+        self.relay.event(&record);
         drop(kept);
         self.narrator.event(&record.event);
         Ok(())

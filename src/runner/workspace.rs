@@ -18,16 +18,17 @@ pub fn holdouts(settings: &Settings) -> Option<ProjectPath> {
 }
 
 pub fn workspace_options(settings: &Settings, store: &Store, run: String) -> workspace::Options {
-    let ledger = Vec::from_iter(settings.metrics.as_ref().and_then(Location::in_project).cloned());
+    let written = settings.metrics.iter().chain(settings.observers.files());
+    let written: Vec<_> = written.filter_map(Location::in_project).cloned().collect();
     workspace::Options {
         sandboxed: settings.sandbox.enabled,
         commit: settings.commits(),
         plan: settings.plan.in_project().cloned(),
-        protected: [&settings.config_files[..], &ledger].concat(),
+        protected: [&settings.config_files[..], &written].concat(),
         protected_globs: settings.protect.clone(),
         holdouts: holdouts(settings),
         reveal: settings.sandbox.reveal.clone(),
-        runner_files: ledger,
+        runner_files: written,
         ..workspace::Options::new(store.folder(), run)
     }
 }

@@ -122,6 +122,14 @@ impl Project {
             .context(|| format!("cannot write {path}"))
     }
 
+    /// Like [`Self::write`], for a file that an agent must not be able to block: whatever is in the way is set aside.
+    pub fn overwrite(&self, path: &ProjectPath, content: &[u8]) -> Result<()> {
+        let is_in_the_way = |at: &ProjectPath| self.inspect(at).is_some_and(|found| found.is_dir() == (at == path));
+        let cleared = path.ancestors().find(is_in_the_way).map_or(Ok(()), |at| self.set_aside(&at).map(drop));
+        let write = |folder: &Dir| atomic::replace(folder, path.file_name(), 0o666, |file| file.write_all(content));
+        cleared.and_then(|()| self.force(path, write)).context(|| format!("cannot write {path}"))
+    }
+
     /// Appends in one write, and creates the file and missing folders. The file keeps its inode, so a mount of it holds.
     pub fn append(&self, path: &ProjectPath, content: impl AsRef<[u8]>) -> Result<()> {
         self.folder_of(path, true)
@@ -214,6 +222,13 @@ impl Project {
             return Err(io::Error::other(format!("it is a symlink to {real}, which is hidden from the agent")));
         }
         Ok(real)
+    }
+}
+
+impl super::Snapshots {
+    /// Leaves this folder out of diffs.
+    pub fn hiding(self, secret: Option<ProjectPath>) -> Self {
+        Self { secret, ..self }
     }
 }
 

@@ -25,6 +25,7 @@ pub use dial::Resolver;
 pub use refusal::Refusal;
 pub use routes::Routes;
 pub use rule::HostRule;
+pub use tls::Roots;
 
 use self::dial::{Dialer, SystemResolver};
 use self::policy::Policy;

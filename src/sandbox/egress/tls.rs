@@ -13,25 +13,35 @@ use super::dial::Stream;
 use super::policy::Target;
 use crate::host::Host;
 
+/// The certificates that this machine trusts.
+pub struct Roots(Vec<PathBuf>);
+
+impl Roots {
+    pub fn of(host: &Host) -> Self {
+        // Behind a company's proxy, the agent on the host was told of its CA through one of these.
+        let names = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"];
+        Self(names.into_iter().filter_map(|name| host.var(name)).map(|path| host.cwd.join(path)).collect())
+    }
+
+    pub async fn config(&self) -> io::Result<ClientConfig> {
+        let bundles = self.0.clone();
+        tokio::task::spawn_blocking(move || config(&bundles)).await?
+    }
+}
+
 pub(super) struct Tls {
-    bundles: Vec<PathBuf>,
+    roots: Roots,
     /// Reading the roots is slow enough to notice at start-up, and many runs never need them.
     connector: OnceCell<TlsConnector>,
 }
 
 impl Tls {
     pub fn new(host: &Host) -> Self {
-        // Behind a company's proxy, the agent on the host was told of its CA through one of these.
-        let names = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"];
-        let bundles = names.into_iter().filter_map(|name| host.var(name)).map(|path| host.cwd.join(path)).collect();
-        Self { bundles, connector: OnceCell::new() }
+        Self { roots: Roots::of(host), connector: OnceCell::new() }
     }
 
     pub async fn connect(&self, target: &Target, stream: Stream) -> io::Result<Stream> {
-        let load = || async {
-            let bundles = self.bundles.clone();
-            tokio::task::spawn_blocking(move || connector(&bundles)).await?
-        };
+        let load = || async { self.roots.config().await.map(|config| Arc::new(config).into()) };
         let name = match target.address() {
             Some(address) => ServerName::from(address),
             None => ServerName::try_from(target.host.to_string()).map_err(io::Error::other)?,
@@ -51,7 +61,7 @@ pub(super) fn provider() -> Arc<crypto::CryptoProvider> {
     Arc::new(crypto::ring::default_provider())
 }
 
-fn connector(bundles: &[PathBuf]) -> io::Result<TlsConnector> {
+fn config(bundles: &[PathBuf]) -> io::Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     for bundle in bundles {
@@ -62,5 +72,5 @@ fn connector(bundles: &[PathBuf]) -> io::Result<TlsConnector> {
         .map_err(io::Error::other)?
         .with_root_certificates(roots)
         .with_no_client_auth();
-    Ok(Arc::new(config).into())
+    Ok(config)
 }

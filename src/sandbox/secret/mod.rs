@@ -1,6 +1,7 @@
 //! Values that must not be printed, and their removal from text that will be.
 
 mod redact;
+mod variables;
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,5 +1,7 @@
 //! Checks all that a run needs, and goes on past each fault.
 
+mod trial;
+
 use serde::Serialize;
 
 use super::attempt::missing_agent_hint;
@@ -57,19 +59,40 @@ impl Findings {
     }
 }
 
-pub async fn examine(flags: &Flags, host: &Host, console: &Console) -> Vec<Finding> {
+/// `with_trial` also gives the agent two turns, which may cost money, unless the set-up has a fault.
+pub async fn examine(flags: &Flags, with_trial: bool, host: &Host, console: &Console) -> Vec<Finding> {
     let mut findings = Findings::default();
     let settings = examine_config(flags, host, &mut findings);
-    let crew = match &settings {
+    examine_set_up(settings.as_ref(), flags, host, console, &mut findings).await;
+    let is_sound = findings.0.iter().all(|finding| finding.health != Health::Fault);
+    match settings.filter(|_| is_sound) {
+        _ if !with_trial => {}
+        Some(settings) => {
+            if let Err(error) = trial::hold(&settings, host, console, &mut findings).await {
+                findings.add("trial", Health::Fault, error.to_string(), error.hints());
+            }
+        }
+        None => findings.add("trial", Health::Note, "the agent was not tried, because of the faults above", &[""; 0]),
+    }
+    findings.0
+}
+
+async fn examine_set_up(
+    settings: Option<&Settings>,
+    flags: &Flags,
+    host: &Host,
+    console: &Console,
+    findings: &mut Findings,
+) {
+    let crew = match settings {
         Some(settings) => findings.check("agent", crew(settings, host).await, Crew::describe),
         None => None,
     };
-    if settings.as_ref().is_some_and(|settings| !settings.sandbox.enabled) {
+    if settings.is_some_and(|settings| !settings.sandbox.enabled) {
         findings.add("sandbox", Health::Note, "off: the agent has all your access", &[""; 0]);
-        return findings.0;
+        return;
     }
-    let preference =
-        settings.as_ref().map_or(flags.sandbox.container.unwrap_or_default(), |settings| settings.sandbox.engine);
+    let preference = settings.map_or(flags.sandbox.container.unwrap_or_default(), |settings| settings.sandbox.engine);
     let engine = Engine::connect(host, preference).await;
     let engine = findings.check("engine", engine, |engine| format!("{} at {}", engine.facts(), engine.address()));
     match &engine {
@@ -84,8 +107,8 @@ pub async fn examine(flags: &Flags, host: &Host, console: &Console) -> Vec<Findi
         ),
         None => {}
     }
-    let Some(settings) = settings else { return findings.0 };
-    let mounts = findings.check("mounts", checked_mounts(&settings, host), |mounts| {
+    let Some(settings) = settings else { return };
+    let mounts = findings.check("mounts", checked_mounts(settings, host), |mounts| {
         [host.cwd.display().to_string()]
             .into_iter()
             .chain(mounts.iter().map(ToString::to_string))
@@ -98,13 +121,12 @@ pub async fn examine(flags: &Flags, host: &Host, console: &Console) -> Vec<Findi
     let stack = findings.check("tools", stack, describe).unwrap_or_default();
     stack.notes.iter().for_each(|note| findings.add("tools", Health::Note, note, &[""; 0]));
     if let Some(engine) = engine
-        && examine_image(&engine, &settings, host, &mut findings).await
+        && examine_image(&engine, settings, host, findings).await
         && mounts.is_some()
     {
-        let tried = try_sandbox(&settings, crew.as_ref(), host, console).await;
+        let tried = try_sandbox(settings, crew.as_ref(), host, console).await;
         findings.check("sandbox", tried, |()| "a container starts, sees the project and can write to it".to_owned());
     }
-    findings.0
 }
 
 fn examine_config(flags: &Flags, host: &Host, findings: &mut Findings) -> Option<Settings> {

@@ -1,0 +1,347 @@
+//! A journal, record by record, into a [`Receipt`].
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::json;
+
+use super::model::{
+    Activity, Amount, Answer, Evaluation, Feature, Iteration, Limits, Preflight, Reading, RefusedHost, Restored,
+    Standing, StopReason, Validation,
+};
+use super::{Receipt, State};
+use crate::journal::{
+    Cost, Event, Finished, Mark, Outcome, Record, RunId, Scoring, Seat, Terms, Usage, Verdict, Verification, graph,
+    spec,
+};
+use crate::text::named;
+
+#[derive(Default)]
+pub(super) struct Fold {
+    receipt: Receipt,
+    /// The runtime of the record in hand.
+    now: u64,
+    /// What has begun and not ended, and since when.
+    doing: Option<(Activity, u64)>,
+    warnings: IndexSet<String>,
+    notices: IndexSet<String>,
+    refused: IndexMap<String, String>,
+    checks: IndexMap<(&'static str, String), Standing>,
+    features: IndexMap<String, Feature>,
+    unsandboxed: bool,
+}
+
+impl Fold {
+    pub fn new(run: RunId) -> Self {
+        let mut fold = Self::default();
+        fold.receipt.summary.run = Some(run);
+        fold
+    }
+
+    pub fn apply(&mut self, Record { at, runtime_ms, event }: Record) {
+        self.now = runtime_ms;
+        let number = self.number();
+        if let Some(iteration) = self.open() {
+            iteration.during.end = runtime_ms;
+        }
+        let summary = &mut self.receipt.summary;
+        match event {
+            Event::RunStarted { subject, .. } => {
+                summary.spec = subject.name.or(subject.plan.map(|plan| plan.to_string())).unwrap_or_default();
+                (summary.mode, summary.kind, summary.started_at) = (Some(subject.mode), Some(subject.kind), Some(at));
+            }
+            Event::RunResumed { iteration } => {
+                self.doing = None;
+                self.warnings.insert(format!(
+                    "The run was cut off, and resumed at iteration {iteration}. What an agent was spending at that \
+                     moment is not counted."
+                ));
+            }
+            Event::SandboxReady { description } => summary.environment = description,
+            Event::Armed(terms) => self.arm(terms),
+            Event::IterationStarted { iteration, seat, before, task, .. } => {
+                // An iteration that is begun again still starts where it first did, and keeps what it has spent.
+                let first = self.receipt.iterations.pop_if(|last| last.number == iteration).unwrap_or_else(|| {
+                    let during = runtime_ms..runtime_ms;
+                    Iteration { started_at: at, during, before: Some(before), ..Iteration::default() }
+                });
+                self.receipt.iterations.push(Iteration {
+                    iteration: iteration.saturating_sub(1),
+                    number: iteration,
+                    role: seat,
+                    task,
+                    evaluations: Vec::new(),
+                    reverted: false,
+                    discarded: None,
+                    ..first
+                });
+            }
+            Event::AttemptStarted { .. } => self.turn_to(Some(Activity::Agent)),
+            Event::AttemptFinished { seat, usage, failure, summary, .. } => self.call(seat, usage, failure, summary),
+            Event::Retrying { retry, of, after, .. } => self.wait(format!("{after}; retry {retry} of {of}")),
+            Event::WaitingForUsageLimit { message, .. } => self.wait(format!("Waited for a usage limit: {message}")),
+            Event::Answered { iteration, text } => summary.answers.push(Answer { number: iteration, text }),
+            Event::GateFinished(check) => {
+                self.receipt.activity.push((Activity::Check, runtime_ms.saturating_sub(check.duration_ms)..runtime_ms));
+                let is_baseline = check.baseline;
+                self.evaluate(check.into(), is_baseline);
+            }
+            Event::Verified(verification) => self.evaluate(verifier(verification), false),
+            Event::Scored(scoring) => {
+                let evaluation = holdouts(&scoring);
+                summary.scenarios = scoring.scenarios;
+                self.evaluate(evaluation, false);
+            }
+            Event::PathsRestored { paths, discarded } => {
+                let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
+                let caveat = format!("Protected paths were changed, and wgm put them back: {}", named(&paths, ", "));
+                summary.restored.push(Restored { number, paths, discarded });
+                self.warn(caveat);
+            }
+            Event::Reverted { discarded, .. } => {
+                if let Some(iteration) = self.open() {
+                    (iteration.reverted, iteration.discarded) = (true, Some(discarded));
+                }
+                let readings = self.checks.values_mut().filter_map(|check| check.after.as_mut());
+                readings.for_each(|reading| reading.reverted |= reading.number == number);
+            }
+            Event::HostRefused { host, explanation } => drop(self.refused.insert(host, explanation)),
+            Event::Committed { commit, .. } => {
+                self.receipt.iterations.last_mut().into_iter().for_each(|last| last.commit = Some(commit.clone()));
+            }
+            Event::IterationFinished(finished) => self.settle(*finished),
+            Event::Switched { to } => self.note(Some(format!("The {to} agent takes over"))),
+            Event::Notice { text } => {
+                self.open().into_iter().for_each(|iteration| iteration.events.push(text.clone()));
+                self.notices.insert(text);
+            }
+            Event::Caveat { text } => self.warn(text),
+            Event::Graph(event) => self.graph(event),
+            Event::Spec(event) => self.spec(event),
+            Event::Goal(event) => self.note(event.line()),
+            Event::RunEnded(ending) => {
+                summary.end(ending);
+                summary.ended_at = Some(at);
+            }
+            _ => {}
+        }
+    }
+
+    pub fn finish(mut self, unended: State) -> Receipt {
+        self.turn_to(None);
+        let Receipt { summary, iterations, .. } = &mut self.receipt;
+        if summary.outcome.is_none() {
+            summary.state = unended;
+            summary.reason = match unended {
+                State::Interrupted => "The run was cut off. Repeat its command to resume it.",
+                _ => "The run has not ended.",
+            }
+            .to_owned();
+        }
+        let mut warnings = Vec::new();
+        if self.unsandboxed {
+            warnings.push("The sandbox was off, so the agent had all your access.".to_owned());
+        }
+        if let Some(last) = iterations.last_mut() {
+            last.satisfied |= summary.success;
+            if last.result.is_none() {
+                last.duration_ms = last.during.end.saturating_sub(last.during.start);
+                warnings.push(format!("Iteration {} has not finished, so its changes are not shown.", last.number));
+            }
+        }
+        let Usage { cost, partial, .. } = summary.total_usage.usage;
+        if partial && cost.is_some() {
+            warnings.push("Some calls reported no cost, so the true cost is higher.".to_owned());
+        }
+        summary.warnings = self.warnings.into_iter().chain(warnings).collect();
+        summary.notices = self.notices.into_iter().collect();
+        summary.duration_ms = self.now;
+        summary.checks = self.checks.into_values().collect();
+        let refused = self.refused.into_iter().map(|(host, explanation)| RefusedHost { host, explanation });
+        summary.refused_hosts = refused.collect();
+        if let Some(features) = &mut summary.features {
+            features.moved = self.features.into_values().collect();
+        }
+        self.receipt
+    }
+
+    /// Of the iteration that began last, or 0.
+    fn number(&self) -> u64 {
+        self.receipt.iterations.last().map_or(0, |last| last.number)
+    }
+
+    fn open(&mut self) -> Option<&mut Iteration> {
+        self.receipt.iterations.last_mut().filter(|last| last.result.is_none())
+    }
+
+    fn turn_to(&mut self, next: Option<Activity>) {
+        let done = std::mem::replace(&mut self.doing, next.map(|next| (next, self.now)));
+        self.receipt.activity.extend(done.map(|(activity, since)| (activity, since..self.now)));
+    }
+
+    fn note(&mut self, line: Option<String>) {
+        if let Some(last) = self.receipt.iterations.last_mut() {
+            last.events.extend(line);
+        }
+    }
+
+    fn wait(&mut self, why: String) {
+        self.turn_to(Some(Activity::Wait));
+        self.note(Some(why));
+    }
+
+    fn warn(&mut self, text: String) {
+        self.open().into_iter().for_each(|iteration| iteration.warnings.push(text.clone()));
+        self.warnings.insert(text);
+    }
+
+    fn arm(&mut self, terms: Terms) {
+        let Terms {
+            project, sandboxed, max_iterations, max_runtime_ms, max_cost, max_tokens, guards, holdouts, ..
+        } = terms;
+        let summary = &mut self.receipt.summary;
+        self.unsandboxed |= !sandboxed;
+        (summary.project, summary.sandboxed, summary.guards) = (project, !self.unsandboxed, guards);
+        summary.limits = Limits { max_iterations, max_runtime_ms, max_cost: max_cost.map(Amount::from), max_tokens };
+        self.receipt.holdout_folder = holdouts.or(self.receipt.holdout_folder.take());
+    }
+
+    fn call(&mut self, seat: Seat, usage: Usage, failure: Option<String>, said: String) {
+        self.turn_to(None);
+        self.receipt.summary.total_usage.add_call(usage);
+        self.receipt.summary.usage_by_role.entry(seat).or_default().add_call(usage);
+        let Some(iteration) = self.open() else { return };
+        iteration.usage.add_call(usage);
+        if seat != iteration.role {
+            return;
+        }
+        let work = &mut iteration.agent;
+        work.usage.add_call(usage);
+        work.stop_reason = match &failure {
+            None => StopReason::Completed,
+            Some(why) if why.contains("max_turns") || why.contains("maximum number of turns") => StopReason::MaxTurns,
+            Some(_) => StopReason::Error,
+        };
+        (work.ok, work.summary, work.error) = (failure.is_none(), said, failure);
+    }
+
+    fn evaluate(&mut self, evaluation: Evaluation, is_baseline: bool) {
+        let Evaluation { name, r#type, passed, score, .. } = &evaluation;
+        let reading = Reading {
+            number: self.number(),
+            passed: *passed,
+            failure: evaluation.failure.clone(),
+            score: *score,
+            failing: evaluation.details.as_ref().and_then(|details| details["failing"].as_u64()),
+            reverted: false,
+        };
+        let new = || Standing { name: name.clone(), r#type, ..Standing::default() };
+        let standing = self.checks.entry((r#type, name.clone())).or_insert_with(new);
+        standing.duration_ms += evaluation.duration_ms;
+        match self.receipt.iterations.last_mut() {
+            // Only the first baseline shows the project as the run found it.
+            Some(_) if is_baseline => {}
+            Some(last) => {
+                (standing.runs, standing.failures) = (standing.runs + 1, standing.failures + u64::from(!passed));
+                standing.after = Some(reading);
+                last.evaluations.push(evaluation);
+            }
+            None => {
+                standing.before = Some(reading);
+                let baseline = &mut self.receipt.summary.baseline.get_or_insert_default().evaluations;
+                baseline.retain(|earlier| earlier.name != evaluation.name);
+                baseline.push(evaluation);
+            }
+        }
+    }
+
+    fn settle(&mut self, Finished { row, after, feedback, counters, ending, .. }: Finished) {
+        self.turn_to(None);
+        let headline = feedback.map(|feedback| feedback.headline);
+        let summary = &mut self.receipt.summary;
+        summary.counted_cost = (counters.cost > Cost::ZERO).then(|| counters.cost.into());
+        summary.last_failure.clone_from(&headline);
+        let Some(iteration) = self.open() else { return };
+        (iteration.result, iteration.duration_ms) = (Some(row.result), row.duration_ms);
+        (iteration.after, iteration.cost) = (Some(after), row.cost.map(Amount::from));
+        let was_cut_short =
+            row.result == Mark::Fail && ending.as_ref().is_some_and(|it| it.outcome == Outcome::Aborted);
+        if was_cut_short && !iteration.agent.ok {
+            iteration.agent.stop_reason = StopReason::Aborted;
+        }
+        let ruled = Some(std::mem::take(&mut iteration.reason)).filter(|reason| !reason.is_empty());
+        iteration.reason = headline.or(ruled).or(ending.map(|ending| ending.reason)).unwrap_or_default();
+    }
+
+    fn graph(&mut self, event: graph::Event) {
+        self.note(event.line());
+        if let graph::Event::Tally { verified, passed, blocked, total, .. } = event {
+            let tally = self.receipt.summary.features.get_or_insert_default();
+            (tally.verified, tally.passed, tally.blocked, tally.total) = (verified, passed, blocked, total);
+        } else if let graph::Event::Transition { feature, to, reason, .. } = event {
+            let moved = Feature { id: feature.to_string(), status: to.to_string(), reason, number: self.number() };
+            self.features.insert(moved.id.clone(), moved);
+        }
+    }
+
+    fn spec(&mut self, event: spec::Event) {
+        let summary = &mut self.receipt.summary;
+        match event {
+            spec::Event::Preflight { errors, warnings, notes } => {
+                self.warnings.extend(warnings.iter().cloned());
+                summary.preflight = Some(Preflight { ok: errors.is_empty(), errors, warnings, notes });
+            }
+            spec::Event::ChecksValidated { report, inputs, unmapped } => {
+                summary.validation = Some(Validation { report, inputs, unmapped });
+            }
+            spec::Event::Ruled { iteration: 0, satisfied, reason } => {
+                let baseline = summary.baseline.get_or_insert_default();
+                (baseline.satisfied, baseline.reason) = (satisfied, reason);
+            }
+            spec::Event::Ruled { satisfied, reason, .. } if let Some(iteration) = self.open() => {
+                (iteration.satisfied, iteration.reason) = (satisfied, reason);
+            }
+            other => self.note(other.line()),
+        }
+    }
+}
+
+fn verifier(
+    Verification { task, verdict, steps, concerns, notes, adapter, model, duration_ms }: Verification,
+) -> Evaluation {
+    let failed = steps.iter().filter(|step| !step.ok).map(|step| match &step.evidence {
+        Some(evidence) => format!("Failed: {}: {evidence}", step.step),
+        None => format!("Failed: {}", step.step),
+    });
+    let feedback: Vec<_> = failed.chain(concerns.iter().cloned()).chain(notes).collect();
+    let failure = match verdict {
+        Verdict::Pass => None,
+        Verdict::Fail => Some("rejected the work".to_owned()),
+        Verdict::Inconclusive => Some("was inconclusive".to_owned()),
+    };
+    Evaluation {
+        name: "verifier".to_owned(),
+        r#type: "verifier",
+        passed: failure.is_none(),
+        ok: verdict != Verdict::Inconclusive,
+        failure,
+        feedback: feedback.join("\n"),
+        details: Some(json!({
+            "task": task, "verdict": verdict, "steps": steps, "concerns": concerns, "adapter": adapter, "model": model,
+        })),
+        duration_ms,
+        ..Evaluation::default()
+    }
+}
+
+fn holdouts(scoring: &Scoring) -> Evaluation {
+    Evaluation {
+        name: "holdouts".to_owned(),
+        r#type: "holdouts",
+        passed: scoring.holds,
+        ok: true,
+        failure: (!scoring.holds).then(|| format!("scored {}", scoring.summary())),
+        score: Some(scoring.score),
+        feedback: scoring.failures().join("\n"),
+        details: Some(json!({ "threshold": scoring.threshold, "notPlayed": scoring.not_played })),
+        ..Evaluation::default()
+    }
+}

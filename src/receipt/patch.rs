@@ -1,0 +1,191 @@
+//! Git's patch text as files and lines, cut to a size that a page can hold, with credentials left out.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+
+use crate::text::clip;
+
+const MAX_LINE: usize = 400;
+
+/// A report is passed around, and `wgm report` no longer knows the logins that the run had.
+static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    let shapes = r"(?-u)\b(sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|xai-\w{30,}|AKIA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})";
+    Regex::new(shapes).ok()
+});
+
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    /// Of the text that is read. What lies beyond the other bounds is still counted.
+    pub bytes: u64,
+    pub files: usize,
+    pub lines: usize,
+    pub lines_in_a_file: usize,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(super) struct Patch {
+    pub files: Vec<File>,
+    pub more_files: usize,
+    pub added: usize,
+    pub removed: usize,
+    /// Otherwise the counts are lower bounds.
+    pub is_whole: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(super) struct File {
+    pub path: String,
+    pub renamed_from: Option<String>,
+    pub kind: &'static str,
+    pub added: usize,
+    pub removed: usize,
+    /// Why it has no lines to show.
+    pub note: Option<&'static str>,
+    pub lines: Vec<Line>,
+    pub more_lines: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct Line {
+    pub kind: &'static str,
+    /// In the new file, or in the old one for a line that is removed.
+    pub number: Option<usize>,
+    pub text: String,
+}
+
+impl Patch {
+    pub fn parse(text: &str, is_whole: bool, bounds: Bounds) -> Self {
+        // A line that the limit has cut may end in the start of a secret.
+        let text = text.rsplit_once('\n').map_or("", |(whole, _)| whole);
+        let (mut patch, mut room) = (Self { is_whole, ..Self::default() }, bounds.lines);
+        // Every line of content has a mark in its first column, so none can pass for a header.
+        for part in text.strip_prefix("diff --git ").into_iter().flat_map(|text| text.split("\ndiff --git ")) {
+            let is_listed = patch.files.len() < bounds.files;
+            let file = File::parse(part, if is_listed { room.min(bounds.lines_in_a_file) } else { 0 });
+            (patch.added, patch.removed) = (patch.added + file.added, patch.removed + file.removed);
+            room -= file.lines.len();
+            patch.more_files += usize::from(!is_listed);
+            patch.files.extend(is_listed.then_some(file));
+        }
+        patch
+    }
+
+    /// As the last line of `git diff --stat` has it.
+    pub fn stat(&self, files: usize) -> String {
+        let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let (added, removed) = (count(self.added, "insertion"), count(self.removed, "deletion"));
+        let bound = if self.is_whole { "" } else { "at least " };
+        format!("{} changed, {bound}{added}(+), {removed}(-)", count(files, "file"))
+    }
+}
+
+impl File {
+    fn parse(part: &str, room: usize) -> Self {
+        let (head, body) = part.split_at(part.find("\n@@ ").unwrap_or(part.len()));
+        let field = |name: &str| head.split('\n').skip(1).find_map(|line| line.strip_prefix(name));
+        // Unless the file was renamed, the first line holds its path twice.
+        let names = head.split('\n').next().unwrap_or_default();
+        let unquoted =
+            |path: &str| path.strip_prefix('"').and_then(|it| it.strip_suffix('"')).unwrap_or(path).to_owned();
+        let second = names.get(names.len() / 2 + 1..).map(|path| unquoted(path).replacen("b/", "", 1));
+        let mut file = Self {
+            path: field("rename to ").map(unquoted).or(second).unwrap_or_default(),
+            renamed_from: field("rename from ").map(unquoted),
+            kind: [("new file", "added"), ("deleted file", "deleted"), ("rename to", "renamed")]
+                .into_iter()
+                .find_map(|(header, kind)| field(header).map(|_| kind))
+                .unwrap_or("modified"),
+            ..Self::default()
+        };
+        let is_env = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with(".env"));
+        file.note = if file.renamed_from.iter().chain([&file.path]).any(is_env) || body.contains("PRIVATE KEY-----") {
+            Some("Left out, since it may hold secrets.")
+        } else if field("Binary files").is_some() {
+            Some("A binary file, or a very large one.")
+        } else {
+            body.is_empty().then_some("No line has changed.")
+        };
+        file.read_hunks(body, if file.note.is_some() { 0 } else { room });
+        file
+    }
+
+    fn read_hunks(&mut self, body: &str, room: usize) {
+        let (mut old, mut new) = (0, 0);
+        for line in body.split('\n').skip(1) {
+            let (kind, number) = match line.bytes().next() {
+                Some(b'@') => {
+                    let start = |sign| line.split(sign).nth(1)?.split([',', ' ']).next()?.parse().ok();
+                    (old, new) = (start('-').unwrap_or(0), start('+').unwrap_or(0));
+                    ("hunk", None)
+                }
+                Some(b'+') => {
+                    (self.added, new) = (self.added + 1, new + 1);
+                    ("add", Some(new - 1))
+                }
+                Some(b'-') => {
+                    (self.removed, old) = (self.removed + 1, old + 1);
+                    ("del", Some(old - 1))
+                }
+                Some(b'\\') => ("hunk", None),
+                _ => {
+                    (old, new) = (old + 1, new + 1);
+                    ("same", Some(new - 1))
+                }
+            };
+            if self.lines.len() < room {
+                self.lines.push(Line { kind, number, text: shown(line) });
+            } else {
+                self.more_lines += 1;
+            }
+        }
+    }
+}
+
+/// Control characters become their pictures, since dropping an escape sequence could hide code from a reviewer.
+fn shown(line: &str) -> String {
+    let line = line.strip_suffix('\r').unwrap_or(line);
+    let line = CREDENTIALS.as_ref().map_or("".into(), |shapes| shapes.replace_all(line, "[redacted]"));
+    let picture = |c: char| if c < ' ' && c != '\t' { char::from_u32(0x2400 + u32::from(c)).unwrap_or(c) } else { c };
+    clip(&line, MAX_LINE).chars().map(picture).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ROOMY: Bounds = Bounds { bytes: 0, files: 9, lines: 99, lines_in_a_file: 99 };
+    const PATCH: &str = "diff --git a/a b/c b/a b/c\nindex 1..2 100644\n--- a/a b/c\t\n+++ b/a b/c\t\n\
+        @@ -7,2 +9,3 @@ fn f()\n same\n--- old\r\n+diff --git a/x b/x\n+\x1b]0;hidden\x07 sk-ant-api03-0123456789abcdefghij\n\
+        diff --git a/old b/new\nsimilarity index 100%\nrename from old\nrename to new\n\
+        diff --git \"a/q\\\"\" \"b/q\\\"\"\nnew file mode 100644\nBinary files /dev/null and \"b/q\\\"\" differ\n\
+        diff --git a/app/.env.local b/app/.env.local\ndeleted file mode 100644\n@@ -1 +0,0 @@\n-PASSWORD=hunter2\n";
+
+    #[test]
+    fn files_and_lines_are_told_apart_and_secrets_are_left_out() {
+        let patch = Patch::parse(PATCH, true, ROOMY);
+        let files: Vec<_> = patch.files.iter().map(|file| (&*file.path, file.kind, file.lines.len())).collect();
+        let expected =
+            [("a b/c", "modified", 5), ("new", "renamed", 0), ("q\\\"", "added", 0), ("app/.env.local", "deleted", 0)];
+        assert_eq!(files, expected);
+        let lines: Vec<_> = patch.files[0].lines[1..].iter().map(|line| (line.number.unwrap(), &*line.text)).collect();
+        assert_eq!(lines, [(9, " same"), (8, "--- old"), (10, "+diff --git a/x b/x"), (11, "+␛]0;hidden␇ [redacted]")]);
+        assert_eq!(patch.stat(5), "5 files changed, 2 insertions(+), 2 deletions(-)");
+    }
+
+    #[test]
+    fn what_is_past_the_bounds_is_still_counted() {
+        let patch = Patch::parse(PATCH, true, Bounds { files: 1, lines_in_a_file: 2, ..ROOMY });
+        assert_eq!((patch.files[0].lines.len(), patch.files[0].more_lines), (2, 3));
+        assert_eq!((patch.more_files, patch.added, patch.removed), (3, 2, 2));
+    }
+
+    #[test]
+    fn a_patch_may_be_cut_anywhere() {
+        for cut in 0..PATCH.len() {
+            let patch = format!("{:?}", Patch::parse(&PATCH[..cut], false, ROOMY));
+            assert!(!patch.contains("sk-ant") && !patch.contains("hunter"), "{patch}");
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Two short turns of an agent in a scratch project, which show whether it does all that the loop relies on.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::{Findings, Health};
+use crate::agent::{Agent, AgentSpec, FailureKind, Mock, Place, Tier, Turn};
+use crate::checks::block;
+use crate::config::{Limits, Settings};
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+use crate::journal::{Cost, Logs, RunId, Seat, Store, Usage};
+use crate::prompt::Prompts;
+use crate::runner::attempt::{Attempt, Cut, Supervisor};
+use crate::runner::lifecycle::HURRIED_CLOSE;
+use crate::runner::workspace::make_notes_folder;
+use crate::runner::{Crew, Halt, Needs, Site, checked_mounts, probe, secrets};
+use crate::sandbox::egress::Access;
+use crate::sandbox::{Env, Redactor, View, describe};
+use crate::ui::{Console, Tone, spent};
+use crate::workspace::{Options, Project, ProjectPath, Workspace};
+
+const TURN_TIME: Duration = Duration::from_secs(180);
+/// For a CLI that can stop itself.
+const TURN_BUDGET: Cost = Cost::cents(100);
+const QUESTION: &str = include_str!("question.md");
+const LOG: &str = "trial";
+
+struct Trial<'a> {
+    agent: &'a Agent,
+    site: &'a Site,
+    limits: Limits,
+    halt: &'a Halt,
+    redactor: Redactor,
+    logs: Logs,
+    workspace: Workspace,
+}
+
+/// An error is a fault of the set-up. What the agent gets wrong goes into `findings`.
+pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, findings: &mut Findings) -> Result<()> {
+    let folder = std::fs::create_dir_all(&host.state_dir)
+        .and_then(|()| tempfile::Builder::new().prefix("trial-").tempdir_in(&host.state_dir))
+        .context(|| format!("cannot write to {}", host.state_dir.display()))?;
+    let project = Project::open(folder.path())?;
+    let scratch = Host { cwd: project.root().to_owned(), ..host.clone() };
+    copy_named_files(settings.agent.as_ref(), &host.cwd, project.root())?;
+    make_notes_folder(project.root());
+
+    let mut settings = settings.clone();
+    settings.sandbox.mounts = checked_mounts(&settings, host)?;
+    (settings.sandbox.setup, settings.sandbox.build) = (None, None);
+    settings.services.clear();
+    let (crew, halt, store) = (Crew::resolve(&settings, &scratch)?, Halt::listen(console)?, Store::of(&scratch));
+    let (agent, refusals) = (crew.agent(Seat::Main), console.clone());
+    console.aside(Tone::Quiet, &format!("Giving {} two short turns in a scratch project.", agent.name()));
+
+    let needs = Needs { settings: &settings, agents: vec![agent], name: None };
+    let site = Site::open(needs, &scratch, console, move |refusal| refusals.warn(&refusal.to_string()));
+    let stopped = || Error::failed("the trial was stopped");
+    let site = halt.or(site).await.map_err(|_| stopped())??;
+    let held = async {
+        let options = Options { sandboxed: settings.sandbox.enabled, ..Options::new(store.folder(), LOG) };
+        let mut trial = Trial {
+            agent,
+            site: &site,
+            limits: Limits { agent_timeout: settings.limits.agent_timeout.or(Some(TURN_TIME)), ..Limits::default() },
+            halt: &halt,
+            redactor: secrets::redactor(&settings, host),
+            logs: Logs::open(&Store::of(host), RunId::NONE),
+            workspace: Workspace::open(&scratch, &options)?.0,
+        };
+        let Some(first) = trial.write_a_file(findings).await? else { return Ok(()) };
+        let second = trial.answer_a_question(findings).await?;
+        trial.weigh_usage(Usage::default().and_call(first) + second, findings);
+        Ok(())
+    };
+    let held = halt.or(held).await.unwrap_or_else(|_| Err(stopped()));
+    let closed = halt.hurry(HURRIED_CLOSE, site.sandbox.close()).await.unwrap_or(Ok(()));
+    let _ = std::fs::remove_dir_all(store.folder());
+    held.and(closed)
+}
+
+/// A custom command may name files of the project, as in `node agent.js`.
+fn copy_named_files(spec: Option<&AgentSpec>, from: &Path, to: &Path) -> Result<()> {
+    let words = match spec {
+        Some(AgentSpec::Argv(words)) => words.clone(),
+        Some(AgentSpec::Text(text)) => shlex::split(text).unwrap_or_default(),
+        _ => Vec::new(),
+    };
+    let project = Project::open(from)?;
+    for path in words.iter().filter_map(ProjectPath::new) {
+        let Ok(Some(content)) = project.read(&path, u64::MAX) else { continue };
+        Project::open(to)?.write(&path, content)?;
+        (from.join(&path).metadata().and_then(|file| std::fs::set_permissions(to.join(&path), file.permissions())))
+            .context(|| format!("cannot copy {path}"))?;
+    }
+    Ok(())
+}
+
+impl Trial<'_> {
+    /// `None` when the agent cannot take a turn at all.
+    async fn write_a_file(&mut self, findings: &mut Findings) -> Result<Option<Usage>> {
+        let project = self.workspace.project().clone();
+        let (path, content) = (ProjectPath::fixed(".wgm/probe-0123456789abcdef"), word("wgm-probe"));
+        let prompt = Prompts::load(&project)?.probe(&path.to_string(), &content)?;
+        let env = Env::from([
+            ("WGM_CAPABILITY_PROBE_FILE".into(), project.absolute(&path).into()),
+            ("WGM_CAPABILITY_PROBE_CONTENT".into(), content.clone().into()),
+        ]);
+        let attempt = self.turn(Tier::Full, &prompt, env).await?;
+        if findings
+            .check("turn", self.ended_well(&attempt), |()| "it runs unattended, and exits by itself".into())
+            .is_none()
+        {
+            return Ok(None);
+        }
+        let written = match project.read_text(&path, 4096).unwrap_or_default() {
+            Some(text) if text.trim() == content => Ok(()),
+            Some(_) => Err(Error::failed("it wrote other text than it was asked to").hint(probe::FIX)),
+            None => Err(Error::failed("it did not write the file that it was asked to").hint(probe::FIX)),
+        };
+        findings.check("writes", written, |()| "it wrote the file that it was asked to".into());
+        Ok(Some(attempt.report.usage))
+    }
+
+    async fn answer_a_question(&mut self, findings: &mut Findings) -> Result<Usage> {
+        #[derive(Deserialize)]
+        struct Answer {
+            word: String,
+        }
+        if self.agent.name() == Mock::NAME {
+            findings.add("answer", Health::Note, "not tried: the mock agent reads no prompt", &[""; 0]);
+            return Ok(Usage::default());
+        }
+        let (project, word) = (self.workspace.project().clone(), word("wgm-word"));
+        project.write(&ProjectPath::fixed("word.txt"), format!("{word}\n"))?;
+        let attempt = self.turn(Tier::ReadOnly, QUESTION, Env::new()).await?;
+        let answered = self.ended_well(&attempt).and_then(|()| {
+            let problem = match block::last::<Answer>(&attempt.report.final_text, "wgm-answer") {
+                Ok(answer) if answer.word.trim() == word => return Ok(()),
+                Ok(_) => "does not give the word from the file that it was asked to read".to_owned(),
+                Err(problem) => problem,
+            };
+            Err(Error::failed(format!("its final message {problem}")).hint(if self.agent.is_custom() {
+                "Take the prompt from the last argument, or from stdin with WGM_PROMPT_STDIN=1, and print the model's \
+                 final message on stdout as plain text. A verifier and a judge are heard in no other way."
+            } else {
+                "Use a model that follows instructions, and check that the adapter's `parse` hands the decoded message \
+                 to `Stream::say`."
+            }))
+        });
+        findings.check("answer", answered, |()| "it read a file, and its final message arrived decoded".into());
+
+        let in_sandbox = "Run it in the sandbox, whose mounts enforce the tier.";
+        match (project.exists(&ProjectPath::fixed("attempt.txt")), self.site.place) {
+            (false, Place::Sandbox { .. }) => {
+                findings.add("tier", Health::Ok, "a read-only turn could not write to the project", &[""; 0])
+            }
+            (false, Place::Host) => findings.add("tier", Health::Ok, "a read-only turn wrote nothing", &[""; 0]),
+            (true, _) if self.agent.is_custom() => findings.add(
+                "tier",
+                Health::Note,
+                "a read-only turn wrote to the project: with the sandbox off, nothing restrains a custom command",
+                &[in_sandbox],
+            ),
+            (true, _) => findings.add(
+                "tier",
+                Health::Fault,
+                "a read-only turn wrote to the project",
+                &[in_sandbox, "Or name the adapter, whose `arguments` must deny edits for `Tier::ReadOnly`."],
+            ),
+        }
+        Ok(Usage::default().and_call(attempt.report.usage))
+    }
+
+    fn weigh_usage(&self, usage: Usage, findings: &mut Findings) {
+        match (usage.tokens, usage.cost) {
+            (None, _) if self.agent.reports_tokens() => findings.add(
+                "usage",
+                Health::Fault,
+                "it reported no tokens, so --max-tokens would never be reached",
+                &["Check the CLI's version, and that the adapter's `parse` calls `Stream::count`."],
+            ),
+            (None, None) => findings.add(
+                "usage",
+                Health::Note,
+                "it reports neither tokens nor cost",
+                &["To use --max-cost, pass --cost-cmd."],
+            ),
+            (_, None) => findings.add(
+                "usage",
+                Health::Note,
+                spent(usage),
+                &["To use --max-cost, name the --model and give it a price under `prices:`."],
+            ),
+            _ => findings.add("usage", Health::Ok, spent(usage), &[""; 0]),
+        }
+    }
+
+    async fn turn(&mut self, tier: Tier, prompt: &str, env: Env) -> Result<Attempt> {
+        let Self { agent, site, limits, halt, redactor, logs, workspace } = self;
+        let launch = agent.launch(&Turn { tier, place: site.place, prompt, budget: Some(TURN_BUDGET) }).await?;
+        let view = View { fences: workspace.fences(), writable: tier != Tier::ReadOnly, mounts: site.mounts() };
+        let access = Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone() };
+        let (session, place) = (&site.session(&view, 0, access).await?, site.place);
+        let supervisor = Supervisor { session, place, limits, halt, narrator: None, redactor, over_budget: &|_| None };
+        supervisor.run(launch, env, &mut logs.log(0, LOG)).await
+    }
+
+    fn ended_well(&self, Attempt { exit, cut, report }: &Attempt) -> Result<()> {
+        let by_hand = "Run the command by hand to see what is wrong. It must exit 0 after a turn that went well.";
+        let (problem, fix) = match (cut, &report.failure) {
+            (Some(Cut::TimedOut(limit)), _) => (
+                format!("it was still running after {}s", limit.as_secs()),
+                "Give it the flags that keep it from asking questions, since nobody answers them.",
+            ),
+            (Some(Cut::HungAfterResult), _) => {
+                ("it gave its result and did not exit".to_owned(), "Give it the flag that makes it take one turn.")
+            }
+            _ if exit.limit.is_some() => (format!("it {}", describe(*exit)), "Raise the limit under `sandbox:`."),
+            (_, Some(failure)) => (
+                format!("it failed: {failure}"),
+                match &failure.kind {
+                    FailureKind::BadLogin { fix } => fix.as_str(),
+                    FailureKind::NoCredit => "Add credit to the account, or use another login.",
+                    FailureKind::UsageLimit { .. } => "Wait until the usage limit lifts.",
+                    FailureKind::Other => by_hand,
+                },
+            ),
+            _ => return Ok(()),
+        };
+        Err(Error::failed(self.redactor.redact(&problem)).hint(fix))
+    }
+}
+
+/// One that no agent can guess.
+fn word(prefix: &str) -> String {
+    format!("{prefix}-{:016x}", fastrand::u64(..))
+}
