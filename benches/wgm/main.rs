@@ -11,6 +11,7 @@ mod harness;
 mod iteration;
 mod measure;
 mod proxy;
+mod rival;
 mod scenarios;
 mod soak;
 mod status;
@@ -24,6 +25,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("stopping", stopping::run),
     ("scenarios", scenarios::run),
     ("proxy", proxy::run),
+    ("rival", rival::run),
     ("soak", soak::run),
     ("status", status::run),
     ("swarm", swarm::run),

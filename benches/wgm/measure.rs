@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Instant, SystemTime};
 
-use crate::harness::{Ran, engines};
+use crate::harness::{Engine, Ran, engines};
 
 pub const BASE: &str = "localhost/wgm-devcontainer-base:latest";
 /// The first and last lines of an agent's script, for [`Turns`].
@@ -37,10 +37,16 @@ pub fn report(what: &str, value: f64, unit: &str, target: f64) {
 
 /// `docker` or `podman`, aimed at the first engine.
 pub fn engine_cli() -> Command {
-    let engine = &engines()[0];
-    let (program, flag) = if engine.name == "docker" { ("docker", "-H") } else { ("podman", "--url") };
-    let mut command = Command::new(program);
-    command.args([flag, &engine.address]);
+    cli_of(&engines()[0])
+}
+
+pub fn program_of(engine: &Engine) -> &'static str {
+    if engine.name == "docker" { "docker" } else { "podman" }
+}
+
+pub fn cli_of(engine: &Engine) -> Command {
+    let mut command = Command::new(program_of(engine));
+    command.args([if engine.name == "docker" { "-H" } else { "--url" }, &engine.address]);
     command
 }
 

@@ -11,6 +11,7 @@ mod checks;
 mod commands;
 mod containment;
 mod contract;
+mod faults;
 mod goal;
 mod graph;
 mod harness;

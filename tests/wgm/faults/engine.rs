@@ -18,7 +18,8 @@ fn at_work(machine: &Machine, flags: &str) -> Running {
 }
 
 fn wait_for_outage(machine: &Machine) {
-    let is_notice = |event: &serde_json::Value| event["text"].as_str().is_some_and(|text| text.contains("goes on once"));
+    let is_notice =
+        |event: &serde_json::Value| event["text"].as_str().is_some_and(|text| text.contains("goes on once"));
     wait_until("wgm to notice", || machine.journal().iter().any(is_notice));
 }
 

@@ -78,7 +78,8 @@ fn a_clock_that_jumps_trips_no_limit_and_hides_no_change() {
     let compile = ["-shared", "-fPIC", "clock.c", "-o", "clock.so", "-ldl"];
     assert!(Command::new("cc").args(compile).current_dir(&machine.root).status().unwrap().success());
     let root = machine.root.display().to_string();
-    let machine = machine.with_var("LD_PRELOAD", &format!("{root}/clock.so")).with_var("CLOCK_SHIFT", &format!("{root}/shift"));
+    let machine =
+        machine.with_var("LD_PRELOAD", &format!("{root}/clock.so")).with_var("CLOCK_SHIFT", &format!("{root}/shift"));
 
     let jump = "echo $((WGM_ITER % 2 ? 400000000 : -400000000)) > ../shift; printf $WGM_ITER > same-size";
     let limits = "build 4 --max-runtime-seconds 3600 --idle-timeout 3600 --agent-timeout-seconds 3600";
