@@ -4,6 +4,11 @@ if [[ -n ${WGM_CAPABILITY_PROBE_FILE:-} ]]; then
   printf '%s\n' "$WGM_CAPABILITY_PROBE_CONTENT" >"$WGM_CAPABILITY_PROBE_FILE"
   exit
 fi
+if [[ ${WGM_PHASE:-} == plan ]]; then
+  printf '%s\n' "# Plan: iteration $WGM_GOAL_ITER" '## Hypothesis' '## Steps' '1. Apply the next step.' \
+    '## Success criteria' '## Risks and mitigations' '## Fallback'
+  exit
+fi
 field() { IFS= read -rd '' "$1"; }
 due=$((${WGM_ITER:-1} < $1 ? ${WGM_ITER:-1} : $1))
 while field step && field action && field subject && field content; do

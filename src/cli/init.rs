@@ -8,6 +8,9 @@ use crate::workspace::{Project, ProjectPath};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Make the folder NAME for an open-ended goal, in place of a wgm.yml
+    #[arg(long, value_name = "NAME", exclusive = true)]
+    goal: Option<std::path::PathBuf>,
     /// Keep the agent from changing the tests that exist [default: ask, on a terminal]
     #[arg(long)]
     protect_tests: bool,
@@ -20,6 +23,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
+    if let Some(name) = &args.goal {
+        return super::init_goal::run(name, host, console);
+    }
     let (project, file) = (Project::open(&host.cwd)?, ProjectPath::fixed("wgm.yml"));
     let refuse_to_overwrite = || match project.exists(&file) {
         true => Err(Error::failed(format!("{file} already exists"))

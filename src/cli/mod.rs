@@ -9,6 +9,7 @@ mod diff;
 mod doctor;
 mod export;
 mod init;
+mod init_goal;
 mod lint;
 mod migrate;
 mod print_prompt;
@@ -29,6 +30,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use self::run_goal::in_project;
 use crate::config::{self, Flags, Settings};
 use crate::error::{Context, Result};
 use crate::host::Host;
@@ -163,16 +165,16 @@ fn execute(mut command: Command, host: &Host, console: &Console) -> Result<u8> {
             Command::ValidateChecks(args) => validate_checks::run(*args, host, console).await,
             Command::Migrate(args) => migrate::run(*args, host, console).await,
             Command::Export(args) => export::run(*args, host, console).await,
-            Command::Report(args) => report::run(*args, host, console).await,
+            Command::Report(args) => report::run(*args, &in_project(host), console).await,
             Command::Dev(args) => dev::run(*args, host, console).await,
             Command::Background(command) => background::run(command, host, console).await,
             Command::Validate(args) => validate::run(args, host, console).await,
             Command::Demo(args) => demo::run(args, host, console).await,
             Command::Init(args) => init::run(&args, host, console),
             Command::Doctor(args) => doctor::run(args, host, console).await,
-            Command::Trust(args) => trust::run(args, host, console),
-            Command::Diff(args) => diff::run(&args, host, console),
-            Command::Undo(args) => undo::run(&args, host, console),
+            Command::Trust(args) => trust::run(args, &in_project(host), console),
+            Command::Diff(args) => diff::run(&args, &in_project(host), console),
+            Command::Undo(args) => undo::run(&args, &in_project(host), console),
             Command::PrintPrompt(args) => print_prompt::run(args, host, console),
             Command::Devcontainer(command) => devcontainer::run(command, host, console).await,
         }

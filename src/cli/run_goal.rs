@@ -1,10 +1,30 @@
 //! `wgm run GOAL.md`.
 
 use super::run_file::Args;
-use crate::error::{Error, Result};
+use crate::config::goal::{self, GoalSettings};
+use crate::error::Result;
 use crate::host::Host;
+use crate::runner;
 use crate::ui::Console;
+use crate::workspace::Project;
 
-pub async fn run(_: Args, _: &Host, _: &Console) -> Result<u8> {
-    Err(Error::config("not built yet"))
+pub async fn run(args: Args, invoked: &Host, console: &Console) -> Result<u8> {
+    let Args { file, flags, goal: own, .. } = args;
+    let goal = GoalSettings::resolve(&file, &own, &flags, invoked)?;
+    if own.print_prompt {
+        console.stdout(runner::goal::manual(goal.manual.as_deref(), invoked)?.as_bytes());
+        return Ok(0);
+    }
+    if !flags.run.dry_run {
+        runner::goal::create_workspace(&goal.workspace, invoked)?;
+    }
+    // A dry run creates nothing, so it may have no workspace to look at.
+    let project = Project::open(if goal.workspace.is_dir() { &goal.workspace } else { &goal.folder })?;
+    let settings = super::warned(goal::load(goal, &flags, invoked, &project, super::approval(console))?, console);
+    super::run::start(&settings, &flags, &Host { cwd: project.root().to_owned(), ..invoked.clone() }, console).await
+}
+
+/// In a goal's folder, a command that is about the project is about the workspace.
+pub fn in_project(host: &Host) -> Host {
+    Host { cwd: goal::workspace_of(&host.cwd).unwrap_or_else(|| host.cwd.clone()), ..host.clone() }
 }

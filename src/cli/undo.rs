@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{History, Store};
+use crate::runner::goal::with_state;
 use crate::ui::Console;
 use crate::workspace::{Restored, SnapshotId, Snapshots};
 
@@ -34,7 +35,8 @@ pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
             (span.before, format!("before iteration {iteration} of run {run}"))
         }
     };
-    let Restored { discarded, changes, set_aside } = Snapshots::open(host, store.folder())?.restore(target)?;
+    let Restored { discarded, changes, set_aside } =
+        with_state(host, || Snapshots::open(host, store.folder())?.restore(target))?;
     if args.json {
         console
             .json(&json!({ "restored": target, "discarded": discarded, "changes": changes, "set_aside": set_aside }));

@@ -110,7 +110,8 @@ fn load_with(
 
 /// What a run with these flags would ask the user to approve.
 pub fn pending(flags: &Flags, host: &Host, project: &Project) -> Result<Pending> {
-    let mut sources = Sources::read(None, Mode::Build, flags, host, project, &mut Vec::new())?;
+    let mut sources =
+        Sources::read(goal::source_above(host, project)?, Mode::Build, flags, host, project, &mut Vec::new())?;
     let mut reaches = reach::screen(&mut sources, flags, host, project)?;
     reaches.extend(recipe::wanted(project, true)?.iter().map(recipe::reach));
     reaches.extend(Devcontainer::read(project).ok().flatten().map(|own| own.reach()));

@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::goal;
 use super::layer::{Agent, Baseline, GateKeys, Layer, LimitKeys, Place, PriceKeys, ServiceKeys};
 use super::paths::Paths;
 use super::scalar::{Count, Span, Switch};
@@ -75,7 +76,7 @@ pub(super) fn settings(
         limits,
         retry,
         escalation,
-        commit: is_on(|layer| &layer.commit),
+        commit: sources.first(|layer| &layer.commit).map_or(goal::commits(sources, project), |switch| switch.0),
         checkpoint_interval: sources.first(|layer| &layer.checkpoint_interval).and_then(|n| NonZeroU64::new(n.0)),
         metrics: paths.metrics(),
         notify: sources.first(|layer| &layer.notify).map(|command| command.0),
@@ -177,7 +178,7 @@ fn sandbox(sources: &Sources, host: &Host, paths: &mut Paths) -> Result<SandboxS
     Ok(SandboxSettings {
         enabled,
         nested: sources.nested,
-        lifetime: sources.first(|layer| &layer.sandbox.lifetime).unwrap_or_default(),
+        lifetime: sources.first(|layer| &layer.sandbox.lifetime).unwrap_or_else(|| goal::lifetime(sources)),
         engine: sources.first(|layer| &layer.sandbox.engine).unwrap_or(Preference::Auto),
         image: sources.first(|layer| &layer.sandbox.image).map(|image| image.0),
         build: None,

@@ -20,7 +20,7 @@ use crate::journal::Mode;
 use crate::sandbox::Mount;
 use crate::workspace::{Project, ProjectPath};
 
-const PROJECT_FILE: &str = "wgm.yml";
+pub(super) const PROJECT_FILE: &str = "wgm.yml";
 const GATE_FILE: &str = ".wgm/gates.yml";
 const GATES_HINT: &str = "List the commands that must pass, for example `gates: [make test]`.";
 
@@ -107,6 +107,11 @@ impl Sources {
 }
 
 impl Source {
+    /// A wgm.yml other than the project's.
+    pub fn of_settings(location: &Location, host: &Host, project: &Project) -> Result<Option<Self>> {
+        Self::read(location, Kind::Settings, host, project)
+    }
+
     fn read(location: &Location, kind: Kind, host: &Host, project: &Project) -> Result<Option<Self>> {
         let text = match location {
             Location::Project(path) => project.read_text(path, Document::MAX_BYTES),

@@ -3,7 +3,7 @@
 use minijinja::{Value, context};
 
 use super::quote::excerpt;
-use crate::config::Settings;
+use crate::config::{Lifetime, Settings};
 use crate::journal::{Mode, Scoring};
 
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +39,7 @@ impl Context<'_> {
         });
         let sandbox = settings.sandbox.enabled.then(|| {
             context! {
+                lasting => settings.sandbox.lifetime == Lifetime::Run,
                 network => settings.sandbox.network.to_string(),
                 allow => settings.sandbox.allow.iter().map(ToString::to_string).collect::<Vec<_>>(),
                 services => services.collect::<Vec<_>>(),

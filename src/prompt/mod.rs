@@ -37,6 +37,7 @@ const BUILT_IN: &[(&str, &str)] = templates![
     // Loop specs.
 
     // Goals.
+    "goal.md", "sandbox.md",
 
     // The host's own questions.
     "probe.md", "judge.md", "verify.md",

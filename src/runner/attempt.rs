@@ -38,6 +38,8 @@ pub enum Cut {
     OverBudget(Ending),
     /// The host replaced this guarded path, which took the guard away.
     Unguarded(PathBuf),
+    /// A lasting container went away under it.
+    Lost(String),
 }
 
 pub struct Attempt {
@@ -67,8 +69,10 @@ impl Supervisor<'_> {
             self.session.write_file(path, content).await?;
         }
         env.extend(launch.env.into_iter().map(|(name, value)| (name.into(), value.into())));
-        let started = self.session.spawn(Command { env, ..Command::new(&argv) }).await?;
+        let lasting = self.session.is_lasting();
+        let started = self.session.spawn(Command { env, spare_others: lasting, ..Command::new(&argv) }).await?;
         let mut process = started.map_err(|cause| self.cannot_start(argv.first().map_or("", String::as_str), cause))?;
+        process.leaves_jobs = lasting;
         process.feed(stdin);
         let control = process.control.clone();
 
@@ -85,10 +89,15 @@ impl Supervisor<'_> {
         let exit = loop {
             tokio::select! {
                 output = process.next() => {
-                    match output? {
-                        Output::Stdout(bytes) => show(&mut reader, streams[0].push(bytes), false),
-                        Output::Stderr(bytes) => show(&mut reader, streams[1].push(bytes), true),
-                        Output::Exited(exit) => break exit,
+                    match output {
+                        Ok(Output::Stdout(bytes)) => show(&mut reader, streams[0].push(bytes), false),
+                        Ok(Output::Stderr(bytes)) => show(&mut reader, streams[1].push(bytes), true),
+                        Ok(Output::Exited(exit)) => break exit,
+                        Err(error) if lasting => {
+                            cut.get_or_insert((Cut::Lost(error.to_string()), heard));
+                            break Exit { status: Status::Signal(Signal::Kill as u8), limit: None };
+                        }
+                        Err(error) => return Err(error),
                     }
                     heard = Instant::now();
                 }
@@ -117,9 +126,12 @@ impl Supervisor<'_> {
                 },
             }
         };
-        for (stream, on_stderr) in streams.iter_mut().zip([false, true]) {
-            show(&mut reader, stream.finish(), on_stderr);
+        for ((stream, last), on_stderr) in streams.iter_mut().zip(process.last_output().await).zip([false, true]) {
+            show(&mut reader, [stream.push(&last), stream.finish()].concat(), on_stderr);
         }
+        // A lasting session watches its own guards, and may have ended the agent first.
+        let unguarded = self.session.broken_guard().filter(|_| lasting).map(|path| Cut::Unguarded(path.to_owned()));
+        let cut = cut.map(|(cut, _)| cut).or(unguarded);
 
         self.tally(&mut reader).await;
         let mut files = BTreeMap::new();
@@ -127,11 +139,15 @@ impl Supervisor<'_> {
             // The container may have been killed along with the agent.
             files.extend(self.session.read_file(&path).await.ok().and_then(Result::ok).map(|content| (path, content)));
         }
+        if let Some(login) = launch.poll.filter(|_| lasting) {
+            // The next turn brings the login again, and until then no job has a use for it.
+            let _ = self.session.write_file(&login, b"{}").await;
+        }
         let code = match exit.status {
             Status::Code(code) if cut.is_none() => Some(code.into()),
             _ => None,
         };
-        Ok(Attempt { exit, cut: cut.map(|(cut, _)| cut), report: reader.finish(code, &files) })
+        Ok(Attempt { exit, cut, report: reader.finish(code, &files) })
     }
 
     fn reason_to_cut(&self, reader: &Reader, began: Instant, heard: Instant) -> Option<Cut> {

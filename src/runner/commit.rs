@@ -3,7 +3,7 @@
 use super::Run;
 use crate::error::Result;
 use crate::journal::{Event, Feedback, Finished};
-use crate::workspace::Commit;
+use crate::workspace::{Commit, Workspace};
 
 impl Run<'_> {
     /// The last iteration of a run is a checkpoint too.
@@ -18,10 +18,18 @@ impl Run<'_> {
 
     /// Returns why nothing could be committed.
     pub(super) fn commit(&mut self, iteration: u64) -> Result<Option<Feedback>> {
+        self.commit_with(iteration, |workspace| workspace.commit(iteration))
+    }
+
+    pub(super) fn commit_with(
+        &mut self,
+        iteration: u64,
+        commit: impl FnOnce(&mut Workspace) -> Result<Commit>,
+    ) -> Result<Option<Feedback>> {
         if !self.settings.commits() {
             return Ok(None);
         }
-        match self.workspace.commit(iteration)? {
+        match commit(&mut self.workspace)? {
             Commit::Made { id, .. } => self.recorder.record(Event::Committed { iteration, commit: id }).map(|()| None),
             Commit::Nothing => Ok(None),
             Commit::Refused(refusal) => Ok(Some(Feedback::new(format!("Nothing was committed: {refusal}")))),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::TryFutureExt;
 use futures_util::future::try_join_all;
 
+use super::conversation::Memory;
 use super::course::Course;
 use super::exam::Exam;
 use super::halt::{Cause, aborted};
@@ -142,12 +143,14 @@ async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outage
             workspace,
             counters: Default::default(),
             provisions: Default::default(),
+            residence: None,
+            memory: Memory::open(settings, store, id, fresh),
             feedback: None,
             run_by_tools: Default::default(),
         })
     })();
     let (ending, run) = match started {
-        Ok(mut run) => (run.drive(course).await.unwrap_or_else(|ending| ending), Some(run)),
+        Ok(mut run) => (run.drive(course).await.unwrap_or_else(|ending| ending), Some(Run { residence: None, ..run })),
         Err(error) => (error.into(), None),
     };
     // The last look at the project counts only once nothing can write to it.

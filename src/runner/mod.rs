@@ -4,6 +4,7 @@ mod attempt;
 mod baselines;
 mod claim;
 mod commit;
+mod conversation;
 mod course;
 mod crew;
 pub mod doctor;
@@ -12,7 +13,7 @@ pub mod dry_run;
 mod equipment;
 mod exam;
 mod gates;
-mod goal;
+pub mod goal;
 mod graph;
 mod halt;
 mod holdouts;
@@ -30,6 +31,7 @@ mod probe;
 mod provision;
 mod recorder;
 mod recovery;
+mod residence;
 mod secrets;
 mod sentinel;
 mod services;
@@ -83,6 +85,9 @@ struct Run<'a> {
     plan: Option<Plan>,
     counters: Counters,
     provisions: provision::Provisions,
+    /// The agent's lasting container, while no turn has it.
+    residence: Option<residence::Residence>,
+    memory: conversation::Memory,
     /// For the next prompt.
     feedback: Option<Feedback>,
     /// Changed files that tools run by themselves, to call out at the end.

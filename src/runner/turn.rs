@@ -6,18 +6,19 @@ use jiff::Timestamp;
 
 use super::Run;
 use super::attempt::{Attempt, Cut, Supervisor};
+use super::conversation::partner;
 use super::course::Course;
 use super::driver::Iteration;
 use super::halt::{Cause, aborted};
 use super::policy::Fault;
 use super::sentinel::{self, Message};
 use crate::agent::{FailureKind, Tier, Turn};
-use crate::config::Settings;
+use crate::config::{Feed, Settings};
 use crate::error::{Error, Result};
 use crate::journal::{Ending, Event, Feedback, Mode, Outcome, Seat, Usage};
 use crate::prompt::{Context, Failure};
 use crate::sandbox::egress::Access;
-use crate::sandbox::{Env, Session, Status, View, describe};
+use crate::sandbox::{Env, Limit, Session, Status, View, describe};
 use crate::workspace::{Author, ProjectPath, Workspace};
 
 /// For an agent to be stopped in order, once the run is halted.
@@ -48,6 +49,8 @@ enum Verdict {
         message: String,
     },
     Repeat(String),
+    /// The conversation could not be resumed, and has been reset.
+    Anew,
     End(Ending),
 }
 
@@ -92,23 +95,31 @@ impl Run<'_> {
     }
 
     fn manifest(&self, it: &Iteration) -> Option<ProjectPath> {
-        self.settings.commits().then(|| Workspace::manifest(it.number))
+        let commits_whole = matches!(self.settings.feed, Feed::Graph(_) | Feed::Goal(_));
+        (self.settings.commits() && !commits_whole).then(|| Workspace::manifest(it.number))
     }
 
     /// Asks an agent, then takes the snapshot and applies the guards. Returns the answer, unless the agent failed.
     pub(super) async fn turn(&mut self, it: &mut Iteration, brief: Brief) -> Result<Option<String>> {
-        let mut view = View { writable: brief.tier != Tier::ReadOnly, ..self.view() };
+        let mut view = self.view_for(&brief);
         let answer = self.ask(it, &brief, &mut view).await;
         self.survey(it, Author::Agent, Some(&view))?;
         answer
     }
 
+    /// The caller takes the snapshot. Any background jobs are suspended for it.
     pub(super) async fn ask(&mut self, it: &mut Iteration, brief: &Brief, view: &mut View) -> Result<Option<String>> {
+        let converses = self.is_at_work(it.number, brief) && self.agent_converses();
+        if converses {
+            view.mounts.extend(self.join_conversation(brief.seat)?);
+        }
         let (mut retries, mut waits, mut repeats) = (0, 0, 0);
         let ledger = self.exposed_ledger(self.settings.sandbox.enabled);
         let answer = loop {
-            let pause = match self.attempt(it.number, brief, view).await? {
+            self.review_residence(it, view).await?;
+            let pause = match self.attempt(it.number, brief, view, converses).await? {
                 Verdict::Answered(text) => break Some(text),
+                Verdict::Anew => None,
                 Verdict::End(ending) => {
                     it.end(ending);
                     break None;
@@ -136,10 +147,17 @@ impl Run<'_> {
                     let (of, delay_ms) = (self.settings.retry.max_retries, delay.as_millis() as u64);
                     self.recorder.record(Event::Retrying { retry: retries, of, delay_ms, after: why })?;
                     self.hooks.notify("retry", it.number);
+                    // The conversation may be the cause, as when it has outgrown the model.
+                    if converses && retries == of {
+                        self.reset_conversation("the agent keeps failing in it")?;
+                    }
                     Some(delay)
                 }
                 Verdict::Retry(why) | Verdict::GiveUp(why) | Verdict::Repeat(why) => {
                     it.fail(Fault::Other, Feedback::new(why));
+                    if converses {
+                        self.reset_conversation("the agent failed in it")?;
+                    }
                     break None;
                 }
             };
@@ -148,12 +166,13 @@ impl Run<'_> {
                 break None;
             }
         };
+        self.hold_jobs().await;
         self.guard_ledger(it, ledger)?;
         Ok(answer)
     }
 
     /// Cuts the wait short, and says why, when no further attempt may be made.
-    async fn pause(&self, length: Duration) -> Option<Ending> {
+    pub(super) async fn pause(&self, length: Duration) -> Option<Ending> {
         let (began, console) = (Instant::now(), &self.recorder.narrator.console);
         loop {
             let (ending, left) = (self.reason_not_to_start(), length.saturating_sub(began.elapsed()));
@@ -182,36 +201,68 @@ impl Run<'_> {
         }
     }
 
-    async fn attempt(&mut self, iteration: u64, brief: &Brief, view: &View) -> Result<Verdict> {
-        let (seat, halt) = (brief.seat, self.halt);
+    /// Whether it is the agent whose iteration this is. The probe and the other roles share nothing with that one.
+    fn is_at_work(&self, iteration: u64, brief: &Brief) -> bool {
+        iteration > 0 && self.settings.mode == Mode::Build && matches!(brief.seat, Seat::Main | Seat::Frugal)
+    }
+
+    /// Also says whether the session has served a turn before.
+    async fn agents_session(
+        &mut self,
+        iteration: u64,
+        brief: &Brief,
+        view: &View,
+        access: Access,
+    ) -> Result<(Session, bool)> {
+        let ahead = if iteration == 0 { 1 } else { self.sessions_after(iteration, 0) };
+        let plain = View { mounts: self.site.mounts(), ..view.clone() };
+        let opened = match self.is_at_work(iteration, brief) && view.writable && self.agent_resides() {
+            true => self.reside(view, access).await?,
+            false if *view == plain => return Ok((self.session(view, ahead, access).await?, false)),
+            false => (self.session(view, 0, access).await?, false),
+        };
+        // The gates have none of the agent's own mounts.
+        self.site.sandbox.prepare(&plain, if view.writable { ahead } else { 0 });
+        Ok(opened)
+    }
+
+    async fn attempt(&mut self, iteration: u64, brief: &Brief, view: &View, converses: bool) -> Result<Verdict> {
+        let (seat, halt, agent) = (brief.seat, self.halt, self.crew.agent(brief.seat));
         let prompt = self.recorder.redactor.redact(&brief.prompt);
         let budget = self.policy.budget(&self.counters, self.unsettled()).filter(|_| self.settings.cost_cmd.is_none());
         let turn = Turn { tier: brief.tier, place: self.site.place, prompt: &prompt, budget };
         let ready = halt.or(async {
-            let launch = self.crew.agent(seat).launch(&turn).await?;
+            let launch = agent.launch_in(&turn, converses.then(|| self.memory.thread())).await?;
             let access = Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone() };
-            let ahead = if iteration == 0 { 1 } else { self.sessions_after(iteration, 0) };
-            Ok::<_, Error>((self.session(view, ahead, access).await?, launch))
+            Ok::<_, Error>((self.agents_session(iteration, brief, view, access).await?, launch))
         });
-        let (session, launch) = match ready.await {
+        let ((session, is_used), launch) = match ready.await {
             Ok(ready) => ready?,
             Err(cause) => return Ok(Verdict::End(self.halted(cause))),
-        };
-        let supervisor = Supervisor {
-            session: &session,
-            place: self.site.place,
-            limits: &self.settings.limits,
-            halt,
-            narrator: Some(&self.recorder.narrator),
-            redactor: &self.recorder.redactor,
-            over_budget: &self.budget_guard(),
         };
         let role = (!matches!(seat, Seat::Main | Seat::Frugal)).then(|| seat.to_string());
         let mut env = brief.env.clone();
         env.extend(role.iter().map(|role| ("WGM_ROLE".into(), role.into())));
         let mut log = self.logs.log(iteration, role.as_deref().unwrap_or("agent"));
         self.recorder.record(Event::AttemptStarted { iteration, seat })?;
-        let attempt = match halt.or_after(HALT_GRACE, supervisor.run(launch, env, &mut log)).await {
+        let watched = async {
+            let supervisor = Supervisor {
+                session: &session,
+                place: self.site.place,
+                limits: &self.settings.limits,
+                halt,
+                narrator: Some(&self.recorder.narrator),
+                redactor: &self.recorder.redactor,
+                over_budget: &self.budget_guard(),
+            };
+            supervisor.run(launch, env, &mut log).await
+        };
+        let attempt = match halt.or_after(HALT_GRACE, watched).await {
+            // An earlier turn may have left the container unfit to start an agent.
+            Ok(Err(error)) if is_used => {
+                let _ = halt.or(session.clear()).await;
+                return Ok(Verdict::Repeat(error.to_string()));
+            }
             Ok(attempt) => attempt?,
             Err(cause) => return Ok(Verdict::End(self.halted(cause))),
         };
@@ -224,7 +275,25 @@ impl Run<'_> {
             failure,
             summary,
         })?;
-        self.judge(attempt, iteration)
+        if session.is_lasting() {
+            match (&attempt.cut, attempt.exit.limit) {
+                (Some(Cut::Lost(_) | Cut::Unguarded(_)), _) => drop(halt.or(session.clear()).await),
+                (_, Some(Limit::Disk | Limit::Processes)) => self.end_residence(Some(session), "it is full").await?,
+                _ => self.keep(session, view).await?,
+            }
+        }
+        let conversation = attempt.report.conversation.clone().filter(|_| converses);
+        let was_lost = converses && conversation.is_none() && self.memory.thread().resumes.is_some();
+        let is_own_end = attempt.cut.is_none();
+        if let Some(conversation) = conversation {
+            self.memory.note(partner(agent, self.site.place), conversation, attempt.report.usage)?;
+        }
+        match self.judge(attempt, iteration)? {
+            Verdict::Retry(why) if was_lost && is_own_end => {
+                self.reset_conversation(&format!("it could not be resumed. {why}")).map(|()| Verdict::Anew)
+            }
+            verdict => Ok(verdict),
+        }
     }
 
     fn judge(&self, Attempt { exit, cut, report }: Attempt, iteration: u64) -> Result<Verdict> {
@@ -235,6 +304,7 @@ impl Run<'_> {
             (Some(Cut::Unguarded(path)), _) => {
                 return Ok(Verdict::Repeat(format!("{} was replaced on the host", path.display())));
             }
+            (Some(Cut::Lost(why)), _) => return Ok(Verdict::Repeat(why)),
             (Some(Cut::TimedOut(limit)), _) => {
                 return Ok(Verdict::Retry(format!("Agent timed out after {}s", limit.as_secs())));
             }
@@ -259,6 +329,9 @@ impl Run<'_> {
             }
             (_, failure) => failure,
         };
+        if report.out_of_turns {
+            self.recorder.notice("The agent has used all its turns (maxTurns), and its work is judged as it stands")?;
+        }
         let Some(failure) = failure else { return Ok(Verdict::Answered(report.final_text)) };
         if let Some(ending) = refused("agent", &failure) {
             return Ok(Verdict::End(ending));
@@ -272,14 +345,16 @@ impl Run<'_> {
     }
 
     pub(super) fn view(&self) -> View {
-        View {
-            fences: self.workspace.fences(),
-            writable: !self.settings.mode.is_read_only(),
-            mounts: self.site.mounts(),
-        }
+        View { fences: self.fences(), writable: !self.settings.mode.is_read_only(), mounts: self.site.mounts() }
     }
 
+    pub(super) fn view_for(&self, brief: &Brief) -> View {
+        View { writable: self.crew.agent(brief.seat).tier(brief.tier) != Tier::ReadOnly, ..self.view() }
+    }
+
+    /// One that nothing has used.
     pub(super) async fn session(&mut self, view: &View, ahead: usize, access: Access) -> Result<Session> {
+        self.end_unfit_residence(&view.fences).await?;
         let session = self.site.session(view, ahead, access).await?;
         session.scratch().map_or(Ok(()), |scratch| self.workspace.fill(scratch))?;
         Ok(session)
@@ -289,6 +364,7 @@ impl Run<'_> {
     pub(super) fn sessions_after(&self, iteration: u64, gates: usize) -> usize {
         let build = self.settings.mode == Mode::Build;
         let more = self.settings.limits.max_iterations.is_none_or(|limit| iteration < limit.get());
+        let more = more && !self.agent_resides() && !self.agent_converses();
         self.settings.gates.iter().skip(gates).filter(|gate| build && !gate.on_host).count() + usize::from(more)
     }
 

@@ -166,6 +166,11 @@ impl Workspace {
         Fences::new(project, hidden.collect(), read_only.collect(), layouts)
     }
 
+    /// Whether git's settings name a path in the project that no mount can guard, since nothing is there.
+    pub fn git_reads_unfenced_paths(&self) -> bool {
+        self.state.quarantine.as_ref().is_some_and(|quarantine| !quarantine.absent.is_empty())
+    }
+
     /// Sets the private git directories in `scratch` to the real HEAD. It follows [`Fences::mounts`].
     pub fn fill(&mut self, scratch: &Path) -> Result<()> {
         let mut repositories = self.private.iter_mut().zip(&mut self.mirrors).enumerate();

@@ -1,12 +1,201 @@
-//! An open-ended goal on the loop.
+//! An open-ended goal on the loop: each iteration plans and then executes, and no iteration completes it.
 
-use super::course::Course;
+mod desk;
+mod folder;
+mod form;
+mod memo;
+mod phases;
+mod starter;
+
+use std::path::Path;
+
+use async_trait::async_trait;
+pub use memo::with_state;
+pub use starter::{create_folder, create_workspace};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::folder::Folder;
+use self::phases::{Pages, Situation};
+use super::Run;
+use super::course::{Course, Next};
+use super::driver::Iteration;
 use crate::config::Settings;
 use crate::config::goal::GoalSettings;
-use crate::error::{Error, Result};
+use crate::error::{Context as _, Result};
 use crate::host::Host;
-use crate::workspace::Project;
+use crate::journal::goal::{Event as GoalEvent, Phase};
+use crate::journal::{Ending, Event, Feedback, Finished, Outcome};
+use crate::prompt::{Context, Prompts};
+use crate::workspace::{Author, CommitStyle, Options, Project};
 
-pub(super) fn course(_: &GoalSettings, _: &Settings, _: &Host, _: &Project) -> Result<Box<dyn Course>> {
-    Err(Error::config("not built yet"))
+const MANUAL: &str = include_str!("starter/manual.md");
+
+struct Goal {
+    settings: GoalSettings,
+    host: Host,
+    folder: Folder,
+    /// As last read.
+    pages: Pages,
+    /// `None` until the run is open.
+    desks: Option<desk::Desks>,
+    /// Those of the goal's earlier runs.
+    earlier_iterations: u64,
+    /// With the form of PLAN.md or STATE.md, for the next prompt that can put them right.
+    plan_faults: Vec<String>,
+    state_faults: Vec<String>,
+    /// Whether this iteration has changed STATE.md below its title, or has had jobs to wait for.
+    has_news: bool,
+    is_first: bool,
+}
+
+pub(super) fn course(goal: &GoalSettings, run: &Settings, host: &Host, project: &Project) -> Result<Box<dyn Course>> {
+    let folder = Folder::open(goal, project)?;
+    let pages = Pages::read(&folder)?;
+    if !run.dry_run {
+        memo::write(project, &pages.state)?;
+        listen_for_resets(folder.clone())?;
+    }
+    Ok(Box::new(Goal {
+        settings: goal.clone(),
+        host: host.clone(),
+        earlier_iterations: folder.cursor(),
+        folder,
+        pages,
+        desks: None,
+        plan_faults: Vec::new(),
+        state_faults: Vec::new(),
+        has_news: false,
+        is_first: true,
+    }))
+}
+
+/// The manual that the agent is given: the one in `file`, or else wgm's own.
+pub fn manual(file: Option<&Path>, host: &Host) -> Result<String> {
+    let own = file.map(|file| folder::Page::at(file, &Project::open(&host.cwd)?)?.manual()).transpose()?;
+    Ok(own.unwrap_or_else(|| MANUAL.to_owned()))
+}
+
+/// The signal leaves the file, so that it is not lost in a crash.
+fn listen_for_resets(folder: Folder) -> Result<()> {
+    let mut signals = signal(SignalKind::user_defined1()).context(|| "cannot listen for SIGUSR1")?;
+    tokio::spawn(async move {
+        while signals.recv().await.is_some() {
+            let _ = folder.ask_for_reset().inspect_err(|error| tracing::debug!("no reset: {error}"));
+        }
+    });
+    Ok(())
+}
+
+impl Goal {
+    /// The number of the run's iteration among all of the goal's.
+    fn cursor(&self, iteration: u64) -> u64 {
+        self.earlier_iterations + iteration
+    }
+
+    fn past_the_last(&self, run: &Run) -> Option<Ending> {
+        let last = self.settings.last_iteration.filter(|last| self.cursor(run.counters.iterations) >= last.get())?;
+        let reason = format!("Reached --max-iters ({last}), counted over all of the goal's runs");
+        let exit_code = u8::from(run.counters.last_failed || run.settings.require_done);
+        Some(Ending { exit_code, ..Ending::fault(Outcome::MaxIterations, reason) })
+    }
+
+    fn reason_to_reset(&self, run: &Run) -> Result<Option<String>> {
+        let GoalSettings { reset_every, token_budget, .. } = self.settings;
+        let (iterations, tokens) = (run.memory.iterations(), run.memory.tokens());
+        Ok(match (self.folder.take_reset()?, reset_every, token_budget) {
+            (true, ..) => Some("a reset was asked for".to_owned()),
+            (_, Some(limit), _) if iterations >= limit.get() => Some(format!("it has reached --reset-every ({limit})")),
+            (.., Some(limit)) if tokens >= limit.get() => {
+                Some(format!("it has reached --token-budget ({tokens} >= {limit})"))
+            }
+            _ => None,
+        })
+    }
+}
+
+#[async_trait(?Send)]
+impl Course for Goal {
+    fn prompt(&self, prompts: &Prompts, context: &Context) -> Result<String> {
+        let phase = if self.settings.plans { Phase::Plan } else { Phase::Execute };
+        self.render(prompts, context, Situation { phase, files: &self.settings.folder, jobs: None, planned: false })
+    }
+
+    fn arm(&self, options: &mut Options) {
+        (options.plan, options.commit_style) = (Some(memo::path()), CommitStyle::Whole);
+        options.runner_files.extend(self.folder.bookkeeping_in(&self.host.cwd));
+    }
+
+    fn guards(&self) -> Vec<String> {
+        let planning = self.settings.plans.then_some("The plan phase may change nothing but PLAN.md");
+        ["The agent has only a copy of GOAL.md"].into_iter().chain(planning).map(str::to_owned).collect()
+    }
+
+    async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
+        memo::note_original(&self.host, &self.settings.state)?;
+        self.desks = Some(desk::Desks::open(&self.settings, &self.host, run.settings.sandbox.enabled)?);
+        self.salvage(run)?;
+        if let Some(earlier) = run.recorder.history(|history| history.goal.earlier_iterations) {
+            self.earlier_iterations = earlier;
+            return Ok(self.past_the_last(run));
+        }
+        self.earlier_iterations = self.folder.cursor();
+        if let Some(ending) = self.past_the_last(run) {
+            return Ok(Some(ending.hint("Raise it, or leave it out.")));
+        }
+        run.workspace.checkpoint()?;
+        run.recorder.record(Event::Goal(GoalEvent::Opened { earlier_iterations: self.earlier_iterations }))?;
+        let limits = run.settings.limits;
+        let counts = [limits.max_iterations, limits.max_tokens, self.settings.last_iteration];
+        if counts.iter().all(Option::is_none) && limits.max_cost.is_none() && limits.max_runtime.is_none() {
+            run.recorder.notice("A goal has no end of its own, and this run has no ceiling. --max-cost sets one")?;
+        }
+        Ok(None)
+    }
+
+    async fn next(&mut self, run: &mut Run<'_>) -> Result<Next> {
+        if let Some(ending) = self.past_the_last(run) {
+            return Ok(Next::End(ending));
+        }
+        if !std::mem::take(&mut self.is_first) {
+            run.release_jobs().await;
+            if let Some(ending) = run.pause(self.settings.idle).await {
+                return Ok(Next::End(ending));
+            }
+        }
+        if let Some(reason) = self.reason_to_reset(run)? {
+            run.reset_conversation(&reason)?;
+        }
+        let cursor = self.cursor(run.counters.iterations + 1);
+        self.folder.set_cursor(cursor)?;
+        Ok(Next::Task(Some(format!("{}, iteration {cursor}", self.settings.name))))
+    }
+
+    async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        // What the jobs or the user have written in the meantime is not the plan phase's doing.
+        run.hold_jobs().await;
+        run.survey(it, Author::Agent, Some(&run.view()))?;
+        self.has_news = !run.jobs().is_empty();
+        let planned = self.settings.plans && it.is_sound() && self.plan(run, it).await?;
+        if it.is_sound() {
+            self.execute(run, it, planned).await?;
+        }
+        run.memory.count_iteration()
+    }
+
+    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        let has_worked = it.changes.iter().any(|change| !change.path.as_path().starts_with(".wgm"));
+        it.seen.plan_changed = has_worked || self.has_news || !run.jobs().is_empty();
+        Ok(())
+    }
+
+    fn must_land(&mut self, run: &mut Run<'_>, it: &Iteration, finished: &Finished) -> Result<bool> {
+        let is_last = self.settings.last_iteration.is_some_and(|last| self.cursor(it.number) >= last.get());
+        Ok(it.is_sound() && (run.commit_is_due(finished) || is_last && run.settings.commits()))
+    }
+
+    fn land(&mut self, run: &mut Run<'_>, finished: &Finished) -> Result<Option<Feedback>> {
+        let subject = run.recorder.history(|history| history.goal.subject.clone());
+        let iteration = finished.row.iteration;
+        run.commit_with(iteration, |workspace| workspace.commit_as(iteration, &subject))
+    }
 }

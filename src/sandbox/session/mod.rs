@@ -41,6 +41,7 @@ pub struct Session {
     /// Why the link ended.
     fate: Arc<OnceLock<Fate>>,
     pub(super) anchors: Anchors,
+    lasting: bool,
     /// A folder of the host that belongs to this container alone.
     pub(super) scratch: Option<PathBuf>,
     released: CancellationToken,
@@ -72,8 +73,8 @@ impl Session {
         let released = CancellationToken::new();
         let keeper = Keeper { link: link.clone(), released: released.clone(), fate: Arc::default() };
         let (fate, _release) = (keeper.fate.clone(), released.clone().drop_guard());
-        let (routes, ports, anchors) = Default::default();
-        (Self { link, env, cwd, routes, ports, fate, anchors, scratch: None, released, _release }, keeper)
+        let (routes, ports, anchors, lasting) = Default::default();
+        (Self { link, env, cwd, routes, ports, fate, anchors, lasting, scratch: None, released, _release }, keeper)
     }
 
     /// A folder of the host for this container alone, which holds its private git directory.
@@ -188,8 +189,14 @@ impl Session {
         self.ask(&Frame::Release).await.map(drop)
     }
 
+    /// Whether it is to serve many turns, and so keeps the jobs that they leave.
+    pub fn is_lasting(&self) -> bool {
+        self.lasting
+    }
+
     /// From now on every process is ended as soon as a guard breaks, whether or not a command is being watched.
-    pub fn clear_when_unguarded(&self) {
+    pub fn make_lasting(&mut self) {
+        self.lasting = true;
         let (link, anchors) = (self.link.clone(), self.anchors.clone());
         tokio::spawn(self.released.clone().run_until_cancelled_owned(async move {
             first_moved(&anchors).await;

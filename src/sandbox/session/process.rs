@@ -146,8 +146,8 @@ impl Process {
             let link = &self.control.link;
             link.request(link.next_id(), &Frame::ReadFile("/".into())).await;
             self.take_received(&mut left);
-            self.leaves_jobs = false;
-            tokio::spawn(async move { while let Ok(Output::Stdout(_) | Output::Stderr(_)) = self.next().await {} });
+            discard(self.stdout);
+            discard(self.stderr);
         }
         left
     }
@@ -155,6 +155,12 @@ impl Process {
     fn take_received(&mut self, [out, err]: &mut [Vec<u8>; 2]) {
         take_received(&mut self.stdout, &mut self.buffers[0], out);
         take_received(&mut self.stderr, &mut self.buffers[1], err);
+    }
+}
+
+fn discard(stream: Option<impl AsyncReadExt + Unpin + Send + 'static>) {
+    if let Some(mut stream) = stream {
+        tokio::spawn(async move { tokio::io::copy(&mut stream, &mut tokio::io::sink()).await });
     }
 }
 

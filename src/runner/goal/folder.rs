@@ -1,0 +1,154 @@
+//! The goal's own files, which lie beside the workspace and which no container sees.
+
+use std::path::Path;
+
+use serde_json::{Map, Value};
+
+use super::starter;
+use crate::config::goal::GoalSettings;
+use crate::error::{Context, Error, Result};
+use crate::workspace::{Project, ProjectPath};
+
+const MAX_BYTES: u64 = 1 << 20;
+const PLANS: &str = ".ralph/plans";
+const CURSOR: &str = ".ralph/state.json";
+const RESET: &str = ".ralph/reset.signal";
+
+#[derive(Clone)]
+pub struct Page {
+    within: Project,
+    path: ProjectPath,
+}
+
+impl Page {
+    /// One in the workspace is reached from there, since the agent can put symlinks on the way.
+    pub fn at(file: &Path, workspace: &Project) -> Result<Self> {
+        let (within, path) = match ProjectPath::from_user(workspace.root(), file) {
+            Some(path) => (workspace.clone(), Some(path)),
+            None => (Project::open(file.parent().unwrap_or(file))?, file.file_name().and_then(ProjectPath::new)),
+        };
+        Ok(Self { within, path: path.ok_or_else(|| Error::config(format!("{} names no file", file.display())))? })
+    }
+
+    pub fn read(&self) -> Result<Option<String>> {
+        read(&self.within, &self.path).map_err(Error::into_config)
+    }
+
+    pub fn write(&self, text: &str) -> Result<()> {
+        self.within.write(&self.path, text)
+    }
+
+    /// Writes `first` where the file is missing.
+    pub fn create(&self, first: &str) -> Result<()> {
+        if self.within.exists(&self.path) { Ok(()) } else { self.write(first) }
+    }
+
+    pub fn manual(&self) -> Result<String> {
+        self.required("`wgm print-prompt goal` prints wgm's own manual, to start from.")
+    }
+
+    /// A file of the user's, which must say something.
+    fn required(&self, hint: &str) -> Result<String> {
+        let name = self.within.absolute(&self.path);
+        match self.read()? {
+            Some(text) if has_words(&text) => Ok(text),
+            Some(_) => Err(Error::config(format!("{} says nothing yet", name.display())).hint(hint)),
+            None => Err(Error::config(format!("{} does not exist", name.display())).hint(hint)),
+        }
+    }
+}
+
+pub fn read(within: &Project, path: &ProjectPath) -> Result<Option<String>> {
+    match within.read_text(path, MAX_BYTES)? {
+        Some(text) if text.contains('\0') => {
+            Err(Error::config(format!("{path} is not UTF-8 text")).hint("Save it as UTF-8."))
+        }
+        text => Ok(text.map(|text| text.replace("\r\n", "\n"))),
+    }
+}
+
+/// Blank, or as `wgm init --goal` wrote it, it would have an agent spend the night on nothing.
+fn has_words(text: &str) -> bool {
+    let starter: Vec<_> = starter::GOAL.lines().collect();
+    text.lines().any(|line| !starter.contains(&line.trim()))
+}
+
+#[derive(Clone)]
+pub struct Folder {
+    root: Project,
+    goal: Page,
+    manual: Option<Page>,
+    pub state: Page,
+    pub plan: Page,
+}
+
+impl Folder {
+    pub fn open(settings: &GoalSettings, workspace: &Project) -> Result<Self> {
+        let page = |file: &Path| Page::at(file, workspace).map_err(Error::into_config);
+        Ok(Self {
+            root: Project::open(&settings.folder)?,
+            goal: page(&settings.goal)?,
+            manual: settings.manual.as_deref().map(page).transpose()?,
+            state: page(&settings.state)?,
+            plan: page(&settings.plan)?,
+        })
+    }
+
+    pub fn goal(&self) -> Result<String> {
+        self.goal.required("Write in it what the agent should work toward.")
+    }
+
+    /// The user's own, if there is one.
+    pub fn manual(&self) -> Result<Option<String>> {
+        self.manual.as_ref().map(Page::manual).transpose()
+    }
+
+    /// The last iteration that any run has begun. The archive stands in for a file that is lost or damaged.
+    pub fn cursor(&self) -> u64 {
+        let number = |path: &ProjectPath| path.file_name().to_str()?.strip_suffix(".md")?.parse::<u32>().ok();
+        let archived = self.root.list(&ProjectPath::fixed(PLANS)).unwrap_or_default();
+        let noted = self.bookkeeping().get("iteration").and_then(Value::as_u64).and_then(|n| u32::try_from(n).ok());
+        archived.iter().filter_map(number).chain(noted).max().unwrap_or_default().into()
+    }
+
+    /// The file's other fields stay as they are.
+    pub fn set_cursor(&self, iteration: u64) -> Result<()> {
+        let mut fields = self.bookkeeping();
+        fields.insert("iteration".to_owned(), iteration.into());
+        let text = serde_json::to_string_pretty(&fields).context(|| format!("cannot encode {CURSOR}"))?;
+        self.write(CURSOR, &(text + "\n"))
+    }
+
+    fn bookkeeping(&self) -> Map<String, Value> {
+        let text = read(&self.root, &ProjectPath::fixed(CURSOR)).ok().flatten();
+        text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    }
+
+    pub fn archive(&self, iteration: u64, plan: &str) -> Result<()> {
+        self.write(&format!("{PLANS}/{iteration:06}.md"), plan)
+    }
+
+    /// Keeps an edit of the user's that the agent's version is about to replace, and returns where.
+    pub fn set_aside(&self, name: &str, iteration: u64, text: &str) -> Result<String> {
+        let path = format!(".ralph/replaced/{iteration:06}-{name}");
+        self.write(&path, text).map(|()| path)
+    }
+
+    fn write(&self, path: &str, text: &str) -> Result<()> {
+        self.root.write(&ProjectPath::new(path).ok_or_else(|| Error::failed(format!("cannot write {path}")))?, text)
+    }
+
+    /// wgm's own files among these, for when the workspace holds them.
+    pub fn bookkeeping_in(&self, workspace: &Path) -> Option<ProjectPath> {
+        ProjectPath::from_user(workspace, self.root.root().join(".ralph"))
+    }
+
+    pub fn ask_for_reset(&self) -> Result<()> {
+        self.write(RESET, "")
+    }
+
+    /// Whether one was asked for. It then no longer is.
+    pub fn take_reset(&self) -> Result<bool> {
+        self.root.remove(&ProjectPath::fixed(RESET))
+    }
+}
