@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::sources::Sources;
-use super::{Document, Flags, Location};
+use super::{Document, Flags, Location, Settings};
 use crate::error::{Error, Result};
 use crate::journal::Mode;
 use crate::workspace::{Project, ProjectPath};
@@ -11,6 +11,17 @@ use crate::workspace::{Project, ProjectPath};
 /// How far the search for a scenario looks into a folder that may be something else entirely.
 const MAX_SCENARIO_ENTRIES: usize = 10_000;
 const DEFAULT_SCENARIOS: [&str; 2] = ["scenarios", ".wgm/scenarios"];
+
+impl Settings {
+    /// Where in the project holdouts are, and where this run may write some.
+    pub fn holdout_folders(&self, root: &Path) -> Vec<ProjectPath> {
+        let named = self.scenarios.iter().map(|folder| folder.absolute(root));
+        let spellings = named.flat_map(|folder| folder.canonicalize().into_iter().chain([folder]));
+        let usual = DEFAULT_SCENARIOS.into_iter().filter(|_| self.mode != Mode::Build).map(ProjectPath::fixed);
+        let folders = spellings.filter_map(|folder| ProjectPath::from_user(root, folder)).chain(usual);
+        std::collections::BTreeSet::from_iter(folders).into_iter().collect()
+    }
+}
 
 pub(super) struct Paths<'a> {
     pub mode: Mode,

@@ -49,6 +49,6 @@ pub struct Terms {
     pub max_tokens: Option<NonZeroU64>,
     /// Each guard that is armed, in words.
     pub guards: Vec<String>,
-    /// The holdout folder, which no view may show.
-    pub holdouts: Option<ProjectPath>,
+    /// The holdout folders, which no view may show.
+    pub holdouts: Vec<ProjectPath>,
 }

@@ -13,27 +13,33 @@ use crate::workspace::{DiffFormat, ProjectPath, SnapshotId, Snapshots};
 
 /// Each diff costs a process, so only so many of the last iterations have one of their own.
 pub(super) const DIFFED_ITERATIONS: usize = 20;
+/// Only so many of the last iterations have their changed files looked up, and a row on the page.
+pub(super) const LISTED_ITERATIONS: usize = 2000;
 const OF_THE_RUN: Bounds = Bounds { bytes: 32 << 20, files: 300, lines: 8000, lines_in_a_file: 500 };
 const OF_AN_ITERATION: Bounds = Bounds { bytes: 4 << 20, files: 40, lines: 400, lines_in_a_file: 150 };
 
 struct Comparer<'a> {
     snapshots: Snapshots,
-    holdouts: Option<ProjectPath>,
+    holdouts: Vec<ProjectPath>,
     redactor: &'a Redactor,
 }
 
 pub(super) fn add(receipt: &mut Receipt, host: &Host, store: &Store, redactor: &Redactor) -> Result<()> {
     let first = receipt.iterations.first().and_then(|first| first.before);
-    let Some(whole) = first.zip(receipt.iterations.iter().rev().find_map(|last| last.after)) else { return Ok(()) };
-    let holdouts = receipt.holdout_folder.clone();
+    let Some(whole) = first.zip(receipt.iterations.iter().rev().find_map(|last| last.after)) else {
+        receipt.summary.changes.changed_files = receipt.iterations.is_empty().then(Vec::new);
+        return Ok(());
+    };
+    let holdouts = receipt.holdouts.clone();
     let snapshots = Snapshots::open(host, store.folder())?.hiding(holdouts.clone());
     let comparer = Comparer { snapshots, holdouts, redactor };
 
-    let undiffed = receipt.iterations.len().saturating_sub(DIFFED_ITERATIONS);
-    let each = receipt.iterations.par_iter_mut().enumerate().map(|(at, iteration)| -> Result<()> {
+    let [unlisted, undiffed] =
+        [LISTED_ITERATIONS, DIFFED_ITERATIONS].map(|last| receipt.iterations.len().saturating_sub(last));
+    let each = receipt.iterations.par_iter_mut().enumerate().skip(unlisted).map(|(at, iteration)| -> Result<()> {
         let Some(span) = iteration.before.zip(iteration.discarded.or(iteration.after)) else { return Ok(()) };
         (iteration.changes, iteration.patch) = comparer.compare(span, (at >= undiffed).then_some(OF_AN_ITERATION))?;
-        iteration.changed = !iteration.changes.changed_files.is_empty();
+        iteration.changed = iteration.changes.changed_files.as_ref().map(|files| !files.is_empty());
         iteration.agent.changed_files.clone_from(&iteration.changes.changed_files);
         Ok(())
     });
@@ -50,7 +56,7 @@ pub(super) fn add(receipt: &mut Receipt, host: &Host, store: &Store, redactor: &
 
 impl Comparer<'_> {
     fn compare(&self, (from, to): (SnapshotId, SnapshotId), diff: Option<Bounds>) -> Result<(Changes, Option<Patch>)> {
-        let is_shown = |path: &ProjectPath| self.holdouts.as_ref().is_none_or(|holdouts| !path.starts_with(holdouts));
+        let is_shown = |path: &ProjectPath| !self.holdouts.iter().any(|holdouts| path.starts_with(holdouts));
         let changes = if from == to { Vec::new() } else { self.snapshots.changes(from, to)? };
         let paths = changes.into_iter().map(|change| change.path).filter(is_shown);
         let changed_files: Vec<_> = paths.map(|path| self.redactor.redact(&path.to_string())).collect();
@@ -62,6 +68,6 @@ impl Comparer<'_> {
         };
         let patch = diff.filter(|_| !changed_files.is_empty()).map(read).transpose()?;
         let diff_stat = patch.as_ref().map(|patch| patch.stat(changed_files.len()));
-        Ok((Changes { changed_files, diff_stat }, patch))
+        Ok((Changes { changed_files: Some(changed_files), diff_stat }, patch))
     }
 }

@@ -7,7 +7,8 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::Receipt;
-use super::model::{Activity, Evaluation, Iteration, Standing};
+use super::checks::{Evaluation, Standing};
+use super::model::{Activity, Amount, Iteration};
 use super::render::{dollars, duration, figure};
 use crate::journal::Mark;
 
@@ -150,7 +151,7 @@ pub(super) fn history(check: &Standing, iterations: &[Iteration]) -> Vec<Shape> 
 pub(super) fn spending(iterations: &[Iteration]) -> Option<Chart> {
     type Measure = (&'static str, fn(&Iteration) -> Option<f64>, fn(f64) -> String);
     let measures: [Measure; 3] = [
-        ("Cost", |it| it.usage.usage.cost.map(|cost| super::model::Amount::from(cost).0), dollars),
+        ("Cost", |it| it.usage.usage.cost.map(|cost| Amount::from(cost).0), dollars),
         ("Cost, by --cost-cmd", |it| it.cost.map(|cost| cost.0), figure),
         ("Tokens", |it| it.usage.usage.tokens.map(|tokens| tokens.total() as f64), figure),
     ];
@@ -160,7 +161,7 @@ pub(super) fn spending(iterations: &[Iteration]) -> Option<Chart> {
     let top = round_up(groups(iterations, MAX_BARS).map(mean).fold(0.0, f64::max));
     let (count, size) = (groups(iterations, MAX_BARS).len() as f64, iterations.len().div_ceil(MAX_BARS));
     let bar = |(at, group): (usize, &[Iteration])| {
-        let (height, width) = (percent(mean(group), top), (0.8 / count).min(0.08));
+        let (height, width) = (percent(mean(group), top), (0.8 / count).min(0.06));
         Shape {
             class: "agent",
             x: percent((at as f64 + 0.5) / count - width / 2.0, 1.0),

@@ -1,17 +1,13 @@
 //! A journal, record by record, into a [`Receipt`].
 
 use indexmap::{IndexMap, IndexSet};
-use serde_json::json;
 
+use super::checks::{Evaluation, Standings};
 use super::model::{
-    Activity, Amount, Answer, Evaluation, Feature, Iteration, Limits, Preflight, Reading, RefusedHost, Restored,
-    Standing, StopReason, Validation,
+    Activity, Amount, Answer, Feature, Iteration, Limits, Preflight, RefusedHost, Restored, StopReason, Validation,
 };
 use super::{Receipt, State};
-use crate::journal::{
-    Cost, Event, Finished, Mark, Outcome, Record, RunId, Scoring, Seat, Terms, Usage, Verdict, Verification, graph,
-    spec,
-};
+use crate::journal::{Cost, Event, Finished, Mark, Outcome, Record, RunId, Seat, Terms, Usage, graph, spec};
 use crate::text::named;
 
 #[derive(Default)]
@@ -24,7 +20,7 @@ pub(super) struct Fold {
     warnings: IndexSet<String>,
     notices: IndexSet<String>,
     refused: IndexMap<String, String>,
-    checks: IndexMap<(&'static str, String), Standing>,
+    checks: Standings,
     features: IndexMap<String, Feature>,
     unsandboxed: bool,
 }
@@ -58,6 +54,7 @@ impl Fold {
             Event::SandboxReady { description } => summary.environment = description,
             Event::Armed(terms) => self.arm(terms),
             Event::IterationStarted { iteration, seat, before, task, .. } => {
+                self.checks.keep();
                 // An iteration that is begun again still starts where it first did, and keeps what it has spent.
                 let first = self.receipt.iterations.pop_if(|last| last.number == iteration).unwrap_or_else(|| {
                     let during = runtime_ms..runtime_ms;
@@ -84,9 +81,9 @@ impl Fold {
                 let is_baseline = check.baseline;
                 self.evaluate(check.into(), is_baseline);
             }
-            Event::Verified(verification) => self.evaluate(verifier(verification), false),
+            Event::Verified(verification) => self.evaluate(verification.into(), false),
             Event::Scored(scoring) => {
-                let evaluation = holdouts(&scoring);
+                let evaluation = Evaluation::from(&scoring);
                 summary.scenarios = scoring.scenarios;
                 self.evaluate(evaluation, false);
             }
@@ -100,8 +97,7 @@ impl Fold {
                 if let Some(iteration) = self.open() {
                     (iteration.reverted, iteration.discarded) = (true, Some(discarded));
                 }
-                let readings = self.checks.values_mut().filter_map(|check| check.after.as_mut());
-                readings.for_each(|reading| reading.reverted |= reading.number == number);
+                self.checks.revert();
             }
             Event::HostRefused { host, explanation } => drop(self.refused.insert(host, explanation)),
             Event::Committed { commit, .. } => {
@@ -154,7 +150,7 @@ impl Fold {
         summary.warnings = self.warnings.into_iter().chain(warnings).collect();
         summary.notices = self.notices.into_iter().collect();
         summary.duration_ms = self.now;
-        summary.checks = self.checks.into_values().collect();
+        summary.checks = self.checks.into_list();
         let refused = self.refused.into_iter().map(|(host, explanation)| RefusedHost { host, explanation });
         summary.refused_hosts = refused.collect();
         if let Some(features) = &mut summary.features {
@@ -201,7 +197,7 @@ impl Fold {
         self.unsandboxed |= !sandboxed;
         (summary.project, summary.sandboxed, summary.guards) = (project, !self.unsandboxed, guards);
         summary.limits = Limits { max_iterations, max_runtime_ms, max_cost: max_cost.map(Amount::from), max_tokens };
-        self.receipt.holdout_folder = holdouts.or(self.receipt.holdout_folder.take());
+        self.receipt.holdouts.extend(holdouts);
     }
 
     fn call(&mut self, seat: Seat, usage: Usage, failure: Option<String>, said: String) {
@@ -224,28 +220,21 @@ impl Fold {
     }
 
     fn evaluate(&mut self, evaluation: Evaluation, is_baseline: bool) {
-        let Evaluation { name, r#type, passed, score, .. } = &evaluation;
-        let reading = Reading {
-            number: self.number(),
-            passed: *passed,
-            failure: evaluation.failure.clone(),
-            score: *score,
-            failing: evaluation.details.as_ref().and_then(|details| details["failing"].as_u64()),
-            reverted: false,
-        };
-        let new = || Standing { name: name.clone(), r#type, ..Standing::default() };
-        let standing = self.checks.entry((r#type, name.clone())).or_insert_with(new);
-        standing.duration_ms += evaluation.duration_ms;
         match self.receipt.iterations.last_mut() {
             // Only the first baseline shows the project as the run found it.
             Some(_) if is_baseline => {}
             Some(last) => {
-                (standing.runs, standing.failures) = (standing.runs + 1, standing.failures + u64::from(!passed));
-                standing.after = Some(reading);
-                last.evaluations.push(evaluation);
+                self.checks.add(&evaluation, last.number);
+                match (last.result, &evaluation.failure) {
+                    (None, _) => last.evaluations.push(evaluation),
+                    (Some(_), Some(why)) => {
+                        last.events.push(format!("After this iteration, `{}` {why}", evaluation.name))
+                    }
+                    (Some(_), None) => {}
+                }
             }
             None => {
-                standing.before = Some(reading);
+                self.checks.add(&evaluation, 0);
                 let baseline = &mut self.receipt.summary.baseline.get_or_insert_default().evaluations;
                 baseline.retain(|earlier| earlier.name != evaluation.name);
                 baseline.push(evaluation);
@@ -255,6 +244,7 @@ impl Fold {
 
     fn settle(&mut self, Finished { row, after, feedback, counters, ending, .. }: Finished) {
         self.turn_to(None);
+        self.checks.keep();
         let headline = feedback.map(|feedback| feedback.headline);
         let summary = &mut self.receipt.summary;
         summary.counted_cost = (counters.cost > Cost::ZERO).then(|| counters.cost.into());
@@ -301,47 +291,5 @@ impl Fold {
             }
             other => self.note(other.line()),
         }
-    }
-}
-
-fn verifier(
-    Verification { task, verdict, steps, concerns, notes, adapter, model, duration_ms }: Verification,
-) -> Evaluation {
-    let failed = steps.iter().filter(|step| !step.ok).map(|step| match &step.evidence {
-        Some(evidence) => format!("Failed: {}: {evidence}", step.step),
-        None => format!("Failed: {}", step.step),
-    });
-    let feedback: Vec<_> = failed.chain(concerns.iter().cloned()).chain(notes).collect();
-    let failure = match verdict {
-        Verdict::Pass => None,
-        Verdict::Fail => Some("rejected the work".to_owned()),
-        Verdict::Inconclusive => Some("was inconclusive".to_owned()),
-    };
-    Evaluation {
-        name: "verifier".to_owned(),
-        r#type: "verifier",
-        passed: failure.is_none(),
-        ok: verdict != Verdict::Inconclusive,
-        failure,
-        feedback: feedback.join("\n"),
-        details: Some(json!({
-            "task": task, "verdict": verdict, "steps": steps, "concerns": concerns, "adapter": adapter, "model": model,
-        })),
-        duration_ms,
-        ..Evaluation::default()
-    }
-}
-
-fn holdouts(scoring: &Scoring) -> Evaluation {
-    Evaluation {
-        name: "holdouts".to_owned(),
-        r#type: "holdouts",
-        passed: scoring.holds,
-        ok: true,
-        failure: (!scoring.holds).then(|| format!("scored {}", scoring.summary())),
-        score: Some(scoring.score),
-        feedback: scoring.failures().join("\n"),
-        details: Some(json!({ "threshold": scoring.threshold, "notPlayed": scoring.not_played })),
-        ..Evaluation::default()
     }
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod chart;
+mod checks;
 mod file;
 mod fold;
 mod model;

@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use super::checks::{Evaluation, Standing};
 use super::patch::Patch;
-use crate::journal::{Check, Cost, Ending, Mark, Mode, Outcome, PlanKind, RunId, Scored, Seat, Usage};
+use crate::journal::{Cost, Ending, Mark, Mode, Outcome, PlanKind, RunId, Scored, Seat, Usage};
 use crate::workspace::{ProjectPath, SnapshotId};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -21,7 +22,7 @@ pub struct Receipt {
     #[serde(skip)]
     pub(super) activity: Vec<(Activity, Range<u64>)>,
     #[serde(skip)]
-    pub(super) holdout_folder: Option<ProjectPath>,
+    pub(super) holdouts: Vec<ProjectPath>,
     #[serde(skip)]
     pub(super) patch: Option<Patch>,
 }
@@ -123,7 +124,7 @@ pub struct Iteration {
     pub usage: Spend,
     /// As the ledger has it.
     pub cost: Option<Amount>,
-    pub changed: bool,
+    pub changed: Option<bool>,
     #[serde(flatten)]
     pub changes: Changes,
     pub reverted: bool,
@@ -148,7 +149,8 @@ pub struct Iteration {
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Changes {
-    pub changed_files: Vec<String>,
+    /// `None` where they are not known.
+    pub changed_files: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff_stat: Option<String>,
 }
@@ -160,7 +162,7 @@ pub struct Work {
     pub ok: bool,
     pub stop_reason: StopReason,
     pub summary: String,
-    pub changed_files: Vec<String>,
+    pub changed_files: Option<Vec<String>>,
     pub usage: Spend,
     pub error: Option<String>,
     /// A loop spec's report has these two. The journal keeps neither, so they are null.
@@ -177,78 +179,6 @@ pub enum StopReason {
     Error,
     #[default]
     Unknown,
-}
-
-/// One result of a gate, an evaluator, the verifier or the holdouts.
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Evaluation {
-    pub name: String,
-    pub r#type: &'static str,
-    pub passed: bool,
-    /// Whether it gave an answer at all.
-    pub ok: bool,
-    /// Why it did not pass, in a few words.
-    pub failure: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub score: Option<f64>,
-    pub feedback: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub details: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    pub duration_ms: u64,
-}
-
-impl From<Check> for Evaluation {
-    fn from(check: Check) -> Self {
-        use crate::journal::CheckKind::*;
-        let Check { name, kind, failure, duration_ms, broken, score, failing, new_failures, output, .. } = check;
-        Self {
-            name,
-            r#type: match kind {
-                Gate => "gate",
-                Size => "size",
-                Command => "command",
-                Experiment => "experiment",
-            },
-            passed: failure.is_none(),
-            ok: !broken,
-            score,
-            feedback: if output.trim().is_empty() { failure.clone().unwrap_or_default() } else { output },
-            details: failing.map(|failing| serde_json::json!({ "failing": failing, "newFailures": new_failures })),
-            error: failure.clone().filter(|_| broken),
-            failure,
-            duration_ms,
-        }
-    }
-}
-
-/// One check over the whole run.
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Standing {
-    pub name: String,
-    pub r#type: &'static str,
-    /// `None` where it was not run before the agent began.
-    pub before: Option<Reading>,
-    pub after: Option<Reading>,
-    pub runs: u64,
-    pub failures: u64,
-    pub duration_ms: u64,
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Reading {
-    /// The iteration, from 1. A baseline's is 0.
-    pub number: u64,
-    pub passed: bool,
-    pub failure: Option<String>,
-    pub score: Option<f64>,
-    /// For a relative gate, how many tests fail.
-    pub failing: Option<u64>,
-    /// What it checked is no longer in the project.
-    pub reverted: bool,
 }
 
 /// Calls of agents, and what they used.

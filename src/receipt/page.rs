@@ -3,14 +3,13 @@
 use minijinja::{Value, context};
 use serde::Serialize;
 
-use super::changes::DIFFED_ITERATIONS;
+use super::changes::{DIFFED_ITERATIONS, LISTED_ITERATIONS};
 use super::model::Iteration;
 use super::{Receipt, State, chart};
 use crate::error::{Context, Result};
 use crate::journal::{Mark, Outcome};
 
-/// The last so many iterations have a row each, and the last so many of those have their details.
-const MAX_ROWS: usize = 2000;
+/// The last so many rows have their details.
 const MAX_DETAILED: usize = 100;
 /// Rows before the last few are folded away in groups of this size.
 const GROUP: usize = 100;
@@ -41,7 +40,7 @@ pub(super) fn brief(receipt: &Receipt) -> Result<Value> {
 /// For HTML.
 pub(super) fn full(receipt: &Receipt) -> Result<Value> {
     let Receipt { summary, iterations, .. } = receipt;
-    let rows = last(iterations, MAX_ROWS);
+    let rows = last(iterations, LISTED_ITERATIONS);
     let folded = &rows[..rows.len().saturating_sub(DIFFED_ITERATIONS)];
     let first_detailed = last(iterations, MAX_DETAILED).first().map_or(0, |first| first.number);
     let group = |group: &[Iteration]| {
@@ -76,7 +75,7 @@ fn row(iteration: &Iteration) -> Result<Value> {
         line => lines.take(1).collect::<String>(),
         durationMs => *duration_ms,
         reverted => *reverted,
-        files => changes.changed_files.len(),
+        files => changes.changed_files.as_ref().map(Vec::len),
         usage => value(usage)?,
     })
 }

@@ -72,6 +72,7 @@ fn fill(name: &str, escape: fn(&str) -> String, variables: Value) -> Result<Stri
         Ok(written?)
     });
     templates.add_filter("fenced", |text: &str| safe(fenced(&inert(text))));
+    templates.add_filter("prose", prose);
     templates.add_filter("duration", duration);
     templates.add_filter("dollars", |amount: f64| safe(dollars(amount)));
     templates.add_filter("figure", figure);
@@ -91,9 +92,30 @@ fn inert(text: &str) -> String {
     plain(text).replace(|c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), "\u{fffd}")
 }
 
-/// One line that Markdown shows as it is, wherever it stands.
+/// wgm's messages put names between backticks. This splits such a text so that every second part is a name, and
+/// leaves any other text whole.
+fn parts(text: &str) -> Vec<&str> {
+    let parts: Vec<_> = text.split('`').collect();
+    let is_name = |part: &&str| !part.contains(['|', '@', '\n']);
+    let has_pairs = parts.len() % 2 == 1 && parts.iter().skip(1).rev().skip(1).all(|part| !part.is_empty());
+    if has_pairs && parts.iter().skip(1).step_by(2).all(is_name) { parts } else { vec![text] }
+}
+
+/// HTML, with names set as code.
+fn prose(text: &str) -> Value {
+    let part = |(at, part)| format!("{}{}{}", ["", "<code>"][at % 2], HtmlEscape(part), ["", "</code>"][at % 2]);
+    safe(parts(&inert(text)).into_iter().enumerate().map(part).collect())
+}
+
+/// One line that Markdown shows as it is, wherever it stands, with names set as code.
 pub fn markdown_text(text: &str) -> String {
-    let line: Vec<char> = inert(text).split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
+    let line = inert(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let part = |(at, part)| if at % 2 == 1 { format!("`{part}`") } else { escape_markdown(part) };
+    parts(&line).into_iter().enumerate().map(part).collect()
+}
+
+fn escape_markdown(line: &str) -> String {
+    let line: Vec<char> = line.chars().collect();
     let digits = line.iter().take_while(|c| c.is_ascii_digit()).count();
     let mut escaped = String::new();
     for (at, c) in line.iter().copied().enumerate() {
@@ -118,8 +140,8 @@ pub(super) fn duration(milliseconds: u64) -> String {
     match milliseconds / 1000 {
         0 => format!("{milliseconds} ms"),
         1..60 => format!("{:.1} s", (milliseconds / 100) as f64 / 10.0),
-        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
-        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60).replace(" 0 s", ""),
+        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60).replace(" 0 min", ""),
     }
 }
 
@@ -151,7 +173,9 @@ mod tests {
         for (text, expected) in [
             ("IMPLEMENTATION_PLAN.md: 3.5 - (x)", "IMPLEMENTATION_PLAN.md: 3.5 - (x)"),
             ("- a|b\n\n# _c_ <i> ![d](e)", r"\- a\|b \# \_c\_ \<i\> !\[d\](e)"),
-            ("12. `x` \x1b[2J\u{202e}", "12\\. \\`x\\` \u{fffd}"),
+            ("12. `<x>` \x1b[2J\u{202e}", "12\\. `<x>` \u{fffd}"),
+            ("`a``<b>`", r"\`a\`\`\<b\>\`"),
+            ("`a|b`", r"\`a\|b\`"),
             ("@all https://www.a.b", "@\u{2060}all https:\u{2060}//www.\u{2060}a.b"),
         ] {
             assert_eq!(markdown_text(text), expected);

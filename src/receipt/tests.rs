@@ -160,3 +160,16 @@ fn a_page_stops_growing_with_the_run() {
     let (long, longer) = (size(2000), size(4000));
     assert!(long < 1 << 20 && longer < long + long / 20, "{long} {longer}");
 }
+
+#[test]
+fn a_check_stands_as_it_was_for_the_work_that_was_kept() {
+    let reverted = |number: u64| json!({"type": "reverted", "iteration": number, "discarded": SNAPSHOT});
+    let between = vec![check("speed", 3.0, Some("is slow"), false), reverted(2)];
+    let kept = iteration(1, [check("speed", 1.0, None, false)], None);
+    let discarded = iteration(2, [check("speed", 2.0, Some("is slow"), false), reverted(2)], Some("too slow"));
+    let Receipt { summary, iterations, .. } = fold([kept, discarded, between].concat());
+    let after = summary.checks[0].after.as_ref().unwrap();
+    assert_eq!((after.number, after.score, after.reverted, summary.checks[0].failures), (1, Some(1.0), false, 2));
+    assert_eq!(iterations[1].evaluations.len(), 1);
+    assert_eq!(iterations[1].events, ["After this iteration, `speed` is slow"]);
+}

@@ -3,7 +3,7 @@
 use super::course::Course;
 use super::recorder::Recorder;
 use super::{Crew, Site};
-use crate::config::{Gate, Limits, Location, Settings};
+use crate::config::{Gate, Limits, Settings};
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{Event, Mode, Terms};
@@ -28,7 +28,7 @@ pub(super) fn declare(
         max_cost,
         max_tokens,
         guards: [guards(settings), course.guards()].concat(),
-        holdouts: settings.scenarios.as_ref().and_then(Location::in_project).cloned(),
+        holdouts: settings.holdout_folders(&host.cwd),
     }))?;
     if has_holdouts(settings) && !settings.sandbox.enabled {
         recorder

@@ -225,13 +225,6 @@ impl Project {
     }
 }
 
-impl super::Snapshots {
-    /// Leaves this folder out of diffs.
-    pub fn hiding(self, secret: Option<ProjectPath>) -> Self {
-        Self { secret, ..self }
-    }
-}
-
 /// Whether [`Project::set_aside`] made this name.
 pub(super) fn is_set_aside(name: &str) -> bool {
     name.rsplit_once(SET_ASIDE)

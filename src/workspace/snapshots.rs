@@ -100,6 +100,7 @@ pub struct Snapshots {
     pub(super) dir: PathBuf,
     /// Left out of diffs, which may go into a prompt.
     pub(super) secret: Option<ProjectPath>,
+    hidden: Vec<ProjectPath>,
 }
 
 impl Snapshots {
@@ -109,7 +110,12 @@ impl Snapshots {
         let dir = host.cwd.join(store);
         let objects = Objects::open(Git::new(host, Some(project.root())), dir.join("snapshots.git"))
             .context(|| format!("cannot open the snapshot store in {}", dir.display()))?;
-        Ok(Self { project, objects, dir, secret: None })
+        Ok(Self { project, objects, dir, secret: None, hidden: Vec::new() })
+    }
+
+    /// Leaves these folders out of diffs.
+    pub fn hiding(self, hidden: Vec<ProjectPath>) -> Self {
+        Self { hidden, ..self }
     }
 
     /// In order of path.
@@ -164,10 +170,10 @@ impl Snapshots {
             DiffFormat::Numbers => &["--numstat", "-z"],
         };
         let call = self.objects.git().config("core.bigFileThreshold=8m").config("core.quotePath=false");
-        let mut call = call.args(["diff-tree", "-r", "-M"]).args(format).args(trees);
-        if let Some(secret) = &self.secret {
+        let mut call = call.args(["diff-tree", "-r", "-M"]).args(format).args(trees).args(["--"]);
+        for secret in self.secret.iter().chain(&self.hidden) {
             let pathspec = [b":(exclude,literal)", secret.as_bytes()].concat();
-            call = call.env("GIT_LITERAL_PATHSPECS", "0").args([Path::new("--"), git::as_path(&pathspec)]);
+            call = call.env("GIT_LITERAL_PATHSPECS", "0").args([git::as_path(&pathspec)]);
         }
         let mut child = call.spawn()?;
         let copied = child.stdout.take().ok_or(io::Error::from(io::ErrorKind::BrokenPipe)).and_then(|mut text| {

@@ -118,12 +118,13 @@ fn in_the_sandbox_it_is_read_only_and_names_what_was_refused() {
         &report,
         &json!({"sandboxed": true, "warnings": [], "changedFiles": ["denied"], "refusedHosts": [{}]}),
     );
-    assert!(report["refusedHosts"][0]["host"].as_str().unwrap().starts_with("127.0.0.1"));
+    let port = server.url.rsplit(':').next().unwrap();
+    assert!(report["refusedHosts"][0]["host"].as_str().unwrap().ends_with(port), "{report}");
 }
 
 #[test]
 fn a_device_gets_the_report_once_and_is_not_replaced() {
     let machine = Machine::host();
-    let ran = machine.sh("wgm review --report /dev/fd/3 -- echo 3>../report >/dev/null; cat ../report");
+    let ran = machine.sh("wgm review --report /dev/fd/3 -- true 3>../report >/dev/null; cat ../report");
     assert_holds(&json(&ran), &json!({"mode": "review", "state": "ended"}));
 }
