@@ -8,7 +8,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use super::rules::{Rules, StartRules};
 use super::saved::{self, Saved};
 use super::snapshots::Record;
-use super::walk::{Folder, Sightings, Walk};
+use super::walk::{Folder, Memo, Sightings, Walk};
 use super::{ProjectPath, SnapshotId, Snapshots, tree};
 use crate::error::{Context, Result};
 
@@ -23,6 +23,7 @@ pub(super) struct Camera {
     pub record: Record,
     pub seen: Sightings,
     top: Folder,
+    has_walked: bool,
     threads: ThreadPool,
 }
 
@@ -56,14 +57,19 @@ impl Camera {
         let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let threads = ThreadPoolBuilder::new().num_threads(count).stack_size(STACK).build();
         let threads = threads.context(|| "cannot start threads")?;
-        Ok(Self { rules, record, seen: Sightings::default(), top: Folder::default(), threads })
+        Ok(Self { rules, record, seen: Sightings::default(), top: Folder::default(), has_walked: false, threads })
     }
 
     /// Looks at the project. [`Self::keep`] then makes a snapshot of what was seen.
     pub fn walk(&mut self, snapshots: &Snapshots) -> Result<()> {
-        let walk = Walk::new(&snapshots.objects, &self.rules);
+        let is_first = !std::mem::replace(&mut self.has_walked, true);
+        let memo = if is_first { Memo::read(&snapshots.dir) } else { Memo::default() };
+        let walk = Walk::new(&snapshots.objects, &self.rules, &memo);
         let walked = self.threads.install(|| walk.run(snapshots.project.dir(), &mut self.top));
         let (tree, seen) = walked.context(|| "cannot take a snapshot of the project")?;
+        if is_first && memo.is_outdated() {
+            Memo::write(&snapshots.dir, &self.top);
+        }
         let (skipped, ignored, owner_only) = (seen.skipped.clone(), seen.ignored.clone(), seen.owner_only.clone());
         self.record = Record { tree, skipped, ignored, owner_only, saved_now: false, ..self.record };
         self.seen = seen;

@@ -120,7 +120,7 @@ impl Objects {
     }
 
     /// Whether the store has this blob, after linking it from a donor where it can.
-    fn obtain(&self, oid: Oid) -> bool {
+    pub fn obtain(&self, oid: Oid) -> bool {
         let link_pack = |pack: &Pack| {
             let is_new = !self.dir.join("pack").join(pack.index_path.file_name().unwrap_or_default()).exists();
             self.added.fetch_add(if is_new { pack.size() } else { 0 }, Ordering::Relaxed);

@@ -204,3 +204,24 @@ fn a_full_store_drops_its_oldest_snapshots_and_says_so() {
     workspace.restore(workspace.start(), None).unwrap();
     assert_eq!(site.read("a"), "start");
 }
+
+#[test]
+fn a_later_run_reads_only_what_has_changed_or_has_left_the_store() {
+    let site = Site::plain(&[]);
+    (0..300).for_each(|number| site.write(&format!("dir/{number}"), &format!("{number:03}")));
+    std::thread::sleep(std::time::Duration::from_millis(40));
+    let start = |run: &str| site.open(|options| options.run = run.into());
+    let memo = || std::os::unix::fs::MetadataExt::ino(&fs::metadata(site.store().join("stamps")).unwrap());
+    let (first, written) = (start("1").start(), memo());
+
+    site.sh("touch -r dir/7 ../then; printf new > dir/7; touch -r ../then dir/7");
+    let second = start("2");
+    assert_eq!(summary(&second.snapshots().changes(first, second.start()).unwrap()), "~dir/7");
+    assert_eq!(memo(), written);
+    drop(second);
+
+    fs::remove_dir_all(site.store().join("snapshots.git")).unwrap();
+    fs::remove_file(site.store().join("run.json")).unwrap();
+    let third = start("3");
+    assert_eq!(third.snapshots().read(third.start(), &path("dir/8"), 9).unwrap().unwrap(), b"008");
+}

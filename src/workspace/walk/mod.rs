@@ -3,6 +3,8 @@
 //! Every call is relative to an open folder and follows no symlink, so nothing that an agent does, even during the
 //! walk, leads it out of the project.
 
+mod stamp;
+
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::fs::File;
@@ -13,9 +15,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use ignore::gitignore::Gitignore;
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
+use rustix::fs::{AtFlags, Dir, FileType, OFlags};
 use rustix::io::Errno;
 
+pub(super) use self::stamp::Memo;
+use self::stamp::Stamp;
 use super::ProjectPath;
 use super::objects::Objects;
 use super::oid::Oid;
@@ -62,37 +66,6 @@ impl Sightings {
     }
 }
 
-/// An agent can set a file's mtime back, but not its ctime.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Stamp {
-    inode: u64,
-    size: u64,
-    mode: u32,
-    modified: i64,
-    changed: i64,
-}
-
-impl Stamp {
-    #[allow(clippy::unnecessary_cast, reason = "the types of these fields differ between systems")]
-    fn of(stat: &Stat) -> Self {
-        let nanos = |seconds: i64, nanos: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos);
-        Self {
-            inode: stat.st_ino as u64,
-            size: stat.st_size as u64,
-            mode: stat.st_mode as u32,
-            modified: nanos(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
-            changed: nanos(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
-        }
-    }
-
-    /// A second write in the same tick of the file system's clock leaves the stamp as it is, so a recent one proves
-    /// nothing. Some file systems tick only every two seconds.
-    fn if_settled(self, now: i64) -> Option<Self> {
-        let tick = if self.changed % 1_000_000_000 == 0 { 2_100_000_000 } else { 30_000_000 };
-        (self.changed < now - tick).then_some(self)
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Folder {
     stamp: Option<Stamp>,
@@ -131,13 +104,14 @@ struct Place<'a> {
 pub(super) struct Walk<'a> {
     objects: &'a Objects,
     rules: &'a Rules,
+    memo: &'a Memo,
     now: i64,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(objects: &'a Objects, rules: &'a Rules) -> Self {
+    pub fn new(objects: &'a Objects, rules: &'a Rules, memo: &'a Memo) -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64);
-        Self { objects, rules, now }
+        Self { objects, rules, memo, now }
     }
 
     pub fn run(&self, root: impl AsFd, top: &mut Folder) -> io::Result<(Oid, Sightings)> {
@@ -240,7 +214,7 @@ impl<'a> Walk<'a> {
                         seen = std::mem::take(&mut seen).merge(below);
                         entry
                     }),
-                    false => self.file(place.fd, node),
+                    false => self.file(place, node),
                 };
                 match read {
                     Ok(found) => entry = Some(found),
@@ -284,7 +258,8 @@ impl<'a> Walk<'a> {
         Ok((Entry { mode: Mode::Folder, oid }, seen))
     }
 
-    fn file(&self, folder: BorrowedFd<'_>, node: &mut Node) -> io::Result<Entry> {
+    fn file(&self, place: &Place<'_>, node: &mut Node) -> io::Result<Entry> {
+        let folder = place.fd;
         let look = || rustix::fs::statat(folder, &node.name, AtFlags::SYMLINK_NOFOLLOW).map(|stat| Stamp::of(&stat));
         if let (Some(stamp), Some(entry)) = (node.stamp, node.entry)
             && stamp == look()?
@@ -295,6 +270,10 @@ impl<'a> Walk<'a> {
             let stamp = look()?;
             let target = rustix::fs::readlinkat(folder, &node.name, Vec::new())?;
             (stamp, Entry { mode: Mode::Symlink, oid: self.objects.put("blob", target.as_bytes())? })
+        } else if let Some((stamp, oid)) = self.memo.find(place.path, node.name.to_bytes(), || Ok(look()?))
+            && self.objects.obtain(oid)
+        {
+            (stamp, Entry { mode: Mode::of_file(stamp.mode), oid })
         } else {
             let read = || {
                 let (file, stamp) = open_file(folder, &node.name)?;
@@ -311,6 +290,18 @@ impl<'a> Walk<'a> {
 }
 
 impl Folder {
+    /// The regular files whose stamps can be relied on, each with its folder's path and its name.
+    fn each_file(&self, path: &[u8], visit: &mut impl FnMut(&[u8], &[u8], Stamp, Oid)) {
+        for node in &self.nodes {
+            let name = node.name.to_bytes();
+            match (&node.folder, node.stamp, node.entry) {
+                (Some(folder), ..) => folder.each_file(ProjectPath::child(path, name).as_bytes(), visit),
+                (_, Some(stamp), Some(entry)) if node.kind.is_file() => visit(path, name, stamp, entry.oid),
+                _ => {}
+            }
+        }
+    }
+
     fn has(&self, name: &CStr) -> bool {
         self.nodes.binary_search_by(|node| node.name.as_c_str().cmp(name)).is_ok()
     }
