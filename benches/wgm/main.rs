@@ -11,6 +11,7 @@ mod harness;
 mod iteration;
 mod measure;
 mod proxy;
+mod report;
 mod rival;
 mod scenarios;
 mod soak;
@@ -25,6 +26,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("stopping", stopping::run),
     ("scenarios", scenarios::run),
     ("proxy", proxy::run),
+    ("report", report::run),
     ("rival", rival::run),
     ("soak", soak::run),
     ("status", status::run),

@@ -29,6 +29,7 @@ impl Observers {
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "lowercase", deny_unknown_fields)]
+#[serde(expecting = "{type: desktop} or {type: webhook, url: URL}")]
 pub enum Notification {
     Desktop {
         /// All of them, by default.
