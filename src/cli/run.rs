@@ -27,11 +27,17 @@ pub async fn start(settings: &Settings, flags: &Flags, host: &Host, console: &Co
         return show(settings, crew, host, console).await.map(|()| 0);
     }
     let crew = crew?;
+    get_ready(&crew, settings, flags, host, console).await?;
+    Ok(runner::run(settings, &crew, host, console).await?.exit_code)
+}
+
+/// What needs the operator, before anything runs.
+pub async fn get_ready(crew: &Crew, settings: &Settings, flags: &Flags, host: &Host, console: &Console) -> Result<()> {
     check_named_engine(flags, settings, host).await?;
     for agent in crew.agents().filter(|_| settings.sandbox.enabled) {
         offer_token(agent, host, console).await?;
     }
-    Ok(runner::run(settings, &crew, host, console).await?.exit_code)
+    Ok(())
 }
 
 /// A sandboxed run finds this out when it connects.
@@ -45,7 +51,7 @@ async fn check_named_engine(flags: &Flags, settings: &Settings, host: &Host) -> 
     }
 }
 
-async fn show(settings: &Settings, crew: Result<Crew>, host: &Host, console: &Console) -> Result<()> {
+pub async fn show(settings: &Settings, crew: Result<Crew>, host: &Host, console: &Console) -> Result<()> {
     if let Err(error) = Crew::check_ceilings(crew.as_ref().ok(), settings) {
         console.warn(&error.to_string());
     }

@@ -26,7 +26,7 @@ pub use devcontainer::ImageBuild;
 pub use feed::Feed;
 pub use flags::{AgentFlags, Flags, RunFlags, SandboxFlags, TrustFlags};
 pub use observers::{Notification, Observers, Otlp};
-pub use scalar::{Percent, Span};
+pub use scalar::{Count, Percent, Span};
 pub use settings::{
     EnvVar, Escalation, Gate, Lifetime, Limits, Location, Resources, Retry, Roles, SandboxSettings, Service, Settings,
     Toolchain,

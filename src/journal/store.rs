@@ -16,7 +16,7 @@ use crate::host::Host;
 const KEPT_RUNS: usize = 200;
 
 /// Runs are numbered, not dated, so a clock that jumps cannot reorder them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize)]
 pub struct RunId(pub(super) u64);
 
 impl RunId {

@@ -60,12 +60,11 @@ struct Sink {
 impl Sink {
     fn new(writer: impl Write + IsTerminal + Send + 'static, host: Option<&Host>) -> Self {
         let wanted = host.is_some_and(|host| host.var("NO_COLOR").is_none() && host.var("TERM") != Some("dumb"));
-        Self {
-            fancy: wanted && writer.is_terminal(),
-            writer: Box::new(writer),
-            plain: Plain::default(),
-            mid_line: false,
-        }
+        Self { fancy: wanted && writer.is_terminal(), ..Self::bare(writer) }
+    }
+
+    fn bare(writer: impl Write + Send + 'static) -> Self {
+        Self { fancy: false, writer: Box::new(writer), plain: Plain::default(), mid_line: false }
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -92,7 +91,16 @@ impl Sink {
 
 impl Console {
     pub fn new(host: Option<&Host>) -> Self {
-        let state = State { out: Sink::new(io::stdout(), host), err: Sink::new(io::stderr(), host), spinner: None };
+        Self::with(Sink::new(io::stdout(), host), Sink::new(io::stderr(), host))
+    }
+
+    /// Both streams go, in plain lines, to what `open` returns.
+    pub fn to<W: Write + Send + 'static>(open: impl Fn() -> W) -> Self {
+        Self::with(Sink::bare(open()), Sink::bare(open()))
+    }
+
+    fn with(out: Sink, err: Sink) -> Self {
+        let state = State { out, err, spinner: None };
         Self { state: Arc::new(Mutex::new(state)), closed: CancellationToken::new() }
     }
 

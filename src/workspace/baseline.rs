@@ -61,7 +61,7 @@ pub(super) fn check(
     tracked: &Tracked,
 ) -> Result<()> {
     let mut dirty = dirty(committer, mirror, snapshots, camera, tracked)?;
-    dirty.retain(|path| !is_wgms(path));
+    dirty.retain(|path| !is_wgms(path) && !committer.carried.iter().any(|carried| path.starts_with(carried)));
     if dirty.is_empty() {
         return Ok(());
     }

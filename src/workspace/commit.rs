@@ -45,6 +45,8 @@ pub(super) struct Committer {
     style: CommitStyle,
     /// The private files that git tracks, which are committed without being declared.
     notes: BTreeSet<ProjectPath>,
+    /// See [`Options::carried`].
+    pub carried: Vec<ProjectPath>,
     /// As this process found it, or last left it.
     pub head: Head,
     runs_hooks: bool,
@@ -72,6 +74,7 @@ impl Committer {
             submodules: tracked.submodules.clone(),
             style,
             notes: tracked.files.iter().filter(|path| is_private(path)).cloned().collect(),
+            carried: options.carried.clone(),
             head: mirror.sync()?.0,
             runs_hooks: hooks.is_some_and(|hooks| COMMIT_HOOKS.iter().any(|hook| is_program(&hooks.join(hook)))),
             finishing: None,
@@ -146,14 +149,19 @@ impl Workspace {
         }
 
         let (head, head_tree) = mirror.sync()?;
-        committer.stager.stage(mirror, &self.snapshots, &items)?;
+        // An iteration that has changed only a lane's own plan still has its commit, which is empty.
+        let is_carried = covered_by(&committer.carried);
+        let staged: Vec<_> = items.iter().filter(|(path, _)| !is_carried(path)).cloned().collect();
+        let is_whole = staged.len() == items.len();
+        drop(is_carried);
+        committer.stager.stage(mirror, &self.snapshots, &staged)?;
         let tree = mirror.write_tree()?;
         committer.finish()?;
         let store = self.snapshots.dir.clone();
         committer.head = head.clone();
         let (run, message) = (self.state.run.clone(), message.to_owned());
         let landing = Landing { run, iteration, message, branch: head.branch, parent: head.commit, items };
-        if tree == head_tree {
+        if tree == head_tree && is_whole {
             self.state.ownership.committed(&landing, None);
             mirror.at = Some((landing.parent, tree));
             return self.save().map(|()| Commit::Nothing);
@@ -189,8 +197,7 @@ impl Workspace {
 }
 
 pub(super) fn without_hooks(mirror: &mut Mirror, parent: Option<&str>, message: &str, tree: String) -> Result<String> {
-    let is_off = |value: &str| ["false", "no", "off", "0", ""].contains(&&*value.to_lowercase());
-    let sign = mirror.repo.setting("commit.gpgsign").filter(|value| !is_off(value)).map(|_| "-S");
+    let sign = mirror.repo.signing();
     let after = parent.iter().flat_map(|parent| ["-p", parent]);
     let id = mirror.call().args(["commit-tree", "-m", message]).args(sign).args(after).args([&tree]).line()?;
     let reason = format!("commit: {}", message.lines().next().unwrap_or_default());
@@ -203,7 +210,7 @@ pub(super) fn without_hooks(mirror: &mut Mirror, parent: Option<&str>, message: 
 fn with_hooks(mirror: &Mirror, landing: &Landing) -> Result<Result<String, Refusal>> {
     let repo = &mirror.repo;
     let call = repo.git.with_hooks_at(&repo.top).env("GIT_INDEX_FILE", mirror.index());
-    let output = call.args(["commit", "-q", "-m", &landing.message]).output()?;
+    let output = call.args(["commit", "-q", "--allow-empty", "-m", &landing.message]).output()?;
     if let Some(id) = repo.head()?.commit.filter(|_| output.status.success()) {
         return Ok(Ok(id));
     }

@@ -16,9 +16,9 @@ use super::project::if_present;
 use super::quarantine::{Quarantine, git_inputs, owns};
 use super::repo::{Repo, Tracked, expand};
 use super::rules::StartRules;
-use super::run::{STATE_FILE, State, is_secret};
+use super::run::{State, is_secret};
 use super::stage::Stager;
-use super::{Author, Project, ProjectPath, SetAside, Snapshots, Turn, Workspace, baseline, manifest, tree};
+use super::{Author, Project, ProjectPath, SetAside, Snapshots, Turn, Workspace, baseline, manifest, tree, worktree};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 
@@ -44,6 +44,8 @@ pub struct Options {
     pub reveal: Vec<String>,
     /// Files or folders of wgm's own beyond the usual ones, such as a ledger at a custom path.
     pub runner_files: Vec<ProjectPath>,
+    /// A lane's copies of its parent's files and folders. They may differ from HEAD, and no commit holds them.
+    pub carried: Vec<ProjectPath>,
     /// How many bytes older snapshots may take, beyond the run's first and latest.
     pub store_limit: u64,
 }
@@ -63,6 +65,7 @@ impl Options {
             holdouts: None,
             reveal: Vec::new(),
             runner_files: Vec::new(),
+            carried: Vec::new(),
             store_limit: 2 << 30,
         }
     }
@@ -79,6 +82,20 @@ pub struct Opened {
     pub interrupted: Option<Turn>,
 }
 
+impl Snapshots {
+    /// Sets aside what the agent of a killed run has left armed. This comes before any git command, which would trust a
+    /// `.git` that the agent had made.
+    pub fn disarm(&mut self) -> Result<Vec<SetAside>> {
+        self.objects.borrow_from(&[]);
+        match State::read(&self.dir) {
+            Some(State { quarantine: Some(mut quarantine), start, .. }) => {
+                quarantine.last_look(&mut Camera::after(self, start)?, self)
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+}
+
 impl Workspace {
     /// Takes the first snapshot. The caller holds the project's lock, and no earlier run's container is running.
     pub fn open(host: &Host, options: &Options) -> Result<(Self, Opened)> {
@@ -88,16 +105,9 @@ impl Workspace {
         snapshots.project = snapshots.project.with_holdouts(holdouts.clone());
         snapshots.secret = holdouts;
         let project = snapshots.project.clone();
-        let mut opened = Opened::default();
+        let mut opened = Opened { set_aside: snapshots.disarm()?, ..Opened::default() };
 
-        // This comes before any git command, which would trust a `.git` that a killed run's agent had made.
-        let earlier =
-            fs::read(snapshots.dir.join(STATE_FILE)).ok().and_then(|state| serde_json::from_slice(&state).ok());
-        let mut earlier: Option<State> = earlier;
-        snapshots.objects.borrow_from(&[]);
-        if let Some(State { quarantine: Some(quarantine), start, .. }) = &mut earlier {
-            opened.set_aside = quarantine.last_look(&mut Camera::after(&snapshots, *start)?, &snapshots)?;
-        }
+        let earlier = State::read(&snapshots.dir);
         snapshots.wind_forward()?;
         let (added, mut secrets) =
             earlier.as_ref().map(|state| (state.added, state.secrets.clone())).unwrap_or_default();
@@ -109,6 +119,9 @@ impl Workspace {
         let mut mirrors = Vec::from_iter(repo.clone().map(|repo| Mirror::new(repo, work.join("0"))).transpose()?);
         let mut runner_files = options.runner_files.clone();
         runner_files.extend(ProjectPath::from_user(project.root(), &snapshots.dir));
+        let mut lanes = repo.as_ref().map(|repo| worktree::strays(repo, &project)).unwrap_or_default();
+        runner_files.extend(lanes.clone());
+        lanes.push(ProjectPath::fixed(worktree::WORKTREES));
         let (mut tracked, mut inputs) = (Tracked::default(), Vec::new());
         if let Some(mirror) = mirrors.first() {
             finish_landing(mirror, &snapshots.dir, resumed.as_mut())?;
@@ -129,7 +142,8 @@ impl Workspace {
             Some(state) => state,
             None => {
                 let saved = camera.save_ignored(&snapshots)?;
-                secrets.extend(saved.files.into_iter().map(|file| file.path).filter(is_secret));
+                let saved_paths = saved.files.into_iter().map(|file| file.path);
+                secrets.extend(saved_paths.chain(options.carried.clone()).filter(is_secret));
                 secrets.retain(|path| project.exists(path) && !tracked.files.contains(path));
                 opened.unsaved = saved.left_out;
                 let start = camera.keep(&snapshots)?;
@@ -170,8 +184,18 @@ impl Workspace {
         let reveal = Patterns::new(Vec::new(), &options.reveal)?;
         let store_limit = options.store_limit;
         let unseen = Unseen::among(&project, &camera.seen.skipped);
-        let mut workspace =
-            Self { snapshots, camera, state, mirrors, private: Vec::new(), committer, reveal, unseen, store_limit };
+        let mut workspace = Self {
+            snapshots,
+            camera,
+            state,
+            mirrors,
+            private: Vec::new(),
+            committer,
+            reveal,
+            lanes,
+            unseen,
+            store_limit,
+        };
         if options.sandboxed {
             workspace.prepare_private_git(&git, &work)?;
         }

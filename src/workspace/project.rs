@@ -218,7 +218,8 @@ impl Project {
             name == b".git" || name == b"scenarios" || name.starts_with(b".env")
         };
         let is_holdout = self.holdouts.as_ref().is_some_and(|holdouts| real.starts_with(holdouts));
-        if linked && (is_holdout || real.as_path().iter().any(is_private)) {
+        let is_lanes = real.starts_with(&ProjectPath::fixed(super::worktree::WORKTREES));
+        if linked && (is_holdout || is_lanes || real.as_path().iter().any(is_private)) {
             return Err(io::Error::other(format!("it is a symlink to {real}, which is hidden from the agent")));
         }
         Ok(real)

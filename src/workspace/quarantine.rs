@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::camera::Camera;
 use super::project::if_present;
-use super::repo::{Repo, expand};
+use super::repo::{Repo, expand, worktree_of};
 use super::{Project, ProjectPath, SetAside, Snapshots};
 use crate::error::{Context, Result};
 
@@ -84,13 +84,10 @@ pub(super) fn remotes_in(git_dir: &ProjectPath) -> impl Iterator<Item = ProjectP
 /// A `.git` file can name any repository of the host, so that repository must own the folder in its turn: as a
 /// submodule or worktree of `main`, or as a worktree that it lists.
 pub(super) fn owns(repo: &Repo, folder: &Path, main: Option<&Repo>, project: &Project) -> bool {
-    let listed = || {
-        let back = std::fs::read_to_string(repo.git_dir.join("gitdir")).ok()?;
-        repo.git_dir.join(back.trim_end()).parent()?.canonicalize().ok()
-    };
     repo.top == folder
         && (main.is_some_and(|main| repo.git_dir.starts_with(&main.common_dir))
-            || (!repo.git_dir.starts_with(project.root()) && listed().is_some_and(|listed| listed == folder)))
+            || (!repo.git_dir.starts_with(project.root())
+                && worktree_of(&repo.git_dir).is_some_and(|listed| listed == folder)))
 }
 
 fn pointer(project: &Project, path: &ProjectPath) -> Option<String> {

@@ -109,6 +109,12 @@ impl Repo {
         self.settings.iter().rfind(|setting| setting.key == key).map(|setting| setting.value.as_str())
     }
 
+    /// The option that has `commit-tree` sign, where `git commit` would.
+    pub fn signing(&self) -> Option<&'static str> {
+        let is_off = |value: &str| ["false", "no", "off", "0", ""].contains(&&*value.to_lowercase());
+        self.setting("commit.gpgsign").filter(|value| !is_off(value)).map(|_| "-S")
+    }
+
     /// Each filter's name and a command that it runs when a file is added.
     pub fn filters(&self) -> impl Iterator<Item = (&str, &str)> {
         self.settings.iter().filter_map(|setting| {
@@ -225,6 +231,12 @@ impl Repo {
         };
         add().context(|| format!("cannot write {}", path.display()))
     }
+}
+
+/// The folder that a linked worktree's git directory names as its own.
+pub(super) fn worktree_of(git_dir: &Path) -> Option<PathBuf> {
+    let back = fs::read_to_string(git_dir.join("gitdir")).ok()?;
+    git_dir.join(back.trim_end()).parent()?.canonicalize().ok()
 }
 
 /// A path from git's settings.

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::error::{Context, Result};
 
-pub(super) const STATE_FILE: &str = "run.json";
+const STATE_FILE: &str = "run.json";
 /// Each mount slows a container's start. Snapshots guard the matches beyond these.
 const MAX_GLOB_MOUNTS: usize = 100;
 
@@ -37,6 +37,8 @@ pub struct Workspace {
     pub(super) private: Vec<PrivateGit>,
     pub(super) committer: Option<Committer>,
     pub(super) reveal: Patterns,
+    /// The worktrees of a swarm, which hold copies of the holdouts and work that is not this run's.
+    pub(super) lanes: Vec<ProjectPath>,
     pub(super) unseen: Unseen,
     pub(super) store_limit: u64,
 }
@@ -58,6 +60,10 @@ pub(super) struct State {
 }
 
 impl State {
+    pub fn read(store: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(store.join(STATE_FILE)).ok()?).ok()
+    }
+
     pub fn write(&self, store: &Path) -> Result<()> {
         write_atomic(&store.join(STATE_FILE), serde_json::to_vec(self).context(|| "cannot describe the run")?)
     }
@@ -161,6 +167,7 @@ impl Workspace {
         let nested = self.state.quarantine.iter().flat_map(Quarantine::fenced).filter(is_real);
         let remotes = nested.flat_map(|git_dir| Vec::from_iter(remotes_in(&git_dir)));
         let hidden = (self.secrets().into_iter().chain(holdouts.cloned()))
+            .chain(self.lanes.iter().cloned())
             .chain(around.filter(|path| project.is_dir(path)))
             .chain(remotes.filter(|path| !self.camera.rules.tracked.contains(path.as_bytes())));
         Fences::new(project, hidden.collect(), read_only.collect(), layouts)

@@ -1,1 +1,0 @@
-//! The branches and worktrees of a swarm's lanes.

@@ -1,0 +1,60 @@
+//! The files that a lane gets from the project as it stands, whatever git knows of them.
+
+use std::io;
+use std::path::Path;
+
+use super::Trunk;
+use crate::error::{Context, Result};
+use crate::workspace::git;
+use crate::workspace::patterns::Patterns;
+use crate::workspace::project::if_present;
+use crate::workspace::run::{State, is_secret};
+use crate::workspace::{Project, ProjectPath};
+
+impl Trunk {
+    /// Where the path leads, if that is in the project.
+    pub fn real(&self, path: &ProjectPath) -> ProjectPath {
+        self.project.real(path).unwrap_or_else(|| path.clone())
+    }
+
+    /// The `.env*` files that a run in the project would hide, and those that `reveal` lets it show.
+    pub fn secrets(&self, store: &Path, reveal: &[String]) -> Result<(Vec<ProjectPath>, Vec<ProjectPath>)> {
+        let ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let ignored = self.repo.call().args(ignored).run()?;
+        let mut secrets = State::read(store).map(|state| state.secrets).unwrap_or_default();
+        secrets.extend(git::fields(&ignored).filter_map(|path| self.repo.to_project(path)).filter(is_secret));
+        secrets.retain(|path| self.project.absolute(path).is_file());
+        let reveal = Patterns::new(Vec::new(), reveal)?;
+        Ok(secrets.into_iter().partition(|path| !reveal.covers(path)))
+    }
+
+    /// Makes each of these files and folders in `lane` what it is in the project, or absent.
+    pub fn carry(&self, paths: &[ProjectPath], lane: &Project) -> Result<()> {
+        paths.iter().try_for_each(|path| {
+            let carried = clear(lane, path).and_then(|()| copy(&self.project, lane, path));
+            carried.context(|| format!("cannot copy {path} to {}", lane.root().display()))
+        })
+    }
+}
+
+fn clear(project: &Project, path: &ProjectPath) -> io::Result<()> {
+    let Some(found) = project.inspect(path) else { return Ok(()) };
+    let (folder, name) = (project.folder_of(path, false)?, path.file_name());
+    if found.is_dir() { folder.remove_dir_all(name) } else { folder.remove_file(name) }
+}
+
+/// Follows no symlink, on either side.
+fn copy(from: &Project, to: &Project, path: &ProjectPath) -> io::Result<()> {
+    let Some(found) = from.inspect(path).filter(|_| path.file_name() != ".git") else { return Ok(()) };
+    let (source, target, name) = (from.folder_of(path, false)?, to.folder_of(path, true)?, path.file_name());
+    if found.is_symlink() {
+        target.symlink_contents(source.read_link_contents(name)?, name)
+    } else if found.is_dir() {
+        target.create_dir(name)?;
+        from.list(path).map_err(io::Error::other)?.iter().try_for_each(|inside| copy(from, to, inside))
+    } else if found.is_file() {
+        if_present(source.copy(name, &target, name)).map(drop)
+    } else {
+        Ok(())
+    }
+}

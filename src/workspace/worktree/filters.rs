@@ -1,0 +1,55 @@
+//! Has the user's filters run in a folder of wgm's own. Git starts them in the work tree, where a filter such as
+//! `python -m tool` would load code that an agent wrote.
+
+use std::fs;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use crate::error::{Context, Result};
+use crate::workspace::git::Call;
+use crate::workspace::quarantine::words;
+use crate::workspace::repo::Repo;
+use crate::workspace::{Project, ProjectPath};
+
+const FOLDER: &str = "WGM_FILTER_FOLDER";
+const MOVE: &str = r#"cd "$WGM_FILTER_FOLDER" || exit; "#;
+const REFUSE: &str =
+    "echo 'wgm runs no filter whose program is inside the project, which an agent can change' >&2; false";
+
+pub(super) struct Filters {
+    /// Holds the scripts that the filters name, which no agent may change.
+    folder: TempDir,
+    settings: Vec<String>,
+}
+
+impl Filters {
+    pub fn new(repo: &Repo, project: &Project) -> Result<Self> {
+        let failed = || "cannot make a folder for git's filters";
+        let (folder, mut settings) = (tempfile::tempdir().context(failed)?, Vec::new());
+        for setting in &repo.settings {
+            let Some((filter, "clean" | "smudge" | "process")) = setting.key.rsplit_once('.') else { continue };
+            if !filter.starts_with("filter.") {
+                continue;
+            }
+            let words = words(&setting.value);
+            let is_exposed =
+                |word: &String| Path::new(word).is_absolute() && ProjectPath::from_user(project.root(), word).is_some();
+            settings.extend(match words.iter().any(is_exposed) {
+                true => vec![format!("{}={REFUSE}", setting.key), format!("{filter}.required=true")],
+                false if words.is_empty() => vec![format!("{}={}", setting.key, setting.value)],
+                false => vec![format!("{}={MOVE}{}", setting.key, setting.value)],
+            });
+            for script in words.iter().filter_map(ProjectPath::new).filter(|path| repo.top.join(path).is_file()) {
+                let copy = folder.path().join(&script);
+                copy.parent().map_or(Ok(()), fs::create_dir_all).context(failed)?;
+                fs::copy(repo.top.join(&script), copy).context(failed)?;
+            }
+        }
+        Ok(Self { folder, settings })
+    }
+
+    pub fn apply(&self, call: Call) -> Call {
+        self.settings.iter().fold(call.env(FOLDER, self.folder.path()), Call::config)
+    }
+}
