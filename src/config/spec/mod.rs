@@ -1,6 +1,161 @@
-//! A loop spec, X.loop.yaml.
+//! Loop specs: one task, the evaluators that judge it, and a rule for success.
+//!
+//! [`Spec::open`] reads a file, and [`Spec::inline`] a [`Node`] of another file. [`Spec::load`] gives the run's settings.
 
+mod driver;
+mod evaluator;
+mod load;
+mod manifest;
+mod node;
+mod observer;
+mod read;
+mod rule;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+pub use evaluator::{Bounds, CommandOptions, Evaluator, ExperimentOptions, Kind, Script};
+pub use manifest::{Claim, Counterexample, Manifest, ManifestCheck};
+pub use node::Node;
+pub use rule::Rule;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::scalar::Money;
+use crate::agent::{AgentSpec, Tuning};
+
+/// A spec with no fault in it.
 #[derive(Clone, Debug)]
+pub struct Spec {
+    /// Before any override.
+    pub settings: SpecSettings,
+    pub max_iterations: u64,
+    pub warnings: Vec<String>,
+    dir: PathBuf,
+    agent: Option<AgentSpec>,
+    max_cost: Option<Money>,
+    max_tokens: Option<NonZeroU64>,
+    observers: Vec<observer::Observer>,
+}
+
+impl Spec {
+    const MAX_ITERATIONS: u64 = 5;
+}
+
+/// What only a spec's run is told.
+#[derive(Clone, Debug, Default)]
 pub struct SpecSettings {
     pub name: String,
+    /// Absolute. For an inline spec it is the file that holds it.
+    pub file: PathBuf,
+    pub description: Option<String>,
+    pub requirements: String,
+    pub task: TaskType,
+    /// The language, the framework and the package manager.
+    pub stack: Vec<String>,
+    pub prompts: Prompts,
+    pub tuning: Tuning,
+    /// Patterns, as in `.gitignore`, of what does not count as a change.
+    pub ignore: Vec<String>,
+    pub evaluators: Vec<Evaluator>,
+    pub concurrency: usize,
+    pub success: Rule,
+    pub baseline: Baseline,
+    pub spec_guard: Strictness,
+    pub evaluator_guard: Strictness,
+    /// For the agent and its evaluators together.
+    pub iteration_timeout: Option<Duration>,
+    /// The absolute path of the manifest that validates the evaluators.
+    pub checks: Option<PathBuf>,
+    pub skip_preflight: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskType {
+    #[default]
+    Function,
+    Api,
+    Webapp,
+    Experiment,
+    Generic,
+}
+
+/// The spec's own words, in place of wgm's.
+#[derive(Clone, Debug, Default)]
+pub struct Prompts {
+    pub system: Option<String>,
+    pub initial: Option<String>,
+    pub iteration: Option<String>,
+}
+
+/// What a guard does about a change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strictness {
+    Off,
+    Warn,
+    #[default]
+    Error,
+}
+
+/// What happens when the success rule holds before any work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Baseline {
+    /// It is not tried.
+    Off,
+    Warn,
+    #[default]
+    Strict,
+}
+
+impl FromStr for Baseline {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match &*text.trim().to_lowercase() {
+            "false" => Ok(Self::Off),
+            "true" => Ok(Self::Warn),
+            "strict" => Ok(Self::Strict),
+            _ => Err("expected strict, true or false".into()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Baseline {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(super::yaml::Parse(std::marker::PhantomData))
+    }
+}
+
+/// What the command line or a batch puts in place of a spec's own settings.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Loop spec")]
+pub struct Overrides {
+    /// The folder that `workspace.dir` is relative to [default: the spec's own]
+    #[arg(long, value_name = "DIR")]
+    pub base: Option<PathBuf>,
+    /// On the command line this is N, which beats it.
+    #[arg(skip)]
+    pub max_iterations: Option<NonZeroU64>,
+    /// If the checks pass before any work: `strict` stops, `true` warns, and `false` does not try them
+    #[arg(long, value_name = "strict|true|false", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub baseline: Option<Baseline>,
+    /// Do not look for the evaluators' programs first
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub skip_preflight: Option<bool>,
+}
+
+impl Overrides {
+    /// Fills in from `weaker` what is not set here.
+    pub fn or(self, weaker: &Self) -> Self {
+        Self {
+            base: self.base.or_else(|| weaker.base.clone()),
+            max_iterations: self.max_iterations.or(weaker.max_iterations),
+            baseline: self.baseline.or(weaker.baseline),
+            skip_preflight: self.skip_preflight.or(weaker.skip_preflight),
+        }
+    }
 }

@@ -1,0 +1,52 @@
+//! The `experiment` evaluator: one number in a JSON document, against bounds and a baseline.
+
+use serde_json::Value;
+
+use super::{MAX_READ, Outcome, number, tail};
+use crate::config::spec::ExperimentOptions;
+use crate::journal::Check;
+use crate::workspace::Project;
+
+const FEEDBACK_CHARS: usize = 3000;
+/// 0.3 - 0.2 is less than 0.1 in floating point, by far less than this share of either.
+const ROUNDING: f64 = 1e-12;
+
+pub(super) fn judge(options: &ExperimentOptions, outcome: Option<&Outcome>, project: &Project) -> Check {
+    let (score, failure) = match measure(options, outcome, project) {
+        Ok(value) => (Some(value), miss(options, value).map(|miss| format!("measured {} = {value}, which {miss}", options.metric))),
+        Err(why) => (None, Some(why)),
+    };
+    let output = outcome.filter(|_| failure.is_some()).map_or("", |outcome| tail(&outcome.excerpt, FEEDBACK_CHARS));
+    Check { failure, broken: score.is_none(), score, output: output.to_owned(), ..Check::default() }
+}
+
+/// No error quotes the file, which the host reads and the agent may not be allowed to.
+fn measure(options: &ExperimentOptions, outcome: Option<&Outcome>, project: &Project) -> Result<f64, String> {
+    let (text, source) = match (outcome, &options.file) {
+        (Some(outcome), _) if outcome.code != Some(0) => return Err(outcome.ending.clone()),
+        (Some(outcome), _) => (outcome.stdout.clone(), "its standard output".to_owned()),
+        (None, file) => {
+            let file = file.as_ref().ok_or("has nothing to read")?;
+            let text = project.read_text(file, MAX_READ as u64).map_err(|error| format!("failed: {error}"))?;
+            (text.ok_or_else(|| format!("found no file {file}"))?, file.to_string())
+        }
+    };
+    let whole: Value = serde_json::from_str(&text).map_err(|error| format!("found no JSON in {source}: {error}"))?;
+    let step = |value, key: &str| match value {
+        &Value::Array(ref items) => items.get(key.parse::<usize>().ok()?),
+        _ => value.get(key),
+    };
+    let found = options.metric.split('.').try_fold(&whole, step).or_else(|| whole.get(&options.metric));
+    let value = found.and_then(|value| value.as_f64().or_else(|| number(value.as_str()?)));
+    value.ok_or_else(|| format!("found no number at `{}` in {source}", options.metric))
+}
+
+fn miss(options: &ExperimentOptions, value: f64) -> Option<String> {
+    options.bounds.miss(value).or_else(|| {
+        let (baseline, delta) = (options.baseline?, options.min_delta);
+        let (gain, side) = if options.higher_is_better { (value - baseline, "above") } else { (baseline - value, "below") };
+        // No change at all is never a rounded improvement.
+        let slack = if gain == 0.0 || delta == 0.0 { 0.0 } else { ROUNDING * value.abs().max(baseline.abs()) };
+        (gain + slack < delta).then(|| format!("is not at least {delta} {side} the baseline of {baseline}"))
+    })
+}

@@ -1,0 +1,54 @@
+//! A spec's observers. Their files are relative to the spec.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::node::{Field, Keys};
+use crate::config::{Location, Otlp};
+
+const OTLP_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub(super) struct Observer {
+    /// Absolute.
+    pub file: PathBuf,
+    /// `None` for JSON lines. It has no file yet.
+    pub otlp: Option<Otlp>,
+}
+
+impl Observer {
+    pub fn read(item: Field, folder: &Path) -> Option<Self> {
+        item.keys(|keys| {
+            // Nothing refers to an observer by its name.
+            keys.get("as").text();
+            let kinds = [("jsonl", ("loopgen-trace.jsonl", false)), ("otlp", ("loopgen-trace.otlp.json", true))];
+            let Some((file, is_otlp)) = keys.get("uses").required().one_of(&kinds) else {
+                return (keys.accept_all(), None).1;
+            };
+            keys.section("options", |options| {
+                let file = folder.join(options.get("file").filled().as_deref().unwrap_or(file));
+                Some(Self { file, otlp: is_otlp.then(|| otlp(options)) })
+            })
+        })
+    }
+
+    pub fn add_to(self, workspace: &Path, traces: &mut Vec<Location>, exports: &mut Vec<Otlp>) {
+        let file = Location::new(workspace, &self.file);
+        match self.otlp {
+            Some(otlp) => exports.push(Otlp { file: Some(file), ..otlp }),
+            None => traces.push(file),
+        }
+    }
+}
+
+fn otlp(options: &Keys) -> Otlp {
+    let is_web = |text: &str| url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+    let header = |(name, value): (&str, Field)| Some((name.to_owned(), value.text()?));
+    Otlp {
+        file: None,
+        endpoint: options.get("endpoint").check("an http or https URL", |text| is_web(text).then(|| text.to_owned())),
+        service_name: options.get("serviceName").filled(),
+        headers: options.get("headers").entries().filter_map(header).collect(),
+        timeout: options.get("timeoutMs").milliseconds().or(Some(OTLP_TIMEOUT)),
+    }
+}

@@ -1,0 +1,132 @@
+//! The fields of a spec.
+
+use std::io::Read;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+
+use super::node::{Field, Keys, Node};
+use super::observer::Observer;
+use super::{Baseline, Prompts, Spec, SpecSettings, Strictness, TaskType, driver, evaluator, rule};
+use crate::config::Document;
+use crate::config::scalar::Money;
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+use crate::journal::Cost;
+
+impl Spec {
+    /// `path` is as the user gave it.
+    pub fn open(path: &Path, host: &Host) -> Result<Self> {
+        let (file, text) = read_file(path, host)?;
+        let name = path.display().to_string();
+        let document = Document::new(&name, &text);
+        Self::inline(&document.parse()?, &document, &file)
+    }
+
+    /// A spec that is part of `document`, which was read from the absolute path `file`.
+    pub fn inline(node: &Node, document: &Document, file: &Path) -> Result<Self> {
+        let (spec, warnings) = node.read(document, |root| root.open_keys(|keys| spec(keys, file)))?;
+        Ok(Self { warnings, ..spec })
+    }
+}
+
+/// Also returns the absolute path, with the links of its folders resolved.
+pub(super) fn read_file(path: &Path, host: &Host) -> Result<(PathBuf, String)> {
+    let (file, name) = (host.cwd.join(path), path.display());
+    if !file.is_file() {
+        return Err(Error::config(format!("there is no file {name}")).hint("Check the path."));
+    }
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(&file).and_then(|file| file.take(Document::MAX_BYTES + 1).read_to_end(&mut bytes));
+    if read.context(|| format!("cannot read {name}")).map_err(Error::into_config)? as u64 > Document::MAX_BYTES {
+        return Err(Error::config(format!("{name} is larger than {} bytes", Document::MAX_BYTES)).hint("Shorten it."));
+    }
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| Error::config(format!("{name} is not UTF-8 text")).hint("Save it as UTF-8."))?;
+    Ok((resolved(file.parent().unwrap_or(&file)).join(file.file_name().unwrap_or_default()), text))
+}
+
+/// Where an absolute path leads. The part of it that does not exist yet is taken as written.
+pub(super) fn resolved(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut so_far, part| {
+        if part == std::path::Component::ParentDir {
+            so_far.pop();
+            return so_far;
+        }
+        so_far.push(part);
+        so_far.canonicalize().unwrap_or(so_far)
+    })
+}
+
+pub(super) fn version(field: Field) {
+    field.one_of(&[("1", ())]);
+}
+
+fn spec(keys: &Keys, file: &Path) -> Spec {
+    let folder = file.parent().unwrap_or(file);
+    version(keys.get("version"));
+    let (names, evaluators) = evaluator::read_all(keys.get("evaluators"));
+    let (agent, tuning) = keys.get("driver").required().keys(driver::read).unzip();
+    let mut settings = SpecSettings {
+        name: keys.get("name").required().filled().unwrap_or_default(),
+        file: file.to_owned(),
+        description: keys.get("description").text(),
+        requirements: keys.get("requirements").required().filled().unwrap_or_default(),
+        task: keys.section("task", |task| task_type(task.get("type"))),
+        stack: keys.get("stack").keys(stack),
+        success: rule::read(keys.get("success"), &names),
+        evaluators,
+        concurrency: keys.section("evaluation", |it| it.get("concurrency").positive()).map_or(1, |n| n.get() as usize),
+        prompts: keys.section("prompts", |prompts| {
+            let [system, initial, iteration] = ["system", "initial", "iteration"].map(|key| prompts.get(key).filled());
+            Prompts { system, initial, iteration }
+        }),
+        checks: (keys.get("checkValidation").keys(|it| it.get("manifest").required().filled()))
+            .map(|manifest| folder.join(manifest)),
+        tuning: tuning.unwrap_or_default(),
+        ..SpecSettings::default()
+    };
+    let dir = keys.section("workspace", |workspace| {
+        // wgm takes its own snapshots, whatever this says.
+        workspace.get("snapshot").one_of(&[("none", ()), ("git", ())]);
+        settings.ignore = workspace.get("ignore").texts();
+        workspace.get("dir").filled().unwrap_or_default().into()
+    });
+    let observers = keys.section("observability", |section| {
+        section.get("observers").items().into_iter().filter_map(|item| Observer::read(item, folder)).collect()
+    });
+    keys.section("limits", |limits| {
+        let levels = [("off", Strictness::Off), ("warn", Strictness::Warn), ("error", Strictness::Error)];
+        settings.spec_guard = limits.get("specGuard").one_of(&levels).unwrap_or_default();
+        settings.evaluator_guard = limits.get("evaluatorGuard").one_of(&levels).unwrap_or_default();
+        settings.baseline = limits.get("baseline").parse::<Baseline>().unwrap_or_default();
+        settings.iteration_timeout = limits.get("iterationTimeoutMs").milliseconds();
+        let above_zero = |text: &str| text.parse::<Money>().ok().filter(|money| money.0 > Cost::ZERO);
+        Spec {
+            dir,
+            agent,
+            observers,
+            max_iterations: limits.get("maxIterations").positive().map_or(Spec::MAX_ITERATIONS, NonZeroU64::get),
+            max_cost: limits.get("maxCostUsd").check("a number above 0", above_zero),
+            max_tokens: limits.get("maxTokens").positive(),
+            settings,
+            warnings: Vec::new(),
+        }
+    })
+}
+
+fn task_type(field: Field) -> TaskType {
+    let Some(written) = field.text() else { return TaskType::default() };
+    match &*written.trim().to_lowercase() {
+        "function" => TaskType::Function,
+        "api" => TaskType::Api,
+        "webapp" => TaskType::Webapp,
+        "experiment" => TaskType::Experiment,
+        "generic" => TaskType::Generic,
+        _ => (field.warn("wgm has no advice for this type of task, and takes it as `generic`"), TaskType::Generic).1,
+    }
+}
+
+fn stack(keys: &Keys) -> Vec<String> {
+    let parts = [keys.get("language").required(), keys.get("framework"), keys.get("packageManager")];
+    parts.into_iter().filter_map(Field::filled).collect()
+}

@@ -1,0 +1,63 @@
+//! The success rule, as it is written.
+
+use super::Bounds;
+use super::node::{Field, Keys};
+
+/// Every name is that of an evaluator, and no list is empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Rule {
+    #[default]
+    AllPass,
+    Pass(Vec<String>),
+    Score {
+        evaluator: String,
+        bounds: Bounds,
+        equals: Option<f64>,
+    },
+    All(Vec<Rule>),
+    Any(Vec<Rule>),
+    Not(Box<Rule>),
+}
+
+type Read = fn(&Keys, &[String]) -> Rule;
+
+const TYPES: [(&str, Read); 6] = [
+    ("all-pass", |_, _| Rule::AllPass),
+    ("pass", |keys, names| {
+        Rule::Pass(keys.get("evaluators").some_items().into_iter().filter_map(|item| name(item, names)).collect())
+    }),
+    ("score", score),
+    ("all", |keys, names| Rule::All(parts(keys, names))),
+    ("any", |keys, names| Rule::Any(parts(keys, names))),
+    ("not", |keys, names| Rule::Not(Box::new(read(keys.get("of").required(), names)))),
+];
+
+pub(super) fn read(field: Field, names: &[String]) -> Rule {
+    field.keys(|keys| match keys.get("type").required().one_of(&TYPES) {
+        Some(read) => read(keys, names),
+        None => (keys.accept_all(), Rule::default()).1,
+    })
+}
+
+fn parts(keys: &Keys, names: &[String]) -> Vec<Rule> {
+    keys.get("of").some_items().into_iter().map(|item| read(item, names)).collect()
+}
+
+fn score(keys: &Keys, names: &[String]) -> Rule {
+    let field = keys.get("evaluator").required();
+    let evaluator = name(field, names).unwrap_or_default();
+    if !evaluator.is_empty() && names.iter().filter(|name| **name == evaluator).count() > 1 {
+        field.fault(format!("several evaluators are called `{evaluator}`; give each a name of its own with `as`"));
+    }
+    Rule::Score { evaluator, bounds: Bounds::read(keys, ["gte", "lte"]), equals: keys.get("eq").number() }
+}
+
+/// Under `not`, a misspelt name would otherwise be a rule that always holds.
+fn name(field: Field, names: &[String]) -> Option<String> {
+    let name = field.filled()?;
+    if !names.contains(&name) {
+        let known = if names.is_empty() { "there are none".into() } else { format!("they are {}", names.join(", ")) };
+        field.fault(format!("no evaluator is called `{name}`; {known}"));
+    }
+    Some(name)
+}
