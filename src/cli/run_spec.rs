@@ -1,13 +1,14 @@
 //! `wgm run X.loop.yaml`.
 
 use super::run_file::Args;
-use crate::error::{Error, Result};
+use crate::config::spec::Spec;
+use crate::error::Result;
 use crate::host::Host;
 use crate::ui::Console;
 
-#[derive(clap::Args)]
-pub struct SpecFlags {}
+pub type SpecFlags = crate::config::spec::Overrides;
 
-pub async fn run(_: Args, _: &Host, _: &Console) -> Result<u8> {
-    Err(Error::config("not built yet"))
+pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
+    let (host, loaded) = Spec::open(&args.file, host)?.load(&args.spec, &args.flags, host, super::approval(console))?;
+    super::run::start(&super::warned(loaded, console), &args.flags, &host, console).await
 }

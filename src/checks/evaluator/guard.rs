@@ -78,7 +78,7 @@ fn inferred(spec: &SpecSettings, project: &Project) -> BTreeSet<Target> {
     let mut files = infer::files(project);
     files.retain(|file| !ignored.matched_path_or_any_parents(file, false).is_ignore());
     let mut inference = Inference { project, files: &files, targets: BTreeSet::new(), followed: BTreeSet::new() };
-    spec.evaluators.iter().flat_map(|evaluator| &evaluator.script).for_each(|script| inference.script(script));
+    spec.scripts().for_each(|script| inference.script(script));
 
     // A pattern's seal tells only new matches, so those that exist get seals of their own.
     let listed = spec.evaluators.iter().flat_map(|evaluator| &evaluator.guard).filter(|path| path.contains(['*', '?']));

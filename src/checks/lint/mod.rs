@@ -1,1 +1,88 @@
-//! Mistakes in a spec or a batch that can be seen without running it.
+//! Mistakes in a spec or a batch that show without running it.
+
+mod commands;
+mod files;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::path::Path;
+
+pub use files::first_program;
+use serde::Serialize;
+
+use super::evaluator::toolchain_of;
+use crate::config::spec::{Baseline, Manifest, Overrides, Spec, SpecSettings};
+use crate::error::Error;
+use crate::host::Host;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub severity: Severity,
+    pub line: Option<u64>,
+    pub message: String,
+    /// A full sentence.
+    pub hint: String,
+}
+
+impl Finding {
+    pub fn error(rule: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { rule, severity: Severity::Error, line: None, message: message.into(), hint: hint.into() }
+    }
+
+    pub fn warning(rule: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(rule, message, hint) }
+    }
+
+    fn of(rule: &'static str, error: &Error) -> Self {
+        Self::error(rule, error.to_string(), error.hints().join(" "))
+    }
+
+    fn at(self, line: u64) -> Self {
+        Self { line: Some(line), ..self }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.rule, self.message)
+    }
+}
+
+pub fn spec_file(path: &Path, overrides: &Overrides, host: &Host) -> Vec<Finding> {
+    Spec::open(path, host).map_or_else(|error| vec![Finding::of("SPEC-INVALID", &error)], |it| loaded(&it, overrides, host))
+}
+
+/// No engine is asked, so a program counts as there if this machine has it, or if the sandbox provides it.
+fn loaded(read: &Spec, overrides: &Overrides, host: &Host) -> Vec<Finding> {
+    let is_sandboxed = host.var("WGM_DEVCONTAINER").is_none_or(|value| !["0", "false", "no", "off"].contains(&value));
+    let has_program = |program: &str| host.which(program).is_some() || (is_sandboxed && toolchain_of(program).is_some());
+    let settings = SpecSettings { baseline: overrides.baseline.unwrap_or(read.settings.baseline), ..read.settings.clone() };
+    let mut findings = spec(&settings, &read.workspace(overrides, host), &has_program);
+    findings.extend(read.warnings.iter().map(|warning| Finding::warning("SPEC-IGNORED", warning, "Correct or remove it.")));
+    let mapped = |path| super::validation::unmapped(&Manifest::open(path, host)?, &settings.evaluators);
+    findings.extend(settings.checks.as_deref().and_then(|path| mapped(path).err()).map(|error| Finding::of("SPEC-INVALID", &error)));
+    findings
+}
+
+/// `has_program` says whether a program will be found where the evaluators run.
+pub fn spec(spec: &SpecSettings, workspace: &Path, has_program: &dyn Fn(&str) -> bool) -> Vec<Finding> {
+    let mut findings = files::lint(spec, workspace, has_program);
+    findings.extend(commands::lint(spec));
+    if spec.baseline == Baseline::Off {
+        findings.push(Finding::warning(
+            "SPEC-BASELINE-RECOMMENDED",
+            "with no baseline, checks that pass already would count as success",
+            "Remove `limits.baseline`, or set it to strict.",
+        ));
+    }
+    findings
+}

@@ -1,1 +1,157 @@
-//! Whether a spec's checks catch what they should: X.checks.yaml.
+//! Whether checks can fail: they must pass on a correct program, and reject each faulty one.
+
+mod inputs;
+
+use std::fmt;
+use std::path::Path;
+
+pub use inputs::{hashes, unmapped};
+use serde::Serialize;
+
+use super::evaluator::Outcome;
+use crate::config::spec::{Manifest, ManifestCheck};
+use crate::error::Result;
+
+const FEEDBACK_CHARS: usize = 3000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Passed,
+    Rejected,
+    Caught,
+    Escaped,
+    Validated,
+    Gap,
+    Gaps,
+    Error,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub name: String,
+    pub goal: String,
+    pub assumptions: Vec<String>,
+    /// Those that the manifest admits to.
+    pub gaps: Vec<String>,
+    /// `Validated`, `Gaps` or `Error`.
+    pub outcome: Status,
+    pub control: Vec<Trial>,
+    pub counterexamples: Vec<Counterexample>,
+    pub claims: Vec<Claim>,
+}
+
+/// One check on one fixture: `Passed`, `Rejected` or `Error`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Trial {
+    pub check: String,
+    pub status: Status,
+    pub exit_code: Option<u8>,
+    pub feedback: String,
+}
+
+/// `Caught`, `Escaped` or `Error`.
+#[derive(Debug, Serialize)]
+pub struct Counterexample {
+    pub id: String,
+    pub claim: String,
+    pub status: Status,
+    pub checks: Vec<Trial>,
+}
+
+/// `Validated`, `Gap` or `Error`.
+#[derive(Debug, Serialize)]
+pub struct Claim {
+    pub id: String,
+    pub description: String,
+    pub status: Status,
+    pub caught: Vec<String>,
+}
+
+/// `run` runs a check in a fresh copy of a fixture.
+pub async fn validate(
+    manifest: &Manifest,
+    run: impl AsyncFn(&Path, &ManifestCheck) -> Result<Outcome>,
+) -> Result<Report> {
+    let try_on = async |fixture: &Path| -> Result<Vec<Trial>> {
+        let mut trials = Vec::new();
+        for check in &manifest.checks {
+            trials.push(trial(check, &run(fixture, check).await?));
+        }
+        Ok(trials)
+    };
+    let Manifest { name, goal, assumptions, gaps, .. } = manifest.clone();
+    let (control, counterexamples, claims) = (try_on(&manifest.control).await?, Vec::new(), Vec::new());
+    let mut report = Report { name, goal, assumptions, gaps, outcome: Status::Error, control, counterexamples, claims };
+    if report.control.iter().any(|trial| trial.status != Status::Passed) {
+        return Ok(report);
+    }
+    for example in &manifest.counterexamples {
+        let checks = try_on(&example.dir).await?;
+        let own = manifest.claims.iter().filter(|claim| claim.id == example.claim).flat_map(|claim| &claim.checks);
+        let rejects = |id: &String| checks.iter().any(|trial| trial.check == *id && trial.status == Status::Rejected);
+        let status = match own.into_iter().any(rejects) {
+            _ if checks.iter().any(|trial| trial.status == Status::Error) => Status::Error,
+            true => Status::Caught,
+            false => Status::Escaped,
+        };
+        report.counterexamples.push(Counterexample { id: example.id.clone(), claim: example.claim.clone(), status, checks });
+    }
+    for claim in &manifest.claims {
+        let own = Vec::from_iter(report.counterexamples.iter().filter(|example| example.claim == claim.id));
+        let caught = own.iter().filter(|example| example.status == Status::Caught).map(|example| example.id.clone());
+        let status = summary(own.iter().map(|example| example.status).collect(), Status::Caught, Status::Gap);
+        report.claims.push(Claim { id: claim.id.clone(), description: claim.description.clone(), status, caught: caught.collect() });
+    }
+    report.outcome = summary(report.claims.iter().map(|claim| claim.status).collect(), Status::Validated, Status::Gaps);
+    Ok(report)
+}
+
+fn summary(parts: Vec<Status>, good: Status, short: Status) -> Status {
+    match !parts.is_empty() && parts.iter().all(|part| *part == good) {
+        _ if parts.contains(&Status::Error) => Status::Error,
+        true => Status::Validated,
+        false => short,
+    }
+}
+
+fn trial(check: &ManifestCheck, outcome: &Outcome) -> Trial {
+    let status = match outcome.code() {
+        Some(0) => Status::Passed,
+        Some(code) if check.rejections.contains(&code) => Status::Rejected,
+        _ => Status::Error,
+    };
+    Trial { check: check.id.clone(), status, exit_code: outcome.code(), feedback: outcome.describe(FEEDBACK_CHARS) }
+}
+
+impl Report {
+    /// What keeps it from being `Validated`.
+    pub fn faults(&self) -> Vec<String> {
+        let on = |fixture: &str, trial: &Trial| format!("on {fixture}, `{}` {}", trial.check, trial.feedback);
+        let failing = self.control.iter().filter(|trial| trial.status != Status::Passed);
+        let mut faults = Vec::from_iter(failing.map(|trial| on("the control", trial)));
+        for Counterexample { id, claim, status, checks } in &self.counterexamples {
+            let broken = checks.iter().filter(|trial| trial.status == Status::Error);
+            faults.extend(broken.map(|trial| on(&format!("`{id}`"), trial)));
+            faults.extend((*status == Status::Escaped).then(|| format!("`{id}` escaped every check of `{claim}`")));
+        }
+        let untried = |claim: &&Claim| self.counterexamples.iter().all(|example| example.claim != claim.id);
+        faults.extend(self.claims.iter().filter(untried).map(|claim| format!("`{}` has no counterexample", claim.id)));
+        faults
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.outcome {
+            Status::Validated => 0,
+            Status::Gaps => 1,
+            _ => 2,
+        }
+    }
+}

@@ -4,16 +4,17 @@ use std::path::{Path, PathBuf};
 
 use super::observer::Observer;
 use super::read::resolved;
-use super::{Manifest, Overrides, Spec, SpecSettings};
-use crate::agent::Tuning;
+use super::{Manifest, Overrides, Script, Spec, SpecSettings};
+use crate::checks::evaluator::toolchains;
 use crate::config::layer::{Agent, GateKeys, Layer, LimitKeys};
 use crate::config::reach::{Reach, is_sensitive};
-use crate::config::scalar::{Command, Count, Switch};
+use crate::config::scalar::{Command, Count, Span, Switch};
 use crate::config::sources::Source;
-use crate::config::{Feed, Flags, Loaded, Location, Pending, load_with, recipe};
+use crate::config::{Feed, Flags, Loaded, Location, Pending, Settings, load_with, recipe};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
+use crate::toolchain::Stack;
 use crate::workspace::Project;
 
 impl Spec {
@@ -58,19 +59,14 @@ impl Spec {
                 && resolved(&observer.file) == observer.file
         });
         let inside = Host { cwd: workspace, ..host.clone() };
-        let source = self.source(overrides, screened, &inside.cwd);
-        let flags = anchored(flags, &host.cwd);
-        let mut loaded = load_with(Some(source), Mode::Build, &flags, &inside, &Project::open(&inside.cwd)?, ask)?;
+        let source = self.source(overrides, flags, screened, &inside.cwd);
+        let (flags, project_files) = (anchored(flags, &host.cwd), Project::open(&inside.cwd)?);
+        let mut loaded = load_with(Some(source), Mode::Build, &flags, &inside, &project_files, ask)?;
         let settings = &mut loaded.settings;
         for observer in beside {
             observer.add_to(&inside.cwd, &mut settings.observers.traces, &mut settings.observers.otlp);
         }
-        let is_replaced = flags.agent.agent.is_some() || !flags.argv.is_empty() || host.var("WGM_AGENT").is_some();
-        if let Feed::Spec(spec) = &mut settings.feed
-            && is_replaced
-        {
-            spec.tuning = Tuning::default();
-        }
+        add_toolchains(self.settings.scripts(), settings, &project_files)?;
         loaded.warnings.extend(self.warnings.iter().cloned());
         Ok((inside, loaded))
     }
@@ -95,10 +91,11 @@ impl Spec {
         self.settings.file.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    fn source(&self, overrides: &Overrides, observers: Vec<Observer>, workspace: &Path) -> Source {
+    fn source(&self, overrides: &Overrides, flags: &Flags, observers: Vec<Observer>, workspace: &Path) -> Source {
         let settings = SpecSettings {
             baseline: overrides.baseline.unwrap_or(self.settings.baseline),
             skip_preflight: overrides.skip_preflight.unwrap_or_default(),
+            evaluators_on_host: flags.run.gates_on_host,
             ..self.settings.clone()
         };
         let mut layer = Layer {
@@ -110,6 +107,7 @@ impl Spec {
                 max_iterations: Some(Count(overrides.max_iterations.map_or(self.max_iterations, Into::into))),
                 max_cost: self.max_cost.clone(),
                 max_tokens: self.max_tokens.map(|tokens| Count(tokens.get())),
+                agent_timeout: settings.iteration_timeout.map(Span),
                 // Red iterations are a spec's ordinary course, and the evaluators judge whatever a failed agent left.
                 max_no_progress_iterations: Some(Count(0)),
                 max_consecutive_failures: Some(Count(0)),
@@ -131,8 +129,21 @@ impl Manifest {
         let gates = self.checks.iter().map(|check| GateKeys::new(Command(check.script.command.clone()))).collect();
         let layer = Layer { gates: Some(gates), ..Layer::default() };
         let source = Source { name: Location::new(&host.cwd, &self.file).to_string(), in_project: true, layer };
-        load_with(Some(source), Mode::Build, flags, host, &Project::open(&host.cwd)?, ask)
+        let project = Project::open(&host.cwd)?;
+        let mut loaded = load_with(Some(source), Mode::Build, flags, host, &project, ask)?;
+        add_toolchains(self.checks.iter().map(|check| &check.script), &mut loaded.settings, &project)?;
+        Ok(loaded)
     }
+}
+
+/// `node test.js` needs Node, also in a workspace that has no package.json.
+fn add_toolchains<'a>(scripts: impl Iterator<Item = &'a Script>, settings: &mut Settings, project: &Project) -> Result<()> {
+    if settings.sandbox.enabled && settings.sandbox.toolchains.is_none() {
+        let (detected, called) = (Stack::detect(project, None)?.toolchains(), toolchains(scripts));
+        let lacks_one = called.iter().any(|toolchain| !detected.contains(toolchain));
+        settings.sandbox.toolchains = lacks_one.then(|| [detected, called].concat());
+    }
+    Ok(())
 }
 
 /// Paths on the command line are relative to where wgm was started, and not to the workspace.

@@ -22,10 +22,10 @@ pub use evaluator::{Bounds, CommandOptions, Evaluator, ExperimentOptions, Kind, 
 pub use manifest::{Claim, Counterexample, Manifest, ManifestCheck};
 pub use node::Node;
 pub use rule::Rule;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 
 use super::scalar::Money;
-use crate::agent::{AgentSpec, Tuning};
+use crate::agent::AgentSpec;
 
 /// A spec with no fault in it.
 #[derive(Clone, Debug)]
@@ -57,11 +57,12 @@ pub struct SpecSettings {
     /// The language, the framework and the package manager.
     pub stack: Vec<String>,
     pub prompts: Prompts,
-    pub tuning: Tuning,
     /// Patterns, as in `.gitignore`, of what does not count as a change.
     pub ignore: Vec<String>,
     pub evaluators: Vec<Evaluator>,
     pub concurrency: usize,
+    /// They run there although the agent is in the sandbox.
+    pub evaluators_on_host: bool,
     pub success: Rule,
     pub baseline: Baseline,
     pub spec_guard: Strictness,
@@ -73,8 +74,13 @@ pub struct SpecSettings {
     pub skip_preflight: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
+impl SpecSettings {
+    pub fn scripts(&self) -> impl Iterator<Item = &Script> {
+        self.evaluators.iter().flat_map(|evaluator| &evaluator.script)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TaskType {
     #[default]
     Function,

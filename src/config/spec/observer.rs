@@ -23,7 +23,8 @@ impl Observer {
             keys.get("as").text();
             let kinds = [("jsonl", ("loopgen-trace.jsonl", false)), ("otlp", ("loopgen-trace.otlp.json", true))];
             let Some((file, is_otlp)) = keys.get("uses").required().one_of(&kinds) else {
-                return (keys.accept_all(), None).1;
+                keys.accept_all();
+return None;
             };
             keys.section("options", |options| {
                 let file = folder.join(options.get("file").filled().as_deref().unwrap_or(file));

@@ -65,7 +65,7 @@ fn spec(keys: &Keys, file: &Path) -> Spec {
     let folder = file.parent().unwrap_or(file);
     version(keys.get("version"));
     let (names, evaluators) = evaluator::read_all(keys.get("evaluators"));
-    let (agent, tuning) = keys.get("driver").required().keys(driver::read).unzip();
+    let agent = keys.get("driver").required().keys(driver::read);
     let mut settings = SpecSettings {
         name: keys.get("name").required().filled().unwrap_or_default(),
         file: file.to_owned(),
@@ -82,7 +82,6 @@ fn spec(keys: &Keys, file: &Path) -> Spec {
         }),
         checks: (keys.get("checkValidation").keys(|it| it.get("manifest").required().filled()))
             .map(|manifest| folder.join(manifest)),
-        tuning: tuning.unwrap_or_default(),
         ..SpecSettings::default()
     };
     let dir = keys.section("workspace", |workspace| {
@@ -122,7 +121,10 @@ fn task_type(field: Field) -> TaskType {
         "webapp" => TaskType::Webapp,
         "experiment" => TaskType::Experiment,
         "generic" => TaskType::Generic,
-        _ => (field.warn("wgm has no advice for this type of task, and takes it as `generic`"), TaskType::Generic).1,
+        _ => {
+            field.warn("wgm has no advice for this type of task, and takes it as `generic`");
+            TaskType::Generic
+        }
     }
 }
 

@@ -35,7 +35,10 @@ const TYPES: [(&str, Read); 6] = [
 pub(super) fn read(field: Field, names: &[String]) -> Rule {
     field.keys(|keys| match keys.get("type").required().one_of(&TYPES) {
         Some(read) => read(keys, names),
-        None => (keys.accept_all(), Rule::default()).1,
+        None => {
+keys.accept_all();
+Rule::default()
+}
     })
 }
 

@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use super::*;
+use crate::agent::Tuning;
 use crate::config::{Document, Feed, Flags, Location};
 use crate::error::Result;
 use crate::host::Host;
@@ -77,22 +78,20 @@ fn rules_that_hold_by_being_empty_are_refused_and_a_misspelt_section_is_called_o
 }
 
 #[test]
-fn drivers_become_adapters_with_flags() {
-    for (driver, adapter, arguments, without) in [
-        ("{uses: claude-agent-sdk}", "claude", "--max-turns=40", None),
+fn drivers_become_adapters_with_their_options() {
+    let none = Tuning::default;
+    for (driver, adapter, tuning) in [
+        ("{uses: claude-agent-sdk}", "claude", Tuning { max_turns: 40.try_into().ok(), ..none() }),
         (
-            "{uses: claude-agent-sdk, options: {maxTurns: 3, permissionMode: acceptEdits, allowedTools: [Read, Edit]}}",
-            "claude",
-            "--max-turns=3 --permission-mode=acceptEdits --allowedTools=Read,Edit",
-            Some("--dangerously-skip-permissions"),
+            "{uses: github-copilot, options: {reasoningEffort: high}}",
+            "copilot",
+            Tuning { reasoning_effort: Some("high".into()), ..none() },
         ),
-        ("{uses: github-copilot, options: {reasoningEffort: high}}", "copilot", "--reasoning-effort=high", None),
-        ("{uses: grok, options: {alwaysApprove: false}}", "grok", "", Some("--always-approve")),
-        ("{uses: opencode, options: {pure: true, agent: build}}", "opencode", "--pure --agent=build", None),
+        ("{uses: grok, options: {alwaysApprove: false}}", "grok", Tuning { approve_all: Some(false), ..none() }),
+        ("{uses: opencode, options: {pure: true}}", "opencode", Tuning { pure: true, ..none() }),
     ] {
         let spec = parse(&format!("name: n\nrequirements: r\ndriver: {driver}")).unwrap();
-        assert_eq!(spec.agent, Some(AgentSpec::Adapter { name: adapter.into(), model: None }));
-        assert_eq!((&*spec.settings.tuning.arguments.join(" "), spec.settings.tuning.without), (arguments, without));
+        assert_eq!(spec.agent, Some(AgentSpec::Adapter { name: adapter.into(), model: None, tuning: tuning.into() }));
     }
 }
 

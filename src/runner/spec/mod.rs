@@ -1,12 +1,167 @@
-//! A loop spec on the loop.
+//! A loop spec on the loop: one task, done when the success rule holds, having been false at the start.
 
+mod evaluate;
+mod prompt;
+mod start;
+mod trial;
+mod validation;
+mod watch;
+
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+pub use trial::try_once;
+pub use validation::validate_checks;
+
+use super::Run;
+use super::claim::Claim;
 use super::course::Course;
+use super::driver::Iteration;
+use super::policy::Fault;
+use super::verifier::Assignment;
+use crate::checks::evaluator::{guard, rule};
 use crate::config::Settings;
-use crate::config::spec::SpecSettings;
-use crate::error::{Error, Result};
+use crate::config::spec::{Baseline, Manifest, SpecSettings};
+use crate::error::Result;
 use crate::host::Host;
-use crate::workspace::Project;
+use crate::journal::{Check, Ending, Event, Feedback, Outcome, spec};
+use crate::prompt::{Context, Prompts};
+use crate::workspace::{Options, Project};
 
-pub(super) fn course(_: &SpecSettings, _: &Settings, _: &Host, _: &Project) -> Result<Box<dyn Course>> {
-    Err(Error::config("not built yet"))
+pub(super) fn course(spec: &SpecSettings, _: &Settings, host: &Host, project: &Project) -> Result<Box<dyn Course>> {
+    let manifest = spec.checks.as_ref().map(|path| Manifest::open(path, host));
+    let validated = manifest.iter().flatten().flat_map(|manifest| manifest.fixtures().chain([&manifest.file]));
+    let watch = watch::Watch::new(guard::seal(spec, &Vec::from_iter(validated.cloned()), project), project);
+    let (spec, host) = (spec.clone(), host.clone());
+    Ok(Box::new(Spec { spec, host, manifest, watch, checks: Vec::new(), diff: String::new(), turn: Turn::default() }))
+}
+
+struct Spec {
+    spec: SpecSettings,
+    host: Host,
+    /// A fault in it is for the preflight to report.
+    manifest: Option<Result<Manifest>>,
+    watch: watch::Watch,
+    /// The latest results.
+    checks: Vec<Check>,
+    /// Of the last iteration.
+    diff: String,
+    turn: Turn,
+}
+
+/// What the steps of one iteration pass on.
+#[derive(Default)]
+struct Turn {
+    /// What is left of the iteration's timeout.
+    time_left: Option<Duration>,
+    /// Why the agent did not finish. It counts only if the checks are red.
+    setback: Option<(Fault, Option<Feedback>)>,
+    is_green: bool,
+    has_advanced: bool,
+}
+
+#[async_trait(?Send)]
+impl Course for Spec {
+    fn prompt(&self, prompts: &Prompts, context: &Context) -> Result<String> {
+        prompt::render(self, prompts, context)
+    }
+
+    fn arm(&self, options: &mut Options) {
+        self.watch.arm(options);
+    }
+
+    fn guards(&self) -> Vec<String> {
+        let baseline = (self.spec.baseline == Baseline::Strict).then(|| "The success rule must be false at the start");
+        baseline.map(String::from).into_iter().chain(self.watch.describe()).collect()
+    }
+
+    async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
+        match run.recorder.history(|history| history.spec.sealed.clone()) {
+            Some((seals, checks)) => self.resume(run, seals, &checks),
+            None => self.start(run).await,
+        }
+    }
+
+    async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        self.diff = prompt::last_diff(run, it);
+        self.watch.begin(run, &self.spec);
+        let (brief, began, waited) = (run.brief(it, run.prompt(self, it)?), Instant::now(), it.waited);
+        let answer = run.turn(it, brief).await?;
+        let took = began.elapsed().saturating_sub(it.waited - waited);
+        self.turn = Turn { time_left: self.spec.iteration_timeout.map(|limit| limit.saturating_sub(took)), ..Turn::default() };
+
+        let may_be_done = match &it.seen.fault {
+            Some(Fault::Final(ending)) => ending.outcome == Outcome::BudgetExceeded,
+            _ => answer.is_none(),
+        };
+        if may_be_done && it.restored.is_empty() {
+            self.turn.setback = it.seen.fault.take().map(|fault| (fault, it.feedback.take()));
+        }
+        Ok(())
+    }
+
+    async fn check(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        let mut weighed = Ok(());
+        self.turn.is_green = false;
+        if !matches!(it.seen.fault, Some(Fault::Final(_))) {
+            self.watch.show_tampering(run, it)?;
+            weighed = self.apply_rule(run, it).await;
+        }
+        self.watch.inspect(run, it)?;
+        if let Some(ending) = watch::ending(run).filter(|_| self.turn.is_green) {
+            it.end(ending);
+        }
+        weighed
+    }
+
+    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        let unimportant = guard::unimportant(&self.spec);
+        let changed = it.changes.iter().any(|it| !unimportant.matched_path_or_any_parents(&it.path, false).is_ignore());
+        (it.seen.plan_changed, it.seen.closed_a_task) = (changed || self.turn.has_advanced, self.turn.has_advanced);
+        let setback = self.turn.setback.take();
+        if !(self.turn.is_green && it.is_sound()) {
+            match setback {
+                _ if matches!(it.seen.fault, Some(Fault::Final(_))) => {}
+                Some((Fault::Final(ending), _)) => it.end(ending),
+                Some((fault, feedback)) => it.fail(fault, feedback.unwrap_or_default()),
+                None => {}
+            }
+            return Ok(());
+        }
+        if setback.is_some() {
+            run.recorder.caveat("The checks pass, but the agent did not finish its turn")?;
+        }
+        if !changed {
+            run.recorder.caveat("The checks pass, but this iteration changed no file, so they may be flaky or prove nothing")?;
+        }
+        it.claim = Some(Claim::Made { objections: Vec::new() });
+        it.to_verify = run.settings.verify.then(|| Assignment {
+            title: self.spec.name.clone(),
+            description: self.spec.description.clone().unwrap_or_default(),
+            steps: vec![self.spec.requirements.clone()],
+            since: run.workspace.start(),
+        });
+        Ok(())
+    }
+}
+
+impl Spec {
+    /// Runs the evaluators and records what the success rule makes of them. Iteration 0 is the baseline.
+    async fn apply_rule(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        // The baseline, and the repeat on a fresh install, have the whole of the timeout.
+        let time = self.turn.time_left.take().or(self.spec.iteration_timeout);
+        let Some(checks) = run.evaluate(&self.spec, it, time).await? else { return Ok(()) };
+        let (satisfied, reason) = rule::weigh(&self.spec.success, &checks);
+        if !satisfied {
+            it.fail(Fault::Gate("the success rule".to_owned()), prompt::feedback(&checks));
+            // Where a gate has failed first, the agent must still hear of the evaluators.
+            it.feedback.iter_mut().for_each(|feedback| feedback.output += &prompt::outputs(&checks));
+        }
+        let has_moved = |(was, now): (&Check, &Check)| {
+            (was.failure.is_some() && now.failure.is_none()) || (now.score.is_some() && was.score != now.score)
+        };
+        (self.turn.is_green, self.turn.has_advanced) = (satisfied, self.checks.iter().zip(&checks).any(has_moved));
+        self.checks = checks;
+        run.recorder.record(Event::Spec(spec::Event::Ruled { iteration: it.number, satisfied, reason }))
+    }
 }
