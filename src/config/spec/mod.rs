@@ -10,6 +10,7 @@ mod node;
 mod observer;
 mod read;
 mod rule;
+mod starter;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -22,6 +23,7 @@ pub use evaluator::{Bounds, CommandOptions, Evaluator, ExperimentOptions, Kind, 
 pub use manifest::{Claim, Counterexample, Manifest, ManifestCheck};
 pub use node::Node;
 pub use rule::Rule;
+pub use starter::starter;
 use serde::{Deserialize, Deserializer};
 
 use super::scalar::Money;
