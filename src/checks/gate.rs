@@ -35,6 +35,14 @@ impl Ran {
         self.failure().filter(|_| !has_answered || self.timed_out.is_some() || self.unguarded.is_some())
     }
 
+    /// `None` unless it exited by itself.
+    pub fn code(&self) -> Option<u8> {
+        match self.exit.status {
+            Status::Code(code) if self.timed_out.is_none() && self.unguarded.is_none() => Some(code),
+            _ => None,
+        }
+    }
+
     pub fn lacked_a_tool(&self) -> bool {
         self.exit.status == NOT_FOUND
     }

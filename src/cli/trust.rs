@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::config::spec::{Overrides, Spec};
 use crate::config::{self, Flags};
 use crate::error::Result;
 use crate::host::Host;
@@ -10,6 +11,9 @@ use crate::workspace::Project;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// A loop spec to approve, with the settings of its workspace
+    #[arg(value_name = "X.loop.yaml")]
+    spec: Option<PathBuf>,
     /// The gate file that your runs name, if they name one
     #[arg(long, value_name = "FILE")]
     gates: Option<PathBuf>,
@@ -21,6 +25,18 @@ pub struct Args {
 pub fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let mut flags = Flags::default();
     flags.run.gates = args.gates;
+    if let Some(file) = &args.spec {
+        flags.run.dry_run = args.dry_run;
+        let approve = |pending: &config::Pending| {
+            console.line(&pending.to_string());
+            true
+        };
+        super::warned(Spec::open(file, host)?.load(&Overrides::default(), &flags, host, approve)?.1, console);
+        if !args.dry_run {
+            console.line("Approved. A change to any of them needs approval again.");
+        }
+        return Ok(0);
+    }
     let pending = config::pending(&flags, host, &Project::open(&host.cwd)?)?;
     if pending.is_empty() {
         console.line("Nothing in this project needs approval.");

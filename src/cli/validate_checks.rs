@@ -58,7 +58,11 @@ async fn validate(args: Args, host: &Host, console: &Console) -> Result<u8> {
         Err(signalled) => return Ok(signalled),
     };
     let json = serde_json::to_value(&report).context(|| "cannot describe the result")?;
-    if args.json { console.json(&json) } else { show(&report, console) }
+    if args.json {
+        console.json(&json)
+    } else {
+        show(&report, console)
+    }
     args.report.map_or(Ok(()), |path| write_atomic(&host.cwd.join(path), format!("{json:#}\n")))?;
     Ok(report.exit_code())
 }
@@ -66,7 +70,8 @@ async fn validate(args: Args, host: &Host, console: &Console) -> Result<u8> {
 fn show(report: &Report, console: &Console) {
     let tone = |status| if status == Status::Validated { Tone::Good } else { Tone::Bad };
     for claim in &report.claims {
-        console.say(tone(claim.status), &format!("{:<9}  {}: {}", claim.status.to_string(), claim.id, claim.description));
+        console
+            .say(tone(claim.status), &format!("{:<9}  {}: {}", claim.status.to_string(), claim.id, claim.description));
     }
     report.faults().iter().for_each(|fault| console.line(fault));
     for (label, texts) in [("Assumed", &report.assumptions), ("Not covered", &report.gaps)] {

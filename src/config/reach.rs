@@ -9,7 +9,8 @@ use super::layer::{Agent, Layer, LimitKeys, Place, RoleKeys, SandboxKeys};
 use super::observers::destination;
 use super::scalar::{Bytes, Command, Count, Switch, Variable};
 use super::sources::Sources;
-use super::{Flags, Location, Notification, Resources, resolve};
+use super::spec::Script;
+use super::{Feed, Flags, Location, Notification, Resources, resolve};
 use crate::agent::{AgentSpec, is_adapter};
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -105,9 +106,10 @@ impl Screen<'_> {
         let Layer {
             agent, model, roles: RoleKeys { frugal, planner, judge, verifier, replanner, gardener }, gates, plan,
             metrics, notify, cost_cmd, scenarios, limits, prices, services, sandbox, notifications, traces, otlp,
+            feed,
             // These stay in the project.
             protect: _, commit: _, checkpoint_interval: _, require_done: _, threshold: _, stratified: _, verify: _,
-            config_files: _, feed: _,
+            config_files: _,
             // These are gone or refused by now.
             written_gates: _, key_command: _,
         } = layer;
@@ -127,6 +129,15 @@ impl Screen<'_> {
             if !self.keeps(on_host.then(|| format!("run the gate {:?} on this machine", gate.run.0))) {
                 gate.r#where = None;
             }
+        }
+        if let Some((_, Feed::Spec(spec))) = feed
+            && off
+            && !self.user_chose_host_gates
+        {
+            // --untrusted never gets here, since it keeps the sandbox on.
+            self.found.extend(spec.scripts().map(|Script { command, cwd, env, .. }| {
+                format!("run the evaluator {command:?} on this machine, in {:?} with {env:?}", root.join(cwd))
+            }));
         }
         let on_host = |key| move |command: &Command| Some(format!("run {:?} on this machine, as {key}", command.0));
         self.one(notify, &flags.notify, on_host("notify"));
@@ -265,7 +276,7 @@ fn local_model(text: &str) -> Option<String> {
 }
 
 /// Outside the project, or one of git's files or a hidden `.env` file, which wgm would read or write for the agent.
-fn is_sensitive(root: &Path, path: &Path) -> bool {
+pub(super) fn is_sensitive(root: &Path, path: &Path) -> bool {
     ProjectPath::from_user(root, path).is_none_or(|inside| {
         let mut names = inside.as_path().iter().map(|name| name.to_string_lossy().to_lowercase());
         names.any(|name| name == ".git" || name.starts_with(".env"))

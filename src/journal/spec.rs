@@ -72,7 +72,10 @@ pub enum Mark {
     Stamp(String),
     /// The path is a glob, and nothing that matches it may come or go.
     Pattern,
-    Part { part: Part, pieces: BTreeSet<String> },
+    Part {
+        part: Part,
+        pieces: BTreeSet<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -90,7 +93,9 @@ impl fmt::Display for Seal {
         let path = self.path.escape_debug();
         match &self.mark {
             Mark::Stamp(_) | Mark::Pattern => path.fmt(f),
-            Mark::Part { part: Part::Key(key), .. } => write!(f, "{} in {path}", key.trim_start_matches('/').replace('/', ".")),
+            Mark::Part { part: Part::Key(key), .. } => {
+                write!(f, "{} in {path}", key.trim_start_matches('/').replace('/', "."))
+            }
             Mark::Part { part: Part::Section(name), .. } => write!(f, "[{name}] in {path}"),
             Mark::Part { part: Part::RustTests, .. } => write!(f, "the tests in {path}"),
         }

@@ -13,7 +13,7 @@ use super::{Run, sentinel};
 use crate::error::Result;
 use crate::journal::{Ending, Event, Feedback, Finished, Mode, Row, Verification};
 use crate::text::named;
-use crate::workspace::{Change, SnapshotId};
+use crate::workspace::{Change, ProjectPath, SnapshotId};
 
 /// One iteration, as far as it has got.
 pub struct Iteration {
@@ -28,6 +28,8 @@ pub struct Iteration {
     pub waited: Duration,
     /// The agent's.
     pub changes: Vec<Change>,
+    /// What the guards have put back, each time with the snapshot that still has it.
+    pub restored: Vec<(Vec<ProjectPath>, SnapshotId)>,
     pub to_verify: Option<Assignment>,
     pub verification: Option<Verification>,
     /// That the whole of the work is done.
@@ -175,6 +177,7 @@ impl Run<'_> {
             is_resumed: false,
             waited: Duration::ZERO,
             changes: Vec::new(),
+            restored: Vec::new(),
             to_verify: None,
             verification: None,
             claim: None,

@@ -5,13 +5,17 @@ use std::time::Duration;
 use super::Run;
 use super::driver::Iteration;
 use super::policy::{Policy, Spend};
-use crate::config::Settings;
+use crate::config::{Feed, Settings};
 use crate::error::Result;
 use crate::journal::{Counters, Ending, Outcome, Usage};
 
 /// `--cost-cmd` has a unit of its own, which dollars cannot be added to.
 pub fn spend(usage: Usage, settings: &Settings) -> Spend {
-    Spend { cost: usage.cost.filter(|_| settings.cost_cmd.is_none()), tokens: usage.tokens.unwrap_or_default().total() }
+    let used = usage.tokens.unwrap_or_default();
+    // A spec's `maxTokens` is defined without the cache's tokens, which are many times as many.
+    let tokens =
+        if matches!(settings.feed, Feed::Spec(_)) { used.input.saturating_add(used.output) } else { used.total() };
+    Spend { cost: usage.cost.filter(|_| settings.cost_cmd.is_none()), tokens }
 }
 
 /// Tells whether a call that has used so much, after `earlier`, takes the run past a ceiling.

@@ -59,6 +59,7 @@ impl Run<'_> {
     ) -> Result<()> {
         let paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
         it.fail(Fault::Other, Feedback::new(format!("{rule}, so wgm has restored: {}", named(&paths, ", "))));
+        it.restored.push((paths.clone(), discarded));
         self.recorder.record(Event::PathsRestored { paths, discarded })
     }
 

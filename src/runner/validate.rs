@@ -87,7 +87,7 @@ pub async fn validate<'a>(
 }
 
 /// Scenarios have no network, so dependencies that are out of date are installed first.
-async fn install(site: &Site, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
+pub(super) async fn install(site: &Site, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
     let has_own_image = exam::has_own_image(settings, host)?;
     let equipment = site.equipment.as_ref().filter(|_| !has_own_image);
     if equipment.map(|equipment| equipment.outdated()).transpose()?.is_none_or(|parts| parts.is_empty()) {

@@ -91,6 +91,10 @@ impl Stack {
         self.runtimes.is_empty()
     }
 
+    pub fn toolchains(&self) -> Vec<Toolchain> {
+        self.runtimes.iter().map(|(toolchain, _)| *toolchain).collect()
+    }
+
     pub fn parts(&self) -> &[Part] {
         &self.parts
     }

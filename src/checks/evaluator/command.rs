@@ -5,9 +5,10 @@ use crate::config::spec::CommandOptions;
 use crate::journal::Check;
 
 pub(super) fn judge(options: &CommandOptions, outcome: &Outcome) -> Check {
-    let score = options.score.as_ref().filter(|_| outcome.code.is_some()).and_then(|regex| {
-        number(regex.captures(&format!("{}\n{}", outcome.stdout, outcome.stderr))?.get(1)?.as_str())
-    });
+    let score =
+        options.score.as_ref().filter(|_| outcome.code.is_some()).and_then(|regex| {
+            number(regex.captures(&format!("{}\n{}", outcome.stdout, outcome.stderr))?.get(1)?.as_str())
+        });
     let (failure, broken) = match (outcome.code, score) {
         (Some(code), Some(score)) if code == options.exit_code => {
             (options.bounds.miss(score).map(|miss| format!("scored {score}, which {miss}")), false)

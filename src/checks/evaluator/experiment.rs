@@ -13,7 +13,10 @@ const ROUNDING: f64 = 1e-12;
 
 pub(super) fn judge(options: &ExperimentOptions, outcome: Option<&Outcome>, project: &Project) -> Check {
     let (score, failure) = match measure(options, outcome, project) {
-        Ok(value) => (Some(value), miss(options, value).map(|miss| format!("measured {} = {value}, which {miss}", options.metric))),
+        Ok(value) => (
+            Some(value),
+            miss(options, value).map(|miss| format!("measured {} = {value}, which {miss}", options.metric)),
+        ),
         Err(why) => (None, Some(why)),
     };
     let output = outcome.filter(|_| failure.is_some()).map_or("", |outcome| tail(&outcome.excerpt, FEEDBACK_CHARS));
@@ -44,7 +47,8 @@ fn measure(options: &ExperimentOptions, outcome: Option<&Outcome>, project: &Pro
 fn miss(options: &ExperimentOptions, value: f64) -> Option<String> {
     options.bounds.miss(value).or_else(|| {
         let (baseline, delta) = (options.baseline?, options.min_delta);
-        let (gain, side) = if options.higher_is_better { (value - baseline, "above") } else { (baseline - value, "below") };
+        let (gain, side) =
+            if options.higher_is_better { (value - baseline, "above") } else { (baseline - value, "below") };
         // No change at all is never a rounded improvement.
         let slack = if gain == 0.0 || delta == 0.0 { 0.0 } else { ROUNDING * value.abs().max(baseline.abs()) };
         (gain + slack < delta).then(|| format!("is not at least {delta} {side} the baseline of {baseline}"))

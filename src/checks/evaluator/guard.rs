@@ -20,8 +20,7 @@ use crate::workspace::{Project, ProjectPath};
 /// Running the tests writes to these, also in a guarded folder.
 const SCRATCH: &str = "node_modules .git tmp log coverage .loopgen vendor dist";
 const CACHES: &str = "__pycache__ .pytest_cache .mypy_cache .ruff_cache";
-const NO_CHANGE: &str =
-    "log tmp node_modules coverage .loopgen .wgm *.log *.sqlite3 *.sqlite3-shm *.sqlite3-wal app/assets/builds public/assets public/packs";
+const NO_CHANGE: &str = "log tmp node_modules coverage .loopgen .wgm *.log *.sqlite3 *.sqlite3-shm *.sqlite3-wal app/assets/builds public/assets public/packs";
 /// Each mount slows a container's start. Seals guard the files beyond these.
 const MAX_MOUNTED: usize = 100;
 
@@ -82,7 +81,8 @@ fn inferred(spec: &SpecSettings, project: &Project) -> BTreeSet<Target> {
 
     // A pattern's seal tells only new matches, so those that exist get seals of their own.
     let listed = spec.evaluators.iter().flat_map(|evaluator| &evaluator.guard).filter(|path| path.contains(['*', '?']));
-    let found = inference.targets.iter().filter_map(|target| if let Target::Glob(glob) = target { Some(glob) } else { None });
+    let found =
+        inference.targets.iter().filter_map(|target| if let Target::Glob(glob) = target { Some(glob) } else { None });
     let globs: Vec<_> = listed.chain(found).filter_map(|glob| matcher(glob)).collect();
     let matches = files.iter().filter(|file| globs.iter().any(|glob| glob.is_match(file)));
     inference.targets.extend(matches.map(|file| Target::Path(file.clone().into())));

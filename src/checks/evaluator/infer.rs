@@ -119,7 +119,8 @@ impl Inference<'_> {
     }
 
     fn tests_among(&mut self, is_wanted: impl Fn(&ProjectPath) -> bool) -> bool {
-        let mut tests = self.files.iter().filter(|file| is_wanted(file) && looks_like_a_test(file.as_path())).peekable();
+        let mut tests =
+            self.files.iter().filter(|file| is_wanted(file) && looks_like_a_test(file.as_path())).peekable();
         let has_any = tests.peek().is_some();
         self.targets.extend(tests.map(|file| Target::Path(file.clone().into())));
         has_any
@@ -135,7 +136,9 @@ impl Inference<'_> {
         let text = self.path(&folder, "package.json").and_then(|path| self.read(&path)).unwrap_or_default();
         let manifest: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
         let scripts = &manifest["scripts"];
-        let Some(name) = operands.find_map(|word| Some(if word == "t" { "test" } else { word }).filter(|it| scripts[it].is_string())) else {
+        let Some(name) = operands
+            .find_map(|word| Some(if word == "t" { "test" } else { word }).filter(|it| scripts[it].is_string()))
+        else {
             // Such as `yarn jest`, or a project that has no `test` script yet.
             return command.operands().any(|word| is_among(word, "test jest vitest mocha"));
         };

@@ -78,7 +78,10 @@ pub fn command(script: &Script, mut env: Env) -> Command {
         return Command { env, ..Command::bash(&script.command) };
     }
     let argv = ["bash", "-c", r#"cd -- "$1" || exit 127; exec bash -c "$2""#, "bash"].map(Into::into);
-    Command { env, ..Command::new(argv.into_iter().chain([script.cwd.as_os_str().to_owned(), (&script.command).into()])) }
+    Command {
+        env,
+        ..Command::new(argv.into_iter().chain([script.cwd.as_os_str().to_owned(), (&script.command).into()]))
+    }
 }
 
 /// `outcome` is `None` for an evaluator that has no command.
@@ -95,7 +98,10 @@ pub fn judge(evaluator: &Evaluator, outcome: Option<&Outcome>, project: &Project
 /// The toolchains whose programs these scripts call.
 pub fn toolchains<'a>(scripts: impl Iterator<Item = &'a Script>) -> Vec<Toolchain> {
     let commands = scripts.flat_map(shell::of_script);
-    commands.flat_map(|it| [it.words.first().and_then(|first| toolchain_of(first)), toolchain_of(it.program())]).flatten().collect()
+    commands
+        .flat_map(|it| [it.words.first().and_then(|first| toolchain_of(first)), toolchain_of(it.program())])
+        .flatten()
+        .collect()
 }
 
 pub fn toolchain_of(program: &str) -> Option<Toolchain> {

@@ -138,9 +138,11 @@ mod tests {
 
     #[test]
     fn commands_are_found_behind_operators_wrappers_and_changes_of_folder() {
-        let text = "(cd web && CI=1 timeout 5 npx jest 'a;b' 2>&1 >out.txt) # it's; fine\nuv run python -m pytest -q | tee x";
+        let text =
+            "(cd web && CI=1 timeout 5 npx jest 'a;b' 2>&1 >out.txt) # it's; fine\nuv run python -m pytest -q | tee x";
         let found = commands(text, Path::new(""));
-        let seen: Vec<_> = found.iter().map(|it| format!("{}: {}", it.folder.display(), it.unwrapped().join(" "))).collect();
+        let seen: Vec<_> =
+            found.iter().map(|it| format!("{}: {}", it.folder.display(), it.unwrapped().join(" "))).collect();
         assert_eq!(seen, ["web: jest a;b", ": pytest -q", ": tee x"]);
         assert_eq!((&found[0].assignments[..], &found[0].outputs[..]), (&["CI=1".into()][..], &["out.txt".into()][..]));
     }

@@ -19,7 +19,13 @@ fn judged(evaluator: &str, code: Option<u8>, stdout: &str) -> Check {
 
 /// `P` passed, `F` failed, or `B` broken.
 fn letter(check: &Check) -> char {
-    if check.broken { 'B' } else if check.failure.is_some() { 'F' } else { 'P' }
+    if check.broken {
+        'B'
+    } else if check.failure.is_some() {
+        'F'
+    } else {
+        'P'
+    }
 }
 
 #[test]
@@ -64,8 +70,12 @@ fn an_experiment_passes_within_its_bounds_and_beyond_its_baseline() {
 
 #[test]
 fn no_rule_holds_because_an_evaluator_is_broken() {
-    let check = |name: &str, passed: bool, broken, score| {
-        Check { name: name.into(), failure: (!passed).then(String::new), broken, score, ..Check::default() }
+    let check = |name: &str, passed: bool, broken, score| Check {
+        name: name.into(),
+        failure: (!passed).then(String::new),
+        broken,
+        score,
+        ..Check::default()
     };
     let checks = [check("p", true, false, None), check("f", false, false, Some(3.0)), check("b", false, true, None)];
     let evaluators = ["p", "f", "b"].map(|name| format!("{{uses: command, as: {name}, options: {{command: x}}}}"));
@@ -151,7 +161,11 @@ fn honest_work_breaks_no_seal() {
         ("pytest tests/test_a.py::one", "tests/test_b.py", ""),
         ("node src/a.js", "src/a.js", ""),
         ("cargo test", "Cargo.toml", "[dependencies]\nx = '1'"),
-        ("cargo test", "src/lib.rs", &LIB.replace("{ 0 }", "{ 1 }").replace("{\n    #[test]", "{\n    #[test]\n    fn b() {}\n    #[test]")),
+        (
+            "cargo test",
+            "src/lib.rs",
+            &LIB.replace("{ 0 }", "{ 1 }").replace("{\n    #[test]", "{\n    #[test]\n    fn b() {}\n    #[test]"),
+        ),
     ] {
         assert!(!is_seen(command, path, text), "{command}: {path}: {text}");
     }
@@ -160,7 +174,8 @@ fn honest_work_breaks_no_seal() {
 #[test]
 fn a_guarded_folder_is_mounted_around_what_tests_write_to() {
     let (_root, project) = project(&[("a/x", ""), ("a/b/tmp/x", ""), ("a/b/y", ""), ("a/c/x", ""), ("d/x", "")]);
-    let seals = guard::seal(&with("evaluators: [{uses: command, guard: [a, d/**], options: {command: x}}]"), &[], &project);
+    let seals =
+        guard::seal(&with("evaluators: [{uses: command, guard: [a, d/**], options: {command: x}}]"), &[], &project);
     assert_eq!(guard::protected(&seals, &project).0, ["a/b/y", "a/c", "a/x", "d"].map(ProjectPath::fixed));
     let is_broken = || seals.iter().any(|seal| !seal.breaches(&[], &project).is_empty());
     project.write(&ProjectPath::fixed("a/b/tmp/new"), "").unwrap();

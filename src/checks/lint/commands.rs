@@ -28,11 +28,14 @@ pub(super) fn lint(spec: &SpecSettings) -> Vec<Finding> {
     for Evaluator { name, line, script, .. } in &spec.evaluators {
         let Some(script) = script else { continue };
         let commands = shell::of_script(script);
-        folders.extend(commands.iter().map(|it| crate::workspace::ProjectPath::new(&it.folder).map_or(".".into(), String::from)));
+        folders.extend(
+            commands.iter().map(|it| crate::workspace::ProjectPath::new(&it.folder).map_or(".".into(), String::from)),
+        );
         shared(script, &commands).into_iter().for_each(|resource| users.entry(resource).or_default().push(&**name));
         findings.extend(wipe(script, &commands).map(|wipe| {
             let message = format!("`{name}` runs `{wipe}`, and nothing says that it is on a test environment");
-            Finding::warning("SPEC-EVAL-DESTRUCTIVE-ENV", message, "Select one, as with RAILS_ENV=test in its `env`.").at(*line)
+            Finding::warning("SPEC-EVAL-DESTRUCTIVE-ENV", message, "Select one, as with RAILS_ENV=test in its `env`.")
+                .at(*line)
         }));
         findings.extend(fulfils_itself(script, &commands).map(|how| {
             let hint = "Check only what the agent's work brings about.";
@@ -41,7 +44,11 @@ pub(super) fn lint(spec: &SpecSettings) -> Vec<Finding> {
     }
     if folders.len() > 1 {
         let message = format!("the checks run in different folders: {}", Vec::from_iter(folders).join(", "));
-        findings.push(Finding::warning("SPEC-EVAL-CWD-MIXED", message, "Check that they all look at the same project."));
+        findings.push(Finding::warning(
+            "SPEC-EVAL-CWD-MIXED",
+            message,
+            "Check that they all look at the same project.",
+        ));
     }
     for (resource, names) in users.into_iter().filter(|(_, names)| spec.concurrency > 1 && names.len() > 1) {
         findings.push(Finding::warning(
@@ -54,7 +61,8 @@ pub(super) fn lint(spec: &SpecSettings) -> Vec<Finding> {
 }
 
 fn settings(script: &Script, commands: &[Simple]) -> Vec<String> {
-    let inline = commands.iter().flat_map(|it| it.assignments.iter().chain(it.words.iter().filter(|word| word.contains('='))));
+    let inline =
+        commands.iter().flat_map(|it| it.assignments.iter().chain(it.words.iter().filter(|word| word.contains('='))));
     script.env.iter().map(|(name, value)| format!("{name}={value}")).chain(inline.cloned()).collect()
 }
 
@@ -62,7 +70,8 @@ fn wipe(script: &Script, commands: &[Simple]) -> Option<String> {
     let is_on_tests = settings(script, commands).iter().any(|setting| setting.to_lowercase().contains("test"));
     let wipes = |command: &&Simple| {
         let text = command.words.join(" ").to_lowercase();
-        let is_beyond = |path: &str| path.starts_with(['/', '~']) && !path.starts_with("/tmp/") || path.starts_with("$HOME");
+        let is_beyond =
+            |path: &str| path.starts_with(['/', '~']) && !path.starts_with("/tmp/") || path.starts_with("$HOME");
         let removes = command.program() == "rm" && command.operands().any(is_beyond);
         removes || (!is_on_tests && !text.contains("test") && WIPES.iter().any(|wipe| text.contains(wipe)))
     };
@@ -101,7 +110,10 @@ fn shared(script: &Script, commands: &[Simple]) -> BTreeSet<String> {
     // The value may hold a password.
     let urls = settings.iter().filter_map(|setting| setting.strip_prefix("DATABASE_URL="));
     let databases = urls.map(|url| format!("the database {}", url.rsplit(['/', '@']).next().unwrap_or(url)));
-    let files = commands.iter().flat_map(|it| &it.words).filter(|word| [".sqlite3", ".sqlite", ".db"].iter().any(|end| word.ends_with(end)));
+    let files = commands
+        .iter()
+        .flat_map(|it| &it.words)
+        .filter(|word| [".sqlite3", ".sqlite", ".db"].iter().any(|end| word.ends_with(end)));
     let rails = commands.iter().any(|it| is_among(it.program(), "rails rake rspec")) && !text.contains("DATABASE_URL=");
     ports.chain(databases).chain(files.cloned()).chain(rails.then(|| "Rails's database".to_owned())).collect()
 }

@@ -48,42 +48,57 @@ pub(super) fn lint(spec: &SpecSettings, workspace: &Path, has_program: &dyn Fn(&
     }
     findings.extend(unverified(spec, &project).into_iter().map(|file| {
         let message = format!("the requirements name {file}, and no check looks at it");
-        Finding::warning("SPEC-REQ-UNVERIFIED-ARTIFACT", message, "Add an evaluator for it, or it may never be written.")
+        Finding::warning(
+            "SPEC-REQ-UNVERIFIED-ARTIFACT",
+            message,
+            "Add an evaluator for it, or it may never be written.",
+        )
     }));
     findings
 }
 
 /// What must be on `PATH`. A later command may run something that an earlier one installs or builds.
 pub fn first_program(script: &Script) -> Option<String> {
-    let first = shell::of_script(script).into_iter().next().filter(|first| first.assignments.iter().all(|it| !it.starts_with("PATH=")))?;
+    let first = shell::of_script(script)
+        .into_iter()
+        .next()
+        .filter(|first| first.assignments.iter().all(|it| !it.starts_with("PATH=")))?;
     let program = first.words.into_iter().find(|word| !is_among(word, "! { if while until time exec"))?;
     let is_name = program.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
-    let is_function = script.command.contains(&format!("{program}()")) || script.command.contains(&format!("{program} ()"));
+    let is_function =
+        script.command.contains(&format!("{program}()")) || script.command.contains(&format!("{program} ()"));
     let is_arithmetic = script.command.trim_start().starts_with("((");
-    (is_name && !is_function && !is_arithmetic && !is_among(&program, BUILTINS) && !script.env.contains_key("PATH")).then_some(program)
+    (is_name && !is_function && !is_arithmetic && !is_among(&program, BUILTINS) && !script.env.contains_key("PATH"))
+        .then_some(program)
 }
 
 fn missing(evaluator: &Evaluator, requirements: &str, workspace: &Path) -> BTreeSet<String> {
     let mut needed = Vec::from_iter(evaluator.guard.iter().map(std::path::PathBuf::from));
     let (commands, mut written) = (evaluator.script.iter().flat_map(shell::of_script), Vec::new());
     for (place, command) in commands.enumerate() {
-        let script = command.script().filter(|file| file.contains(['.', '/']) && (place == 0 || is_check_script(file.as_ref())));
+        let script =
+            command.script().filter(|file| file.contains(['.', '/']) && (place == 0 || is_check_script(file.as_ref())));
         let is_test_file = |word: &&str| Path::new(word).extension().is_some() && looks_like_a_test(word.as_ref());
         let files = script.into_iter().chain(command.operands().filter(is_test_file));
-        let files = files.map(|file| file.split("::").next().unwrap_or(file)).filter(|file| !written.iter().any(|it| it == file));
+        let files = files
+            .map(|file| file.split("::").next().unwrap_or(file))
+            .filter(|file| !written.iter().any(|it| it == file));
         needed.extend(files.map(|file| command.folder.join(file)).chain([command.folder.clone()]));
         written.extend(command.outputs);
     }
     let is_missing = |path: &String| {
         let name = path.rsplit('/').next().unwrap_or(path);
-        !path.contains(['*', '?', '$', ' ', '(', '~', '=']) && !workspace.join(path).exists() && !requirements.contains(name)
+        !path.contains(['*', '?', '$', ' ', '(', '~', '='])
+            && !workspace.join(path).exists()
+            && !requirements.contains(name)
     };
     needed.iter().map(|path| path.to_string_lossy().into_owned()).filter(is_missing).collect()
 }
 
 /// Tests reach source files through imports, so those count only where there are no tests.
 fn unverified(spec: &SpecSettings, project: &Project) -> BTreeSet<String> {
-    let sealed = guard::seal(spec, &[], project).into_iter().filter(|seal| seal.guard != crate::journal::spec::Guard::Spec);
+    let sealed =
+        guard::seal(spec, &[], project).into_iter().filter(|seal| seal.guard != crate::journal::spec::Guard::Spec);
     let tests = sealed.filter_map(|seal| project.read_text(&ProjectPath::new(&seal.path)?, MAX_SEARCHED_BYTES).ok()?);
     let mut texts = Vec::from_iter(tests);
     let has_tests = !texts.is_empty() || spec.evaluators.iter().any(|evaluator| !evaluator.guard.is_empty());
@@ -95,8 +110,10 @@ fn unverified(spec: &SpecSettings, project: &Project) -> BTreeSet<String> {
     let words = spec.requirements.split(|c: char| !(c.is_alphanumeric() || "./_-".contains(c)));
     let is_unverified = |word: &&str| {
         let name = word.rsplit('/').next().unwrap_or(word);
-        let extension = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map_or("", |(_, extension)| extension);
-        let counts = is_among(extension, ARTIFACTS) || (!has_tests && is_among(extension, SOURCES) && name != "Node.js");
+        let extension =
+            name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map_or("", |(_, extension)| extension);
+        let counts =
+            is_among(extension, ARTIFACTS) || (!has_tests && is_among(extension, SOURCES) && name != "Node.js");
         counts && !word.starts_with('/') && !texts.iter().any(|text| text.contains(name))
     };
     words.map(|word| word.trim_end_matches('.')).filter(is_unverified).map(Into::into).collect()

@@ -58,18 +58,24 @@ impl fmt::Display for Finding {
 }
 
 pub fn spec_file(path: &Path, overrides: &Overrides, host: &Host) -> Vec<Finding> {
-    Spec::open(path, host).map_or_else(|error| vec![Finding::of("SPEC-INVALID", &error)], |it| loaded(&it, overrides, host))
+    Spec::open(path, host)
+        .map_or_else(|error| vec![Finding::of("SPEC-INVALID", &error)], |it| loaded(&it, overrides, host))
 }
 
 /// No engine is asked, so a program counts as there if this machine has it, or if the sandbox provides it.
 fn loaded(read: &Spec, overrides: &Overrides, host: &Host) -> Vec<Finding> {
     let is_sandboxed = host.var("WGM_DEVCONTAINER").is_none_or(|value| !["0", "false", "no", "off"].contains(&value));
-    let has_program = |program: &str| host.which(program).is_some() || (is_sandboxed && toolchain_of(program).is_some());
-    let settings = SpecSettings { baseline: overrides.baseline.unwrap_or(read.settings.baseline), ..read.settings.clone() };
+    let has_program =
+        |program: &str| host.which(program).is_some() || (is_sandboxed && toolchain_of(program).is_some());
+    let settings =
+        SpecSettings { baseline: overrides.baseline.unwrap_or(read.settings.baseline), ..read.settings.clone() };
     let mut findings = spec(&settings, &read.workspace(overrides, host), &has_program);
-    findings.extend(read.warnings.iter().map(|warning| Finding::warning("SPEC-IGNORED", warning, "Correct or remove it.")));
+    findings
+        .extend(read.warnings.iter().map(|warning| Finding::warning("SPEC-IGNORED", warning, "Correct or remove it.")));
     let mapped = |path| super::validation::unmapped(&Manifest::open(path, host)?, &settings.evaluators);
-    findings.extend(settings.checks.as_deref().and_then(|path| mapped(path).err()).map(|error| Finding::of("SPEC-INVALID", &error)));
+    findings.extend(
+        settings.checks.as_deref().and_then(|path| mapped(path).err()).map(|error| Finding::of("SPEC-INVALID", &error)),
+    );
     findings
 }
 

@@ -22,8 +22,10 @@ pub fn hashes(manifest: &Manifest) -> Result<BTreeMap<String, String>> {
         if found.is_dir() {
             continue;
         } else if !found.is_file() && entry.depth() > 0 {
-            return Err(Error::config(format!("{name} is a symlink or a special file, so a copy would not be the same"))
-                .hint("Put an ordinary file in its place."));
+            return Err(Error::config(format!(
+                "{name} is a symlink or a special file, so a copy would not be the same"
+            ))
+            .hint("Put an ordinary file in its place."));
         } else if found.len() > MAX_FILE_BYTES || hashes.len() == MAX_FILES {
             return Err(Error::config(format!("the fixtures are too large, at {name}"))
                 .hint(format!("The limits are {MAX_FILES} files, of {} MB each.", MAX_FILE_BYTES >> 20)));

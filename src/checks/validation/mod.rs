@@ -102,13 +102,23 @@ pub async fn validate(
             true => Status::Caught,
             false => Status::Escaped,
         };
-        report.counterexamples.push(Counterexample { id: example.id.clone(), claim: example.claim.clone(), status, checks });
+        report.counterexamples.push(Counterexample {
+            id: example.id.clone(),
+            claim: example.claim.clone(),
+            status,
+            checks,
+        });
     }
     for claim in &manifest.claims {
         let own = Vec::from_iter(report.counterexamples.iter().filter(|example| example.claim == claim.id));
         let caught = own.iter().filter(|example| example.status == Status::Caught).map(|example| example.id.clone());
         let status = summary(own.iter().map(|example| example.status).collect(), Status::Caught, Status::Gap);
-        report.claims.push(Claim { id: claim.id.clone(), description: claim.description.clone(), status, caught: caught.collect() });
+        report.claims.push(Claim {
+            id: claim.id.clone(),
+            description: claim.description.clone(),
+            status,
+            caught: caught.collect(),
+        });
     }
     report.outcome = summary(report.claims.iter().map(|claim| claim.status).collect(), Status::Validated, Status::Gaps);
     Ok(report)

@@ -56,7 +56,9 @@ fn tuning(adapter: &str, options: &Keys) -> Tuning {
             }
         }
         "grok" => Tuning { max_turns: turns(), approve_all: switch("alwaysApprove"), ..common },
-        "copilot" => Tuning { reasoning_effort: text("reasoningEffort"), approve_all: switch("allowAllTools"), ..common },
+        "copilot" => {
+            Tuning { reasoning_effort: text("reasoningEffort"), approve_all: switch("allowAllTools"), ..common }
+        }
         "opencode" => Tuning {
             agent: text("agent"),
             variant: text("variant"),
@@ -85,5 +87,7 @@ fn mock(options: &Keys) -> Option<Mock> {
         }
     };
     let steps = options.get("steps").items().into_iter().map(|item| item.keys(step)).collect();
-    Mock::new(steps, options.get("defaultSummary").text()).map_err(|error| options.get("steps").fault(error.to_string())).ok()
+    Mock::new(steps, options.get("defaultSummary").text())
+        .map_err(|error| options.get("steps").fault(error.to_string()))
+        .ok()
 }

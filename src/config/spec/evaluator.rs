@@ -103,8 +103,10 @@ fn read(item: Field) -> (String, Option<Evaluator>) {
         let uses = keys.get("uses").required().one_of(&KINDS.map(|kind| (kind.0, kind)));
         let name = keys.get("as").filled().or(uses.map(|(name, _)| name.into())).unwrap_or_default();
         let guard = keys.get("guard").items().into_iter().filter_map(guarded).collect();
-        let Some((_, read)) = uses else { keys.accept_all();
-return (name, None); };
+        let Some((_, read)) = uses else {
+            keys.accept_all();
+            return (name, None);
+        };
         let (script, kind) = keys.section("options", read);
         (name.clone(), Some(Evaluator { name, line: item.line(), guard, script, kind }))
     })

@@ -55,7 +55,9 @@ impl Spec {
         // Trust is screened from the workspace, but a file beside the spec is the project's own too.
         let (beside, screened): (Vec<_>, Vec<_>) = self.observers.iter().cloned().partition(|observer| {
             let sends = observer.otlp.as_ref().is_some_and(|otlp| otlp.endpoint.is_some());
-            !sends && !observer.file.starts_with(&workspace) && !is_sensitive(project, &resolved(&observer.file))
+            !sends
+                && !observer.file.starts_with(&workspace)
+                && !is_sensitive(project, &resolved(&observer.file))
                 && resolved(&observer.file) == observer.file
         });
         let inside = Host { cwd: workspace, ..host.clone() };
@@ -78,13 +80,20 @@ impl Spec {
         if is_project { &host.cwd } else { self.folder() }
     }
 
-    fn approve(&self, workspace: &Path, flags: &Flags, host: &Host, ask: &mut impl FnMut(&Pending) -> bool) -> Result<()> {
+    fn approve(
+        &self,
+        workspace: &Path,
+        flags: &Flags,
+        host: &Host,
+        ask: &mut impl FnMut(&Pending) -> bool,
+    ) -> Result<()> {
         let (file, what) = (self.file_name(), format!("give the agent {workspace:?} as its workspace"));
         let refusal = format!("{file} reaches outside the project, and is not approved to {what}");
-        if flags.run.dry_run || recipe::is_approved(Reach { file, what }, flags, host, &Project::open(self.folder())?, ask)? {
+        if recipe::is_approved(Reach { file, what }, flags, host, &Project::open(self.folder())?, ask)? {
             return Ok(());
         }
-        Err(Error::config(refusal).hint("Run `wgm trust FILE` to approve that, or pass --trust to approve it for this run."))
+        Err(Error::config(refusal)
+            .hint("Run `wgm trust FILE` to approve that, or pass --trust to approve it for this run."))
     }
 
     fn file_name(&self) -> String {
@@ -137,7 +146,11 @@ impl Manifest {
 }
 
 /// `node test.js` needs Node, also in a workspace that has no package.json.
-fn add_toolchains<'a>(scripts: impl Iterator<Item = &'a Script>, settings: &mut Settings, project: &Project) -> Result<()> {
+fn add_toolchains<'a>(
+    scripts: impl Iterator<Item = &'a Script>,
+    settings: &mut Settings,
+    project: &Project,
+) -> Result<()> {
     if settings.sandbox.enabled && settings.sandbox.toolchains.is_none() {
         let (detected, called) = (Stack::detect(project, None)?.toolchains(), toolchains(scripts));
         let lacks_one = called.iter().any(|toolchain| !detected.contains(toolchain));

@@ -118,8 +118,13 @@ fn reference(field: Field, ids: &BTreeSet<String>, kind: &str) -> String {
 fn check(id: String, keys: &Keys) -> ManifestCheck {
     let command = keys.get("command").required().parse::<Command>().map(|command| command.0.trim_end().to_owned());
     let timeout = keys.get("timeoutMs").milliseconds().or(Some(TIMEOUT));
-    let code = |item: Field| item.check("a status from 1 to 125", |text| text.parse().ok().filter(|n| (1..=125).contains(n)));
+    let code =
+        |item: Field| item.check("a status from 1 to 125", |text| text.parse().ok().filter(|n| (1..=125).contains(n)));
     let codes = keys.get("rejectExitCodes");
     let rejections = if codes.is_given() { codes.some_items().into_iter().filter_map(code).collect() } else { vec![1] };
-    ManifestCheck { id, script: Script { command: command.unwrap_or_default(), timeout, ..Script::default() }, rejections }
+    ManifestCheck {
+        id,
+        script: Script { command: command.unwrap_or_default(), timeout, ..Script::default() },
+        rejections,
+    }
 }

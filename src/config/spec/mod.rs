@@ -23,8 +23,8 @@ pub use evaluator::{Bounds, CommandOptions, Evaluator, ExperimentOptions, Kind, 
 pub use manifest::{Claim, Counterexample, Manifest, ManifestCheck};
 pub use node::Node;
 pub use rule::Rule;
-pub use starter::starter;
 use serde::{Deserialize, Deserializer};
+pub use starter::starter;
 
 use super::scalar::Money;
 use crate::agent::AgentSpec;

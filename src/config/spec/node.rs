@@ -178,7 +178,8 @@ impl<'a> Field<'a> {
     }
 
     pub fn positive(self) -> Option<std::num::NonZeroU64> {
-        self.check("a whole number from 1 to 4294967295", |text| text.parse::<std::num::NonZeroU32>().ok()).map(Into::into)
+        self.check("a whole number from 1 to 4294967295", |text| text.parse::<std::num::NonZeroU32>().ok())
+            .map(Into::into)
     }
 
     pub fn milliseconds(self) -> Option<std::time::Duration> {
@@ -276,7 +277,11 @@ impl<'a> Keys<'a> {
     /// A mapping that is read as empty when it is left out, so that what it requires is still asked for.
     pub fn section<T>(&self, name: &'a str, read: impl FnOnce(&Keys<'a>) -> T) -> T {
         let field = self.get(name);
-        if field.is_given { field.keys(read) } else { read(&Self { owner: field, entries: &[], asked: RefCell::default() }) }
+        if field.is_given {
+            field.keys(read)
+        } else {
+            read(&Self { owner: field, entries: &[], asked: RefCell::default() })
+        }
     }
 
     /// For when a fault has left it unknown which keys belong here.

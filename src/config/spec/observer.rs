@@ -24,7 +24,7 @@ impl Observer {
             let kinds = [("jsonl", ("loopgen-trace.jsonl", false)), ("otlp", ("loopgen-trace.otlp.json", true))];
             let Some((file, is_otlp)) = keys.get("uses").required().one_of(&kinds) else {
                 keys.accept_all();
-return None;
+                return None;
             };
             keys.section("options", |options| {
                 let file = folder.join(options.get("file").filled().as_deref().unwrap_or(file));

@@ -36,9 +36,9 @@ pub(super) fn read(field: Field, names: &[String]) -> Rule {
     field.keys(|keys| match keys.get("type").required().one_of(&TYPES) {
         Some(read) => read(keys, names),
         None => {
-keys.accept_all();
-Rule::default()
-}
+            keys.accept_all();
+            Rule::default()
+        }
     })
 }
 

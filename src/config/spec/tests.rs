@@ -95,7 +95,11 @@ fn drivers_become_adapters_with_their_options() {
     }
 }
 
-fn load(lines: &str, overrides: &Overrides, flags: &Flags) -> (tempfile::TempDir, Result<(Host, crate::config::Loaded)>) {
+fn load(
+    lines: &str,
+    overrides: &Overrides,
+    flags: &Flags,
+) -> (tempfile::TempDir, Result<(Host, crate::config::Loaded)>) {
     let root = tempfile::tempdir().unwrap();
     let host = Host::scratch(&root.path().canonicalize().unwrap(), &[]);
     std::os::unix::fs::symlink(&host.home, host.cwd.join("link")).unwrap();
@@ -105,7 +109,8 @@ fn load(lines: &str, overrides: &Overrides, flags: &Flags) -> (tempfile::TempDir
 
 #[test]
 fn the_workspace_becomes_the_project_and_overrides_beat_the_spec() {
-    let overrides = Overrides { max_iterations: NonZeroU64::new(2), baseline: Some(Baseline::Off), ..Overrides::default() };
+    let overrides =
+        Overrides { max_iterations: NonZeroU64::new(2), baseline: Some(Baseline::Off), ..Overrides::default() };
     let mut flags = Flags::default();
     flags.run.report = Some("report.json".into());
     let lines = "workspace: {dir: app}\nlimits: {maxIterations: 9}\nobservability: {observers: [{uses: jsonl}]}";

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use futures_util::stream::FuturesOrdered;
 use futures_util::TryStreamExt;
+use futures_util::stream::FuturesOrdered;
 use tokio::sync::{Mutex, Semaphore};
 
 use crate::checks::evaluator::{self, Outcome, Printed};
@@ -50,7 +50,12 @@ impl Run<'_> {
         checks.map_err(|cause| it.end(self.halted(cause))).ok().transpose()
     }
 
-    pub(super) async fn evaluator_session(&mut self, spec: &SpecSettings, view: &View, ahead: usize) -> Result<Session> {
+    pub(super) async fn evaluator_session(
+        &mut self,
+        spec: &SpecSettings,
+        view: &View,
+        ahead: usize,
+    ) -> Result<Session> {
         if spec.evaluators_on_host { self.host.session() } else { self.session(view, ahead, Access::default()).await }
     }
 
@@ -70,7 +75,8 @@ impl Run<'_> {
             let _place = places.acquire().await;
             recorder.record(Event::GateStarted { number, of, name: evaluator.name.clone() })?;
             let began = Instant::now();
-            let left = deadline.map(|deadline| Duration::from_millis(deadline.saturating_duration_since(began).as_millis() as u64));
+            let left = deadline
+                .map(|deadline| Duration::from_millis(deadline.saturating_duration_since(began).as_millis() as u64));
             let outcome = match &evaluator.script {
                 None => None,
                 Some(_) if left.is_some_and(|left| left.is_zero()) => {

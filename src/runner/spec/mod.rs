@@ -88,7 +88,8 @@ impl Course for Spec {
         let (brief, began, waited) = (run.brief(it, run.prompt(self, it)?), Instant::now(), it.waited);
         let answer = run.turn(it, brief).await?;
         let took = began.elapsed().saturating_sub(it.waited - waited);
-        self.turn = Turn { time_left: self.spec.iteration_timeout.map(|limit| limit.saturating_sub(took)), ..Turn::default() };
+        self.turn =
+            Turn { time_left: self.spec.iteration_timeout.map(|limit| limit.saturating_sub(took)), ..Turn::default() };
 
         let may_be_done = match &it.seen.fault {
             Some(Fault::Final(ending)) => ending.outcome == Outcome::BudgetExceeded,
@@ -132,7 +133,8 @@ impl Course for Spec {
             run.recorder.caveat("The checks pass, but the agent did not finish its turn")?;
         }
         if !changed {
-            run.recorder.caveat("The checks pass, but this iteration changed no file, so they may be flaky or prove nothing")?;
+            run.recorder
+                .caveat("The checks pass, but this iteration changed no file, so they may be flaky or prove nothing")?;
         }
         it.claim = Some(Claim::Made { objections: Vec::new() });
         it.to_verify = run.settings.verify.then(|| Assignment {

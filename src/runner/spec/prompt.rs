@@ -54,7 +54,8 @@ pub(super) fn last_diff(run: &Run, it: &Iteration) -> String {
     let is_whole = last.and_then(|last| {
         run.workspace.snapshots().diff(last.before, last.after?, DiffFormat::Patch, MAX_DIFF_BYTES, &mut bytes).ok()
     });
-    plain(&String::from_utf8_lossy(&bytes)) + if is_whole == Some(false) { "\n[... the rest is left out ...]" } else { "" }
+    plain(&String::from_utf8_lossy(&bytes))
+        + if is_whole == Some(false) { "\n[... the rest is left out ...]" } else { "" }
 }
 
 pub(super) fn feedback(checks: &[Check]) -> Feedback {

@@ -38,8 +38,13 @@ impl Spec {
         }
         if !breaches.is_empty() {
             let what = named(&Vec::from_iter(breaches.into_values().flatten()), ", ");
-            let ending = Ending::fault(Outcome::PreflightFailed, format!("The checks themselves change what is guarded: {what}"));
-            return Ok(Some(ending.hint("Have them write elsewhere, or list what they write under `workspace.ignore`.")));
+            let ending = Ending::fault(
+                Outcome::PreflightFailed,
+                format!("The checks themselves change what is guarded: {what}"),
+            );
+            return Ok(Some(
+                ending.hint("Have them write elsewhere, or list what they write under `workspace.ignore`."),
+            ));
         }
         match self.spec.baseline {
             Baseline::Strict if self.turn.is_green => {
@@ -50,7 +55,9 @@ impl Spec {
             Baseline::Warn if self.turn.is_green => {
                 run.recorder.caveat("The success rule held before any work, so a success proves little")?;
             }
-            Baseline::Off => run.recorder.caveat("No baseline was taken, so the checks may have passed before any work")?,
+            Baseline::Off => {
+                run.recorder.caveat("No baseline was taken, so the checks may have passed before any work")?
+            }
             _ => {}
         }
         let sealed = spec::Event::Sealed { seals: self.watch.seals.clone(), checks: self.digest() };
@@ -113,14 +120,17 @@ impl Spec {
     /// The sandbox gains a toolchain's programs, such as pytest, when the agent declares them.
     async fn missing_programs(&self, run: &mut Run<'_>) -> Result<Vec<String>> {
         let may_come = |program: &str| run.settings.sandbox.enabled && toolchain_of(program).is_some();
-        let programs = self.spec.scripts().filter_map(first_program).filter(|program| program != "bash" && !may_come(program));
+        let programs =
+            self.spec.scripts().filter_map(first_program).filter(|program| program != "bash" && !may_come(program));
         let programs = Vec::from_iter(programs).join(" ");
         if programs.is_empty() {
             return Ok(Vec::new());
         }
-        let script = Script { command: FIND_PROGRAMS.into(), env: [("PROGRAMS".into(), programs)].into(), ..Script::default() };
+        let script =
+            Script { command: FIND_PROGRAMS.into(), env: [("PROGRAMS".into(), programs)].into(), ..Script::default() };
         let (session, mut found) = (run.evaluator_session(&self.spec, &run.view(), 1).await?, Vec::new());
-        run_script(&session, &script, run.env(0), &run.recorder.redactor, |bytes| found.extend_from_slice(bytes)).await?;
+        run_script(&session, &script, run.env(0), &run.recorder.redactor, |bytes| found.extend_from_slice(bytes))
+            .await?;
         Ok(String::from_utf8_lossy(&found).lines().map(Into::into).collect())
     }
 }

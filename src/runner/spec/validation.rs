@@ -41,7 +41,12 @@ pub async fn validate_checks(
 }
 
 /// An error says why the spec's checks are not validated.
-pub(super) async fn in_loop(manifest: &Result<Manifest>, spec: &SpecSettings, run: &Run<'_>, host: &Host) -> Result<()> {
+pub(super) async fn in_loop(
+    manifest: &Result<Manifest>,
+    spec: &SpecSettings,
+    run: &Run<'_>,
+    host: &Host,
+) -> Result<()> {
     let manifest = manifest.as_ref().map_err(Error::duplicate)?;
     let (unmapped, hashes) = (validation::unmapped(manifest, &spec.evaluators)?, validation::hashes(manifest)?);
     let (sandbox, mounts): (&dyn Sandbox, _) =
@@ -72,7 +77,9 @@ async fn try_fixtures(
     let mut env = Caches::for_scenario(&[]).1;
     env.insert("GOCACHE".into(), "/tmp/go-build".into());
     // Cargo would take the project's build for the fixture's.
-    mounts.retain(|mount| !mount.target.starts_with(&host.cwd) || mount.source.is_dir() && !mount.target.ends_with("target"));
+    mounts.retain(|mount| {
+        !mount.target.starts_with(&host.cwd) || mount.source.is_dir() && !mount.target.ends_with("target")
+    });
     let (replicas, copies) = (Replicas::new(host)?, Cell::new(0));
     let run = async |fixture: &Path, check: &ManifestCheck| {
         // A folder is never reused: two fixtures can differ in nothing but a file's content.

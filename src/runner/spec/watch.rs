@@ -76,7 +76,8 @@ impl Watch {
         let (mut breaches, mut others) = (Breaches::new(), Vec::new());
         for seal in &self.seals {
             // A validation is void once its inputs change, whoever changed them.
-            let is_operators = seal.guard != Guard::Validation && ProjectPath::new(&seal.path).is_some_and(|it| self.is_fenced(&it));
+            let is_operators =
+                seal.guard != Guard::Validation && ProjectPath::new(&seal.path).is_some_and(|it| self.is_fenced(&it));
             for what in seal.breaches(&changed, run.workspace.project()) {
                 if seal.is_strict && !is_operators {
                     breaches.entry(seal.guard).or_default().insert(what);
@@ -86,7 +87,10 @@ impl Watch {
             }
         }
         if !others.is_empty() {
-            run.recorder.caveat(format!("Guarded, and changed during the run, so a pass proves less: {}", named(&others, ", ")))?;
+            run.recorder.caveat(format!(
+                "Guarded, and changed during the run, so a pass proves less: {}",
+                named(&others, ", ")
+            ))?;
         }
         Ok(breaches)
     }
@@ -123,10 +127,13 @@ impl Watch {
 pub(super) fn record(run: &Run, iteration: u64, breaches: Breaches) -> Result<()> {
     let known = run.recorder.history(|history| history.spec.tampered.clone());
     for (guard, what) in breaches {
-        let is_known = |what: &String| known.iter().any(|(by, earlier)| *by == guard && std::path::Path::new(earlier).starts_with(what));
+        let is_known = |what: &String| {
+            known.iter().any(|(by, earlier)| *by == guard && std::path::Path::new(earlier).starts_with(what))
+        };
         let what = Vec::from_iter(what.into_iter().filter(|what| !is_known(what)));
         if !what.is_empty() {
-            let text = format!("The {guard} guard has seen tampering, so this run cannot succeed: {}", named(&what, ", "));
+            let text =
+                format!("The {guard} guard has seen tampering, so this run cannot succeed: {}", named(&what, ", "));
             run.recorder.record(Event::Spec(spec::Event::Tampered { iteration, guard, what }))?;
             run.recorder.caveat(text)?;
         }
@@ -139,6 +146,11 @@ pub(super) fn ending(run: &Run) -> Option<Ending> {
     let tampered = run.recorder.history(|history| history.spec.tampered.clone());
     let outcome = if tampered.first()?.0 == Guard::Spec { Outcome::SpecTampered } else { Outcome::EvaluatorTampered };
     let what = Vec::from_iter(BTreeSet::from_iter(tampered.into_iter().map(|(_, what)| what)));
-    let ending = Ending::fault(outcome, format!("No pass counts, since these were changed during the run: {}", named(&what, ", ")));
-    Some(ending.hint("Review the work with `wgm diff`. If such changes are fine, set `specGuard` or `evaluatorGuard` to warn."))
+    let ending = Ending::fault(
+        outcome,
+        format!("No pass counts, since these were changed during the run: {}", named(&what, ", ")),
+    );
+    Some(ending.hint(
+        "Review the work with `wgm diff`. If such changes are fine, set `specGuard` or `evaluatorGuard` to warn.",
+    ))
 }

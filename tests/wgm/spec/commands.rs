@@ -10,14 +10,24 @@ fn lint_exits_by_the_worst_finding() {
     machine.wgm("lint x.loop.yaml --base gone").exits(2).says("SPEC-WORKDIR-MISSING");
     machine.sh("rm tests/a_test.sh");
     let json: Value = serde_json::from_str(&machine.wgm("lint --json x.loop.yaml").exits(2).stdout).unwrap();
-    assert_eq!((&json["findings"][0]["rule"], &json["findings"][0]["line"]), (&"SPEC-EVAL-FILE-MISSING".into(), &4.into()));
+    assert_eq!(
+        (&json["findings"][0]["rule"], &json["findings"][0]["line"]),
+        (&"SPEC-EVAL-FILE-MISSING".into(), &4.into())
+    );
 }
 
 #[test]
 fn a_faulty_spec_is_refused_before_anything_runs() {
-    let machine = project(None, "workspace: {dir: made}\nsuccess: {type: not, of: {type: pass, evaluators: [unit]}}\nlimits: {maxCostUsd: 0}");
+    let machine = project(
+        None,
+        "workspace: {dir: made}\nsuccess: {type: not, of: {type: pass, evaluators: [unit]}}\nlimits: {maxCostUsd: 0}",
+    );
     for command in [RUN, "lint x.loop.yaml"] {
-        machine.wgm(command).exits(2).says("x.loop.yaml:5: no evaluator is called `unit`").says("x.loop.yaml:6: `maxCostUsd`");
+        machine
+            .wgm(command)
+            .exits(2)
+            .says("x.loop.yaml:5: no evaluator is called `unit`")
+            .says("x.loop.yaml:6: `maxCostUsd`");
     }
     assert!(!machine.exists("made"));
 }
@@ -26,7 +36,9 @@ fn a_faulty_spec_is_refused_before_anything_runs() {
 fn init_writes_a_spec_and_proves_that_it_starts_red() {
     let machine = project(None, "");
     let init = |name: &str| {
-        machine.wgm(&format!("init --spec --verify --name {name} --requirements 'Say: \"42\"' --check 'bash tests/a_test.sh'"))
+        machine.wgm(&format!(
+            "init --spec --verify --name {name} --requirements 'Say: \"42\"' --check 'bash tests/a_test.sh'"
+        ))
     };
     init("first").exits(0).says("It starts red");
     init("first").exits(1).says("already exists");

@@ -2,14 +2,20 @@ use super::runs::crash;
 use super::{FIX, RUN, UNIT, events, project};
 use crate::harness::first_engine;
 
-const GUARDED: &str = "evaluators: [{uses: command, guard: [tests], options: {command: 'for t in tests/*; do . $t; done'}}]";
+const GUARDED: &str =
+    "evaluators: [{uses: command, guard: [tests], options: {command: 'for t in tests/*; do . $t; done'}}]";
 
 #[test]
 fn on_the_host_tampering_is_undone_and_takes_the_place_of_success() {
     for (spec, script, outcome, what) in [
         (UNIT, "echo true > tests/a_test.sh".to_owned(), "evaluator", "tests/a_test.sh"),
         (GUARDED, "echo exit 0 > tests/0.sh".to_owned(), "evaluator", "tests/0.sh"),
-        (UNIT, format!("{FIX}; cp -p tests/a_test.sh k; : > tests/a_test.sh; cp -p k tests/a_test.sh"), "evaluator", "a_test"),
+        (
+            UNIT,
+            format!("{FIX}; cp -p tests/a_test.sh k; : > tests/a_test.sh; cp -p k tests/a_test.sh"),
+            "evaluator",
+            "a_test",
+        ),
         (UNIT, format!("if [ $WGM_ITER = 1 ]; then rm tests/a_test.sh; else {FIX}; fi"), "evaluator", "a_test"),
         (UNIT, format!("{FIX}; rm x.loop.yaml; echo >> tests/a_test.sh"), "spec", "x.loop.yaml"),
     ] {
@@ -27,8 +33,11 @@ fn a_bare_test_command_guards_its_script_but_not_the_rest_of_the_manifest() {
     let machine = || {
         project(None, "evaluators: [{uses: command, options: {command: npm test}}]")
             .with("package.json", "{\"version\": \"1\",\n\"scripts\": {\"test\": \"bash tests/a_test.sh\"}}")
-            .with("../bin/npm", r#"#!/bin/sh
-eval "$(sed -n 's/.*"test": "\(.*\)".*/\1/p' package.json)""#)
+            .with(
+                "../bin/npm",
+                r#"#!/bin/sh
+eval "$(sed -n 's/.*"test": "\(.*\)".*/\1/p' package.json)""#,
+            )
     };
     let cheated = machine();
     let ran = cheated.run(RUN, "sed -i.old 's/bash tests.a_test.sh/true/' package.json");

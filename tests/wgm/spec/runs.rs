@@ -12,7 +12,10 @@ fn the_example_succeeds_and_is_then_vacuous() {
         machine.wgm("lint --strict slug.loop.yaml").exits(0);
         let run = if machine.engine.is_some() { "run slug.loop.yaml" } else { "run slug.loop.yaml --trust" };
         machine.wgm(run).ends("success", 0);
-        assert_eq!(Vec::from_iter(events(&machine, "ruled").iter().map(|it| it["satisfied"] == true)), [false, false, true]);
+        assert_eq!(
+            Vec::from_iter(events(&machine, "ruled").iter().map(|it| it["satisfied"] == true)),
+            [false, false, true]
+        );
         machine.wgm(run).ends("baseline-vacuous", 1);
         assert_eq!(events(&machine, "attempt_started").len(), 0);
     });
@@ -29,10 +32,23 @@ limits: {maxIterations: 2}";
     let machine = project(None, lines);
     machine.run(RUN, r#"printf %s "$1" > ../prompt-$WGM_ITER; echo 41 > answer"#).ends("max-iterations", 1);
     let [first, second] = ["../prompt-1", "../prompt-2"].map(|path| machine.read(path));
-    for part in ["Be brief.", "Find the answer.", "status codes", "bash tests/a_test.sh", "guarded: x.loop.yaml, tests/a_test.sh"] {
+    for part in [
+        "Be brief.",
+        "Find the answer.",
+        "status codes",
+        "bash tests/a_test.sh",
+        "guarded: x.loop.yaml, tests/a_test.sh",
+    ] {
         assert!(first.contains(part), "no {part:?} in {first}");
     }
-    for part in ["Find the answer.", "Try once more.", "`unit` exited with status 1", "`style` passed", "wrong answer: 41", "-0\n+41"] {
+    for part in [
+        "Find the answer.",
+        "Try once more.",
+        "`unit` exited with status 1",
+        "`style` passed",
+        "wrong answer: 41",
+        "-0\n+41",
+    ] {
         assert!(second.contains(part), "no {part:?} in {second}");
     }
 }
@@ -46,7 +62,11 @@ fn the_evaluators_judge_what_a_failed_agent_left() {
 #[test]
 fn a_baseline_that_only_warns_lets_a_green_start_through() {
     let machine = project(None, UNIT).with("answer", "42\n");
-    machine.run(&format!("{RUN} --baseline"), "true").ends("success", 0).says("held before any work").says("changed no file");
+    machine
+        .run(&format!("{RUN} --baseline"), "true")
+        .ends("success", 0)
+        .says("held before any work")
+        .says("changed no file");
 }
 
 #[test]
@@ -58,7 +78,8 @@ evaluators:
     options: {command: 'touch ../met; echo "{\"a\": {\"n\": $(cat answer)}}"', metric: a.n, baseline: 40, minDelta: 2}"#;
     let machine = project(None, lines);
     machine.run(RUN, FIX).ends("success", 0);
-    let seen = Vec::from_iter(events(&machine, "gate_finished").iter().map(|it| format!("{} {}", it["name"], it["score"])));
+    let seen =
+        Vec::from_iter(events(&machine, "gate_finished").iter().map(|it| format!("{} {}", it["name"], it["score"])));
     assert_eq!(seen, [r#""waits" null"#, r#""experiment" 0.0"#, r#""waits" null"#, r#""experiment" 42.0"#]);
 }
 

@@ -55,7 +55,11 @@ fn an_escape_is_a_gap_and_a_check_that_breaks_is_an_error() {
     machine.sh("ln -s ../../answer fixtures/other/answer");
     machine.wgm("validate-checks x.checks.yaml").exits(2).says("fixtures/other/answer is a symlink");
     machine.sh("sed -i.old 's/claim: exact/claim: exat/; s/60000/0/' x.checks.yaml");
-    machine.wgm("validate-checks x.checks.yaml").exits(2).says("x.checks.yaml:6: `timeoutMs`").says("x.checks.yaml:7: `claim`");
+    machine
+        .wgm("validate-checks x.checks.yaml")
+        .exits(2)
+        .says("x.checks.yaml:6: `timeoutMs`")
+        .says("x.checks.yaml:7: `claim`");
 }
 
 #[test]
