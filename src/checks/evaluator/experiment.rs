@@ -35,11 +35,8 @@ fn measure(options: &ExperimentOptions, outcome: Option<&Outcome>, project: &Pro
         }
     };
     let whole: Value = serde_json::from_str(&text).map_err(|error| format!("found no JSON in {source}: {error}"))?;
-    let step = |value, key: &str| match value {
-        &Value::Array(ref items) => items.get(key.parse::<usize>().ok()?),
-        _ => value.get(key),
-    };
-    let found = options.metric.split('.').try_fold(&whole, step).or_else(|| whole.get(&options.metric));
+    let pointer = format!("/{}", options.metric.replace('~', "~0").replace('/', "~1").replace('.', "/"));
+    let found = whole.pointer(&pointer).or_else(|| whole.get(&options.metric));
     let value = found.and_then(|value| value.as_f64().or_else(|| number(value.as_str()?)));
     value.ok_or_else(|| format!("found no number at `{}` in {source}", options.metric))
 }

@@ -78,7 +78,8 @@ pub fn commands(text: &str, folder: &Path) -> Vec<Simple> {
             ("cd" | "pushd", Some(to)) if !to.contains(['$', '`']) => folder.join(to),
             _ => folder,
         };
-        if !matches!(simple.program(), "cd" | "pushd") && !(simple.words.is_empty() && simple.assignments.is_empty()) {
+        let is_blank = simple.words.is_empty() && simple.assignments.is_empty();
+        if !is_blank && !matches!(simple.program(), "cd" | "pushd") {
             commands.push(simple);
         }
         // A subshell's folder ends with it.

@@ -71,7 +71,8 @@ impl Course for Spec {
     }
 
     fn guards(&self) -> Vec<String> {
-        let baseline = (self.spec.baseline == Baseline::Strict).then(|| "The success rule must be false at the start");
+        let baseline =
+            (self.spec.baseline == Baseline::Strict).then_some("The success rule must be false at the start");
         baseline.map(String::from).into_iter().chain(self.watch.describe()).collect()
     }
 
