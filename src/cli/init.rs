@@ -20,9 +20,14 @@ pub struct Args {
     /// Print the file, and write nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    spec: super::init_spec::Args,
 }
 
-pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
+pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
+    if args.spec.spec {
+        return super::init_spec::run(args.spec, args.dry_run, host, console).await;
+    }
     if let Some(name) = &args.goal {
         return super::init_goal::run(name, host, console);
     }

@@ -10,6 +10,7 @@ mod doctor;
 mod export;
 mod init;
 mod init_goal;
+mod init_spec;
 mod lint;
 mod migrate;
 mod print_prompt;
@@ -91,7 +92,7 @@ enum Command {
     /// Watch a scripted agent take a small project from red to green; needs no key and no registry
     Demo(demo::Args),
     /// Write a wgm.yml with this project's own checks as its gates
-    Init(init::Args),
+    Init(Box<init::Args>),
     /// Check the engine, image, mounts, agent and config, and give the fix for each fault
     Doctor(doctor::Args),
     /// Approve the project's settings that reach outside the sandbox
@@ -170,7 +171,7 @@ fn execute(mut command: Command, host: &Host, console: &Console) -> Result<u8> {
             Command::Background(command) => background::run(command, host, console).await,
             Command::Validate(args) => validate::run(args, host, console).await,
             Command::Demo(args) => demo::run(args, host, console).await,
-            Command::Init(args) => init::run(&args, host, console),
+            Command::Init(args) => init::run(*args, host, console).await,
             Command::Doctor(args) => doctor::run(args, host, console).await,
             Command::Trust(args) => trust::run(args, &in_project(host), console),
             Command::Diff(args) => diff::run(&args, &in_project(host), console),
