@@ -9,7 +9,7 @@ use crate::config::Document;
 use crate::config::spec::{Overrides, Spec, starter};
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::runner::try_once;
+use crate::runner::Shell;
 use crate::toolchain::starter::Starter;
 use crate::ui::{Console, Tone};
 use crate::workspace::{Project, ProjectPath};
@@ -45,21 +45,27 @@ pub async fn run(args: Args, dry_run: bool, host: &Host, console: &Console) -> R
     let ask = |question: &str| console.ask(question).map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
     let name = args.name.or_else(|| ask("A name for the task [task]: ")).unwrap_or_else(|| "task".into());
     let file = ProjectPath::new(format!("{name}.loop.yaml")).filter(|file| file.parent().is_none());
-    let file = file.ok_or_else(|| Error::config(format!("{name:?} cannot be part of a file's name")).hint("Use one like fix-parser."))?;
+    let file = file.ok_or_else(|| {
+        Error::config(format!("{name:?} cannot be part of a file's name")).hint("Use one like fix-parser.")
+    })?;
     let refuse_to_overwrite = || match project.exists(&file) && !dry_run {
         true => Err(Error::failed(format!("{file} already exists")).hint("Edit it, or choose another --name.")),
         false => Ok(()),
     };
     refuse_to_overwrite()?;
     let requirements = args.requirements.or_else(|| ask("What must the agent do? "));
-    let requirements = requirements.ok_or_else(|| Error::config("a spec needs requirements").hint("Pass --requirements TEXT."))?;
+    let requirements =
+        requirements.ok_or_else(|| Error::config("a spec needs requirements").hint("Pass --requirements TEXT."))?;
     let mut checks = args.check;
     if checks.is_empty() {
         let own = Starter::detect(&project)?.gates;
-        checks = ask(&format!("Which command fails until that is done? [{}] ", own.join("; "))).map_or(own, |it| vec![it]);
+        checks =
+            ask(&format!("Which command fails until that is done? [{}] ", own.join("; "))).map_or(own, |it| vec![it]);
     }
     if checks.is_empty() {
-        return Err(Error::config("a spec needs a check, and this project has none that wgm knows").hint("Pass --check CMD."));
+        return Err(
+            Error::config("a spec needs a check, and this project has none that wgm knows").hint("Pass --check CMD.")
+        );
     }
 
     let text = starter(&name, &requirements, &checks, args.driver.as_deref(), host);
@@ -88,14 +94,18 @@ pub async fn run(args: Args, dry_run: bool, host: &Host, console: &Console) -> R
 
 async fn starts_red(spec: &Spec, place: PlaceFlags, host: &Host, console: &Console) -> Result<()> {
     let (host, loaded) = spec.load(&Overrides::default(), &place.into(), host, super::approval(console))?;
-    let checks = try_once(&spec.settings, &super::warned(loaded, console), &host, console).await?;
-    if let Some((name, failure)) = checks.iter().filter(|it| it.broken).find_map(|it| Some((&it.name, it.failure.as_ref()?))) {
+    let checks = Shell::try_once(&spec.settings, &super::warned(loaded, console), &host, console).await?;
+    if let Some((name, failure)) =
+        checks.iter().filter(|it| it.broken).find_map(|it| Some((&it.name, it.failure.as_ref()?)))
+    {
         return Err(Error::failed(format!("the spec is red for the wrong reason: `{name}` {failure}"))
             .hint("Correct that check's command, so that it can run."));
     }
     match rule::weigh(&spec.settings.success, &checks) {
-        (true, reason) => Err(Error::failed(format!("the spec starts green, so a run would end in baseline-vacuous: {reason}"))
-            .hint("Add a test that fails until the work is done.")),
+        (true, reason) => {
+            Err(Error::failed(format!("the spec starts green, so a run would end in baseline-vacuous: {reason}"))
+                .hint("Add a test that fails until the work is done."))
+        }
         (false, reason) => {
             console.say(Tone::Good, &format!("It starts red: {reason}"));
             Ok(())
