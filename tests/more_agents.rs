@@ -7,6 +7,8 @@
 mod harness;
 #[path = "wgm/agents/proof.rs"]
 mod proof;
+#[path = "wgm/goal/resuming.rs"]
+mod resuming;
 
 use std::sync::Mutex;
 
@@ -68,6 +70,27 @@ fn aider_completes_a_build_from_a_layer() {
     ran.says("image localhost/wgm-aider:");
     assert!(model.requests().iter().all(|request| request.key == harness::KEY));
     assert_eq!(machine.sh("git status --short"), " M IMPLEMENTATION_PLAN.md\n?? out.txt\n");
+}
+
+fn resumes(name: &str, model_name: &str, cache_write: u64) {
+    let model = resuming::model();
+    let machine = machine(name).with_agent(name, &model).with("g/GOAL.md", "Dig.");
+    resuming::assert_resumes(&machine, &model, &format!("--model {model_name}"), cache_write);
+}
+
+#[test]
+fn opencode_resumes_a_conversation() {
+    resumes("opencode", "anthropic/claude-sonnet-4-5", 200);
+}
+
+#[test]
+fn gemini_resumes_a_conversation() {
+    resumes("gemini", "gemini-2.5-pro", 0);
+}
+
+#[test]
+fn copilot_resumes_a_conversation() {
+    resumes("copilot", "gpt-4.1", 0);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Agent;
 use super::resolve::Kind;
 use crate::error::{Context, Result};
-use crate::journal::{Cost, Tokens};
+use crate::journal::Tokens;
 use crate::sandbox::Mount;
 
 /// What a later turn needs in order to resume.
@@ -16,7 +16,6 @@ pub struct Conversation {
     pub id: String,
     /// The totals that the CLI last gave, by model, where those cover the whole conversation.
     pub(super) tokens: Vec<(Option<String>, Tokens)>,
-    pub(super) cost: Cost,
 }
 
 /// A turn's place in a conversation.

@@ -83,7 +83,7 @@ impl Stream {
     pub fn to_resume(&self, id: String) -> Conversation {
         let mut tokens = self.earlier.clone();
         tokens.extend(self.tokens.clone().into_iter().filter(|(model, now)| now.total() > self.before(model).total()));
-        Conversation { id, tokens: tokens.into_iter().collect(), cost: self.cost.unwrap_or_default() }
+        Conversation { id, tokens: tokens.into_iter().collect() }
     }
 
     fn before(&self, model: &Option<String>) -> Tokens {

@@ -1,10 +1,10 @@
 //! One conversation over many turns, and what resets it.
 
 use rustix::process::Signal;
-use serde_json::json;
 
+use super::resuming::{assert_resumes, model, turns};
 use super::*;
-use crate::harness::{Model, Reply, Request, wait_until};
+use crate::harness::{Model, Reply, wait_until};
 
 /// For each execute phase, how many turns its conversation has had.
 const COUNT: &str = "wc -l < $WGM_CONVERSATION_DIR/turns | tr -d ' \n' >> counts";
@@ -48,38 +48,19 @@ fn the_last_retry_has_a_new_one() {
     assert_eq!(machine.read("g/workspace/seen"), "new\nresumed\nresumed\nnew\n");
 }
 
-/// Each turn tries to write a file named after its phase and iteration, and then answers. The answers are numbered by
-/// how many the conversation already holds.
-fn model() -> Model {
-    Model::new(|request: &Request| {
-        let turns = request.text.matches("\n# Phase: ").count();
-        match request.tool_results < turns {
-            _ if request.probe().is_some() => request.work(""),
-            true => Reply::Run("touch $WGM_PHASE-$WGM_GOAL_ITER".to_owned()),
-            false => Reply::Say(format!("Turn {turns}\n## Steps\n- Dig.")),
-        }
-    })
-}
-
 #[test]
 fn real_clis_resume_in_another_container_and_are_billed_once() {
     for (name, cache_write) in [("claude", 200), ("codex", 0)] {
         let model = model();
-        let machine = goal(first_engine()).with_agent(name, &model);
-        // A turn has 2,100 tokens that are not from the cache, or with Claude Code 2,300.
-        let ran = machine.wgm(&format!("{RUN} 3 --token-budget 8000"));
-        ran.ends("max-iterations", 0).says("reached --token-budget");
-        assert_eq!(subjects(&machine)[1..], ["Iteration 1: Turn 2", "Iteration 2: Turn 4", "Iteration 3: Turn 2"]);
-        assert_eq!(machine.sh("ls g/workspace"), "execute-1\nexecute-2\nexecute-3\n");
-        let turns: Vec<_> = machine.journal().into_iter().filter(|event| event["type"] == "attempt_finished").collect();
-        let tokens = json!({"input": 2000, "output": 100, "cache_read": 400, "cache_write": cache_write});
-        assert_eq!((turns.len(), &turns[0]["usage"]["tokens"]), (7, &tokens));
-        assert!(turns.iter().all(|turn| turn["usage"] == turns[0]["usage"]), "{turns:#?}");
-
-        machine.sh(&format!("rm -r {}/projects/*/conversation", machine.state().display()));
-        machine.wgm(&format!("{RUN} 1 --no-plan")).ends("max-iterations", 0).says("could not be resumed");
-        assert_eq!(subjects(&machine)[4], "Iteration 4: Turn 1");
+        assert_resumes(&goal(first_engine()).with_agent(name, &model), &model, "", cache_write);
     }
+}
+
+#[test]
+fn a_plan_phase_that_reaches_the_ceiling_is_not_executed() {
+    let model = model();
+    let machine = goal(first_engine()).with_agent("claude", &model);
+    machine.wgm(&format!("{RUN} --max-tokens 5400")).ends("budget-exceeded", 1).never_says("Phase: execute");
 }
 
 #[test]
@@ -87,13 +68,15 @@ fn claude_gets_all_of_the_budget_that_is_left_in_a_resumed_turn() {
     let model = model();
     let machine = goal(first_engine()).with_agent("claude", &model);
     // Each turn costs 0.01108, and there are five with the probe.
-    machine.wgm(&format!("{RUN} 4 --no-plan --max-cost 0.06 --model opus,effort=low")).ends("max-iterations", 0);
+    machine
+        .wgm(&format!("{RUN} 4 --no-plan --max-cost 0.06 --model opus,effort=low,maxTurns=9"))
+        .ends("max-iterations", 0);
     assert_eq!(subjects(&machine)[4], "Iteration 4: Turn 4");
 }
 
 #[test]
 fn a_resumed_turn_that_is_turned_away_is_not_billed_for_the_earlier_ones() {
-    let model = Model::new(|request| match request.text.matches("\n# Phase: ").count() {
+    let model = Model::new(|request| match turns(request) {
         0 => request.work(""),
         1 => Reply::Say("Looked.".to_owned()),
         _ => Reply::Unauthorized,

@@ -4,6 +4,7 @@ mod conversations;
 mod folders;
 mod lifetime;
 mod phases;
+mod resuming;
 
 use crate::harness::{Engine, Machine, first_engine};
 
