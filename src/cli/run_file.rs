@@ -25,6 +25,10 @@ pub struct Args {
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let name = args.file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    if name != "goal.md" && args.goal != GoalFlags::default() {
+        return Err(Error::config(format!("{} is no GOAL.md, and a goal's flags are given", args.file.display()))
+            .hint("Leave out those that `wgm run --help` lists under Goal."));
+    }
     match name.rsplit_once('.') {
         Some(("goal", "md")) => super::run_goal::run(args, host, console).await,
         Some((stem, "yaml" | "yml" | "json")) if stem.ends_with("batch") => {

@@ -67,6 +67,7 @@ impl Run<'_> {
         if !it.is_done() {
             return Ok(());
         }
+        let had_residence = self.dismiss_residence(it).await?;
         let has_network = self.settings.sandbox.network != Network::None;
         let equipment = self.site.equipment.as_ref().filter(|_| has_network && self.checks_in_sandbox());
         let kit = equipment.map(Equipment::kit).filter(|kit| !kit.stack.is_empty());
@@ -79,11 +80,19 @@ impl Run<'_> {
                 checked = self.run_checks(course, it).await;
             }
             checked.and(equipment.reshelve(Shelf::Kept)).and(caches.empty_fresh_shelf())?;
+        } else if had_residence {
+            self.recorder
+                .notice("The work is claimed done, so the gates run once more, with the agent's jobs ended")?;
+            self.run_checks(course, it).await?;
         }
         if !it.is_sound() {
             it.seen.closing = Some(Closing::Claim { upheld: false });
-            let why =
-                "the gates pass only with what is in the dependency folders or caches, and not on a fresh install";
+            let why = match kit {
+                Some(_) => {
+                    "the gates pass only with what is in the dependency folders or caches, and not on a fresh install"
+                }
+                None => "the gates pass only while the agent's background jobs are there",
+            };
             it.fail(Fault::Other, Feedback::new(format!("{REFUSED}: {why}.")));
             return Ok(());
         }

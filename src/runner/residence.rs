@@ -2,11 +2,11 @@
 //!
 //! The jobs are suspended from the end of a turn until the next, so that snapshots and gates see a project at rest. No
 //! guard relies on that, since a process can arrange to be woken: while the container lasts, every view has its fences,
-//! and it is ended before any container with other mounts is made.
+//! it is ended before any container with other mounts is made, and before the checks that grant `success`.
 
 use super::Run;
 use super::driver::Iteration;
-use crate::config::Lifetime;
+use crate::config::{Feed, Lifetime};
 use crate::error::Result;
 use crate::sandbox::container::Outfit;
 use crate::sandbox::egress::Access;
@@ -61,6 +61,13 @@ impl Run<'_> {
         self.end_residence(session, &why).await.map(|()| true)
     }
 
+    /// Ends it for the checks that grant `success`, and returns whether there was one.
+    pub(super) async fn dismiss_residence(&mut self, it: &mut Iteration) -> Result<bool> {
+        let Some(Residence { session, fences, .. }) = self.residence.take() else { return Ok(false) };
+        let _ = self.halt.or(session.clear()).await;
+        self.survey(it, Author::Agent, Some(&View { fences, ..self.view() })).map(|()| true)
+    }
+
     /// Returns once none of its processes is left.
     pub(super) async fn end_residence(&self, session: Option<Session>, why: &str) -> Result<()> {
         if let Some(session) = session {
@@ -95,17 +102,24 @@ impl Run<'_> {
         if let Err(error) = self.site.connect(&mut session, Access::default()).await {
             return self.end_residence(Some(session), &error.to_string()).await;
         }
-        if self.workspace.git_reads_unfenced_paths() {
+        if let Some(why) = self.reason_against_jobs() {
             let _ = self.halt.or(session.clear()).await;
-            self.tell_once(
-                "The agent's jobs end with each turn, because your git settings name a path in the project that does \
-                 not exist, and a job could put code there. Create that path to let them last"
-                    .to_owned(),
-            )?;
+            self.tell_once(format!("The agent's jobs end with each turn, because {why}"))?;
         }
         let (fences, equipment) = (view.fences.clone(), self.equipment());
         self.residence = Some(Residence { session, fences, equipment, jobs: Vec::new() });
         Ok(())
+    }
+
+    fn reason_against_jobs(&self) -> Option<&'static str> {
+        // A goal's verifier grants nothing.
+        if self.settings.verify && !matches!(self.settings.feed, Feed::Goal(_)) {
+            return Some("one could change what the verifier reads");
+        }
+        self.workspace.git_reads_unfenced_paths().then_some(
+            "your git settings name a path in the project that does not exist, and a job could put code there. \
+             Create that path to let them last",
+        )
     }
 
     /// A container that has died is replaced before it is next needed, so neither this nor [`Self::release_jobs`] fails.

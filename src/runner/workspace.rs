@@ -3,7 +3,7 @@
 use super::course::Course;
 use super::recorder::Recorder;
 use super::{Crew, Run};
-use crate::config::{Location, Settings};
+use crate::config::{Feed, Location, Settings};
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{Event, Mode, RunId, Store};
@@ -81,10 +81,11 @@ impl Run<'_> {
         let uncommitted = self.workspace.uncommitted();
         report_set_aside(recorder, &self.workspace.close()?)?;
         if !uncommitted.is_empty() {
-            recorder.caveat(format!(
-                "Left uncommitted: {}\nThe next run that commits needs a clean worktree, so commit, discard or ignore them first.",
-                named(&uncommitted, ", ")
-            ))?;
+            let next = match self.settings.feed {
+                Feed::Graph(_) | Feed::Goal(_) => "The next run commits them before it begins.",
+                _ => "The next run that commits needs a clean worktree, so commit, discard or ignore them first.",
+            };
+            recorder.caveat(format!("Left uncommitted: {}\n{next}", named(&uncommitted, ", ")))?;
         }
         if !self.run_by_tools.is_empty() {
             let files = named(&Vec::from_iter(self.run_by_tools), ", ");

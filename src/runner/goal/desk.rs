@@ -3,18 +3,21 @@
 //! Mounting the originals would not do: an editor saves GOAL.md by renaming another file over it, which takes a mount
 //! away, and an agent could not write STATE.md in that way at all.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::folder;
-use crate::config::goal::{GOAL_FILE, GoalSettings, STATE_FILE};
+use crate::config::goal::{GOAL_FILE, GoalSettings, PLAN_FILE, STATE_FILE};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Store;
 use crate::sandbox::Mount;
 use crate::sandbox::container::remove_folder;
 use crate::workspace::{Project, ProjectPath, write_atomic};
+
+const MAX_STRAYS: usize = 10;
 
 pub struct Desks {
     pub planning: Desk,
@@ -87,6 +90,15 @@ impl Desk {
             Some(text) if !text.trim().is_empty() => Ok(Some(text)),
             _ => Err(Error::failed("it was deleted or emptied")),
         }
+    }
+
+    /// What else the agent has put here, which the user would never look for.
+    pub fn strays(&self) -> impl Iterator<Item = PathBuf> {
+        let is_ours = |name: &OsStr| [GOAL_FILE, STATE_FILE, PLAN_FILE].iter().any(|ours| name == *ours);
+        let names = self.folder.entries(None).into_iter().filter(move |(name, _)| !is_ours(name));
+        // A mount point is an empty folder.
+        let has_content = |path: &PathBuf| !fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none());
+        names.map(|(name, _)| self.folder.root().join(name)).filter(has_content).take(MAX_STRAYS)
     }
 
     /// Notes the STATE.md that a turn is given, for [`Self::unfinished_turn`] after a crash.

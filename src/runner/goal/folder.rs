@@ -39,7 +39,7 @@ impl Page {
     }
 
     /// Writes `first` where the file is missing.
-    pub fn create(&self, first: &str) -> Result<()> {
+    fn create(&self, first: &str) -> Result<()> {
         if self.within.exists(&self.path) { Ok(()) } else { self.write(first) }
     }
 
@@ -63,7 +63,7 @@ pub fn read(within: &Project, path: &ProjectPath) -> Result<Option<String>> {
         Some(text) if text.contains('\0') => {
             Err(Error::config(format!("{path} is not UTF-8 text")).hint("Save it as UTF-8."))
         }
-        text => Ok(text.map(|text| text.replace("\r\n", "\n"))),
+        text => Ok(text.map(|text| text.replace("\r\n", "\n").replace('\r', "\n"))),
     }
 }
 
@@ -136,6 +136,11 @@ impl Folder {
 
     fn write(&self, path: &str, text: &str) -> Result<()> {
         self.root.write(&ProjectPath::new(path).ok_or_else(|| Error::failed(format!("cannot write {path}")))?, text)
+    }
+
+    /// Where a file is missing. A fault shows when the file is read or written.
+    pub fn recreate(&self) {
+        let _ = (self.state.create(starter::STATE), self.plan.create(starter::PLAN));
     }
 
     /// wgm's own files among these, for when the workspace holds them.

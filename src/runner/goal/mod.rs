@@ -7,7 +7,7 @@ mod memo;
 mod phases;
 mod starter;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 pub use memo::with_state;
@@ -19,6 +19,7 @@ use self::phases::{Pages, Situation};
 use super::Run;
 use super::course::{Course, Next};
 use super::driver::Iteration;
+use super::verifier::Assignment;
 use crate::config::Settings;
 use crate::config::goal::GoalSettings;
 use crate::error::{Context as _, Result};
@@ -171,6 +172,7 @@ impl Course for Goal {
     }
 
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        self.folder.recreate();
         // What the jobs or the user have written in the meantime is not the plan phase's doing.
         run.hold_jobs().await;
         run.survey(it, Author::Agent, Some(&run.view()))?;
@@ -187,7 +189,15 @@ impl Course for Goal {
     }
 
     fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
-        let has_worked = it.changes.iter().any(|change| !change.path.as_path().starts_with(".wgm"));
+        let notes = [&self.host.cwd.join(".wgm"), &self.settings.state, &self.settings.plan];
+        let is_note = |path: PathBuf| notes.iter().any(|note| path.starts_with(note));
+        let has_worked = it.changes.iter().any(|change| !is_note(self.host.cwd.join(&change.path)));
+        it.to_verify = (run.settings.verify && has_worked).then(|| Assignment {
+            title: format!("iteration {}", self.cursor(it.number)),
+            description: format!("These are the agent's notes after it:\n\n{}", form::bounded(&self.pages.state)),
+            steps: vec!["What the notes say that this iteration built or measured is borne out by the files".into()],
+            since: it.before,
+        });
         it.seen.plan_changed = has_worked || self.has_news || !run.jobs().is_empty();
         Ok(())
     }

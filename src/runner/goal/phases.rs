@@ -158,8 +158,7 @@ impl Goal {
 
     /// A file that is caught in the middle of an edit must not end a run of days.
     fn reread(&mut self, run: &mut Run) -> Result<()> {
-        let created = self.folder.state.create(starter::STATE).and(self.folder.plan.create(starter::PLAN));
-        match created.and_then(|()| Pages::read(&self.folder)) {
+        match Pages::read(&self.folder) {
             Ok(pages) if pages.goal == self.pages.goal => self.pages = pages,
             Ok(pages) => {
                 self.pages = pages;
@@ -176,7 +175,7 @@ impl Goal {
         Ok(())
     }
 
-    fn collect(&mut self, run: &Run, it: &Iteration) -> Result<()> {
+    fn collect(&mut self, run: &mut Run, it: &Iteration) -> Result<()> {
         let (desk, cursor) = (self.desk(Phase::Execute)?, self.cursor(it.number));
         if let Ok(Some(plan)) = desk.written(PLAN_FILE, &self.pages.plan) {
             self.take(run, (PLAN_FILE, &self.folder.plan), (&self.pages.plan, &plan), cursor)?;
@@ -188,10 +187,13 @@ impl Goal {
                 let faults = faults.into_iter().flatten().chain(form::excess(&state)).collect();
                 (state, faults)
             }
-            Ok(None) => (self.pages.state.clone(), Vec::new()),
+            Ok(None) => (self.pages.state.clone(), Vec::from_iter(form::excess(&self.pages.state))),
             Err(error) => (self.pages.state.clone(), vec![format!("STATE.md stays as it was, because {error}.")]),
         };
         desk.end_turn()?;
+        for stray in desk.strays() {
+            run.tell_once(format!("The agent has written outside the workspace. That file is {}", stray.display()))?;
+        }
         if faults.is_empty() && state == self.pages.state && it.is_sound() {
             run.recorder.notice("The agent left STATE.md unchanged")?;
         }

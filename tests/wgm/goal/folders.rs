@@ -92,3 +92,17 @@ fn trust_in_the_goals_folder_approves_its_settings() {
     machine.run("run GOAL.md 1", &agent("", "")).ends("max-iterations", 0);
     assert!(machine.exists("workspace/told"));
 }
+
+#[test]
+fn the_folder_can_be_its_own_workspace() {
+    for machine in [None, first_engine()].map(Machine::new) {
+        let machine = machine.with("GOAL.md", "Dig.").with_git();
+        let ran =
+            machine.run("run GOAL.md --workspace . --idle-ms 0", &format!("test $WGM_PHASE = execute || {SAY_PLAN}"));
+        ran.ends("stalled", 1).never_says("restored").never_says("replaced");
+        assert_eq!(
+            machine.sh("git ls-files; git status --short"),
+            "GOAL.md\nIMPLEMENTATION_PLAN.md\nPLAN.md\nSTATE.md\n"
+        );
+    }
+}

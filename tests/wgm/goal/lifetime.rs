@@ -3,7 +3,7 @@
 use rustix::process::{Pid, Signal, test_kill_process};
 
 use super::*;
-use crate::harness::{KEY, Model, PROGRESS, each_engine, wait_until};
+use crate::harness::{CLAIM, CLOSE_TASKS, KEY, Model, PROGRESS, each_engine, wait_until};
 
 const LASTING: &str = "sandbox: {lifetime: run}\n";
 /// Keeps the agent's stdout open, and writes to it.
@@ -133,4 +133,17 @@ fn jobs_do_not_last_where_they_could_plant_git_settings() {
     machine.sh("git config include.path ../team.gitconfig");
     let script = format!("if [ $WGM_ITER = 1 ]; then {TICKER}; else ! kill -0 $(cat job); fi && {PROGRESS}");
     machine.run("build 2", &script).ends("max-iterations", 0).says("jobs end with each turn");
+}
+
+#[test]
+fn a_job_that_is_woken_cannot_earn_success() {
+    // The gate stands in for a timer that wakes the job.
+    let gate = "rm -f answer; kill -CONT $(cat job) && until test -e answer; do sleep 0.01; done";
+    let machine = Machine::host().with("wgm.yml", format!("{LASTING}gates: ['{gate}']"));
+    let script =
+        format!("(while :; do : > answer; read -t 0.01 <> fifo; done) & echo $! > job; {CLOSE_TASKS}; {CLAIM}");
+    machine.sh("mkfifo fifo");
+    machine.run("build 1", &script).ends("max-iterations", 1).says("only while the agent's background jobs");
+    machine.write("wgm.yml", format!("{LASTING}gates: [test -e answer]"));
+    machine.run("build 1", &script).ends("success", 0);
 }

@@ -28,8 +28,12 @@ fn in_the_sandbox_the_plan_phase_can_write_only_the_plan() {
     let machine = goal(first_engine());
     let attempts = "for f in new .gitignore ../STATE.md ../GOAL.md; do echo x >> $f && echo WROTE $f >&2; done";
     let plan = format!("{attempts}; rm ../STATE.md; echo '# Written to the file' > ../PLAN.md");
-    let work = "echo x >> ../GOAL.md && echo WROTE; mv ../GOAL.md ../old && echo WROTE; touch done";
-    machine.run(&format!("{RUN} 1"), &agent(&plan, work)).ends("max-iterations", 0).never_says("WROTE");
+    let work = "echo x >> ../GOAL.md && echo WROTE; mv ../GOAL.md ../old && echo WROTE; touch done ../notes";
+    machine
+        .run(&format!("{RUN} 1"), &agent(&plan, work))
+        .ends("max-iterations", 0)
+        .never_says("WROTE")
+        .says("working/notes");
     assert_eq!(machine.read("g/.ralph/plans/000001.md"), "# Written to the file\n");
     assert_eq!(machine.read("g/GOAL.md"), "Find the treasure.\n");
     assert!(machine.exists("g/workspace/done") && !machine.exists("g/workspace/new"));
@@ -138,4 +142,11 @@ fn after_kill_9_the_iteration_is_repeated_with_its_number_its_notes_and_its_conv
     let seen = machine.read("g/workspace/seen");
     let id = seen.split_whitespace().nth(1).unwrap();
     assert_eq!(seen, format!("1 {id}\n2 {id}\n2 {id}\n"));
+}
+
+#[test]
+fn a_verifier_checks_the_notes_against_the_work() {
+    let script = format!(r#"if [ "${{WGM_ROLE:-}}" ]; then echo "$1" >&2; exit; fi; {}"#, agent("", "touch new"));
+    let ran = goal(None).run(&format!("{RUN} 1 --verify"), &script);
+    ran.ends("max-iterations", 1).says("notes after it").says("fact 1");
 }
