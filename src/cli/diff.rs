@@ -15,6 +15,9 @@ pub struct Args {
     /// The iteration [default: the last]
     #[arg(value_name = "N")]
     iteration: Option<u64>,
+    /// All that the run changed
+    #[arg(long, conflicts_with = "iteration")]
+    all: bool,
     /// The run, counted from 1 [default: the last that began an iteration]
     #[arg(long, value_name = "R")]
     run: Option<u64>,
@@ -30,18 +33,23 @@ pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
     let store = Store::of(host);
     let (run, iteration, span) = History::find(&store, args.run, args.iteration)?;
     let snapshots = Snapshots::open(host, store.folder())?;
-    let so_far = || snapshots.latest_of(&run.to_string()).filter(|latest| *latest != span.before);
+    let before = if args.all { History::find(&store, args.run, Some(1))?.2.before } else { span.before };
+    let so_far = || snapshots.latest_of(&run.to_string()).filter(|latest| *latest != before);
     let after = span.after.or_else(so_far).ok_or_else(|| {
         Error::failed(format!("iteration {iteration} of run {run} has not finished"))
             .hint("Name an earlier one, or wait for it.")
     })?;
     if args.json {
-        console.json(&json!({ "run": run, "iteration": iteration, "changes": snapshots.changes(span.before, after)? }));
+        console.json(&json!({ "run": run, "iteration": iteration, "changes": snapshots.changes(before, after)? }));
         return Ok(0);
     }
-    let format = if args.stat { DiffFormat::Stat } else { DiffFormat::Patch };
     let mut out = Out { console, on_terminal: io::stdout().is_terminal(), closed: false };
-    let written = snapshots.diff(span.before, after, format, u64::MAX, &mut out);
+    let format = match (args.stat, out.on_terminal) {
+        (true, _) => DiffFormat::Stat,
+        (_, true) => DiffFormat::Patch,
+        _ => DiffFormat::Whole,
+    };
+    let written = snapshots.diff(before, after, format, u64::MAX, &mut out);
     if out.closed { Ok(0) } else { written.map(|_| 0) }
 }
 

@@ -24,7 +24,7 @@ use crate::workspace::ProjectPath;
 #[serde(default, deny_unknown_fields)]
 #[schemars(title = "wgm.yml", !default)]
 pub(super) struct Layer {
-    /// An adapter's name, a bash command, {uses: NAME, model: M} or {command: TEXT}.
+    /// An adapter's name, a bash command, {uses: NAME, model: M} or {command: TEXT}. By default, the first one found.
     #[schemars(with = "Option<Short<AgentKeys>>")]
     pub agent: Option<Agent>,
     /// The main agent's model.
@@ -46,13 +46,13 @@ pub(super) struct Layer {
     #[schemars(with = "Option<Vec<Glob>>")]
     #[serde(deserialize_with = "or_empty")]
     pub protect: Vec<Glob>,
-    /// The plan's path in the project.
+    /// The plan's path in the project [default: IMPLEMENTATION_PLAN.md, in .wgm/ or else the root]
     pub plan: Option<PathBuf>,
     /// Commit each iteration.
     pub commit: Option<Switch>,
     /// Commit every Nth iteration. 0 is off.
     pub checkpoint_interval: Option<Count>,
-    /// The ledger's path, or `off`.
+    /// The ledger's path, or `off` [default: .wgm/metrics.tsv]
     pub metrics: Option<PathBuf>,
     /// A host command that is told of start, retry, error and complete events.
     pub notify: Option<Command>,
@@ -64,9 +64,9 @@ pub(super) struct Layer {
     pub cost_cmd: Option<Command>,
     /// Exit 0 only when the outcome is `success`.
     pub require_done: Option<Switch>,
-    /// The folder of holdout scenarios.
+    /// The folder of holdout scenarios [default: scenarios/, else .wgm/scenarios/]
     pub scenarios: Option<PathBuf>,
-    /// The score that the holdout scenarios must reach.
+    /// The score that the holdout scenarios must reach [default: 95]
     pub threshold: Option<Percent>,
     /// Admit a tier of scenarios only once the lower tiers pass.
     pub stratified: Option<Switch>,
@@ -224,7 +224,7 @@ pub(super) enum Place {
 #[serde(deny_unknown_fields)]
 #[command(next_help_heading = "Limits (0 turns one off)")]
 pub struct LimitKeys {
-    /// End a build after this many iterations
+    /// End a build after this many iterations; `N` on the command line beats it
     #[arg(skip)]
     #[serde(default, deserialize_with = "given")]
     pub max_iterations: Option<Count>,
@@ -293,7 +293,9 @@ fn max_cost(text: &str) -> Result<Money, String> {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PriceKeys {
+    /// For tokens that the model reads.
     pub input: Money,
+    /// For tokens that it writes.
     pub output: Money,
     /// Defaults to `input`.
     pub cache_read: Option<Money>,
@@ -304,6 +306,7 @@ pub(super) struct PriceKeys {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ServiceKeys {
+    /// Its image, such as postgres:17.
     pub image: Image,
     /// The port that it listens on.
     pub port: Option<NonZeroU16>,
@@ -321,13 +324,13 @@ pub(super) struct ServiceKeys {
 #[serde(default, deny_unknown_fields)]
 #[schemars(!default)]
 pub(super) struct SandboxKeys {
-    /// `false` runs the agent and the gates on the host.
+    /// `false` runs the agent and the gates on the host, with no `mounts`, `env` or `setup`.
     pub enabled: Option<Switch>,
     /// `run` keeps the agent's container, and its background jobs, from one iteration to the next.
     pub lifetime: Option<Lifetime>,
-    /// The container engine.
+    /// The container engine [default: auto]
     pub engine: Option<Preference>,
-    /// An image to use as it is, or `host`.
+    /// An image to use as it is, or `host` [default: wgm's base]
     pub image: Option<Image>,
     /// By default, detected from the project's files.
     pub toolchains: Option<Vec<Toolchain>>,
@@ -341,7 +344,7 @@ pub(super) struct SandboxKeys {
     #[schemars(with = "Option<Vec<Allowed>>")]
     #[serde(deserialize_with = "or_empty")]
     pub allow: Vec<Allowed>,
-    /// What the sandbox may connect to.
+    /// What the sandbox may connect to [default: allowlist]
     pub network: Option<Network>,
     /// More mounts, as HOST[:CONTAINER][:ro|:rw].
     #[schemars(with = "Option<Vec<String>>")]
@@ -355,13 +358,13 @@ pub(super) struct SandboxKeys {
     #[schemars(with = "Option<Vec<Glob>>")]
     #[serde(deserialize_with = "or_empty")]
     pub reveal: Vec<Glob>,
-    /// The memory limit, such as 8g.
+    /// The memory limit, such as 8g [default: 75% of the engine's]
     pub memory: Option<Bytes>,
-    /// The CPU limit. 0 is none.
+    /// The CPU limit, which may be a fraction [default: 0, which is none]
     pub cpus: Option<Cpus>,
-    /// The limit on processes. 0 is none.
+    /// The limit on processes. 0 is none [default: 8192]
     pub processes: Option<Count>,
-    /// The size of /tmp, such as 2g.
+    /// The size of /tmp [default: 8g]
     pub tmp: Option<Bytes>,
     /// The engine network that image builds use, such as `host`. In the user's config only.
     #[schemars(with = "Option<Name>")]

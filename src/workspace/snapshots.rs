@@ -74,6 +74,8 @@ impl From<&Delta> for Change {
 pub enum DiffFormat {
     /// As `git diff` prints it.
     Patch,
+    /// With binary files too, so that `git apply` can make all of it.
+    Whole,
     /// As `git diff --stat` prints it.
     Stat,
     /// As `git diff --numstat -z` prints it.
@@ -166,6 +168,7 @@ impl Snapshots {
         let trees = [self.record(from)?.tree, self.record(to)?.tree].map(String::from);
         let format = match format {
             DiffFormat::Patch => &["--patch"][..],
+            DiffFormat::Whole => &["--patch", "--binary"],
             DiffFormat::Stat => &["--stat=100"],
             DiffFormat::Numbers => &["--numstat", "-z"],
         };

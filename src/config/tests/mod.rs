@@ -1,5 +1,6 @@
 mod files;
 mod flags;
+mod reference;
 mod trust;
 
 use std::path::Path;
@@ -79,23 +80,8 @@ pub(crate) fn assert_has(text: &str, parts: &[&str]) {
 }
 
 #[test]
-fn the_committed_schema_is_current() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/wgm.schema.json");
-    let current = serde_json::to_string_pretty(&schemars::schema_for!(layer::Layer)).unwrap() + "\n";
-    if std::env::var_os("UPDATE_SCHEMA").is_some() {
-        std::fs::write(&path, &current).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == current, "run `UPDATE_SCHEMA=1 cargo test --lib schema`");
-}
-
-#[test]
-fn the_manual_names_every_key_and_its_example_loads() {
+fn the_manuals_example_loads() {
     let manual = include_str!("../../../docs/configuration.md");
-    let schema = schemars::schema_for!(layer::Layer).to_value();
-    let groups = [&schema, &schema["$defs"]["LimitKeys"], &schema["$defs"]["SandboxKeys"]];
-    for key in groups.into_iter().flat_map(|group| group["properties"].as_object().unwrap().keys()) {
-        assert_has(manual, &[&format!("`{key}`")]);
-    }
     let example = manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     assert_eq!(Fixture::with(example).settings("--dry-run").gates.len(), 3);
 }

@@ -13,7 +13,7 @@ const INTRO: &str = "# Command line
 wgm works on the current directory, and the default mode is `build`. [The loop](loop.md) describes a run, and
 [Configuration](configuration.md) the files and variables that stand for flags.
 
-This page is generated: `UPDATE_CLI_DOC=1 cargo test --test wgm contract::reference`.
+This page is generated: `UPDATE_DOCS=1 cargo test reference`.
 ";
 
 fn cell(text: impl ToString) -> String {
@@ -94,9 +94,9 @@ fn page() -> String {
 #[test]
 fn the_committed_page_is_current() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/cli.md");
-    if std::env::var_os("UPDATE_CLI_DOC").is_some() {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(&path, page()).unwrap();
     }
     let is_current = std::fs::read_to_string(path).unwrap() == page();
-    assert!(is_current, "run `UPDATE_CLI_DOC=1 cargo test --test wgm contract::reference`");
+    assert!(is_current, "run `UPDATE_DOCS=1 cargo test reference`");
 }

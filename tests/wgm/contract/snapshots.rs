@@ -84,3 +84,14 @@ fn an_iteration_that_a_crash_cut_off_can_be_undone() {
     machine.wgm("undo").exits(0);
     assert_eq!(machine.read("kept"), "text");
 }
+
+#[test]
+fn the_patch_of_a_whole_run_applies_to_the_project_as_it_was() {
+    let machine = Machine::host().with("gone", "x").with_git();
+    machine.run("build 2", r"printf '\0%s' $WGM_ITER >> binary; echo $WGM_ITER > text-$WGM_ITER; rm -f gone").exits(0);
+    machine.sh("git clone -q . ../copy; wgm diff --all > ../patch; cd ../copy; git apply ../patch");
+    assert_eq!(
+        machine.sh("cd ../copy; cmp binary ../project/binary; cat text-*; ls"),
+        "1\n2\nIMPLEMENTATION_PLAN.md\nbinary\ntext-1\ntext-2\n"
+    );
+}
