@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Context, Error, Result};
 
 /// Holds the user's secrets, so it has no `Debug`.
@@ -20,6 +23,14 @@ pub struct Host {
     pub config_dir: PathBuf,
     pub uid: u32,
     pub gid: u32,
+    pub invocation: Invocation,
+}
+
+/// Where and when the command was given. The runs that one command starts, such as a swarm's lanes, share it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invocation {
+    pub folder: PathBuf,
+    pub time: Timestamp,
 }
 
 impl Host {
@@ -27,9 +38,11 @@ impl Host {
         let dirs = directories::BaseDirs::new().ok_or_else(|| {
             Error::config("cannot find your home directory").hint("Set HOME to a directory that you can write to.")
         })?;
+        let cwd = std::env::current_dir().context(|| "cannot read the current directory")?;
         Ok(Self {
             vars: std::env::vars_os().collect(),
-            cwd: std::env::current_dir().context(|| "cannot read the current directory")?,
+            invocation: Invocation { folder: cwd.clone(), time: Timestamp::now() },
+            cwd,
             home: dirs.home_dir().to_owned(),
             state_dir: dirs.state_dir().unwrap_or(dirs.data_local_dir()).join("wgm"),
             config_dir: dirs.config_dir().join("wgm"),
@@ -63,6 +76,7 @@ impl Host {
         let defaults = [("PATH".into(), "/usr/bin:/bin".into()), ("HOME".into(), home.clone().into())];
         Self {
             vars: defaults.into_iter().chain(vars.iter().map(|(name, value)| (name.into(), value.into()))).collect(),
+            invocation: Invocation { folder: cwd.clone(), time: Timestamp::now() },
             cwd,
             state_dir: home.join(".local/state/wgm"),
             config_dir: home.join(".config/wgm"),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Folder, Name, Whereabouts};
+use super::{Folder, Launch, Name, Whereabouts};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::workspace::write_atomic;
@@ -28,16 +28,8 @@ pub struct Entry {
     /// wgm made the folder, so it held nothing of the user's before.
     pub made_by_wgm: bool,
     pub launch: Option<Launch>,
-    /// It was started, and has neither ended nor been stopped, so it should go on after a reboot.
+    /// It has not been stopped since it was last started, so a run that a reboot cuts off should go on.
     pub wanted: bool,
-}
-
-/// The command of a background run. It holds no key.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Launch {
-    pub arguments: Vec<String>,
-    /// Those that stand for flags, such as `WGM_AGENT`.
-    pub variables: BTreeMap<String, String>,
 }
 
 impl Registry {
@@ -47,7 +39,7 @@ impl Registry {
         struct Header {
             version: u32,
         }
-        let path = path(host);
+        let path = Self::path(host);
         let bytes = match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 return Ok(Self { version: VERSION, projects: BTreeMap::new() });
@@ -79,7 +71,7 @@ impl Registry {
         let mut registry = Self::read(host)?;
         let changed = change(&mut registry)?;
         let json = serde_json::to_vec_pretty(&registry).context(|| "cannot encode the list of projects")?;
-        write_atomic(&path(host), json).map(|()| changed)
+        write_atomic(&Self::path(host), json).map(|()| changed)
     }
 
     /// Fails when `name` stands for a folder other than `path`, which need not exist yet. Ask before making it.
@@ -107,10 +99,8 @@ impl Registry {
 
     /// The name and the entry of any folder. One that has moved keeps its name, and a new one is named after itself.
     pub fn adopt(&mut self, folder: Folder) -> (Name, &mut Entry) {
-        let named = |test: &dyn Fn(&Folder) -> bool| self.projects.iter().find(|(_, entry)| test(&entry.folder));
-        let known = named(&|old| old.path == folder.path).or_else(|| named(&|old| old.has_become(&folder)));
         let free = || Name::after(&folder.path, |name| self.projects.contains_key(name));
-        let name = known.map_or_else(free, |(name, _)| name.clone());
+        let name = self.find(&folder).map_or_else(free, |(name, _)| name.clone());
         let new = Entry { folder: folder.clone(), made_by_wgm: false, launch: None, wanted: false };
         let entry = self.projects.entry(name.clone()).or_insert(new);
         entry.made_by_wgm &= entry.folder.whereabouts() == Whereabouts::Present || entry.folder.has_become(&folder);
@@ -118,13 +108,18 @@ impl Registry {
         (name, entry)
     }
 
+    /// Under its path, or under the one that it had before it moved.
+    pub fn find(&self, folder: &Folder) -> Option<(&Name, &Entry)> {
+        self.at(&folder.path).or_else(|| self.projects.iter().find(|(_, entry)| entry.folder.has_become(folder)))
+    }
+
     pub fn at(&self, path: &Path) -> Option<(&Name, &Entry)> {
         self.projects.iter().find(|(_, entry)| entry.folder.path == path)
     }
-}
 
-fn path(host: &Host) -> PathBuf {
-    host.state_dir.join("registry.json")
+    pub(super) fn path(host: &Host) -> PathBuf {
+        host.state_dir.join("registry.json")
+    }
 }
 
 #[cfg(test)]
@@ -192,9 +187,9 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         let host = Host::scratch(root.path(), &[]);
         for (text, expected) in [("{\"version\":2}", "a newer wgm"), ("{", "is damaged")] {
-            write_atomic(&path(&host), text).unwrap();
+            write_atomic(&Registry::path(&host), text).unwrap();
             assert!(Registry::update(&host, |_| Ok(())).unwrap_err().to_string().contains(expected));
-            assert_eq!(fs::read_to_string(path(&host)).unwrap(), text);
+            assert_eq!(fs::read_to_string(Registry::path(&host)).unwrap(), text);
         }
     }
 }

@@ -137,7 +137,7 @@ pub fn main() -> ExitCode {
     }))
 }
 
-fn execute(mut command: Command, host: &Host, console: &Console) -> Result<u8> {
+fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
     if host.var("WGM_DEBUG").is_some() {
         tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(std::io::stderr).init();
     }
@@ -149,38 +149,41 @@ fn execute(mut command: Command, host: &Host, console: &Console) -> Result<u8> {
     }
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.context(|| "cannot start wgm's threads")?;
-    let report = command.run_flags().and_then(|flags| report::anchor(flags, host));
     // The command runs on this thread, so its blocking calls hold up no container's stream.
-    let code = runtime.block_on(async {
-        match command {
-            Command::Grill(flags) => run::run(Mode::Grill, &flags, host, console).await,
-            Command::Analyze(flags) => run::run(Mode::Analyze, &flags, host, console).await,
-            Command::Plan(flags) => run::run(Mode::Plan, &flags, host, console).await,
-            Command::Preflight(flags) => run::run(Mode::Preflight, &flags, host, console).await,
-            Command::Build(flags) => run::run(Mode::Build, &flags, host, console).await,
-            Command::Review(flags) => run::run(Mode::Review, &flags, host, console).await,
-            Command::Extract(flags) => run::run(Mode::Extract, &flags, host, console).await,
-            Command::Run(args) => run_file::run(*args, host, console).await,
-            Command::Swarm(args) => swarm::run(*args, host, console).await,
-            Command::Lint(args) => lint::run(*args, host, console).await,
-            Command::ValidateChecks(args) => validate_checks::run(*args, host, console).await,
-            Command::Migrate(args) => migrate::run(*args, host, console).await,
-            Command::Export(args) => export::run(*args, host, console).await,
-            Command::Report(args) => report::run(*args, &in_project(host), console).await,
-            Command::Dev(args) => dev::run(*args, host, console).await,
-            Command::Background(command) => background::run(command, host, console).await,
-            Command::Validate(args) => validate::run(args, host, console).await,
-            Command::Demo(args) => demo::run(args, host, console).await,
-            Command::Init(args) => init::run(*args, host, console).await,
-            Command::Doctor(args) => doctor::run(args, host, console).await,
-            Command::Trust(args) => trust::run(args, &in_project(host), console),
-            Command::Diff(args) => diff::run(&args, &in_project(host), console),
-            Command::Undo(args) => undo::run(&args, &in_project(host), console),
-            Command::PrintPrompt(args) => print_prompt::run(args, host, console),
-            Command::Devcontainer(command) => devcontainer::run(command, host, console).await,
-        }
-    });
+    let code = runtime.block_on(dispatch(command, host, console));
     runtime.shutdown_background();
+    code
+}
+
+async fn dispatch(mut command: Command, host: &Host, console: &Console) -> Result<u8> {
+    let report = command.run_flags().and_then(|flags| report::anchor(flags, host));
+    let code = match command {
+        Command::Grill(flags) => run::run(Mode::Grill, &flags, host, console).await,
+        Command::Analyze(flags) => run::run(Mode::Analyze, &flags, host, console).await,
+        Command::Plan(flags) => run::run(Mode::Plan, &flags, host, console).await,
+        Command::Preflight(flags) => run::run(Mode::Preflight, &flags, host, console).await,
+        Command::Build(flags) => run::run(Mode::Build, &flags, host, console).await,
+        Command::Review(flags) => run::run(Mode::Review, &flags, host, console).await,
+        Command::Extract(flags) => run::run(Mode::Extract, &flags, host, console).await,
+        Command::Run(args) => run_file::run(*args, host, console).await,
+        Command::Swarm(args) => swarm::run(*args, host, console).await,
+        Command::Lint(args) => lint::run(*args, host, console).await,
+        Command::ValidateChecks(args) => validate_checks::run(*args, host, console).await,
+        Command::Migrate(args) => migrate::run(*args, host, console).await,
+        Command::Export(args) => export::run(*args, host, console).await,
+        Command::Report(args) => report::run(*args, &in_project(host), console).await,
+        Command::Dev(args) => dev::run(*args, host, console).await,
+        Command::Background(command) => background::run(command, host, console).await,
+        Command::Validate(args) => validate::run(args, host, console).await,
+        Command::Demo(args) => demo::run(args, host, console).await,
+        Command::Init(args) => init::run(*args, host, console).await,
+        Command::Doctor(args) => doctor::run(args, host, console).await,
+        Command::Trust(args) => trust::run(args, &in_project(host), console),
+        Command::Diff(args) => diff::run(&args, &in_project(host), console),
+        Command::Undo(args) => undo::run(&args, &in_project(host), console),
+        Command::PrintPrompt(args) => print_prompt::run(args, host, console),
+        Command::Devcontainer(command) => devcontainer::run(command, host, console).await,
+    };
     if let Some((place, error)) = report.zip(code.as_ref().err()) {
         report::write_error(&place, error, host);
     }

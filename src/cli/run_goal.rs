@@ -18,10 +18,21 @@ pub async fn run(args: Args, invoked: &Host, console: &Console) -> Result<u8> {
     if !flags.run.dry_run {
         runner::goal::create_workspace(&goal.workspace, invoked)?;
     }
+    // Wherever it is started from, the run counts as the goal's. A supervisor's counts as its own project's.
+    let mut invocation = invoked.invocation.clone();
+    if !console.is_unattended {
+        invocation.folder.clone_from(&goal.folder);
+    }
     // A dry run creates nothing, so it may have no workspace to look at.
     let project = Project::open(if goal.workspace.is_dir() { &goal.workspace } else { &goal.folder })?;
     let settings = super::warned(goal::load(goal, &flags, invoked, &project, super::approval(console))?, console);
-    super::run::start(&settings, &flags, &Host { cwd: project.root().to_owned(), ..invoked.clone() }, console).await
+    super::run::start(
+        &settings,
+        &flags,
+        &Host { cwd: project.root().to_owned(), invocation, ..invoked.clone() },
+        console,
+    )
+    .await
 }
 
 /// In a goal's folder, a command that is about the project is about the workspace.

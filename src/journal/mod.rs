@@ -2,6 +2,7 @@
 
 mod check;
 mod event;
+mod glance;
 pub mod goal;
 pub mod graph;
 mod history;
@@ -9,20 +10,26 @@ mod ledger;
 mod logs;
 mod mode;
 mod outcome;
+mod presence;
 mod scoring;
 pub mod spec;
 mod store;
+mod tail;
 mod terms;
+mod transcript;
 mod usage;
 
 pub use check::{Check, CheckKind, StepResult, Verdict, Verification};
 pub use event::{Alert, Counters, Event, FORMAT, Feedback, Finished, Mark, Record, Row, Seat};
+pub use glance::{Features, Glance, Step};
 pub use history::{History, Span};
 pub use ledger::Ledger;
 pub use logs::{Log, Logs};
 pub use mode::Mode;
 pub use outcome::{Ending, Outcome};
+pub use presence::{Holder, Presence};
 pub use scoring::{Scored, Scoring};
-pub use store::{Journal, Lock, RunId, Store};
+pub use store::{Journal, Lock, Nameplate, RunId, Store};
 pub use terms::{PlanKind, Subject, Terms};
+pub use transcript::{Bookmark, Transcript};
 pub use usage::{Cost, Tokens, Usage};

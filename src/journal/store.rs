@@ -6,17 +6,22 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, Record};
+use super::tail::Landmarks;
+use super::{FORMAT, Holder, Presence, Record};
 use crate::digest;
 use crate::error::{Context, Error, Result};
-use crate::host::Host;
+use crate::host::{Host, Invocation};
+use crate::workspace::write_atomic;
 
 const KEPT_RUNS: usize = 200;
+const NAMEPLATE: &str = "project.json";
+const RUNNING: &str = "running";
+const STOPPING: &str = "stopping";
 
 /// Runs are numbered, not dated, so a clock that jumps cannot reorder them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RunId(pub(super) u64);
 
 impl RunId {
@@ -30,8 +35,18 @@ impl fmt::Display for RunId {
     }
 }
 
+#[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
+}
+
+/// Whose store it is, as of its last run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Nameplate {
+    pub project: PathBuf,
+    pub invocation: Invocation,
+    /// Its name in a swarm or a batch.
+    pub lane: Option<String>,
 }
 
 /// Held for as long as anything may change the project or its store. The kernel frees it however wgm ends.
@@ -42,28 +57,75 @@ pub struct Lock {
 impl Store {
     /// Touches nothing.
     pub fn of(host: &Host) -> Self {
-        let name = host.cwd.file_name().unwrap_or_default().to_string_lossy();
+        Self::for_project(&host.cwd, host)
+    }
+
+    pub fn for_project(project: &Path, host: &Host) -> Self {
+        let name = project.file_name().unwrap_or_default().to_string_lossy();
         let name: String =
             name.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '-').take(40).collect();
-        let key = digest::short(host.cwd.as_os_str().as_encoded_bytes());
+        let key = digest::short(project.as_os_str().as_encoded_bytes());
         Self { folder: host.state_dir.join("projects").join(format!("{name}-{key}")) }
+    }
+
+    pub fn all(host: &Host) -> impl Iterator<Item = Self> {
+        let entries = fs::read_dir(host.state_dir.join("projects")).into_iter().flatten().flatten();
+        entries.map(|entry| Self { folder: entry.path() })
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
+    pub fn make(&self) -> Result<()> {
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(self.folder.join("runs"));
+        made.map_err(|cause| self.unwritable(cause))
+    }
+
+    fn unwritable(&self, cause: io::Error) -> Error {
+        Error::config(format!("cannot write to wgm's state directory, {}", self.folder.display()))
+            .caused_by(cause)
+            .hint("Make it writable, or set XDG_STATE_HOME to a folder that is.")
+    }
+
+    /// Shows the run to `wgm status` and `wgm stop`, so the process must by now be listening for signals.
+    pub fn attend(&self, _: &Lock, host: &Host, lane: Option<&str>) -> Result<Option<Presence>> {
+        let plate =
+            Nameplate { project: host.cwd.clone(), invocation: host.invocation.clone(), lane: lane.map(str::to_owned) };
+        self.set_stopping(false);
+        let presence = Presence::take(&self.folder.join(RUNNING)).map_err(|cause| self.unwritable(cause))?;
+        // A path that is not UTF-8 has no JSON, and is no reason not to run.
+        serde_json::to_vec(&plate).map_or(Ok(()), |json| write_atomic(&self.folder.join(NAMEPLATE), json))?;
+        Ok(presence)
+    }
+
+    pub fn attendant(&self) -> Option<Holder> {
+        Presence::holder(&self.folder.join(RUNNING))
+    }
+
+    pub fn nameplate(&self) -> Option<Nameplate> {
+        serde_json::from_slice(&fs::read(self.folder.join(NAMEPLATE)).ok()?).ok()
+    }
+
+    /// Takes the project out of `wgm status` until it runs again. Its journals and snapshots stay.
+    pub fn remove_nameplate(&self) {
+        let _ = fs::remove_file(self.folder.join(NAMEPLATE));
+    }
+
+    /// For display only: a signal carries the request.
+    pub fn set_stopping(&self, stopping: bool) {
+        let path = self.folder.join(STOPPING);
+        let _ = if stopping { fs::write(path, "") } else { fs::remove_file(path) };
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.folder.join(STOPPING).exists()
+    }
+
     pub fn lock(&self) -> Result<Lock> {
         let path = self.folder.join("lock");
-        let open = || {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(self.folder.join("runs"))?;
-            File::options().append(true).create(true).open(&path)
-        };
-        let mut file = open().map_err(|cause| {
-            Error::config(format!("cannot write to wgm's state directory, {}", self.folder.display()))
-                .caused_by(cause)
-                .hint("Make it writable, or set XDG_STATE_HOME to a folder that is.")
-        })?;
+        self.make()?;
+        let mut file = File::options().append(true).create(true).open(&path).map_err(|cause| self.unwritable(cause))?;
         if let Err(TryLockError::WouldBlock) = file.try_lock().or_else(|_| {
             // A child of a killed run shares the lock for the instant before it starts its own program.
             std::thread::sleep(std::time::Duration::from_millis(100));
@@ -71,7 +133,7 @@ impl Store {
         }) {
             let holder = fs::read_to_string(&path).unwrap_or_default();
             return Err(Error::config(format!("another run holds this project's lock (process {})", holder.trim()))
-                .hint("Wait for it, or create the file STOP to end it after its current iteration."));
+                .hint("Wait for it, or end it after its current iteration with `wgm stop`."));
         }
         let noted = file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id()));
         noted.context(|| format!("cannot write {}", path.display()))?;
@@ -80,11 +142,7 @@ impl Store {
 
     /// Oldest first.
     pub fn runs(&self) -> Vec<RunId> {
-        let entries = fs::read_dir(self.folder.join("runs")).into_iter().flatten().flatten();
-        let number = |name: &str| name.strip_suffix(".jsonl")?.parse().ok();
-        let mut runs: Vec<_> = entries.filter_map(|entry| number(entry.file_name().to_str()?)).map(RunId).collect();
-        runs.sort_unstable();
-        runs
+        numbered(&self.folder.join("runs"), ".jsonl").into_iter().map(RunId).collect()
     }
 
     /// Passes each whole record to `visit`, and returns how many bytes those take. A crash may
@@ -136,17 +194,28 @@ impl Store {
         let path = self.path(run);
         let file =
             File::options().append(true).create(true).open(&path).and_then(|file| file.set_len(length).map(|()| file));
-        Ok(Journal { file: file.context(|| format!("cannot open the journal {}", path.display()))?, run, path, length })
+        let file = file.context(|| format!("cannot open the journal {}", path.display()))?;
+        Ok(Journal { file, landmarks: Landmarks::open(self, run), run, path, length })
     }
 
-    fn path(&self, run: RunId) -> PathBuf {
+    pub fn path(&self, run: RunId) -> PathBuf {
         self.folder.join("runs").join(format!("{run}.jsonl"))
     }
+}
+
+/// The numbers of a folder's files that are named by one, in order.
+pub(super) fn numbered(folder: &Path, suffix: &str) -> Vec<u64> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let number = |name: &str| name.strip_suffix(suffix)?.parse().ok();
+    let mut numbers: Vec<_> = entries.filter_map(|entry| number(entry.file_name().to_str()?)).collect();
+    numbers.sort_unstable();
+    numbers
 }
 
 pub struct Journal {
     pub run: RunId,
     file: File,
+    landmarks: Landmarks,
     path: PathBuf,
     length: u64,
 }
@@ -160,6 +229,7 @@ impl Journal {
             let _ = self.file.set_len(self.length);
             return Err(self.unwritable(cause));
         }
+        self.landmarks.note(&record.event, self.length);
         self.length += line.len() as u64;
         Ok(())
     }

@@ -46,6 +46,8 @@ pub struct Terms {
     pub max_iterations: Option<NonZeroU64>,
     pub max_runtime_ms: Option<u64>,
     pub max_cost: Option<Cost>,
+    /// Costs come from `--cost-cmd`, so they need not be dollars.
+    pub own_cost_unit: bool,
     pub max_tokens: Option<NonZeroU64>,
     /// Each guard that is armed, in words.
     pub guards: Vec<String>,

@@ -28,6 +28,11 @@ impl Cost {
         Self(self.0.saturating_mul(Decimal::from(tokens) / Decimal::from(1_000_000)))
     }
 
+    /// For display only.
+    pub fn to_f64(self) -> f64 {
+        self.0.try_into().unwrap_or(f64::MAX)
+    }
+
     pub fn saturating_sub(self, other: Self) -> Self {
         Self((self.0 - other.0).max(Decimal::ZERO))
     }

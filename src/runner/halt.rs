@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::error::{Context, Result};
 use crate::journal::{Ending, Outcome};
@@ -32,12 +33,20 @@ impl Cause {
 pub struct Halt {
     cause: watch::Sender<Option<Cause>>,
     signalled: Arc<OnceLock<Instant>>,
+    /// By `wgm stop`, which lets the current iteration finish.
+    pub stop_asked: CancellationToken,
+    in_background: bool,
 }
 
 impl Halt {
     /// Takes over the process's signals.
     pub fn listen(console: &Console) -> Result<Self> {
-        let halt = Self { cause: watch::Sender::new(None), signalled: Arc::default() };
+        let halt = Self {
+            cause: watch::Sender::new(None),
+            signalled: Arc::default(),
+            stop_asked: CancellationToken::new(),
+            in_background: console.is_unattended,
+        };
         let kinds = [
             ("SIGHUP", SignalKind::hangup()),
             ("SIGINT", SignalKind::interrupt()),
@@ -56,6 +65,9 @@ impl Halt {
                 std::process::exit(128 + i32::from(number));
             });
         }
+        let mut stops = signal(SignalKind::user_defined2()).context(|| "cannot listen for SIGUSR2")?;
+        let stop_asked = halt.stop_asked.clone();
+        tokio::spawn(async move { stops.recv().await.inspect(|()| stop_asked.cancel()) });
         halt.raise_after(
             console.closed.clone().cancelled_owned(),
             Cause::Signal { name: "a closed standard output", number: 13 },
@@ -77,6 +89,12 @@ impl Halt {
 
     pub fn cause(&self) -> Option<Cause> {
         *self.cause.borrow()
+    }
+
+    /// Whether this ending is only a pause. A background run gets SIGTERM from `wgm restart` and at a shutdown.
+    pub fn suspends(&self, ending: &Ending) -> bool {
+        let is_terminated = matches!(self.cause(), Some(Cause::Signal { name: "SIGTERM", .. }));
+        self.in_background && is_terminated && matches!(ending.outcome, Outcome::Aborted | Outcome::Error)
     }
 
     pub async fn wait(&self) -> Cause {

@@ -62,9 +62,9 @@ impl Outages {
             return Aftermath::End(ending);
         }
         let limit = settings.limits.engine_wait.unwrap_or(Duration::MAX);
-        match halt.or(tokio::time::timeout(limit, back(engine, host))).await {
-            Ok(Ok(engine)) => Aftermath::Resume(engine),
-            Ok(Err(_)) => leave(ending),
+        match halt.or(halt.stop_asked.run_until_cancelled(tokio::time::timeout(limit, back(engine, host)))).await {
+            Ok(Some(Ok(engine))) => Aftermath::Resume(engine),
+            Ok(_) => leave(ending),
             Err(Cause::Signal { name, number }) => Aftermath::End(aborted(name, number)),
             Err(Cause::Deadline) => Aftermath::End(ending),
         }

@@ -26,6 +26,7 @@ pub(super) fn declare(
         max_iterations,
         max_runtime_ms: max_runtime.map(|limit| limit.as_millis() as u64),
         max_cost,
+        own_cost_unit: settings.cost_cmd.is_some(),
         max_tokens,
         guards: [guards(settings), course.guards()].concat(),
         holdouts: settings.holdout_folders(&host.cwd),

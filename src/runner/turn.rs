@@ -192,6 +192,7 @@ impl Run<'_> {
         (self.halt.cause().map(|cause| self.halted(cause)))
             .or_else(|| self.policy.forbids_turn(&self.counters, self.unsettled(), self.recorder.runtime()))
             .or_else(stop)
+            .or_else(|| self.halt.stop_asked.is_cancelled().then(|| self.policy.asked_to_stop(&self.counters)))
     }
 
     pub(super) fn halted(&self, cause: Cause) -> Ending {

@@ -1,6 +1,7 @@
 //! The one way to the terminal. All text passes through [`Plain`].
 
 use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Plain, plain};
 use crate::error::Error;
 use crate::host::Host;
+use crate::journal::Transcript;
 use crate::sandbox::container::image::Progress;
 
 #[derive(Clone, Copy)]
@@ -41,6 +43,10 @@ pub struct Console {
     state: Arc<Mutex<State>>,
     /// Cancelled once nobody reads standard output.
     pub closed: CancellationToken,
+    /// It is that of a background run.
+    pub is_unattended: bool,
+    /// Transcripts, by folder, which get all that is printed through this clone.
+    copies: Vec<(PathBuf, Arc<Mutex<Sink>>)>,
 }
 
 struct State {
@@ -64,7 +70,7 @@ impl Sink {
     }
 
     fn bare(writer: impl Write + Send + 'static) -> Self {
-        Self { fancy: false, writer: Box::new(writer), plain: Plain::default(), mid_line: false }
+        Self { writer: Box::new(writer), fancy: false, plain: Plain::default(), mid_line: false }
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -99,12 +105,33 @@ impl Console {
         Self::with(Sink::bare(open()), Sink::bare(open()))
     }
 
+    /// Prints to the transcript alone.
+    pub fn unattended(transcript: Transcript) -> Self {
+        Self { is_unattended: true, ..Self::to(io::sink) }.keeping(transcript)
+    }
+
     fn with(out: Sink, err: Sink) -> Self {
-        let state = State { out, err, spinner: None };
-        Self { state: Arc::new(Mutex::new(state)), closed: CancellationToken::new() }
+        let state = Arc::new(Mutex::new(State { out, err, spinner: None }));
+        Self { state, closed: CancellationToken::new(), is_unattended: false, copies: Vec::new() }
+    }
+
+    /// One that also prints to the transcript, unless this one already does.
+    pub fn keeping(&self, transcript: Transcript) -> Self {
+        let mut console = self.clone();
+        if self.copies.iter().all(|(folder, _)| folder != transcript.folder()) {
+            console.copies.push((transcript.folder().to_owned(), Arc::new(Mutex::new(Sink::bare(transcript)))));
+        }
+        console
+    }
+
+    fn copy(&self, write: impl Fn(&mut Sink) -> io::Result<()>) {
+        for (_, sink) in &self.copies {
+            let _ = write(&mut sink.lock().unwrap_or_else(PoisonError::into_inner));
+        }
     }
 
     pub fn say(&self, tone: Tone, text: &str) {
+        self.copy(|sink| sink.line(tone, text));
         let mut state = self.state();
         let _ = state.err.end_line();
         self.note(state.out.line(tone, text));
@@ -120,10 +147,12 @@ impl Console {
 
     /// A piece of what a command printed.
     pub fn stdout(&self, bytes: &[u8]) {
+        self.copy(|sink| sink.output(bytes));
         self.note(self.state().out.output(bytes));
     }
 
     pub fn stderr(&self, bytes: &[u8]) {
+        self.copy(|sink| sink.output(bytes));
         let _ = self.state().err.output(bytes);
     }
 
@@ -142,6 +171,7 @@ impl Console {
 
     /// A line on standard error.
     pub fn aside(&self, tone: Tone, text: &str) {
+        self.copy(|sink| sink.line(tone, text));
         let mut state = self.state();
         let _ = state.out.end_line();
         let _ = state.err.line(tone, text);
@@ -149,6 +179,9 @@ impl Console {
 
     /// On a terminal, one line that shows the latest step. Elsewhere, every step.
     pub fn progress(&self, progress: Progress<'_>) {
+        if let Progress::Began(text) | Progress::Line(text) = progress {
+            self.copy(|sink| sink.line(Tone::Quiet, text));
+        }
         let mut state = self.state();
         if let (Progress::Line(line), Some(spinner)) = (&progress, &state.spinner) {
             return spinner.set_message(plain(line).replace('\n', " "));

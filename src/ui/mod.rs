@@ -4,6 +4,7 @@ mod attach;
 mod console;
 mod narrate;
 mod plain;
+pub mod standing;
 pub mod watch;
 
 pub use attach::attach;

@@ -1,15 +1,82 @@
 //! The commands that start runs in the background, and look at every run.
 
-use crate::error::{Error, Result};
+mod arguments;
+mod delete;
+mod logs;
+mod service;
+mod start;
+mod status;
+mod stop;
+
+use crate::background::{self, Standing, Supervisor, Survey};
+use crate::error::Result;
 use crate::host::Host;
-use crate::ui::Console;
+use crate::ui::{Console, watch};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the projects that `wgm start` knows
-    List,
+    /// Start a run in the background, where it outlives the terminal and resumes after a crash
+    Start(start::Args),
+    /// End a run, in the background or in another terminal, after its current iteration
+    Stop(stop::Args),
+    /// Cut a background run off and resume it, with its settings read again and its spend intact
+    Restart(start::Args),
+    /// Show where each run stands, or one in detail
+    Status(Target),
+    /// List the projects that have a name, and how each was last started
+    List(status::ListArgs),
+    /// Print what a project's runs have printed
+    Logs(logs::Args),
+    /// Follow every run and lane on a dashboard
+    Watch,
+    /// Forget a project's name, and keep its files
+    Delete(delete::Args),
+    /// Have background runs go on after a reboot
+    #[command(subcommand)]
+    Service(service::Command),
+    #[command(hide = true)]
+    Supervise(Supervisor),
+    #[command(hide = true)]
+    Work {
+        #[arg(long)]
+        fresh: bool,
+        #[arg(last = true, required = true)]
+        arguments: Vec<String>,
+    },
 }
 
-pub async fn run(_: Command, _: &Host, _: &Console) -> Result<u8> {
-    Err(Error::config("not built yet"))
+#[derive(clap::Args)]
+pub struct Target {
+    /// A project's name, or its folder
+    #[arg(value_name = "NAME|PATH")]
+    project: Option<String>,
+    /// Print the facts as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(command: Command, host: &Host, console: &Console) -> Result<u8> {
+    match command {
+        Command::Start(args) => start::run(args, false, host, console).await,
+        Command::Restart(args) => start::run(args, true, host, console).await,
+        Command::Stop(args) => stop::run(&args, host, console).await.map(|()| 0),
+        Command::Status(target) => status::run(&target, host, console).map(|()| 0),
+        Command::List(args) => status::list(&args, host, console).map(|()| 0),
+        Command::Logs(args) => logs::run(&args, host, console).await.map(|()| 0),
+        Command::Watch => watch::run(host).await,
+        Command::Delete(args) => delete::run(&args, host, console).map(|()| 0),
+        Command::Service(command) => service::run(&command, host, console).await.map(|()| 0),
+        Command::Supervise(supervisor) => supervisor.serve(host).await,
+        Command::Work { fresh, arguments } => {
+            let run = async |host: &Host, console: &Console| {
+                Box::pin(super::dispatch(arguments::command(arguments, fresh)?, host, console)).await
+            };
+            background::work(host, run).await
+        }
+    }
+}
+
+fn standing(target: Option<&str>, host: &Host) -> Result<Standing> {
+    let survey = Survey::take(host)?;
+    Ok(survey.standing(&survey.locate(target)?, 1))
 }

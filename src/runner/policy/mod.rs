@@ -132,6 +132,10 @@ impl Policy {
         self.ending(Outcome::Stopped, "Stop sentinel found".to_owned(), counters)
     }
 
+    pub fn asked_to_stop(&self, counters: &Counters) -> Ending {
+        self.ending(Outcome::Stopped, "Stopped by `wgm stop`".to_owned(), counters)
+    }
+
     /// What is left under the cost ceiling.
     pub fn budget(&self, counters: &Counters, unsettled: Spend) -> Option<Cost> {
         self.limits.max_cost.map(|limit| limit.saturating_sub(counters.cost + unsettled.cost.unwrap_or_default()))

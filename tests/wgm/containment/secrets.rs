@@ -126,5 +126,6 @@ fn host_of(machine: &Machine) -> Host {
         config_dir: machine.home.join(".config/wgm"),
         uid,
         gid,
+        invocation: wgm::host::Invocation { folder: machine.project.clone(), time: jiff::Timestamp::now() },
     }
 }

@@ -1,0 +1,148 @@
+//! Starting a background run, and telling any run to end.
+
+use std::path::Path;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use rustix::process::{Signal, kill_process};
+
+use super::shift::{Role, Shift};
+use super::supervisor::{say, tell};
+use super::{Folder, Launch, Order, Orders, Registry, Standing, Supervisor, Survey, Whereabouts};
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+use crate::journal::{Holder, Store, Transcript};
+
+const POLL: Duration = Duration::from_millis(40);
+
+pub enum Start {
+    /// An agent has been set to work, and the run may even have ended since.
+    UnderWay,
+    EndedEarly {
+        exit_code: u8,
+    },
+}
+
+/// Waits until the run is past all that could stop it at once, and passes on what it prints until then.
+pub async fn start(folder: Folder, launch: &Launch, fresh: bool, host: &Host, show: impl Fn(&[u8])) -> Result<Start> {
+    let (path, store) = (folder.path.clone(), Store::for_project(&folder.path, host));
+    let is_going = Survey::take(host)?.standing(&path, 1).state.is_alive();
+    Registry::update(host, |registry| {
+        // A run whose folder was moved under it still has the store of the old path.
+        let before = registry.find(&folder).map(|(_, entry)| Store::for_project(&entry.folder.path, host));
+        if is_going || before.iter().chain([&store]).flat_map(processes).next().is_some() {
+            return Err(already_running(&path));
+        }
+        before.filter(|before| before.folder() != store.folder()).inspect(Store::remove_nameplate);
+        let (_, entry) = registry.adopt(folder);
+        (entry.launch, entry.wanted) = (Some(launch.clone()), true);
+        store.make()
+    })?;
+    say(&store, &format!("started in the background: {launch}"));
+    let (mut output, began) = (Transcript::of(&store).end(), Timestamp::now());
+    let mut supervisor = Supervisor { fresh, ..Supervisor::new(&path, launch) }.spawn(launch, host)?;
+    loop {
+        let ended = tokio::time::timeout(POLL, supervisor.wait()).await.ok();
+        let ended = ended.transpose().context(|| "cannot wait for the supervisor")?;
+        if ended.is_some() && Role::Supervisor.holder(&store).is_some() {
+            return Err(already_running(&path));
+        }
+        let has_worked = Survey::take(host)?.standing(&path, 1).has_worked_since(began);
+        let printed = output.read();
+        let banner = memchr::memmem::find(&printed, b"\n=== wgm ");
+        show(&printed[..banner.unwrap_or(printed.len())]);
+        match ended {
+            _ if has_worked => return Ok(Start::UnderWay),
+            Some(status) if printed.is_empty() => {
+                return Ok(Start::EndedEarly { exit_code: status.code().map_or(1, |code| code as u8) });
+            }
+            _ => {}
+        }
+    }
+}
+
+fn already_running(path: &Path) -> Error {
+    Error::config(format!("a run is already going in {}", path.display()))
+        .hint("See it with `wgm status`, or end it with `wgm stop`.")
+}
+
+/// The supervisor comes first.
+fn processes(store: &Store) -> impl Iterator<Item = Holder> {
+    [Role::Supervisor.holder(store), Role::Worker.holder(store), store.attendant()].into_iter().flatten()
+}
+
+impl Standing {
+    /// Whether it was started by `wgm start`, and is still going.
+    pub fn is_in_background(&self) -> bool {
+        [Role::Supervisor, Role::Worker].into_iter().any(|role| role.holder(&self.store).is_some())
+    }
+
+    /// Does not wait. The lanes of a swarm or a batch are one process, so all of them hear it.
+    pub fn tell(&self, order: Order, host: &Host) -> Result<()> {
+        if order != Order::Suspend && self.registered {
+            Registry::update(host, |registry| {
+                let entries = registry.projects.values_mut().filter(|entry| entry.folder.path == self.path);
+                entries.for_each(|entry| entry.wanted = false);
+                Ok(())
+            })?;
+        }
+        // A supervisor passes it on. Told after its worker, it would take that one's end for a crash.
+        let supervisor = Role::Supervisor.holder(&self.store);
+        for Holder { pid } in supervisor.into_iter().chain(self.processes().filter(|_| supervisor.is_none())) {
+            let pid = pid.ok_or_else(|| {
+                Error::failed(format!("the run of {} is in another container, or on another machine", self.name))
+                    .hint("Stop it from there, or create the file STOP in the project.")
+            })?;
+            // Ctrl+Z may have put a foreground run to sleep.
+            match kill_process(pid, order.signal()).and_then(|()| kill_process(pid, Signal::CONT)) {
+                Ok(()) | Err(rustix::io::Errno::SRCH) => {}
+                failed => failed.context(|| format!("cannot signal the run of {}", self.name))?,
+            }
+        }
+        self.stores().for_each(|store| store.set_stopping(self.state.is_alive()));
+        Ok(())
+    }
+
+    /// Asks the kernel anew.
+    pub fn processes(&self) -> impl Iterator<Item = Holder> {
+        self.stores().flat_map(processes)
+    }
+
+    fn stores(&self) -> impl Iterator<Item = &Store> {
+        self.with_lanes().flat_map(|standing| [&standing.store, &standing.workspace])
+    }
+}
+
+pub async fn wait_until_ended(standing: &Standing) {
+    while standing.processes().next().is_some() {
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+/// Takes up the background runs that a shutdown cut off, and stays until they end, as a service manager expects.
+pub async fn resume_all(host: &Host, announce: impl Fn(&Standing)) -> Result<()> {
+    let (mut orders, survey) = (Orders::listen()?, Survey::take(host)?);
+    let mut supervisors = Vec::new();
+    for entry in survey.registry.projects.values().filter(|entry| entry.wanted) {
+        let standing = survey.standing(&entry.folder.path, 1);
+        // A foreground run may have brought it to an end since.
+        let is_open = |shift: &Shift| shift.is_unfinished() && standing.exit_code_since(shift.began).is_none();
+        if let Some(launch) = &entry.launch
+            && standing.folder == Whereabouts::Present
+            && !standing.state.is_alive()
+            && standing.shift.as_ref().is_some_and(is_open)
+        {
+            announce(&standing);
+            say(&standing.store, "taken up again by the service");
+            supervisors
+                .push(Supervisor { again: true, ..Supervisor::new(&standing.path, launch) }.spawn(launch, host)?);
+        }
+    }
+    loop {
+        tokio::select! {
+            _ = join_all(supervisors.iter_mut().map(|supervisor| supervisor.wait())) => return Ok(()),
+            _ = orders.next() => supervisors.iter().for_each(|supervisor| tell(supervisor, Order::Suspend)),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! `wgm start` and `wgm restart`.
+
+use serde_json::json;
+
+use super::{Target, arguments};
+use crate::background::{self, Folder, Launch, Order, Standing, Start, Survey, Whereabouts};
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::ui::Console;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// Those of a foreground run [default: the last ones, else `run GOAL.md` where there is one, else `build`]
+    #[arg(last = true, value_name = "ARGUMENTS")]
+    arguments: Vec<String>,
+}
+
+pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> Result<u8> {
+    let survey = Survey::take(host)?;
+    let located = survey.locate(args.target.project.as_deref());
+    let path =
+        located.map_err(|error| error.hint("A run's own arguments go after `--`, as in `wgm start -- build 5`."))?;
+    let standing = survey.standing(&path, 1);
+    let folder = folder(&standing)?;
+    // What was approved for one folder, such as --trust, does not pass to another that has taken its place.
+    let known = survey.registry.find(&folder).filter(|_| standing.folder != Whereabouts::Replaced);
+    let last = known.and_then(|(_, entry)| entry.launch.clone()).filter(|_| args.arguments.is_empty());
+    let launch = last.unwrap_or(Launch { arguments: args.arguments, ..Launch::default() });
+    let (arguments, fresh) = arguments::check(launch.arguments, path.join("GOAL.md").is_file())?;
+    let launch = Launch { arguments, ..launch }.under(host)?;
+
+    if restart && standing.state.is_alive() {
+        if !standing.is_in_background() {
+            return Err(Error::config(format!("{} is running in the foreground", standing.name))
+                .hint("End it with `wgm stop`, then use `wgm start`."));
+        }
+        standing.tell(Order::Suspend, host)?;
+        background::wait_until_ended(&standing).await;
+    }
+    let start = background::start(folder, &launch, fresh, host, |printed| console.stderr(printed)).await?;
+    let standing = Survey::take(host)?.standing(&path, 1);
+    let name = &standing.name;
+    match start {
+        _ if args.target.json => console.json(&json!(standing)),
+        Start::UnderWay => {
+            console.line(&format!("Started {name} in the background: {launch}"));
+            console
+                .line(&format!("Follow it with `wgm watch` or `wgm logs -f {name}`. End it with `wgm stop {name}`."));
+        }
+        Start::EndedEarly { .. } => {}
+    }
+    Ok(if let Start::EndedEarly { exit_code } = start { exit_code } else { 0 })
+}
+
+fn folder(Standing { name, path, folder, registered, .. }: &Standing) -> Result<Folder> {
+    match folder {
+        Whereabouts::Moved { to } if !path.exists() => {
+            Err(Error::config(format!("{name} has moved to {}", to.display()))
+                .hint("Start it once by its new path, and it keeps its name."))
+        }
+        Whereabouts::Missing if *registered => {
+            Err(Error::config(format!("{name} has been moved or deleted: there is no {}", path.display()))
+                .hint(format!("Start it by its new path, or forget it with `wgm delete {name}`.")))
+        }
+        _ => Folder::at(path),
+    }
+}

@@ -1,0 +1,39 @@
+//! `wgm stop`.
+
+use serde_json::json;
+
+use super::Target;
+use crate::background::{self, Order, Survey};
+use crate::error::Result;
+use crate::host::Host;
+use crate::ui::{Console, Tone};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    /// End the agent or the gate that is at work, as Ctrl+C would
+    #[arg(long)]
+    now: bool,
+}
+
+pub async fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
+    let before = super::standing(args.target.project.as_deref(), host)?;
+    let name = &before.name;
+    before.tell(if args.now { Order::StopNow } else { Order::Stop }, host)?;
+    if before.state.is_alive() && !args.now {
+        let text =
+            format!("{name} stops after its current iteration, even if you press Ctrl+C. --now ends it at once.");
+        console.aside(Tone::Quiet, &text);
+    }
+    background::wait_until_ended(&before).await;
+    let after = Survey::take(host)?.standing(&before.path, 1);
+    if args.target.json {
+        console.json(&json!(after));
+    } else if before.state.is_alive() {
+        console.line(&format!("{name} has ended: {}", after.state));
+    } else {
+        console.line(&format!("{name} is not running."));
+    }
+    Ok(())
+}

@@ -1,0 +1,257 @@
+//! Where projects stand, in words. `wgm status` prints them, and `wgm watch` draws them.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::{Tone, plain};
+use crate::background::{Standing, State, Whereabouts};
+use crate::journal::{Cost, Glance, Mark, Outcome, PlanKind};
+
+pub const COLUMNS: [&str; 7] = ["NAME", "STATE", "ITER", "PROGRESS", "SPENT", "AGO", "NOW"];
+
+const MAX_LINE: usize = 200;
+const MAX_CELL: usize = 60;
+const GAUGE_WIDTH: usize = 20;
+
+pub struct Row {
+    pub tone: Tone,
+    pub cells: [String; COLUMNS.len()],
+}
+
+/// A label, and one line about it.
+pub type Fact = (&'static str, String, Tone);
+
+/// Each project, then its lanes.
+pub fn rows(projects: &[Standing]) -> impl Iterator<Item = Row> {
+    projects
+        .iter()
+        .flat_map(|project| std::iter::once(row(project, "")).chain(project.lanes.iter().map(|it| row(it, "  "))))
+}
+
+fn row(project: &Standing, indent: &str) -> Row {
+    let run = project.run.as_ref();
+    let ceiling = run.and_then(|run| run.terms.max_cost).map(|most| format!("/{}", rounded(most))).unwrap_or_default();
+    let cells = [
+        Some(format!("{indent}{}", one_line(&project.name))),
+        Some(project.state.to_string()),
+        run.map(iteration),
+        progress(project),
+        project.cost().map(|cost| format!("{}{ceiling}", money(cost, project))),
+        project.updated().map(ago),
+        absence(project).or_else(|| news(project)).map(|text| one_line(&text)),
+    ];
+    Row { tone: tone(project), cells: cells.map(|cell| cut(cell.as_deref().unwrap_or("-"), MAX_CELL)) }
+}
+
+/// What it is, and how it was started.
+pub fn about(project: &Standing) -> Vec<Fact> {
+    let place = match (project.pid, project.supervisor_pid) {
+        (Some(pid), Some(supervisor)) => format!(", in the background (process {pid}, supervised by {supervisor})"),
+        (Some(pid), None) => format!(" (process {pid})"),
+        (None, _) => String::new(),
+    };
+    let facts = [
+        ("Project", Some(project.name.clone()), Tone::Heading),
+        ("Folder", Some(folder(&project.path, &project.folder)), Tone::Normal),
+        ("State", Some(format!("{}{place}", project.state)), tone(project)),
+        ("Command", project.command.as_ref().map(ToString::to_string), Tone::Normal),
+    ];
+    present(facts)
+}
+
+/// How its run is going.
+pub fn facts(project: &Standing) -> Vec<Fact> {
+    let (run, is_alive) = (project.run.as_ref(), project.state.is_alive());
+    let is_at_work = matches!(project.state, State::Running | State::Stopping);
+    let ending = run.and_then(|run| run.ending.as_ref()).filter(|_| !is_alive && project.problem.is_none());
+    let first_open =
+        project.tasks.as_ref().and_then(|tasks| Some(format!("{} (the first open one)", tasks.first_open.as_ref()?)));
+    let step = run.filter(|_| is_at_work).map(|run| format!("{}, for {}", run.step, ago(run.step_began)));
+    let all_pass = run.is_some_and(|run| run.gates.iter().all(|gate| gate.failure.is_none()));
+    let refused = run.map(|run| run.refused_hosts.iter().rev().cloned().collect::<Vec<_>>().join(", "));
+    present([
+        ("Problem", project.problem.clone(), Tone::Bad),
+        ("Ended", ending.map(|ending| ending.reason.clone()), tone(project)),
+        ("Run", run.map(|run| summary(run, project)), Tone::Normal),
+        ("Task", run.and_then(|run| run.task.clone()).or(first_open), Tone::Normal),
+        ("Step", step, Tone::Normal),
+        ("Features", run.and_then(|run| run.features).map(|features| features.to_string()), Tone::Normal),
+        ("Spent", spend(project), Tone::Normal),
+        ("Gates", run.map(gates), if all_pass { Tone::Good } else { Tone::Bad }),
+        ("Score", run.and_then(|run| trend(&run.scores)), Tone::Normal),
+        ("Refused", refused, Tone::Warning),
+    ])
+}
+
+fn present<const N: usize>(facts: [(&'static str, Option<String>, Tone); N]) -> Vec<Fact> {
+    let facts = facts.into_iter().filter_map(|(label, text, tone)| Some((label, one_line(&text?), tone)));
+    facts.filter(|(_, text, _)| !text.is_empty()).collect()
+}
+
+pub fn folder(path: &Path, whereabouts: &Whereabouts) -> String {
+    let note = gone(whereabouts).map(|note| format!(" ({note})")).unwrap_or_default();
+    one_line(&format!("{}{note}", path.display()))
+}
+
+/// Names, tasks and hosts are the agent's or the project's words, and must not pass for lines of wgm's.
+pub fn one_line(text: &str) -> String {
+    cut(plain(text).replace(['\n', '\t'], " ").trim(), MAX_LINE)
+}
+
+fn cut(text: &str, length: usize) -> String {
+    if text.chars().nth(length).is_some() { format!("{:.*}…", length - 1, text) } else { text.to_owned() }
+}
+
+fn gone(whereabouts: &Whereabouts) -> Option<String> {
+    match whereabouts {
+        Whereabouts::Present => None,
+        Whereabouts::Moved { to } => Some(format!("moved to {}", to.display())),
+        Whereabouts::Replaced => Some("replaced by another".to_owned()),
+        Whereabouts::Missing => Some("moved or deleted".to_owned()),
+    }
+}
+
+fn absence(project: &Standing) -> Option<String> {
+    gone(&project.folder).map(|note| format!("folder {note}"))
+}
+
+fn news(project: &Standing) -> Option<String> {
+    let run = project.run.as_ref();
+    project.problem.clone().or_else(|| match project.state {
+        State::Running | State::Stopping => run.map(|run| run.step.to_string()),
+        State::Outcome(_) => Some(run?.ending.as_ref()?.reason.clone()),
+        _ => None,
+    })
+}
+
+fn tone(project: &Standing) -> Tone {
+    match project.state {
+        _ if project.folder != Whereabouts::Present && project.registered => Tone::Warning,
+        State::Starting | State::Running => Tone::Normal,
+        State::Stopping | State::Restarting | State::CutOff => Tone::Warning,
+        State::Outcome(Outcome::Success) => Tone::Good,
+        State::Outcome(outcome) if outcome.is_orderly() => Tone::Quiet,
+        State::NeverRun | State::Ended => Tone::Quiet,
+        State::Outcome(_) | State::NotStarted | State::GaveUp | State::Unreadable => Tone::Bad,
+    }
+}
+
+fn iteration(run: &Glance) -> String {
+    format!("{}{}", run.iteration, run.terms.max_iterations.map(|limit| format!("/{limit}")).unwrap_or_default())
+}
+
+fn progress(project: &Standing) -> Option<String> {
+    let Some(run) = &project.run else {
+        let ended = project.lanes.iter().filter(|lane| matches!(lane.state, State::Outcome(_))).count();
+        return (!project.lanes.is_empty()).then(|| format!("{ended}/{} ended", project.lanes.len()));
+    };
+    (run.features.map(|it| format!("{}/{} verified", it.verified, it.total)))
+        .or_else(|| project.tasks.as_ref().map(|tasks| format!("{}/{} tasks", tasks.done, tasks.total)))
+        .or_else(|| run.scores.last().map(|score| format!("score {score}")))
+}
+
+fn summary(run: &Glance, project: &Standing) -> String {
+    let what = run.subject.as_ref().map(|subject| match subject.kind {
+        PlanKind::Markdown => format!(" ({})", subject.mode),
+        kind => format!(" ({kind})"),
+    });
+    let sign = |mark: &Mark| if *mark == Mark::Ok { '✓' } else { '✗' };
+    let results: String = run.results.iter().rev().take(10).rev().map(sign).collect();
+    let parts = [
+        Some(format!("{}{}", run.id, what.unwrap_or_default())),
+        Some(format!("iteration {} {results}", iteration(run)).trim_end().to_owned()),
+        project.tasks.as_ref().map(|tasks| format!("{} of {} tasks done", tasks.done, tasks.total)),
+        (project.restarts > 0).then(|| format!("restarts: {}", project.restarts)),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn spend(project: &Standing) -> Option<String> {
+    // Lanes share one ceiling.
+    let terms = &project.runs().next()?.terms;
+    let tokens = project.run.as_ref().map_or_else(|| project.runs().map(|run| run.tokens).sum(), |run| run.tokens);
+    let cost = match (project.cost(), terms.max_cost) {
+        (cost, Some(most)) => {
+            let cost = cost.unwrap_or_default();
+            Some(format!(
+                "{} {} of {}",
+                gauge(cost.to_f64() / most.to_f64()),
+                money(cost, project),
+                money(most, project)
+            ))
+        }
+        (cost, None) => cost.map(|cost| money(cost, project)),
+    };
+    let tokens = match terms.max_tokens {
+        Some(most) => Some(format!("{tokens} of {most} tokens")),
+        None => (tokens > 0).then(|| format!("{tokens} tokens")),
+    };
+    Some(cost.into_iter().chain(tokens).collect::<Vec<_>>().join(", "))
+}
+
+fn gauge(ratio: f64) -> String {
+    let full = (ratio.clamp(0.0, 1.0) * GAUGE_WIDTH as f64).round() as usize;
+    format!("{}{}", "█".repeat(full), "░".repeat(GAUGE_WIDTH - full))
+}
+
+fn money(cost: Cost, project: &Standing) -> String {
+    let unit = if project.runs().any(|run| run.terms.own_cost_unit) { "" } else { "$" };
+    format!("{unit}{}", rounded(cost))
+}
+
+fn rounded(cost: Cost) -> String {
+    format!("{:.2}", cost.to_f64()).trim_end_matches(".00").to_owned()
+}
+
+/// Failures come first, since the line may be cut.
+fn gates(run: &Glance) -> String {
+    let mut gates: Vec<_> = run.gates.iter().collect();
+    gates.sort_by_key(|gate| gate.failure.is_none());
+    let words = gates.iter().map(|gate| match &gate.failure {
+        Some(failure) => format!("✗ {} {failure}", cut(&gate.name, 30)),
+        None => format!("✓ {}", cut(&gate.name, 30)),
+    });
+    words.collect::<Vec<_>>().join("  ")
+}
+
+/// Scaled from the lowest to the highest, which it names.
+fn trend(scores: &[f64]) -> Option<String> {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let last = scores.last()?;
+    let (low, high) = scores.iter().fold((*last, *last), |(low, high), score| (low.min(*score), high.max(*score)));
+    if low == high {
+        return Some(last.to_string());
+    }
+    let bars: String = scores.iter().map(|score| BARS[((score - low) / (high - low) * 7.0).round() as usize]).collect();
+    Some(format!("{last}  {bars}  from {low} to {high}"))
+}
+
+fn ago(time: Timestamp) -> String {
+    match Timestamp::now().duration_since(time).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn odd_numbers_draw_without_a_panic() {
+        assert_eq!(trend(&[40.0, 70.0, 100.0]).unwrap(), "100  ▁▅█  from 40 to 100");
+        assert_eq!(trend(&[5.0, 5.0]).unwrap(), "5");
+        assert!(trend(&[f64::MIN, f64::MAX]).is_some() && trend(&[]).is_none());
+        let full = [f64::NAN, 0.5, 3.0, f64::INFINITY].map(|ratio| gauge(ratio).matches('█').count());
+        assert_eq!(full, [0, 10, 20, 20]);
+    }
+
+    #[test]
+    fn foreign_text_takes_one_line_and_drives_nothing() {
+        assert_eq!(one_line("a\x1b]0;title\x07\r\nb\u{9b}2J\t"), "a b2J");
+        assert_eq!(one_line(&"é".repeat(900)).chars().count(), MAX_LINE);
+    }
+}

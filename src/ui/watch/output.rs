@@ -1,0 +1,30 @@
+//! The last lines that a run has printed.
+
+use crate::journal::{Bookmark, Transcript};
+use crate::ui::plain;
+
+const KEPT_LINES: usize = 1000;
+const KEPT_BYTES: u64 = 128 << 10;
+
+/// Reads only the end, so a flood of output costs no more than a trickle.
+#[derive(Default)]
+pub struct Output {
+    /// The transcript's end, as last read.
+    seen: Option<Bookmark>,
+    pub lines: Vec<String>,
+}
+
+impl Output {
+    /// Whether there is anything new.
+    pub fn follow(&mut self, transcript: &Transcript) -> bool {
+        let now = Some(transcript.end());
+        if now == self.seen {
+            return false;
+        }
+        let mut mark = transcript.last(KEPT_LINES, KEPT_BYTES);
+        // The end may lie in two parts.
+        let text = plain(&String::from_utf8_lossy(&[mark.read(), mark.read()].concat()));
+        (self.seen, self.lines) = (now, text.lines().map(|line| line.replace('\t', "    ")).collect());
+        true
+    }
+}
