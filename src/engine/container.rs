@@ -133,8 +133,15 @@ impl Engine {
             let copy = if self.facts.kind == Kind::Podman { ",notmpcopyup" } else { "" };
             tmpfs.insert(text(path)?.to_owned(), format!("rw,exec,nosuid,nodev,size={temporary_bytes},{access}{copy}"));
         }
+        // Podman takes each namespace that is not named from containers.conf, which may share the host's.
+        let private = (self.facts.kind == Kind::Podman).then(|| "private".to_owned());
         let mut config = HostConfig {
             network_mode: Some("none".to_owned()),
+            // Any further mapping, such as `keep-id`, would make the user a stranger to the project's files.
+            userns_mode: (self.facts.kind == Kind::Podman || self.facts.remaps_users).then(|| "host".to_owned()),
+            pid_mode: private.clone(),
+            ipc_mode: private.clone(),
+            uts_mode: private,
             readonly_rootfs: Some(spec.user != User::OfImage),
             cap_drop: Some(vec!["ALL".to_owned()]),
             cap_add: (!capabilities.is_empty()).then(|| capabilities.iter().map(|&name| name.to_owned()).collect()),

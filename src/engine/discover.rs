@@ -55,7 +55,7 @@ impl Engine {
                 (service.address(), Some(service), Some(program))
             }
         };
-        let (api, served) = ping(&address).await?;
+        let (api, served) = ping(&address, host).await?;
         let facts = Facts::cached(&api, host, identity.as_deref(), &served).await.context(|| address.clone())?;
         let version = match facts.kind {
             _ if served < OLDEST_API => return Err(Error::config(format!("{address} is older than Docker 20.10"))),
@@ -76,7 +76,7 @@ pub async fn peek(host: &Host, preference: Preference) -> Option<Kind> {
     for candidate in candidates(host, preference) {
         let kind = match candidate {
             Candidate::Service(_) => Some(Kind::Podman),
-            Candidate::Address(address) => match ping(&address).await {
+            Candidate::Address(address) => match ping(&address, host).await {
                 Ok((api, _)) => api.version().await.ok().as_ref().map(super::facts::kind_of),
                 Err(_) => None,
             },
@@ -96,7 +96,17 @@ pub fn known_sockets(host: &Host) -> Vec<PathBuf> {
 }
 
 /// A client that names no API version, and the newest version that the engine serves.
-async fn ping(address: &str) -> Result<(Docker, ClientVersion)> {
+async fn ping(address: &str, host: &Host) -> Result<(Docker, ClientVersion)> {
+    let wants_tls = ["DOCKER_TLS_VERIFY", "DOCKER_TLS"].iter().any(|name| host.var(name).is_some());
+    match address.split_once("://") {
+        Some(("unix" | "http", _)) => {}
+        Some(("tcp", _)) if !wants_tls => {}
+        _ => {
+            return Err(Error::config(format!(
+                "{address}: wgm takes only unix:// and tcp:// without TLS, for an engine that sees this machine's files"
+            )));
+        }
+    }
     let api = Docker::connect_with_host(address).context(|| address)?;
     let info = api
         .clone()

@@ -22,6 +22,8 @@ pub struct Facts {
     pub memory_bytes: u64,
     /// Rootless engines ignore limits on memory, processes and CPU under cgroups v1.
     pub enforces_limits: bool,
+    /// Docker's `userns-remap`, under which no uid in a container is the calling user.
+    pub remaps_users: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,8 +70,8 @@ impl Facts {
         });
         let (info, version) = tokio::try_join!(raw.ping(), api.version()).context(|| "cannot describe the engine")?;
         let info: Info = serde_json::from_str(&info).context(|| "cannot describe the engine")?;
-        let rootless =
-            info.rootless || info.security_options.iter().flatten().any(|option| option.contains("name=rootless"));
+        let has = |name: &str| info.security_options.iter().flatten().any(|option| option.contains(name));
+        let rootless = info.rootless || has("name=rootless");
         let v2 = info.cgroup_version == "2";
         Ok(Self {
             kind: kind_of(&version),
@@ -83,6 +85,7 @@ impl Facts {
             version: version.version.unwrap_or_default(),
             memory_bytes: info.mem_total,
             enforces_limits: (v2 || !rootless) && info.memory_limit != Some(false) && info.pids_limit != Some(false),
+            remaps_users: has("name=userns"),
         })
     }
 

@@ -10,7 +10,7 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
 use super::{Engine, labels_with, status_of};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::Host;
 
 pub(super) const RECIPE_LABEL: &str = "wgm.recipe";
@@ -109,7 +109,8 @@ impl Engine {
             labels: Some(labels_with(RECIPE_LABEL, build.recipe)),
             buildargs: Some(proxies.into_iter().chain(build.args).collect()),
             target: build.target.unwrap_or_default(),
-            networkmode: build.network.map(str::to_owned),
+            // Docker refuses the host's network to a container whose users it remaps.
+            networkmode: build.network.filter(|name| *name != "host" || !self.facts.remaps_users).map(str::to_owned),
             nocache: !build.use_cache,
             rm: true,
             forcerm: true,
@@ -117,9 +118,22 @@ impl Engine {
         };
         let mut steps = self.api.build_image(options, None, Some(bollard::body_try_stream(build.context)));
         while let Some(step) = steps.next().await {
-            let step = step.map_err(|cause| self.error(format!("cannot build {}", build.tag), cause))?;
+            let step = step.map_err(|cause| with_way_out(self.error(format!("cannot build {}", build.tag), cause)))?;
             step.stream.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()).for_each(progress);
         }
         Ok(())
+    }
+}
+
+/// Two things that `docker build` has and the API lacks: BuildKit, and the logins that Docker's program keeps.
+fn with_way_out(error: Error) -> Error {
+    let text = error.to_string();
+    let says = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
+    if says(&["requires BuildKit", "Unknown flag: ", "unknown flag: "]) {
+        error.hint("wgm builds without BuildKit. Leave that option out of the file, or use Podman.")
+    } else if says(&["pull access denied", "unauthorized", "no basic auth credentials", "toomanyrequests"]) {
+        error.hint("wgm does not use your registry logins. Pull the image that FROM names yourself first.")
+    } else {
+        error
     }
 }

@@ -22,6 +22,16 @@ fn no_engine_never_falls_back_to_the_host() {
 }
 
 #[test]
+fn an_engine_behind_ssh_or_tls() {
+    let port = dead_registry();
+    for address in [format!("ssh://me@{port}"), format!("tcp://{port}")] {
+        let mut machine = Machine::host().with_var("DOCKER_HOST", &address).with_var("DOCKER_TLS_VERIFY", "1");
+        machine.vars.remove("WGM_DEVCONTAINER");
+        refused(&machine, &machine.run("build", "touch ran"), 2, "only unix:// and tcp:// without TLS", "its socket");
+    }
+}
+
+#[test]
 fn a_named_engine_is_never_swapped_for_the_other() {
     each_engine(|machine| {
         let (this, other) =

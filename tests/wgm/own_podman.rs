@@ -49,6 +49,15 @@ fn the_demo_needs_no_socket_no_image_and_no_registry() {
 }
 
 #[test]
+fn the_namespaces_that_podman_is_set_to_use_change_nothing() {
+    let machine = machine().with_var("WGM_DEVCONTAINER_IMAGE", "host");
+    let shared = "[containers]\nuserns = 'auto'\npidns = 'host'\nipcns = 'host'\nutsns = 'host'";
+    machine.write("../containers.conf", machine.read("../containers.conf").replace("[containers]", shared));
+    machine.wgm("devcontainer run -- sh -c 'echo $PPID > parent'").exits(0);
+    assert_eq!(machine.sh("cat parent; stat -c %u parent"), format!("1\n{}\n", machine.user().0));
+}
+
+#[test]
 fn a_failed_pull_of_the_base_offers_the_host_image() {
     machine().run("build 1", "true").exits(2).says(DEBIAN).says("--devcontainer-image host");
 }
