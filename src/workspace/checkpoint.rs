@@ -10,7 +10,9 @@ use crate::error::{Context, Error, Result};
 
 /// Each pass can bring to light what an ignore file of the agent's hid.
 const MAX_PASSES: usize = 8;
-const UNDER_WAY: [&str; 5] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+const UNDER_WAY: [&str; 3] = ["MERGE_HEAD", "rebase-merge", "rebase-apply"];
+/// These are no files in a repository that keeps its refs in tables.
+const PICKING: [&str; 2] = ["CHERRY_PICK_HEAD", "REVERT_HEAD"];
 
 impl Workspace {
     pub fn has_repository(&self) -> bool {
@@ -24,7 +26,9 @@ impl Workspace {
             return Ok(Vec::new());
         };
         let has_conflicts = !mirror.repo.call().args(["ls-files", "--unmerged"]).run()?.is_empty();
-        if has_conflicts || UNDER_WAY.iter().any(|mark| mirror.repo.git_dir.join(mark).exists()) {
+        let picked =
+            mirror.repo.call().args(["rev-list", "-1", "--ignore-missing"]).args(PICKING).args(["--"]).run()?;
+        if has_conflicts || !picked.is_empty() || UNDER_WAY.iter().any(|mark| mirror.repo.git_dir.join(mark).exists()) {
             return Err(Error::config("git is in the middle of a merge or a rebase, so wgm cannot commit")
                 .hint("Finish it or abort it. `git status` says how."));
         }

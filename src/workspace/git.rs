@@ -14,6 +14,9 @@ use crate::host::Host;
 /// Of git's own variables only these are passed on. The others would point it at another repository or index.
 const KEPT: [&str; 5] = ["GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_DIRECTORIES"];
 
+/// `GIT_CONFIG_GLOBAL` came with 2.32, and `rev-list --no-commit-header` with 2.33.
+const OLDEST: [u32; 2] = [2, 33];
+
 #[derive(Clone)]
 pub(super) struct Git {
     program: Option<PathBuf>,
@@ -38,9 +41,20 @@ impl Git {
         Self { program, vars: vars.into_iter().collect() }
     }
 
-    /// Runs no hook and no monitor, fetches nothing and asks nothing.
+    pub fn check_version(&self) -> Result<()> {
+        let said = self.at(Path::new("/")).args(["version"]).line()?;
+        let numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
+        if numbers.ge(OLDEST) {
+            return Ok(());
+        }
+        let [major, minor] = OLDEST;
+        Err(Error::config(format!("wgm needs git {major}.{minor} or later, and this is {said}")).hint("Upgrade git."))
+    }
+
+    /// Runs no hook and no monitor, fetches nothing and asks nothing. Its messages are in English, since wgm reads some.
     pub fn at(&self, folder: &Path) -> Call {
-        self.with_hooks_at(folder).config("core.hooksPath=/dev/null").env("GIT_LITERAL_PATHSPECS", "1")
+        let call = self.with_hooks_at(folder).config("core.hooksPath=/dev/null");
+        call.env("GIT_LITERAL_PATHSPECS", "1").env("LANGUAGE", "C")
     }
 
     pub fn with_hooks_at(&self, folder: &Path) -> Call {
@@ -48,13 +62,14 @@ impl Git {
         command.env_clear().envs(self.vars.iter().cloned()).current_dir(folder);
         command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")]);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Call { command, installed: self.program.is_some(), verb: String::new(), input: None }
-            .config("core.fsmonitor=false")
+        // Before 2.36, `false` would be the name of a program to run.
+        Call { command, installed: self.program.is_some(), verb: String::new(), input: None }.config("core.fsmonitor=")
     }
 
     /// For a bare repository that wgm made, which no setting of the user's should affect.
     pub fn own(&self, git_dir: &Path) -> Call {
-        self.at(git_dir).env("GIT_DIR", git_dir).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1")
+        let call = self.at(git_dir).env("GIT_DIR", git_dir).config("core.attributesFile=/dev/null");
+        call.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_ATTR_NOSYSTEM", "1")
     }
 }
 

@@ -165,11 +165,15 @@ impl Synthetic {
     }
 }
 
-/// Whether any commit, stash or reflog entry has one of these paths.
+/// Whether any commit, stash or reflog entry has one of these paths, or may have: a partial clone can lack its trees.
 pub(super) fn ever_held(mirror: &Mirror, paths: &[ProjectPath]) -> Result<bool> {
     let history = ["rev-list", "-1", "--all", "--reflog", "--full-history", "--"];
     let paths: Vec<_> = paths.iter().map(|path| mirror.repo.to_top(path)).collect();
-    Ok(!paths.is_empty() && !mirror.call().args(history).args(paths.iter().map(ProjectPath::as_path)).run()?.is_empty())
+    if paths.is_empty() {
+        return Ok(false);
+    }
+    let found = mirror.call().args(history).args(paths.iter().map(ProjectPath::as_path)).output()?;
+    Ok(!found.status.success() || !found.stdout.is_empty())
 }
 
 /// Finds a file that was only staged, or was committed under another name.

@@ -50,6 +50,7 @@ impl Repo {
         if !folder.ancestors().any(|above| above.join(".git").exists()) {
             return Ok(None);
         }
+        git.check_version()?;
         let ask = ["rev-parse", "--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-object-format"];
         let output = git.at(folder).env("LC_ALL", "C").args(ask).output()?;
         let said = String::from_utf8_lossy(&output.stderr);

@@ -4,6 +4,7 @@ mod checkpoints;
 mod commits;
 mod crashes;
 mod hostile;
+mod repositories;
 mod sandbox;
 mod snapshots;
 
