@@ -14,6 +14,8 @@ use crate::sandbox::container::project::Recipe;
 use crate::workspace::{Project, ProjectPath};
 
 const FILES: [&str; 2] = [".devcontainer/devcontainer.json", ".devcontainer.json"];
+/// The parser calls itself for each level and has no limit. No text has more levels than opening brackets.
+const MAX_BRACKETS: usize = 500;
 
 /// An image to build from the project's files, as the sandbox's.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +64,9 @@ impl Devcontainer {
         };
         let bad = |why: &str| Error::config(format!("{file} {why}"));
         let text = project.read_text(&file, Document::MAX_BYTES)?.unwrap_or_default();
+        if text.matches(['[', '{']).count() > MAX_BRACKETS {
+            return Err(bad(&format!("has more than {MAX_BRACKETS} opening brackets")));
+        }
         let keys: Keys = json5::from_str(&text).map_err(|cause| bad("cannot be read").caused_by(cause))?;
         // Paths start at the file's own folder.
         let folder = project.root().join(file.as_path().parent().unwrap_or(Path::new("")));

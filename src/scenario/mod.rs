@@ -1,7 +1,7 @@
 //! Holdout scenarios: user journeys that are played against the running software, and that its author never sees.
 
 mod expect;
-mod file;
+pub mod file;
 mod hearing;
 mod http;
 mod junit;
@@ -16,7 +16,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 mod vars;
-mod verdict;
+pub mod verdict;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -30,7 +30,12 @@ pub fn named_in(text: &str) -> impl Iterator<Item = String> + use<> {
 
 /// With a letter for each placeholder, so that the rest can be checked before there are values.
 pub fn blanked(text: &str) -> String {
-    placeholders(text).fold(text.to_owned(), |blanked, (place, _)| blanked.replace(&text[place], "x"))
+    let (mut blanked, mut from) = (String::new(), 0);
+    for (place, _) in placeholders(text) {
+        blanked.extend([&text[from..place.start], "x"]);
+        from = place.end;
+    }
+    blanked + &text[from..]
 }
 
 /// `$.items[0].id` as a JSON pointer.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use cap_std::fs::FileType;
-use globset::Glob;
+use globset::{Glob, GlobSet};
 use serde_json::Value;
 
 use crate::workspace::{Project, ProjectPath};
@@ -115,7 +115,7 @@ impl Folder {
             let room = MAX_DEPTH.saturating_sub(self.relative().iter().count());
             return std::iter::successors(Some(vec![self.clone()]), below).take(room + 1).flatten().collect();
         }
-        let Ok(glob) = Glob::new(part).map(|glob| glob.compile_matcher()) else { return Vec::new() };
+        let Ok(glob) = Glob::new(part).and_then(|glob| GlobSet::new([glob])) else { return Vec::new() };
         self.children().into_iter().filter(|child| glob.is_match(child.name())).collect()
     }
 }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::git::as_path;
 use super::{Project, ProjectPath};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const MAX_SIZE: u64 = 32 << 20;
+const MAX_PATHS: usize = 500_000;
 const PREFIX: &str = "manifest-";
 
 pub(super) fn path(iteration: u64) -> ProjectPath {
@@ -27,16 +28,24 @@ pub(super) fn read(
     manifest: &ProjectPath,
     prefix: Option<&ProjectPath>,
 ) -> Result<Vec<Vec<ProjectPath>>> {
-    let content = project.read(manifest, MAX_SIZE)?.unwrap_or_default();
+    parse(&project.read(manifest, MAX_SIZE)?.unwrap_or_default(), project.root(), prefix)
+}
+
+pub fn parse(content: &[u8], root: &Path, prefix: Option<&ProjectPath>) -> Result<Vec<Vec<ProjectPath>>> {
     let line_end = if content.contains(&b'\n') { b'\n' } else { b'\r' };
-    let lines = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&content).split(|&byte| byte == line_end);
+    let lines = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content).split(|&byte| byte == line_end);
     let lines = lines.filter(|line| line.trim_ascii().first().is_some_and(|&first| first != b'#'));
+    if lines.clone().nth(MAX_PATHS).is_some() {
+        return Err(Error::failed(format!("it lists more than {MAX_PATHS} paths")));
+    }
     let readings = |line: &[u8]| {
         let unquoted = unquote(line.trim_ascii());
         let spellings = [Some(line.trim_ascii()), Some(line.strip_suffix(b"\r").unwrap_or(line)), unquoted.as_deref()];
-        let paths = spellings.into_iter().flatten().map(as_path);
+        let mut spellings: Vec<_> = spellings.into_iter().flatten().collect();
+        spellings.dedup();
+        let paths = spellings.into_iter().map(as_path);
         let paths = paths.flat_map(|path| [Some(path), prefix.and_then(|prefix| path.strip_prefix(prefix).ok())]);
-        let inside = |path: &Path| ProjectPath::new(path).or_else(|| ProjectPath::from_user(project.root(), path));
+        let inside = |path: &Path| ProjectPath::new(path).or_else(|| ProjectPath::from_user(root, path));
         paths.flatten().filter_map(inside).collect()
     };
     Ok(lines.map(readings).collect())

@@ -13,7 +13,7 @@ mod fences;
 mod git;
 mod init;
 mod land;
-mod manifest;
+pub mod manifest;
 mod memo;
 mod mirror;
 mod objects;

@@ -45,7 +45,8 @@ impl ProjectPath {
         }
         // The project may be spelt through a symlink, as /tmp is on macOS. Links below it stay unresolved.
         let is_root = |above: &&Path| *above == root || above.canonicalize().is_ok_and(|real| real == root);
-        let spelling = full.ancestors().filter(is_root).last()?;
+        let from_the_top = full.ancestors().collect::<Vec<_>>().into_iter().rev();
+        let spelling = from_the_top.take_while(|above| root.starts_with(above) || above.exists()).find(is_root)?;
         Self::new(full.strip_prefix(spelling).ok()?)
     }
 

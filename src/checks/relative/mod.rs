@@ -16,13 +16,14 @@ mod vitest;
 
 use std::time::Duration;
 
+pub use junit::Reports;
+pub use reader::Reader;
 use regex::Captures;
 pub use results::{Regression, Results};
 
 use super::gate::{self, Ran};
 use crate::error::Result;
 use crate::sandbox::{Command, Env, Redactor, Session};
-use reader::Reader;
 
 /// A pattern that is part of the program.
 macro_rules! pattern {

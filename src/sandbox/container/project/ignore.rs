@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 
 use crate::error::{Error, Result};
 use crate::workspace::{Project, ProjectPath};
@@ -13,7 +13,8 @@ const MAX_BYTES: u64 = 1 << 20;
 
 struct Rule {
     text: String,
-    glob: GlobMatcher,
+    /// Unlike a single matcher, a set does not panic on a huge pattern.
+    glob: GlobSet,
     is_exception: bool,
 }
 
@@ -58,7 +59,7 @@ impl Rule {
         let (is_exception, pattern) = line.strip_prefix('!').map_or((false, line), |rest| (true, rest.trim()));
         let text = pattern.split('/').filter(|part| !["", "."].contains(part)).collect::<Vec<_>>().join("/");
         let pattern = text.replace('{', "\\{").replace('}', "\\}");
-        let glob = GlobBuilder::new(&pattern).literal_separator(true).build()?.compile_matcher();
+        let glob = GlobSet::new([GlobBuilder::new(&pattern).literal_separator(true).build()?])?;
         Ok(Self { text, glob, is_exception })
     }
 }
