@@ -1,7 +1,7 @@
 //! The four kinds of plan, each with the settings that only it has.
 
 use super::goal::GoalSettings;
-use super::graph::GraphSettings;
+use super::graph::{DevServer, GraphSettings};
 use super::spec::SpecSettings;
 use crate::journal::PlanKind;
 
@@ -22,6 +22,10 @@ impl Feed {
             Self::Spec(_) => PlanKind::Spec,
             Self::Goal(_) => PlanKind::Goal,
         }
+    }
+
+    pub fn dev_server(&self) -> Option<&DevServer> {
+        if let Self::Graph(graph) = self { graph.dev_server.as_ref() } else { None }
     }
 
     pub fn name(&self) -> Option<&str> {

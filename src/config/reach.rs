@@ -139,6 +139,15 @@ impl Screen<'_> {
                 format!("run the evaluator {command:?} on this machine, in {:?} with {env:?}", root.join(cwd))
             }));
         }
+        if let Some(server) = feed.as_ref().and_then(|(_, feed)| feed.dev_server())
+            && off
+            && !self.user_chose_host_gates
+        {
+            let commands = server.install.iter().chain([&server.command]);
+            self.found.extend(
+                commands.map(|run| format!("run {run:?} with {:?} on this machine, as the dev server", server.env)),
+            );
+        }
         let on_host = |key| move |command: &Command| Some(format!("run {:?} on this machine, as {key}", command.0));
         self.one(notify, &flags.notify, on_host("notify"));
         self.one(cost_cmd, &flags.cost_cmd, on_host("cost_cmd"));

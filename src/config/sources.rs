@@ -81,7 +81,7 @@ impl Sources {
         }
         match run {
             Some(run) => files.insert(0, run),
-            None => files.extend(super::graph::source(mode, flags, &files, host, project)?),
+            None => files.extend(super::graph::source(mode, flags, &files, host, project, warnings)?),
         }
         config_files.extend(files.iter().flat_map(|file| file.layer.config_files.iter().cloned()));
         files.extend(read(Location::Outside(host.config_dir.join("config.yml")), Kind::User)?);

@@ -13,7 +13,8 @@ pub use isolate::{RENDER_COMMAND, serve};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
-use crate::config::PROMPTS_DIR;
+use crate::config::graph::Override;
+use crate::config::{Feed, PROMPTS_DIR};
 use crate::error::{Error, Result};
 use crate::workspace::{Project, ProjectPath};
 
@@ -33,6 +34,7 @@ macro_rules! templates {
 const BUILT_IN: &[(&str, &str)] = templates![
     "grill.md", "analyze.md", "plan.md", "preflight.md", "build.md", "review.md", "extract.md",
     // Feature graphs.
+    "idea.md", "coder.md", "replanner.md", "gardener.md", "server.md", "gates.md",
 
     // Loop specs.
 
@@ -69,6 +71,17 @@ impl Prompts {
             overrides.insert(name, text.replace("\r\n", "\n"));
         }
         Self::compile(overrides)
+    }
+
+    /// Adds the prompts beside a graph's spec, which those of [`PROMPTS_DIR`] beat. Each keeps its path as its name, for errors.
+    pub fn with_those_of(mut self, feed: &Feed) -> Result<Self> {
+        let Feed::Graph(graph) = feed else { return Ok(self) };
+        for Override { template, file, text } in &graph.prompts {
+            let name = format!("./{file}");
+            self.overrides.entry((*template).to_owned()).or_insert_with(|| format!("{{% include {name:?} %}}"));
+            self.overrides.insert(name, text.clone());
+        }
+        Self::compile(self.overrides)
     }
 
     fn compile(overrides: Overrides) -> Result<Self> {
@@ -133,6 +146,7 @@ fn explain(mut error: &minijinja::Error, overrides: &Overrides) -> Error {
         error = inner;
     }
     let place = match error.name() {
+        Some(name) if let Some(path) = name.strip_prefix("./") => path.to_owned(),
         Some(name) if overrides.contains_key(name) => format!("{PROMPTS_DIR}/{name}"),
         name => format!("the template {}", name.unwrap_or("of this mode")),
     };

@@ -13,7 +13,6 @@ use crate::journal::{Ending, Feedback, Finished, Mode};
 use crate::prompt::{Context, Prompts};
 use crate::workspace::{Options, Project};
 
-#[allow(dead_code)]
 pub enum Next {
     /// With its title, where the host has picked it.
     Task(Option<String>),
@@ -56,6 +55,11 @@ pub(super) trait Course {
 
     /// Says whether there was progress, what the verifier is to look at, and whether the work is claimed done.
     fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()>;
+
+    /// The last word on the iteration, after every check and however far it got.
+    fn conclude(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether the iteration, now judged, needs [`Self::land`]. Whatever that must know is recorded here.
     fn must_land(&mut self, run: &mut Run<'_>, it: &Iteration, finished: &Finished) -> Result<bool> {

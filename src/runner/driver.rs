@@ -94,6 +94,9 @@ impl Run<'_> {
             // It is not the agent's failure, so it is left unfinished, to be begun again.
             return Err(ending.clone());
         }
+        if let Err(error) = course.conclude(self, &mut it) {
+            it.end(error.into());
+        }
         self.price(&mut it).await?;
         let finished = self.decide(&it);
         if !course.must_land(self, &it, &finished)? {

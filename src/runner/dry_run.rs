@@ -23,7 +23,8 @@ pub fn prompt(settings: &Settings, host: &Host) -> Result<String> {
     let manifest = settings.commits().then(|| Workspace::manifest(1).to_string());
     let context = Context { settings, iteration: 1, manifest: manifest.as_deref(), failure: None, scoring: None };
     let project = Project::open(&host.cwd)?;
-    let prompt = course::of(settings, host, &project)?.prompt(&Prompts::load(&project)?, &context)?;
+    let prompt = course::of(settings, host, &project)?
+        .prompt(&Prompts::load(&project)?.with_those_of(&settings.feed)?, &context)?;
     Ok(secrets::redactor(settings, host).redact(&prompt))
 }
 

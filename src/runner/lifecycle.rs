@@ -37,7 +37,7 @@ pub(super) const HURRIED_CLOSE: Duration = Duration::from_millis(1400);
 /// An error means that the run never began, so one that could be resumed still can be.
 pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Console) -> Result<Ending> {
     let project = Project::open(&host.cwd)?.with_holdouts(workspace::holdouts(settings));
-    let prompts = Prompts::load(&project)?;
+    let prompts = Prompts::load(&project)?.with_those_of(&settings.feed)?;
     let suite = holdouts::suite(settings, host)?;
     Crew::check_ceilings(Some(crew), settings)?;
     let mut course = course::of(settings, host, &project)?;

@@ -19,6 +19,20 @@ impl Workspace {
         !self.mirrors.is_empty()
     }
 
+    /// Whether no agent may change it.
+    pub fn is_protected(&self, path: &ProjectPath) -> bool {
+        self.camera.rules.protected.covers(path)
+    }
+
+    /// The subjects of the latest commits to the project, newest first.
+    pub fn subjects(&self, count: usize) -> Result<Vec<String>> {
+        let Some(mirror) = self.mirrors.first() else { return Ok(Vec::new()) };
+        let Some(head) = mirror.repo.head()?.commit else { return Ok(Vec::new()) };
+        let list = ["rev-list", "--no-commit-header", "--format=%s", &format!("-{count}"), &head, "--"];
+        let listed = mirror.call().args(list).args(mirror.repo.prefix.iter().map(ProjectPath::as_path)).line()?;
+        Ok(listed.lines().map(str::to_owned).collect())
+    }
+
     /// Commits what the user had left uncommitted, and returns the commits. What is staged gets one of its own, since
     /// it may be a version that no file holds. No file changes.
     pub fn checkpoint(&mut self) -> Result<Vec<String>> {
@@ -90,8 +104,7 @@ impl Workspace {
         for _ in 0..MAX_PASSES {
             let deltas = tree::diff(&self.snapshots.objects, Some(self.camera.record.tree), Some(then.tree));
             let changed = deltas.context(|| "cannot compare two snapshots")?.into_iter().map(|delta| delta.path);
-            let is_operators =
-                |path: &ProjectPath| self.camera.rules.protected.covers(path) || committed.contains(path);
+            let is_operators = |path: &ProjectPath| self.is_protected(path) || committed.contains(path);
             let (kept, mut chosen): (Vec<_>, Vec<_>) = changed.partition(is_operators);
             chosen.retain(|path| !kept.iter().any(|kept| kept.starts_with(path)));
             // Ignored files that the agent deleted come back too.

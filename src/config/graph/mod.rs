@@ -1,20 +1,177 @@
 //! A feature graph's settings, from ralph.config.json.
 
-use super::Flags;
-use super::sources::Source;
-use crate::error::Result;
+mod keys;
+mod prompts;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use prompts::Override;
+
+use super::layer::Layer;
+use super::reach::is_sensitive;
+use super::scalar::{Count, Span, Switch};
+use super::sources::{Source, variable};
+use super::{Feed, Flags, Location};
+use crate::agent::Tier;
+use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
-use crate::workspace::Project;
+use crate::plan::graph::Unlock;
+use crate::workspace::{Project, ProjectPath};
+
+pub const CONFIG_FILE: &str = "ralph.config.json";
+pub const FEATURES_FILE: &str = "features.json";
+const AGENT_TIMEOUT_MS: u64 = 30 * 60 * 1000;
 
 #[derive(Clone, Debug)]
-pub struct GraphSettings {}
+pub struct GraphSettings {
+    pub file: ProjectPath,
+    /// Where the PRD, the spec and the prompts are. `None` is the project's root.
+    pub spec_dir: Option<ProjectPath>,
+    /// How often a feature is tried again before it is blocked.
+    pub retries: u64,
+    pub unlock: Unlock,
+    pub replan_every: Option<NonZeroU64>,
+    pub garden_every: Option<NonZeroU64>,
+    /// The coder's, or in plan mode the planner's.
+    pub tier: Tier,
+    pub gardener_tier: Tier,
+    pub dev_server: Option<DevServer>,
+    pub prompts: Vec<Override>,
+    pub idea: Option<String>,
+    pub prd_only: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DevServer {
+    /// Both are bash.
+    pub command: String,
+    pub install: Option<String>,
+    pub port: u16,
+    pub ready_path: String,
+    pub timeout: Duration,
+    pub env: BTreeMap<String, String>,
+}
+
+impl DevServer {
+    pub const DEFAULT_COMMAND: &str = "npm run dev";
+}
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Feature graph")]
-pub struct GraphFlags {}
+pub struct GraphFlags {
+    /// For `wgm plan`: turn this idea into a PRD, a spec and a feature graph
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub idea: Option<String>,
+    /// Stop after the PRD, so that you can edit it first
+    #[arg(long, requires = "idea")]
+    pub prd_only: bool,
+    /// For a command that is about the graph, even beside a Markdown plan.
+    #[arg(skip)]
+    pub always: bool,
+}
+
+impl GraphSettings {
+    pub fn in_spec_dir(&self, name: &'static str) -> ProjectPath {
+        self.spec_dir.as_ref().and_then(|folder| folder.join(name)).unwrap_or_else(|| ProjectPath::fixed(name))
+    }
+
+    /// The graph that the user has named, or else the one in the specDir.
+    pub fn file(project: &Project, named: Option<&Path>) -> Result<ProjectPath> {
+        let Some(named) = named else { return keys::read(project, Mode::Build).map(|(graph, _)| graph.file) };
+        ProjectPath::from_user(project.root(), named).filter(|_| !is_sensitive(project.root(), named)).ok_or_else(
+            || {
+                Error::config(format!("the feature graph {named:?} is outside the project's own files"))
+                    .hint("Move it into the project, since its statuses are committed with the code.")
+            },
+        )
+    }
+}
 
 /// The project's graph as a source of settings, if this run is to follow one. `stronger` are the files read so far.
-pub(super) fn source(_: Mode, _: &Flags, _stronger: &[Source], _: &Host, _: &Project) -> Result<Option<Source>> {
-    Ok(None)
+pub(super) fn source(
+    mode: Mode,
+    flags: &Flags,
+    stronger: &[Source],
+    host: &Host,
+    project: &Project,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Source>> {
+    let named = (flags.run.plan.clone().or_else(|| host.var("WGM_PLAN").map(PathBuf::from)))
+        .or_else(|| stronger.iter().find_map(|file| file.layer.plan.clone()));
+    if !is_wanted(mode, &flags.graph, named.as_deref(), project)? {
+        return Ok(None);
+    }
+    let (mut graph, mut layer) = keys::read(project, mode)?;
+    let has_config = layer.gates.is_some();
+    if let Some(named) = named.filter(|named| is_json(named)) {
+        graph.file = GraphSettings::file(project, Some(&named))?;
+    }
+    let name = if has_config { CONFIG_FILE.to_owned() } else { graph.file.to_string() };
+    // The modes that only read take the graph for a plan in prose.
+    if mode.is_read_only() {
+        let layer = Layer { plan: Some(graph.file.as_path().to_owned()), ..Layer::default() };
+        return Ok(Some(Source { name, in_project: true, layer }));
+    }
+    if let Some(file) = stronger.iter().find(|file| has_config && mode == Mode::Build && file.layer.gates.is_some()) {
+        warnings.push(format!("the gates of {CONFIG_FILE} are not run, because {} lists the gates", file.name));
+    }
+
+    (graph.idea, graph.prd_only) = (flags.graph.idea.clone(), flags.graph.prd_only);
+    graph.prompts = prompts::read(project, &graph.in_spec_dir("prompts"), warnings)?;
+    layer.config_files = protected(&graph, mode);
+    (layer.require_done, layer.commit) = (Some(Switch(true)), Some(Switch(true)));
+    // Attempts and the stall limit take the breaker's place.
+    layer.limits.max_consecutive_failures = Some(Count(0));
+    let timeout = variable::<Count>(host, "RALPH_AGENT_TIMEOUT_MS")?.map_or(AGENT_TIMEOUT_MS, |count| count.0);
+    layer.limits.agent_timeout = Some(Span(Duration::from_millis(timeout)));
+    layer.feed = Some((Location::Project(graph.file.clone()), Feed::Graph(Box::new(graph))));
+    Ok(Some(Source { name, in_project: true, layer }))
+}
+
+fn is_wanted(mode: Mode, flags: &GraphFlags, named: Option<&Path>, project: &Project) -> Result<bool> {
+    let exists = |path| project.exists(&ProjectPath::fixed(path));
+    let refuse = |why: &str| Err(Error::config(why).hint("Run: wgm plan --idea \"what you want\""));
+    match (mode, &flags.idea) {
+        (Mode::Plan, Some(idea)) if idea.trim().is_empty() => refuse("--idea is empty"),
+        (Mode::Plan, Some(_)) if named.is_some_and(|named| !is_json(named)) => {
+            Err(Error::config("--idea writes a feature graph, and the plan that is named is no .json file")
+                .hint("Pass --plan with a .json file, or use --request for a Markdown plan."))
+        }
+        (Mode::Plan, Some(_)) => Ok(true),
+        (_, Some(_)) => refuse("--idea is for `wgm plan`"),
+        (Mode::Plan, None) if named.is_some_and(is_json) => refuse("a feature graph is planned from an idea"),
+        _ if flags.always => Ok(true),
+        _ if !mode.needs_plan() => Ok(false),
+        _ => Ok(named.map_or_else(
+            || {
+                let has_markdown = exists("IMPLEMENTATION_PLAN.md") || exists(".wgm/IMPLEMENTATION_PLAN.md");
+                !has_markdown && (exists(CONFIG_FILE) || exists("specs/phase1/features.json"))
+            },
+            is_json,
+        )),
+    }
+}
+
+fn is_json(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+}
+
+/// A whole folder is one mount, which outlasts each rewrite of the graph in it. The next container can then be one
+/// that was started ahead.
+fn protected(graph: &GraphSettings, mode: Mode) -> Vec<ProjectPath> {
+    let mut paths = vec![ProjectPath::fixed(CONFIG_FILE)];
+    match &graph.spec_dir {
+        _ if mode == Mode::Plan => paths.push(graph.in_spec_dir("prompts")),
+        Some(folder) => paths.push(folder.clone()),
+        None => paths.extend(["PRD.md", "app_spec.txt", "prompts"].map(ProjectPath::fixed)),
+    }
+    let is_covered = paths.iter().any(|path| graph.file.starts_with(path));
+    paths.extend((!is_covered && (mode != Mode::Plan || graph.prd_only)).then(|| graph.file.clone()));
+    paths
 }

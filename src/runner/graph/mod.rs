@@ -1,12 +1,43 @@
-//! A feature graph on the loop.
+//! A feature graph on the loop: the host picks the feature, and keeps or reverts each iteration whole.
+
+mod answer;
+mod build;
+mod decision;
+mod file;
+mod idea;
+mod landing;
+mod tending;
+
+use minijinja::{Value, context};
 
 use super::course::Course;
 use crate::config::Settings;
 use crate::config::graph::GraphSettings;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::Host;
+use crate::journal::Mode;
 use crate::workspace::Project;
 
-pub(super) fn course(_: &GraphSettings, _: &Settings, _: &Host, _: &Project) -> Result<Box<dyn Course>> {
-    Err(Error::config("not built yet"))
+pub(super) fn course(
+    graph: &GraphSettings,
+    settings: &Settings,
+    _: &Host,
+    project: &Project,
+) -> Result<Box<dyn Course>> {
+    Ok(match settings.mode {
+        Mode::Plan => Box::new(idea::Idea::new(graph, project)?),
+        _ => Box::new(build::Features::read(graph, settings, project)?),
+    })
+}
+
+/// What every template of a graph is told.
+fn documents(graph: &GraphSettings) -> Value {
+    let [prd, spec] = ["PRD.md", "app_spec.txt"].map(|name| graph.in_spec_dir(name).to_string());
+    context! { prd, spec }
+}
+
+/// For a title, a commit's subject or a line of a prompt.
+fn one_line(text: &str, limit: usize) -> String {
+    let text = crate::ui::plain(text);
+    text.split_whitespace().flat_map(|word| word.chars().chain([' '])).take(limit).collect::<String>().trim_end().into()
 }

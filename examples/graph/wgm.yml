@@ -1,0 +1,2 @@
+agent: {command: bash script/agent.sh}
+protect: [script]

@@ -1,0 +1,94 @@
+use super::*;
+use crate::agent::AgentSpec;
+use crate::config::Settings;
+use crate::config::tests::Fixture;
+
+fn with(config: &str) -> Fixture {
+    let fixture = Fixture::new(&[]);
+    fixture.write(CONFIG_FILE, config);
+    fixture
+}
+
+fn load(fixture: &Fixture, args: &str) -> (Settings, GraphSettings) {
+    let settings = fixture.load(Mode::Build, args).unwrap().settings;
+    let Feed::Graph(graph) = settings.feed.clone() else { panic!("no graph") };
+    (settings, *graph)
+}
+
+fn gates(settings: &Settings) -> Vec<(&str, bool)> {
+    settings.gates.iter().map(|gate| (&*gate.run, gate.relative)).collect()
+}
+
+#[test]
+fn an_empty_config_has_the_defaults_and_the_users_own_agent() {
+    let (settings, graph) = load(&with("\u{feff}{\"unknown\": 1}\r\n"), "");
+    assert_eq!(gates(&settings), [("npx tsc --noEmit", false), ("npm test", true)]);
+    let limits = [
+        settings.limits.max_changed_files,
+        settings.limits.max_changed_lines,
+        settings.limits.max_no_progress_iterations,
+    ];
+    assert_eq!(limits, [40, 3000, 8].map(NonZeroU64::new));
+    assert!(settings.verify && settings.require_done && settings.agent.is_none() && settings.roles.verifier.is_none());
+    assert_eq!((graph.file.to_string(), graph.retries), ("specs/phase1/features.json".into(), 2));
+    assert_eq!(graph.dev_server.map(|server| (server.command, server.port)), Some(("npm run dev".into(), 3000)));
+    assert!(settings.config_files.contains(&ProjectPath::fixed("specs/phase1")));
+}
+
+#[test]
+fn keys_become_settings_and_flags_beat_them() {
+    let fixture = with(
+        r#"{"specDir": "./", "roles": {"coder": {"adapter": "claude", "model": "opus", "permissionTier": "edit"},
+          "verifier": {"adapter": "Codex"}, "gardener": {"adapter": "aider"}},
+        "gates": {"typecheck": false, "test": {"command": "pytest"}, "build": {"command": "make", "timeoutMs": 1500}, "diff": false},
+        "budgets": {"maxCostUsd": 2.5, "maxIterations": 7, "maxWallClockMinutes": 0.5}, "devServer": {"enabled": false}}"#,
+    );
+    let (settings, graph) = load(&fixture, "3");
+    assert_eq!(gates(&settings), [("pytest", false), ("make", false)]);
+    assert_eq!(settings.gates[1].timeout, Some(Duration::from_millis(1500)));
+    assert_eq!(settings.agent, Some(AgentSpec::adapter("claude", Some("opus".into()))));
+    assert_eq!((settings.roles.verifier, settings.roles.gardener), (Some(AgentSpec::adapter("codex", None)), None));
+    let limits = settings.limits;
+    assert_eq!((limits.max_iterations, limits.max_changed_files), (NonZeroU64::new(3), None));
+    assert_eq!((limits.max_cost, limits.max_runtime), ("2.5".parse().ok(), Some(Duration::from_secs(30))));
+    assert_eq!((graph.file.to_string(), graph.tier, graph.dev_server), ("features.json".into(), Tier::Edit, None));
+    assert_eq!(load(&fixture, "--agent codex").0.model, None);
+}
+
+#[test]
+fn every_fault_is_reported_with_its_line() {
+    let config = r#"{"version": 1, "specDir": "../out",
+        "roles": {"coder": {"model": "-x"}},
+        "gates": {"test": true, "diff": {"maxFiles": 0}},
+        "budgets": {"maxCostUsd": 0},
+        "notifications": [{"type": "webhook", "url": "file:///x", "events": ["done"]}]}"#;
+    let error = with(config).load(Mode::Build, "").unwrap_err().to_string();
+    let expected = [
+        "has 10 faults",
+        ":1: specDir must be a folder in the project",
+        ":2: roles.coder.adapter is missing",
+        ":3: gates.test must be an object, not true",
+        ":3: gates.diff.maxLines is missing",
+        ":4: budgets.maxCostUsd must be a number above 0, not 0",
+        ":5: notifications[0].url must be an http or https URL",
+    ];
+    assert!(expected.iter().all(|fault| error.contains(fault)), "{error}");
+}
+
+#[test]
+fn a_webhook_needs_approval() {
+    let fixture = with(r#"{"notifications": [{"type": "desktop"}, {"type": "webhook", "url": "http://127.0.0.1/x"}]}"#);
+    assert!(fixture.load(Mode::Build, "").unwrap_err().to_string().contains("ralph.config.json: send notifications"));
+    assert_eq!(load(&fixture, "--untrusted").0.observers.notifications.len(), 1);
+}
+
+#[test]
+fn a_markdown_plan_comes_first_and_the_gates_of_wgm_yml_are_not_silently_preferred() {
+    let fixture = with("{}");
+    fixture.write("IMPLEMENTATION_PLAN.md", "# Plan").write("wgm.yml", "gates: [make]");
+    assert!(matches!(fixture.load(Mode::Build, "").unwrap().settings.feed, Feed::Markdown));
+    let loaded = fixture.load(Mode::Build, "--plan features.json").unwrap();
+    assert_eq!(gates(&loaded.settings), [("make", false)]);
+    assert_eq!(loaded.warnings, ["the gates of ralph.config.json are not run, because wgm.yml lists the gates"]);
+    assert!(loaded.settings.config_files.contains(&ProjectPath::fixed("features.json")));
+}

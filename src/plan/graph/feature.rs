@@ -1,0 +1,98 @@
+//! One entry of features.json.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::json::{Object, indented};
+use crate::error::{Context, Result};
+use crate::journal::graph::{Proof, Standing, Status};
+
+/// Inside the top object and its list.
+const DEPTH: usize = 2;
+const STATUSES: [(&str, Status); 5] = [
+    ("pending", Status::Pending),
+    ("in_progress", Status::InProgress),
+    ("blocked", Status::Blocked),
+    ("passed", Status::Passed),
+    ("verified", Status::Verified),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Feature {
+    pub id: String,
+    pub category: String,
+    pub priority: i64,
+    pub description: String,
+    pub steps: Vec<String>,
+    pub depends_on: Vec<String>,
+    pub standing: Standing,
+    /// As the file has it, with the keys that wgm does not know. Writing a graph only joins these.
+    pub(super) text: String,
+}
+
+impl Feature {
+    /// A bad field is noted as a fault and gets its default, so that the rest can still be checked.
+    pub(super) fn read(entry: &mut Object) -> Self {
+        let id = entry.text("id");
+        if let Some(id) = &id {
+            entry.label = format!("feature {id:?}: ");
+        }
+        entry.require(&["id", "description", "priority"]);
+        let is_misspelt = |key: &&String| key.to_lowercase().replace(['_', '-', ' '], "") == "dependson";
+        if let Some(key) = entry.fields.keys().find(is_misspelt).filter(|_| !entry.fields.contains_key("depends_on")) {
+            entry.fault(key, "would be ignored; write depends_on");
+        }
+        let record = "an object with the texts `verdict` and `at`";
+        Self {
+            id: id.unwrap_or_default(),
+            category: entry.get("category", "text").unwrap_or_else(|| "feature".to_owned()),
+            priority: entry.integer("priority", "an integer", i64::MIN).unwrap_or_default(),
+            description: entry.text("description").unwrap_or_default(),
+            steps: entry.get("steps", "a list of texts").unwrap_or_default(),
+            depends_on: entry.get("depends_on", "a list of ids, each in quotes").unwrap_or_default(),
+            standing: Standing {
+                status: entry.word("status", &STATUSES).unwrap_or_default(),
+                attempts: entry.integer("attempts", "an integer from 0", 0).unwrap_or_default(),
+                blocked_reason: entry.get("blocked_reason", "text"),
+                verification: entry.get::<Proof>("verification", record),
+            },
+            text: indented(entry.raw.get(), DEPTH),
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.standing.status.is_done()
+    }
+
+    /// Whether work on the one is work on the other.
+    pub fn asks_the_same(&self, other: &Self) -> bool {
+        (&self.description, &self.steps, self.standing.status)
+            == (&other.description, &other.steps, other.standing.status)
+    }
+
+    pub(super) fn stand(&mut self, standing: Standing) -> Result<()> {
+        let Standing { status, attempts, blocked_reason, verification } = &standing;
+        self.write("status", status)?;
+        self.write("attempts", attempts)?;
+        if *blocked_reason != self.standing.blocked_reason {
+            self.write("blocked_reason", blocked_reason)?;
+        }
+        if *verification != self.standing.verification {
+            self.write("verification", verification)?;
+        }
+        self.standing = standing;
+        Ok(())
+    }
+
+    /// Changes the text alone.
+    pub(super) fn write(&mut self, key: &str, value: &impl Serialize) -> Result<()> {
+        let edited = || {
+            let mut fields: IndexMap<String, Box<RawValue>> = serde_json::from_str(&self.text)?;
+            fields.insert(key.to_owned(), to_raw_value(value)?);
+            serde_json::to_string(&fields)
+        };
+        self.text = indented(&edited().context(|| format!("cannot set {key} of feature {:?}", self.id))?, DEPTH);
+        Ok(())
+    }
+}

@@ -1,0 +1,206 @@
+//! JSON that people edit: read field by field, so that every fault is found and has its line.
+
+use std::cell::RefCell;
+use std::fmt::Display;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::error::{Error, Result};
+use crate::text::first_of;
+
+const MAX_FAULTS: usize = 200;
+const MAX_SHOWN: usize = 60;
+/// Deeper levels are indented no further, or a small file could grow without bound.
+const MAX_INDENT: usize = 32;
+
+/// Every [`RawValue`] that it hands out is a slice of its text, which is how a fault finds its line.
+pub struct Json<'a> {
+    name: &'a str,
+    text: &'a str,
+    faults: RefCell<Vec<(usize, String)>>,
+}
+
+pub struct Object<'a> {
+    json: &'a Json<'a>,
+    pub raw: &'a RawValue,
+    /// Goes before a key's name in a fault, as in `gates.test.`.
+    pub label: String,
+    pub fields: IndexMap<String, &'a RawValue>,
+}
+
+impl<'a> Json<'a> {
+    pub fn new(name: &'a str, text: &'a str) -> Self {
+        Self { name, text: text.trim_start_matches('\u{feff}'), faults: RefCell::default() }
+    }
+
+    pub fn root(&self) -> Result<&'a RawValue> {
+        if self.text.contains('\0') {
+            return Err(Error::config(format!("{} is not UTF-8 text", self.name)).hint("Save it as UTF-8."));
+        }
+        serde_json::from_str(self.text).map_err(|cause| {
+            Error::config(format!("{}:{}: this is not JSON: {cause}", self.name, cause.line().max(1)))
+                .hint("JSON has double quotes, no comments, and no comma before a closing bracket.")
+        })
+    }
+
+    pub fn top(&'a self) -> Result<Object<'a>> {
+        let top = self.object(self.root()?, "the file", String::new());
+        top.ok_or_else(|| Error::config(format!("{}:1: the file must be a JSON object", self.name)))
+    }
+
+    pub fn object(&'a self, raw: &'a RawValue, what: &str, label: String) -> Option<Object<'a>> {
+        let fields = serde_json::from_str(raw.get()).inspect_err(|_| self.mismatch(raw, what, "an object")).ok()?;
+        Some(Object { json: self, raw, label, fields })
+    }
+
+    /// As if the value were written under this key.
+    pub fn wrap(&'a self, key: &str, raw: &'a RawValue) -> Object<'a> {
+        Object { json: self, raw, label: String::new(), fields: [(key.to_owned(), raw)].into() }
+    }
+
+    fn mismatch(&self, raw: &RawValue, what: impl Display, expected: &str) {
+        let words = raw.get().split_whitespace().flat_map(|word| word.chars().chain([' ']));
+        let found: String = words.filter(|letter| !letter.is_control()).take(MAX_SHOWN).collect();
+        self.fault(raw, format!("{what} must be {expected}, not {}", found.trim_end()));
+    }
+
+    pub fn fault(&self, at: &RawValue, message: String) {
+        self.faults.borrow_mut().push((at.get().as_ptr().addr() - self.text.as_ptr().addr(), message));
+    }
+
+    /// All the faults, in the file's order.
+    pub fn finish(&self) -> Result<()> {
+        let mut faults = self.faults.take();
+        faults.sort_by_key(|(offset, _)| *offset);
+        let (mut line, mut counted) = (1, 0);
+        let place = |(offset, message): (usize, String)| {
+            line += self.text[counted..offset].matches('\n').count();
+            counted = offset;
+            format!("{}:{line}: {message}", self.name)
+        };
+        match &faults.into_iter().map(place).collect::<Vec<_>>()[..] {
+            [] => Ok(()),
+            [only] => Err(Error::config(only)),
+            all => Err(Error::config(format!(
+                "{} has {} faults:\n  {}",
+                self.name,
+                all.len(),
+                first_of(all, MAX_FAULTS, "\n  ")
+            ))),
+        }
+    }
+}
+
+impl<'a> Object<'a> {
+    /// `null` counts as missing.
+    pub fn raw(&self, key: &str) -> Option<&'a RawValue> {
+        self.fields.get(key).copied().filter(|raw| raw.get() != "null")
+    }
+
+    /// Notes each of these that is missing.
+    pub fn require(&self, keys: &[&str]) {
+        for key in keys.iter().filter(|key| self.raw(key).is_none()) {
+            self.json.fault(self.raw, format!("{}{key} is missing", self.label));
+        }
+    }
+
+    pub fn get<T: Deserialize<'a>>(&self, key: &str, expected: &str) -> Option<T> {
+        self.map(key, expected, Some)
+    }
+
+    /// `check` refuses a value by returning `None`.
+    pub fn map<T: Deserialize<'a>, U>(
+        &self,
+        key: &str,
+        expected: &str,
+        check: impl FnOnce(T) -> Option<U>,
+    ) -> Option<U> {
+        let raw = self.raw(key)?;
+        let value = serde_json::from_str(raw.get()).ok().and_then(check);
+        if value.is_none() {
+            self.json.mismatch(raw, format_args!("{}{key}", self.label), expected);
+        }
+        value
+    }
+
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.map(key, "text that is not empty", |text: String| (!text.trim().is_empty()).then_some(text))
+    }
+
+    /// As JavaScript has them, where `2.0` is one too.
+    pub fn integer<T: TryFrom<i64>>(&self, key: &str, expected: &str, least: i64) -> Option<T> {
+        let is_whole = |number: &f64| number.fract() == 0.0 && *number >= least as f64 && number.abs() <= 2f64.powi(53);
+        self.map(key, expected, |number: f64| T::try_from(Some(number).filter(is_whole)? as i64).ok())
+    }
+
+    /// One of these words, in any letter case.
+    pub fn word<T: Copy>(&self, key: &str, words: &[(&str, T)]) -> Option<T> {
+        let raw = self.raw(key)?;
+        let written: String = serde_json::from_str(raw.get()).unwrap_or_default();
+        let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(written.trim()));
+        if found.is_none() {
+            let words: Vec<_> = words.iter().map(|(word, _)| *word).collect();
+            self.json.mismatch(raw, format_args!("{}{key}", self.label), &format!("one of {}", words.join(", ")));
+        }
+        found.map(|(_, value)| *value)
+    }
+
+    pub fn child(&self, key: &str) -> Option<Self> {
+        let what = format!("{}{key}", self.label);
+        self.json.object(self.raw(key)?, &what, format!("{what}."))
+    }
+
+    /// A child that is empty when it is missing.
+    pub fn section(&self, key: &str) -> Self {
+        self.child(key).unwrap_or_else(|| Self { label: String::new(), fields: IndexMap::new(), ..*self })
+    }
+
+    /// The objects in a list.
+    pub fn children(&self, key: &str) -> Vec<Self> {
+        let items: Vec<&RawValue> = self.get(key, "a list").unwrap_or_default();
+        let child = |(at, raw)| {
+            let what = format!("{}{key}[{at}]", self.label);
+            self.json.object(raw, &what, format!("{what}."))
+        };
+        items.into_iter().enumerate().filter_map(child).collect()
+    }
+
+    /// At the key's value, or else at the object.
+    pub fn fault(&self, key: &str, message: impl Display) {
+        self.json.fault(self.raw(key).unwrap_or(self.raw), format!("{}{key} {message}", self.label));
+    }
+}
+
+/// Lays valid JSON out with two spaces a level, starting at `depth`. Unlike a round trip through a value, it keeps
+/// the order of keys and the spelling of numbers.
+pub fn indented(json: &str, mut depth: usize) -> String {
+    let mut out = String::with_capacity(json.len());
+    let (mut in_text, mut escaped, mut just_opened) = (false, false, false);
+    let new_line = |out: &mut String, depth: usize| {
+        out.push('\n');
+        out.extend(std::iter::repeat_n("  ", depth.min(MAX_INDENT)));
+    };
+    for letter in json.chars() {
+        if in_text {
+            (in_text, escaped) = (escaped || letter != '"', !escaped && letter == '\\');
+            out.push(letter);
+        } else if !letter.is_ascii_whitespace() {
+            let closes = matches!(letter, '}' | ']');
+            depth -= usize::from(closes);
+            if closes != just_opened {
+                new_line(&mut out, depth);
+            }
+            out.push(letter);
+            (in_text, just_opened) = (letter == '"', matches!(letter, '{' | '['));
+            depth += usize::from(just_opened);
+            match letter {
+                ',' => new_line(&mut out, depth),
+                ':' => out.push(' '),
+                _ => {}
+            }
+        }
+    }
+    out
+}

@@ -1,0 +1,67 @@
+//! feature_list.json, the flat list of version 1.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::Graph;
+use super::json::{Json, Object};
+use crate::error::{Context, Result};
+use crate::journal::graph::{Proof, Standing, Status};
+
+impl Graph {
+    /// What passed is verified as of `now`, and marked as migrated. Keys that wgm does not know carry over.
+    pub fn from_list(name: &str, text: &str, now: Timestamp) -> Result<Self> {
+        let json = Json::new(name, text);
+        let root = json.root()?;
+        let top = match root.get().starts_with('[') {
+            true => json.wrap("features", root),
+            false => json.top()?,
+        };
+        top.require(&["features"]);
+        let entries = top.children("features").into_iter();
+        let mut ids = HashSet::new();
+        let converted: Vec<_> = entries.map(|entry| convert(&entry, &mut ids)).collect();
+        json.finish()?;
+
+        let features: Vec<_> = converted.iter().map(|(fields, _)| fields).collect();
+        let features = serde_json::to_string(&features).context(|| format!("cannot convert {name}"))?;
+        let mut graph = Self::parse(name, &format!(r#"{{"version": 2, "features": {features}}}"#))?;
+        for (feature, (_, passes)) in graph.features.values_mut().zip(converted) {
+            let verification = Proof { migrated: true, ..Proof::passed(now) };
+            let verified =
+                Standing { status: Status::Verified, verification: Some(verification), ..Standing::default() };
+            feature.stand(if passes { verified } else { Standing::default() })?;
+        }
+        Ok(graph)
+    }
+}
+
+/// The fields of version 2, and whether it passes.
+fn convert(entry: &Object, ids: &mut HashSet<String>) -> (IndexMap<String, Box<RawValue>>, bool) {
+    entry.require(&["id", "priority", "description", "passes"]);
+    let id = entry.map("id", "text or a number", |id: Value| match id {
+        Value::String(id) => Some(id),
+        Value::Number(id) => Some(id.to_string()),
+        _ => None,
+    });
+    if id.clone().is_some_and(|id| !ids.insert(id)) {
+        entry.fault("id", "is a duplicate; an earlier feature has it");
+    }
+    entry.integer::<i64>("priority", "an integer", i64::MIN);
+    entry.text("description");
+    entry.get::<Vec<String>>("steps", "a list of texts");
+    let mut fields: IndexMap<_, _> = entry.fields.iter().map(|(key, raw)| (key.clone(), (*raw).to_owned())).collect();
+    fields.shift_remove("passes");
+    fields.extend(to_raw_value(&id).map(|id| ("id".to_owned(), id)));
+    for (key, default) in
+        [("category", Value::from("feature")), ("steps", Value::Array(vec![])), ("depends_on", Value::Array(vec![]))]
+    {
+        fields
+            .extend(to_raw_value(&default).ok().filter(|_| entry.raw(key).is_none()).map(|raw| (key.to_owned(), raw)));
+    }
+    (fields, entry.get("passes", "true or false").unwrap_or_default())
+}

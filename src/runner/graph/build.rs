@@ -1,0 +1,257 @@
+//! One iteration for one feature.
+
+use std::num::NonZeroU64;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use minijinja::context;
+
+use super::answer::{Answer, Claimed};
+use super::decision::{Fate, decide};
+use super::file::GraphFile;
+use super::{documents, one_line};
+use crate::config::Settings;
+use crate::config::graph::GraphSettings;
+use crate::error::Result;
+use crate::journal::{Alert, Ending, Event, Feedback, Finished, Outcome, Verdict, graph};
+use crate::plan::graph::{Feature, Tally, Unlock};
+use crate::prompt::{Context, Prompts};
+use crate::runner::Run;
+use crate::runner::claim::Claim;
+use crate::runner::course::{Course, Next};
+use crate::runner::driver::Iteration;
+use crate::runner::policy::Fault;
+use crate::runner::turn::Brief;
+use crate::runner::verifier::Assignment;
+use crate::text::named;
+use crate::workspace::{CommitStyle, Options, Project};
+
+const RECENT: usize = 6;
+const MAX_TITLE: usize = 120;
+
+pub struct Features {
+    pub(super) settings: GraphSettings,
+    pub(super) file: GraphFile,
+    /// As last recorded.
+    pub(super) tally: Tally,
+    unlock: Unlock,
+    attempt: Attempt,
+}
+
+#[derive(Default)]
+struct Attempt {
+    /// `None` when every feature is done, and only the checks are left to run.
+    feature: Option<Feature>,
+    recent: Vec<String>,
+    answer: Answer,
+    /// It would finish the graph.
+    is_last: bool,
+    is_void: bool,
+}
+
+impl Features {
+    pub fn read(graph: &GraphSettings, settings: &Settings, project: &Project) -> Result<Self> {
+        let file = GraphFile::read(project, &graph.file)?;
+        // With no verifier nothing would ever unlock.
+        let unlock = if settings.verify { graph.unlock } else { Unlock::Passed };
+        let attempt = Attempt { feature: file.graph.next(unlock).cloned(), ..Attempt::default() };
+        Ok(Self { settings: graph.clone(), file, tally: Tally::default(), unlock, attempt })
+    }
+
+    fn stuck(&self) -> Option<Ending> {
+        let graph = &self.file.graph;
+        let left = graph.next(self.unlock).is_none().then(|| graph.tally().left()).filter(|left| *left > 0)?;
+        let why: Vec<_> = graph.obstacles(self.unlock).iter().map(|why| one_line(why, 600)).collect();
+        let reason = format!("No feature can start, with {left} still to do:\n{}", named(&why, "\n"));
+        let hint = format!(
+            "Remove the cause, set the feature's status to pending and its attempts to 0 in {}, and run again.",
+            self.file.path
+        );
+        Some(Ending::fault(Outcome::Blocked, reason).hint(hint))
+    }
+
+    /// It warns from half of the limit.
+    fn stalled(run: &Run) -> Result<Option<Ending>> {
+        let idle = run.counters.iterations.saturating_sub(run.recorder.history(|history| history.graph.progressed));
+        let limit = run.settings.limits.max_no_progress_iterations.map_or(u64::MAX, NonZeroU64::get);
+        let message = format!("No feature has been accepted for {idle} iterations");
+        if idle >= limit {
+            return Ok(Some(Ending::fault(Outcome::Stalled, message)));
+        }
+        if idle >= limit.div_ceil(2) {
+            let message = format!("{message}. The run ends at {limit}");
+            run.recorder.notice(&message)?;
+            run.alert(Alert::Stall, "The run is stalling".to_owned(), message)?;
+        }
+        Ok(None)
+    }
+
+    /// For a graph that was marked done before this run could check it.
+    fn conclude_without_work(run: &Run, it: &mut Iteration) -> Result<()> {
+        if it.is_done() {
+            return run.recorder.caveat("Every feature was already marked done, so no verifier has looked at one now");
+        }
+        if !matches!(it.seen.fault, Some(Fault::Final(_))) {
+            let ending =
+                Ending::fault(Outcome::Failed, "Every feature is marked done, but the host's checks do not agree");
+            it.end(ending.hint("Set the feature that is at fault back to pending, or add one for the repair."));
+        }
+        Ok(())
+    }
+}
+
+#[async_trait(?Send)]
+impl Course for Features {
+    fn prompt(&self, prompts: &Prompts, context: &Context) -> Result<String> {
+        let Some(Feature { id, category, description, steps, depends_on, standing, .. }) = self.attempt.feature.clone()
+        else {
+            return Ok("No feature can start, so no agent is asked.".to_owned());
+        };
+        let limits = &context.settings.limits;
+        let more = context! {
+            feature => context! { id, category, description, steps, depends_on },
+            attempt => standing.attempts + 1,
+            attempts => self.settings.retries.max(standing.attempts) + 1,
+            recent => self.attempt.recent.clone(),
+            verifier => context.settings.verify,
+            max_files => limits.max_changed_files.map(NonZeroU64::get),
+            max_lines => limits.max_changed_lines.map(NonZeroU64::get),
+            ..documents(&self.settings)
+        };
+        prompts.render_as("coder.md", context, more)
+    }
+
+    fn arm(&self, options: &mut Options) {
+        options.commit_style = CommitStyle::Whole;
+    }
+
+    fn guards(&self) -> Vec<String> {
+        let tries = self.settings.retries + 1;
+        vec![
+            "Only the host sets a feature's status, and only the host commits".to_owned(),
+            format!("A failed attempt is reverted, and a feature is blocked after {tries}"),
+        ]
+    }
+
+    async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
+        self.recover(run)?;
+        self.count(run)?;
+        if run.recorder.history(|history| !history.iterations.is_empty()) {
+            return Ok(None);
+        }
+        match self.stuck() {
+            None => self.set_out(run).map(|()| None),
+            ending => Ok(ending),
+        }
+    }
+
+    async fn next(&mut self, run: &mut Run<'_>) -> Result<Next> {
+        self.file.refresh(run.workspace.project())?;
+        if let Some(ending) = self.tend(run).await? {
+            return Ok(Next::End(ending));
+        }
+        self.count(run)?;
+        if let Some(ending) = self.stuck().map_or_else(|| Self::stalled(run), |ending| Ok(Some(ending)))? {
+            return Ok(Next::End(ending));
+        }
+        let feature = self.file.graph.next(self.unlock).cloned();
+        let graph::History { decision, recent, .. } = run.recorder.history(|history| history.graph.clone());
+        // Why another feature failed is no help with this one.
+        if decision.map(|last| last.feature) != feature.as_ref().map(|feature| feature.id.clone()) {
+            run.feedback = None;
+        }
+        let title = feature.as_ref().map_or_else(|| "Check the finished graph".to_owned(), title);
+        let recent = recent.iter().skip(recent.len().saturating_sub(RECENT)).cloned().collect();
+        self.attempt = Attempt { feature, recent, ..Attempt::default() };
+        Ok(Next::Task(Some(title)))
+    }
+
+    async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        let Some(id) = self.attempt.feature.as_ref().map(|feature| feature.id.clone()) else { return Ok(()) };
+        let mut brief = Brief { tier: self.settings.tier, ..run.brief(it, run.prompt(self, it)?) };
+        brief.env.insert("WGM_FEATURE".into(), crate::ui::plain(&id).into());
+        let answer = Answer::read(&run.change(it, brief).await?.unwrap_or_default(), &id);
+        let fault = match answer.outcome {
+            _ if !it.is_sound() => return Ok(()),
+            Claimed::Blocked => Some(format!("The coder gave up: {}", answer.obstacle())),
+            _ if it.changes.is_empty() => Some("The turn changed nothing".to_owned()),
+            Claimed::Partial if !run.settings.verify => {
+                Some(format!("The coder did not finish: {}", answer.obstacle()))
+            }
+            _ => None,
+        };
+        fault.into_iter().for_each(|fault| it.fail(Fault::Other, Feedback::new(fault)));
+        self.attempt.answer = answer;
+        Ok(())
+    }
+
+    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        if !it.is_sound() {
+            return Ok(());
+        }
+        self.file.refresh(run.workspace.project())?;
+        let feature = self.attempt.feature.as_ref();
+        self.attempt.is_last = self.file.graph.tally().left() == usize::from(feature.is_some());
+        it.claim = self.attempt.is_last.then_some(Claim::Made { objections: Vec::new() });
+        it.to_verify = feature.filter(|_| run.settings.verify).map(|feature| Assignment {
+            title: title(feature),
+            description: feature.description.clone(),
+            steps: feature.steps.clone(),
+            since: it.before,
+        });
+        Ok(())
+    }
+
+    fn conclude(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        self.file.refresh(run.workspace.project())?;
+        let (graph, attempt) = (&self.file.graph, &mut self.attempt);
+        // The operator may have edited the graph during the checks.
+        let has_grown = graph.tally().left() > usize::from(attempt.feature.is_some());
+        match &attempt.feature {
+            None if has_grown => {}
+            None => return Self::conclude_without_work(run, it),
+            Some(feature) if !graph.get(&feature.id).is_some_and(|now| now.asks_the_same(feature)) => {
+                attempt.is_void = true;
+                let why = format!("{} was edited during the attempt, which therefore does not count", feature.id);
+                it.fail(Fault::Other, Feedback::new(why));
+            }
+            Some(_) if !it.is_sound() => {}
+            Some(_) if run.settings.verify && it.verification.as_ref().is_none_or(|it| it.verdict != Verdict::Pass) => {
+                it.fail(Fault::Other, Feedback::new("The verifier has not passed the feature"));
+            }
+            // Were the last feature kept, nothing would be left to mend what the holdouts found.
+            Some(_) if attempt.is_last && !it.is_done() => it.seen.fault = Some(Fault::Other),
+            Some(_) => (it.seen.plan_changed, it.seen.closed_a_task) = (true, true),
+        }
+        if has_grown && it.is_done() {
+            it.seen.closing = None;
+        }
+        Ok(())
+    }
+
+    fn must_land(&mut self, run: &mut Run<'_>, it: &Iteration, _: &Finished) -> Result<bool> {
+        let Attempt { feature: Some(picked), answer, is_void, .. } = &self.attempt else { return Ok(false) };
+        let fault = it.feedback.as_ref().map_or("", |feedback| &feedback.headline);
+        let (fate, reason) = match &it.seen.fault {
+            None if answer.summary.trim().is_empty() => (Fate::Accepted(it.verification.clone()), &*picked.description),
+            None => (Fate::Accepted(it.verification.clone()), &*answer.summary),
+            Some(Fault::Final(ending)) => (Fate::Void, &*ending.reason),
+            Some(_) if *is_void => (Fate::Void, fault),
+            Some(_) if answer.outcome == Claimed::Blocked => (Fate::GivenUp, fault),
+            Some(_) => (Fate::Failed, fault),
+        };
+        // Before it is shortened, which could leave half of a secret.
+        let reason = run.recorder.redactor.redact(reason);
+        let feature = self.file.graph.get(&picked.id).unwrap_or(picked);
+        let decision = decide(it.number, feature, fate, &reason, self.settings.retries, Timestamp::now());
+        run.recorder.record(Event::Graph(graph::Event::Decided(Box::new(decision)))).map(|()| true)
+    }
+
+    fn land(&mut self, run: &mut Run<'_>, _: &Finished) -> Result<Option<Feedback>> {
+        self.carry_out(run).map(|()| None)
+    }
+}
+
+fn title(feature: &Feature) -> String {
+    one_line(&format!("{}: {}", feature.id, feature.description), MAX_TITLE)
+}

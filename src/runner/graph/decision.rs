@@ -1,0 +1,50 @@
+//! What an iteration makes of its feature. Nothing here touches a file.
+
+use jiff::Timestamp;
+
+use super::one_line;
+use crate::journal::Verification;
+use crate::journal::graph::{Decision, Proof, Standing, Status};
+use crate::plan::graph::Feature;
+
+const MAX_REASON: usize = 500;
+const MAX_SUBJECT: usize = 72;
+
+pub enum Fate {
+    /// With the verifier's pass, if there is a verifier.
+    Accepted(Option<Verification>),
+    Failed,
+    /// The coder says that it cannot be done.
+    GivenUp,
+    /// The run was stopped, or the operator changed the feature.
+    Void,
+}
+
+pub fn decide(iteration: u64, feature: &Feature, fate: Fate, reason: &str, retries: u64, now: Timestamp) -> Decision {
+    let (was, reason) = (&feature.standing, one_line(reason, MAX_REASON));
+    let blocked =
+        |attempts, why| Standing { status: Status::Blocked, attempts, blocked_reason: Some(why), ..was.clone() };
+    let (accepted, attempts) = (matches!(fate, Fate::Accepted(_)), was.attempts + 1);
+    let to = match fate {
+        Fate::Accepted(verification) => Some(Standing {
+            status: if verification.is_some() { Status::Verified } else { Status::Passed },
+            attempts: was.attempts,
+            blocked_reason: None,
+            verification: verification.map(|verification| Proof::of(verification, now)),
+        }),
+        Fate::Failed if attempts > retries => Some(blocked(attempts, format!("attempt {attempts} failed: {reason}"))),
+        Fate::Failed => Some(Standing { attempts, ..was.clone() }),
+        Fate::GivenUp => Some(blocked(was.attempts, reason.clone())),
+        Fate::Void => None,
+    };
+    Decision { iteration, feature: feature.id.clone(), accepted, from: was.status, to, reason }
+}
+
+pub fn commit_message(decision: &Decision, to: &Standing) -> String {
+    let what = match to.status {
+        Status::Pending => format!("attempt {} failed", to.attempts),
+        status => status.to_string(),
+    };
+    let [id, reason] = [&decision.feature, &decision.reason].map(|text| one_line(text, MAX_SUBJECT));
+    format!("ralph({id}): {what} — {reason}")
+}

@@ -1,0 +1,93 @@
+//! `wgm plan --idea`: a PRD, a spec and a graph.
+
+use async_trait::async_trait;
+use minijinja::context;
+
+use super::documents;
+use crate::config::graph::GraphSettings;
+use crate::error::{Error, Result};
+use crate::journal::Feedback;
+use crate::journal::graph::Standing;
+use crate::plan::graph::{Graph, MAX_BYTES};
+use crate::prompt::{Context, Prompts};
+use crate::runner::Run;
+use crate::runner::course::Course;
+use crate::runner::driver::Iteration;
+use crate::runner::policy::Fault;
+use crate::runner::turn::Brief;
+use crate::workspace::Project;
+
+/// A graph with a fault goes back to the planner, with the list of faults.
+const TURNS: usize = 3;
+
+pub struct Idea {
+    settings: GraphSettings,
+    has_prd: bool,
+}
+
+impl Idea {
+    pub fn new(settings: &GraphSettings, project: &Project) -> Result<Self> {
+        if !settings.prd_only && project.exists(&settings.file) {
+            return Err(Error::config(format!(
+                "{} already exists, and planning would lose its statuses",
+                settings.file
+            ))
+            .hint("Delete it, or name another specDir in ralph.config.json, or another file with --plan."));
+        }
+        Ok(Self { settings: settings.clone(), has_prd: project.exists(&settings.in_spec_dir("PRD.md")) })
+    }
+
+    fn faults(&self, project: &Project) -> Vec<String> {
+        let documents = ["PRD.md", "app_spec.txt"].into_iter().take(if self.settings.prd_only { 1 } else { 2 });
+        let is_blank =
+            |path: &_| project.read_text(path, MAX_BYTES).ok().flatten().is_none_or(|text| text.trim().is_empty());
+        let missing = documents.map(|name| self.settings.in_spec_dir(name)).filter(is_blank);
+        let graph = (!self.settings.prd_only).then(|| self.graph_fault(project)).flatten();
+        missing.map(|path| format!("{path} is missing or empty")).chain(graph).collect()
+    }
+
+    fn graph_fault(&self, project: &Project) -> Option<String> {
+        let graph = match Graph::read(project, &self.settings.file) {
+            Ok(graph) => graph,
+            Err(error) => return Some(error.to_string()),
+        };
+        let started = graph.features().find(|feature| feature.standing != Standing::default())?;
+        Some(format!("feature {:?} must be pending, with no attempts and no verification", started.id))
+    }
+}
+
+#[async_trait(?Send)]
+impl Course for Idea {
+    fn prompt(&self, prompts: &Prompts, context: &Context) -> Result<String> {
+        let GraphSettings { idea, prd_only, .. } = &self.settings;
+        let more = context! { idea => idea.as_deref(), prd_only => *prd_only, has_prd => self.has_prd, ..documents(&self.settings) };
+        prompts.render_as("idea.md", context, more)
+    }
+
+    async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        for turn in 1..=TURNS {
+            let brief = Brief { tier: self.settings.tier, ..run.brief(it, run.prompt(self, it)?) };
+            run.turn(it, brief).await?;
+            let faults = self.faults(run.workspace.project()).join("\n");
+            if !it.is_sound() || faults.is_empty() {
+                break;
+            } else if turn == TURNS || run.reason_not_to_start().is_some() {
+                it.fail(Fault::Other, Feedback::new(format!("Phase artifact missing: {faults}")));
+                break;
+            }
+            run.recorder.notice(format!("The planner is asked to correct this: {faults}"))?;
+            run.feedback = Some(Feedback::new("What you wrote has faults. Correct them.").with_output(faults));
+        }
+        Ok(())
+    }
+
+    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        it.seen.plan_changed = !it.changes.is_empty();
+        let (prd, file) = (self.settings.in_spec_dir("PRD.md"), &self.settings.file);
+        match self.settings.prd_only {
+            _ if !it.is_sound() => Ok(()),
+            true => run.recorder.notice(format!("Edit {prd}, then repeat the command without --prd-only")),
+            false => run.recorder.notice(format!("Read it over, then run: wgm build --plan {file}")),
+        }
+    }
+}

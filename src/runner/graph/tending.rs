@@ -1,0 +1,116 @@
+//! The turns between iterations: the replanner's, and then the gardener's.
+
+use std::num::NonZeroU64;
+
+use minijinja::{Value, context};
+
+use super::build::Features;
+use super::{documents, one_line};
+use crate::agent::Tier;
+use crate::checks::block;
+use crate::error::Result;
+use crate::journal::{Alert, Ending, Event, Seat, graph};
+use crate::plan::graph::{Replanned, Update};
+use crate::runner::Run;
+use crate::runner::driver::Iteration;
+use crate::runner::policy::Fault;
+use crate::runner::turn::Brief;
+use crate::text::named;
+
+const COMMITS: usize = 30;
+const MAX_LINE: usize = 200;
+
+impl Features {
+    /// Neither is asked twice after the same iteration, even across a crash.
+    pub(super) async fn tend(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
+        let iteration = run.counters.iterations;
+        let turns = [(Seat::Replanner, self.settings.replan_every), (Seat::Gardener, self.settings.garden_every)];
+        for (seat, period) in turns {
+            let is_due = iteration > 0 && period.is_some_and(|period: NonZeroU64| iteration % period == 0);
+            if !is_due || run.recorder.history(|history| history.graph.tending >= Some((iteration, seat))) {
+                continue;
+            }
+            let mut it = run.interlude(iteration);
+            run.recorder.record(Event::Graph(graph::Event::Tending { iteration, seat, before: it.before }))?;
+            let tended = match seat {
+                Seat::Replanner => self.replan(run, &mut it).await,
+                _ => self.garden(run, &mut it).await,
+            };
+            let message = tended.unwrap_or_else(|error| {
+                it.end(error.into());
+                None
+            });
+            match seat {
+                Seat::Gardener if message.is_none() => run.revert(iteration, it.before)?,
+                _ => run.drop_agents_commits()?,
+            }
+            run.recorder.record(Event::Graph(graph::Event::Tended))?;
+            match (it.seen.fault, message) {
+                (Some(Fault::Final(ending)), _) => return Ok(Some(ending)),
+                (Some(_), _) => {
+                    let why = it.feedback.unwrap_or_default().headline;
+                    run.recorder.notice(format!("The {seat}'s turn is discarded: {why}"))?
+                }
+                (None, message) => message.map_or(Ok(()), |message| run.commit_all(iteration, &message))?,
+            }
+            self.file.refresh(run.workspace.project())?;
+            if let Some(ending) = run.reason_not_to_start() {
+                return Ok(Some(ending));
+            }
+        }
+        Ok(None)
+    }
+
+    fn brief(&self, run: &Run, it: &Iteration, seat: Seat, more: Value) -> Result<Brief> {
+        let commits: Vec<_> = run.workspace.subjects(COMMITS)?.iter().map(|line| one_line(line, MAX_LINE)).collect();
+        let more = context! { commits => commits, ..context! { ..more, ..documents(&self.settings) } };
+        let prompt = run.with_context(it, |context| run.prompts.render_as(&format!("{seat}.md"), context, more))?;
+        let tier = if seat == Seat::Gardener { self.settings.gardener_tier } else { Tier::ReadOnly };
+        Ok(Brief { seat, tier, ..run.brief(it, prompt) })
+    }
+
+    /// Both return the message of the commit, when there is something to keep.
+    async fn replan(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<Option<String>> {
+        let recent = run.recorder.history(|history| Vec::from(history.graph.recent.clone()));
+        let brief = self.brief(run, it, Seat::Replanner, context! { recent })?;
+        let Some(answer) = run.turn(it, brief).await?.filter(|_| it.is_sound()) else { return Ok(None) };
+        self.file.refresh(run.workspace.project())?;
+        let update = block::last::<Update>(&run.recorder.redactor.redact(&answer), "ralph-plan-update");
+        let update = update.map_err(|why| format!("the answer {why}"));
+        let replanned = update.and_then(|update| Ok((self.file.graph.replanned(&update)?, update.summary)));
+        let (Replanned { graph, applied, skipped, pruned }, summary) = match replanned {
+            Ok(replanned) => replanned,
+            Err(why) => return run.recorder.notice(format!("The replan is discarded: {why}")).map(|()| None),
+        };
+        if !skipped.is_empty() {
+            run.recorder.notice(format!("Parts of the replan are skipped: {}", named(&skipped, "; ")))?;
+        }
+        let operations: Vec<_> = applied.iter().map(|what| one_line(what, MAX_LINE)).collect();
+        let (told, summary) = (named(&operations, "; "), summary.map(|summary| one_line(&summary, MAX_LINE)));
+        let subject = one_line(summary.as_deref().filter(|summary| !summary.is_empty()).unwrap_or(&told), 72);
+        run.recorder.record(Event::Graph(graph::Event::Replanned { operations, summary }))?;
+        if applied.is_empty() {
+            return Ok(None);
+        }
+        if !pruned.is_empty() {
+            run.recorder
+                .caveat(format!("The replanner removed features that were not built: {}", named(&pruned, ", ")))?;
+        }
+        self.file.graph = graph;
+        self.file.write(&mut run.workspace)?;
+        run.alert(Alert::Replan, "The graph has been replanned".to_owned(), told)?;
+        Ok(Some(format!("ralph(replan): {subject}")))
+    }
+
+    async fn garden(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<Option<String>> {
+        let brief = self.brief(run, it, Seat::Gardener, context! {})?;
+        run.change(it, brief).await?;
+        if !it.is_sound() || it.changes.is_empty() {
+            return Ok(None);
+        }
+        run.bound_changes(it)?;
+        run.provision_gates(it).await?;
+        run.run_checks(self, it).await?;
+        Ok(it.is_sound().then(|| format!("ralph(garden): tidy up after iteration {}", it.number)))
+    }
+}
