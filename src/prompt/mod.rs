@@ -37,6 +37,7 @@ const BUILT_IN: &[(&str, &str)] = templates![
     "idea.md", "coder.md", "replanner.md", "gardener.md", "server.md", "gates.md",
 
     // Loop specs.
+    "spec.md",
 
     // Goals.
     "goal.md", "sandbox.md",
