@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::harness::{ANSWER_PROBE, Engine, Machine, engines};
-use crate::measure::report;
+use crate::measure::{peak_megabytes, report};
 
 const LINE: &str = "a line of about the length that a compiler or a test runner prints";
 
@@ -34,11 +34,7 @@ fn flood(machine: &Machine) -> (f64, f64) {
     let mut wgm = machine.wgm_command("build 1 -- bash -c").arg(script).stdout(Stdio::null()).spawn().unwrap();
     let mut peak = 0.0;
     while wgm.try_wait().unwrap().is_none() {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", wgm.id())).unwrap_or_default();
-        let kilobytes = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
-        peak = kilobytes.map_or(peak, |kilobytes| kilobytes * 1024.0 / 1e6);
+        peak = peak_megabytes(wgm.id()).unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(5));
     }
     assert!(wgm.wait().unwrap().success());

@@ -27,6 +27,13 @@ pub fn now() -> f64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64() * 1000.0
 }
 
+/// The most memory that a process has had so far. `None` once it has ended.
+pub fn peak_megabytes(process: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim_end_matches("kB").trim();
+    Some(kilobytes.parse::<f64>().ok()? * 1024.0 / 1e6)
+}
+
 /// Prints a figure that should be at most `target`.
 pub fn report(what: &str, value: f64, unit: &str, target: f64) {
     println!(

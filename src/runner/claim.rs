@@ -39,11 +39,14 @@ impl Run<'_> {
                 it.seen.closing = Some(Closing::Claim { upheld: false });
             }
             Some(Claim::Unverifiable) => it.seen.closing = Some(Closing::Unverifiable),
-            Some(Claim::Made { objections }) => {
-                let refusal = self.refusal(&objections, scoring);
-                it.seen.closing = Some(Closing::Claim { upheld: refusal.is_none() });
-                it.feedback = refusal.map(|why| Feedback::new(format!("{REFUSED}{why}")));
-            }
+            Some(Claim::Made { objections }) => match self.refusal(&objections, scoring) {
+                // The rest of the plan is for other lanes, so this one has finished, though it has proved nothing.
+                Some(_) if self.site.lane.has_a_share() => it.seen.closing = Some(Closing::Stop),
+                refusal => {
+                    it.seen.closing = Some(Closing::Claim { upheld: refusal.is_none() });
+                    it.feedback = refusal.map(|why| Feedback::new(format!("{REFUSED}{why}")));
+                }
+            },
         }
         // The operator may have asked for a stop in the meantime.
         if !it.is_done() && sentinel::read(self.workspace.project()) == Some(Message::Stop) {

@@ -13,6 +13,8 @@ use crate::ui::Console;
 
 /// However stuck it is, wgm exits this long after a signal. Its guests then end by themselves.
 const LAST_RESORT: Duration = Duration::from_millis(1900);
+/// What many lanes get on top of each wait after a signal, since one engine has to remove all their containers.
+const SLACK_FOR_LANES: Duration = Duration::from_millis(950);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -36,16 +38,27 @@ pub struct Halt {
     /// By `wgm stop`, which lets the current iteration finish.
     pub stop_asked: CancellationToken,
     in_background: bool,
+    slack: Duration,
 }
 
 impl Halt {
     /// Takes over the process's signals.
     pub fn listen(console: &Console) -> Result<Self> {
+        Self::listen_with(Duration::ZERO, console)
+    }
+
+    /// The same, for a process with many runs. Each of those takes a [`Self::branch`].
+    pub fn listen_for_lanes(console: &Console) -> Result<Self> {
+        Self::listen_with(SLACK_FOR_LANES, console)
+    }
+
+    fn listen_with(slack: Duration, console: &Console) -> Result<Self> {
         let halt = Self {
             cause: watch::Sender::new(None),
             signalled: Arc::default(),
             stop_asked: CancellationToken::new(),
             in_background: console.is_unattended,
+            slack,
         };
         let kinds = [
             ("SIGHUP", SignalKind::hangup()),
@@ -61,7 +74,7 @@ impl Halt {
                 signals.recv().await;
                 halt.signalled.get_or_init(Instant::now);
                 halt.cause.send_replace(Some(Cause::Signal { name, number }));
-                tokio::time::sleep(LAST_RESORT).await;
+                tokio::time::sleep(LAST_RESORT + slack).await;
                 std::process::exit(128 + i32::from(number));
             });
         }
@@ -73,6 +86,19 @@ impl Halt {
             Cause::Signal { name: "a closed standard output", number: 13 },
         );
         Ok(halt)
+    }
+
+    /// One that is halted whenever this one is, and may have a deadline of its own.
+    pub fn branch(&self) -> Self {
+        let mut changes = self.cause.subscribe();
+        let cause = watch::Sender::new(*changes.borrow_and_update());
+        let follower = cause.clone();
+        tokio::spawn(async move {
+            while changes.changed().await.is_ok() {
+                follower.send_replace(*changes.borrow_and_update());
+            }
+        });
+        Self { cause, ..self.clone() }
     }
 
     pub fn set_deadline(&self, left: Duration) {
@@ -91,10 +117,14 @@ impl Halt {
         *self.cause.borrow()
     }
 
-    /// Whether this ending is only a pause. A background run gets SIGTERM from `wgm restart` and at a shutdown.
+    /// A background run gets SIGTERM from `wgm restart` and at a shutdown.
+    pub fn is_suspended(&self) -> bool {
+        self.in_background && matches!(self.cause(), Some(Cause::Signal { name: "SIGTERM", .. }))
+    }
+
+    /// Whether this ending is only a pause.
     pub fn suspends(&self, ending: &Ending) -> bool {
-        let is_terminated = matches!(self.cause(), Some(Cause::Signal { name: "SIGTERM", .. }));
-        self.in_background && is_terminated && matches!(ending.outcome, Outcome::Aborted | Outcome::Error)
+        self.is_suspended() && matches!(ending.outcome, Outcome::Aborted | Outcome::Error)
     }
 
     pub async fn wait(&self) -> Cause {
@@ -127,11 +157,15 @@ impl Halt {
 
     /// Drops `work` on a signal, but not at the deadline.
     pub async fn or_signal<T>(&self, work: impl Future<Output = T>) -> Option<T> {
-        self.hurry(Duration::ZERO, work).await
+        self.until_after_signal(Duration::ZERO, work).await
     }
 
     /// Drops `work` when it is still going `grace` after a signal came.
     pub async fn hurry<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Option<T> {
+        self.until_after_signal(grace + self.slack, work).await
+    }
+
+    async fn until_after_signal<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Option<T> {
         let mut changes = self.cause.subscribe();
         let late = async {
             let _ = changes.wait_for(|cause| matches!(cause, Some(Cause::Signal { .. }))).await.map(drop);

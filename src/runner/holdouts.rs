@@ -47,6 +47,7 @@ impl Run<'_> {
             site: exam.site,
             prompts: self.prompts,
             halt: self.halt,
+            lane: &self.site.lane,
             redactor: &recorder.redactor,
             logs: self.logs,
             iteration: it.number,

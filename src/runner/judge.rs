@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
 use super::attempt::{Attempt, Cut, Supervisor};
+use super::lanes::Lane;
 use super::policy::Policy;
 use super::spending::{budget_guard, spend};
 use super::turn::refused;
@@ -30,6 +31,7 @@ pub struct Bench<'a> {
     pub site: &'a Site,
     pub prompts: &'a Prompts,
     pub halt: &'a Halt,
+    pub lane: &'a Lane,
     pub redactor: &'a Redactor,
     pub logs: &'a Logs,
     pub iteration: u64,
@@ -85,7 +87,7 @@ impl Judge for Bench<'_> {
 
 impl Bench<'_> {
     fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
-        budget_guard(&self.policy, self.counters, self.settings, self.spent.get())
+        budget_guard(&self.policy, self.counters, self.settings, self.lane, self.spent.get())
     }
 
     async fn attempt(&self, agent: &Agent, hearing: &Hearing<'_>) -> Result<Attempt, Ending> {
@@ -102,7 +104,7 @@ impl Bench<'_> {
         let prompt = self.prompts.judge(hearing.open_to(&session).await?)?;
         let budget = self
             .policy
-            .budget(self.counters, spend(self.spent.get(), self.settings))
+            .budget(self.counters, self.lane.pooled(self.counters, spend(self.spent.get(), self.settings)))
             .filter(|_| self.settings.cost_cmd.is_none());
         let (place, limits) = (self.site.place, &self.settings.limits);
         let launch = agent.launch(&Turn { tier: Tier::Full, place, prompt: &prompt, budget }).await?;

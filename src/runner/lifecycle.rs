@@ -11,6 +11,7 @@ use super::course::Course;
 use super::exam::Exam;
 use super::halt::{Cause, aborted};
 use super::hooks::Hooks;
+use super::lanes::Lane;
 use super::outage::{Aftermath, Outages};
 use super::plan_file::current_plan;
 use super::policy::Policy;
@@ -29,32 +30,44 @@ use crate::sandbox::egress::Refusal;
 use crate::sandbox::{HostSandbox, Sandbox};
 use crate::scenario::Suite;
 use crate::ui::{Console, Narrator};
-use crate::workspace::Project;
+use crate::workspace::{Options, Project};
 
 /// For containers to be removed, and notifications sent, after a signal.
 pub(super) const HURRIED_CLOSE: Duration = Duration::from_millis(1400);
 
 /// An error means that the run never began, so one that could be resumed still can be.
 pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Console) -> Result<Ending> {
+    run_lane(|project| course::of(settings, host, project), settings, crew, host, console, &Lane::default()).await
+}
+
+/// The same for one run among many. `course_of` is asked again each time that the run is taken up.
+pub(super) async fn run_lane<'a>(
+    course_of: impl Fn(&Project) -> Result<Box<dyn Course + 'a>>,
+    settings: &Settings,
+    crew: &Crew,
+    host: &Host,
+    console: &Console,
+    lane: &Lane,
+) -> Result<Ending> {
     let project = Project::open(&host.cwd)?.with_holdouts(workspace::holdouts(settings));
     let prompts = Prompts::load(&project)?.with_those_of(&settings.feed)?;
     let suite = holdouts::suite(settings, host)?;
     Crew::check_ceilings(Some(crew), settings)?;
-    let mut course = course::of(settings, host, &project)?;
+    let mut course = course_of(&project)?;
     let store = Store::of(host);
     let lock = store.lock()?;
-    let halt = Halt::listen(console)?;
+    let halt = lane.halt(console)?;
     let relay = Arc::new(Relay::open(&settings.observers, secrets::redactor(settings, host), host, console)?);
     let narrator =
         Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };
-    let sitting = Sitting { settings, crew, host, narrator, relay, project, prompts, suite, store, lock, halt };
+    let sitting = Sitting { settings, crew, host, lane, narrator, relay, project, prompts, suite, store, lock, halt };
     let (mut outages, mut fresh) = (Outages::default(), settings.fresh);
     loop {
         match sit(&sitting, &mut *course, fresh, &mut outages).await? {
             Aftermath::End(ending) | Aftermath::Leave(ending) => return Ok(sitting.announce(ending).await),
             Aftermath::Resume(engine) => prune::sweep(&engine, host).await?,
         }
-        (course, fresh) = (course::of(settings, host, &sitting.project)?, false);
+        (course, fresh) = (course_of(&sitting.project)?, false);
     }
 }
 
@@ -63,6 +76,7 @@ struct Sitting<'a> {
     settings: &'a Settings,
     crew: &'a Crew,
     host: &'a Host,
+    lane: &'a Lane,
     narrator: Narrator,
     relay: Arc<Relay>,
     project: Project,
@@ -85,14 +99,15 @@ impl Sitting<'_> {
 
 /// Begins or resumes the run, and drives it until it ends or loses its engine.
 async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outages: &mut Outages) -> Result<Aftermath> {
-    let &Sitting { settings, crew, host, ref project, ref prompts, ref suite, ref store, ref lock, ref halt, .. } =
-        sitting;
+    let &Sitting {
+        settings, crew, host, lane, ref project, ref prompts, ref suite, ref store, ref lock, ref halt, ..
+    } = sitting;
     let resumable = if fresh { None } else { resumable(store, settings)? };
     let console = &sitting.narrator.console;
 
     let listener = Arc::new(OnceLock::<Recorder>::new());
     let opened = async {
-        let site = open_site(settings, crew, host, console, listener.clone()).await?;
+        let site = open_site(settings, crew, host, console, lane, listener.clone()).await?;
         Ok::<_, Error>((site, holdouts::own_site(suite.as_ref(), settings, crew, host, console).await?))
     };
     let (site, exam_site) = match halt.or(opened).await {
@@ -125,7 +140,9 @@ async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outage
         terms::declare(settings, course, crew, &site, host, recorder)?;
         settings.limits.max_runtime.inspect(|limit| halt.set_deadline(limit.saturating_sub(recorder.runtime())));
         hooks.notify("start", 0);
-        let workspace = open_workspace(settings, course, crew, host, store, id, recorder)?;
+        let options = workspace::workspace_options(settings, store, id.to_string());
+        let options = Options { carried: lane.carried().to_vec(), ..options };
+        let workspace = open_workspace(options, course, crew, host, recorder)?;
         Ok(Run {
             settings,
             policy: policy(settings, crew),
@@ -205,6 +222,7 @@ async fn open_site(
     crew: &Crew,
     host: &Host,
     console: &Console,
+    lane: &Lane,
     listener: Arc<OnceLock<Recorder>>,
 ) -> Result<Site> {
     crew.check(settings).await?;
@@ -216,7 +234,8 @@ async fn open_site(
         // The loop's own next record reports a journal that cannot be written.
         let _ = listener.get().map(|recorder| recorder.record(event));
     };
-    Site::open(Needs { settings, agents: crew.agents().collect(), name: None }, host, console, on_refusal).await
+    Site::open_in(lane, Needs { settings, agents: crew.agents().collect(), name: None }, host, console, on_refusal)
+        .await
 }
 
 /// The last run, if it has no outcome and had the same plan and mode.

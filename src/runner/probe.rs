@@ -15,6 +15,10 @@ pub(super) const FIX: &str = "The agent must run unattended and be allowed to ed
 impl Run<'_> {
     /// Returns the run's ending when the probe fails.
     pub(super) async fn probe(&mut self) -> Result<Option<Ending>> {
+        self.site.lane.probe_once(self.probe_here()).await
+    }
+
+    async fn probe_here(&mut self) -> Result<Option<Ending>> {
         if !matches!(self.settings.mode, Mode::Build | Mode::Plan) {
             return Ok(None);
         }

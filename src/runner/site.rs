@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::equipment::{Equipment, Fitter};
+use super::lanes::Lane;
 use crate::agent::{Agent, Install, Place};
 use crate::config::Settings;
 use crate::engine::{self, Engine, Resources};
@@ -27,6 +28,8 @@ pub struct Site {
     /// `None` with the sandbox off.
     pub(super) equipment: Option<Equipment>,
     pub description: String,
+    /// What the run shares with others in its process.
+    pub(super) lane: Lane,
     egress: Option<Egress>,
     /// What every session may reach.
     hosts: Vec<HostRule>,
@@ -47,6 +50,17 @@ impl Site {
         console: &Console,
         on_refusal: impl Fn(Refusal) + Send + Sync + 'static,
     ) -> Result<Self> {
+        Self::open_in(&Lane::default(), needs, host, console, on_refusal).await
+    }
+
+    /// The same, with the engine that the other lanes have.
+    pub async fn open_in(
+        lane: &Lane,
+        needs: Needs<'_>,
+        host: &Host,
+        console: &Console,
+        on_refusal: impl Fn(Refusal) + Send + Sync + 'static,
+    ) -> Result<Self> {
         let Needs { settings, agents, name } = needs;
         let wanted = &settings.sandbox;
         if !wanted.enabled {
@@ -61,13 +75,14 @@ impl Site {
                 mounts: Vec::new(),
                 equipment: None,
                 description: why.to_owned(),
+                lane: lane.clone(),
                 egress: None,
                 hosts: Vec::new(),
             });
         }
         let mut mounts = checked_mounts(settings, host)?;
         let egress = Egress::new(host, wanted.network, on_refusal)?;
-        let engine = Engine::connect(host, wanted.engine).await?;
+        let engine = lane.engine(host, wanted.engine).await?;
         let facts = engine.facts().clone();
 
         let (mut layers, mut path) = (Vec::new(), Vec::new());
@@ -111,6 +126,7 @@ impl Site {
             place: Place::Sandbox { root: facts.user_for(host).0 == 0 },
             mounts,
             description,
+            lane: lane.clone(),
             egress: Some(egress),
             hosts: HostRule::registries().into_iter().chain(wanted.allow.iter().cloned()).collect(),
         })

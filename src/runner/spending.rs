@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Run;
 use super::driver::Iteration;
+use super::lanes::Lane;
 use super::policy::{Policy, Spend};
 use crate::config::{Feed, Settings};
 use crate::error::Result;
@@ -23,10 +24,12 @@ pub fn budget_guard(
     policy: &Policy,
     counters: &Counters,
     settings: &Settings,
+    lane: &Lane,
     earlier: Usage,
 ) -> impl Fn(Usage) -> Option<Ending> + Sync {
     move |usage| {
-        let ending = policy.forbids_turn(counters, spend(earlier + usage, settings), Duration::ZERO);
+        let unsettled = lane.pooled(counters, spend(earlier + usage, settings));
+        let ending = policy.forbids_turn(counters, unsettled, Duration::ZERO);
         ending.filter(|ending| ending.outcome == Outcome::BudgetExceeded)
     }
 }
@@ -37,13 +40,19 @@ impl Run<'_> {
         spend(self.recorder.history(|history| history.unsettled), self.settings)
     }
 
+    /// The same, with all that the lanes beside this one have spent.
+    pub(super) fn pooled(&self) -> Spend {
+        self.site.lane.pooled(&self.counters, self.unsettled())
+    }
+
     /// A lower bound counts toward the ceiling, but must not stand in the ledger as if it were the cost.
     pub(super) fn cost_is_whole(&self) -> bool {
         self.settings.cost_cmd.is_some() || !self.recorder.history(|history| history.unsettled.partial)
     }
 
     pub(super) fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
-        budget_guard(&self.policy, &self.counters, self.settings, self.recorder.history(|history| history.unsettled))
+        let earlier = self.recorder.history(|history| history.unsettled);
+        budget_guard(&self.policy, &self.counters, self.settings, &self.site.lane, earlier)
     }
 
     pub(super) async fn price(&self, it: &mut Iteration) -> Result<()> {

@@ -186,11 +186,11 @@ impl Run<'_> {
 
     pub(super) fn reason_not_to_start(&self) -> Option<Ending> {
         let stop = || {
-            (sentinel::read(self.workspace.project()) == Some(Message::Stop))
+            (self.site.lane.is_stopped() || sentinel::read(self.workspace.project()) == Some(Message::Stop))
                 .then(|| self.policy.stopped(&self.counters))
         };
         (self.halt.cause().map(|cause| self.halted(cause)))
-            .or_else(|| self.policy.forbids_turn(&self.counters, self.unsettled(), self.recorder.runtime()))
+            .or_else(|| self.policy.forbids_turn(&self.counters, self.pooled(), self.recorder.runtime()))
             .or_else(stop)
             .or_else(|| self.halt.stop_asked.is_cancelled().then(|| self.policy.asked_to_stop(&self.counters)))
     }
@@ -230,7 +230,7 @@ impl Run<'_> {
     async fn attempt(&mut self, iteration: u64, brief: &Brief, view: &View, converses: bool) -> Result<Verdict> {
         let (seat, halt, agent) = (brief.seat, self.halt, self.crew.agent(brief.seat));
         let prompt = self.recorder.redactor.redact(&brief.prompt);
-        let budget = self.policy.budget(&self.counters, self.unsettled()).filter(|_| self.settings.cost_cmd.is_none());
+        let budget = self.policy.budget(&self.counters, self.pooled()).filter(|_| self.settings.cost_cmd.is_none());
         let turn = Turn { tier: brief.tier, place: self.site.place, prompt: &prompt, budget };
         let ready = halt.or(async {
             let launch = agent.launch_in(&turn, converses.then(|| self.memory.thread())).await?;

@@ -56,6 +56,7 @@ pub async fn validate<'a>(
             site: &site,
             prompts: &prompts,
             halt: &halt,
+            lane: &Default::default(),
             redactor: &secrets::redactor(settings, host),
             logs: &Logs::open(&store, RunId::NONE),
             iteration: 0,

@@ -6,7 +6,7 @@ use super::{Crew, Run};
 use crate::config::{Feed, Location, Settings};
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{Event, Mode, RunId, Store};
+use crate::journal::{Event, Mode, Store};
 use crate::text::named;
 use crate::ui::spent;
 use crate::workspace::{self, ProjectPath, SetAside, Workspace};
@@ -34,16 +34,13 @@ pub fn workspace_options(settings: &Settings, store: &Store, run: String) -> wor
 }
 
 pub(super) fn open_workspace(
-    settings: &Settings,
+    mut options: workspace::Options,
     course: &dyn Course,
     crew: &Crew,
     host: &Host,
-    store: &Store,
-    id: RunId,
     recorder: &Recorder,
 ) -> Result<Workspace> {
     make_notes_folder(&host.cwd);
-    let mut options = workspace_options(settings, store, id.to_string());
     options.runner_files.extend(crew.litter());
     course.arm(&mut options);
     let (workspace, opened) = Workspace::open(host, &options)?;

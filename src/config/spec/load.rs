@@ -23,8 +23,17 @@ impl Spec {
         resolved(&self.base(overrides, host).join(&self.dir))
     }
 
+    /// Unlike a base among the overrides, this one comes from a file, and is approved with the workspace.
+    pub(in crate::config) fn based_on(self, base: Option<PathBuf>) -> Self {
+        Self { base, ..self }
+    }
+
     fn base(&self, overrides: &Overrides, host: &Host) -> PathBuf {
-        overrides.base.as_ref().map_or_else(|| self.folder().to_owned(), |base| resolved(&host.cwd.join(base)))
+        overrides
+            .base
+            .as_ref()
+            .or(self.base.as_ref())
+            .map_or_else(|| self.folder().to_owned(), |base| resolved(&host.cwd.join(base)))
     }
 
     fn folder(&self) -> &Path {

@@ -22,6 +22,8 @@ use std::time::Duration;
 pub use evaluator::{Bounds, CommandOptions, Evaluator, ExperimentOptions, Kind, Script};
 pub use manifest::{Claim, Counterexample, Manifest, ManifestCheck};
 pub use node::Node;
+pub(super) use node::{Field, Keys};
+pub(super) use read::{read_file, version};
 pub use rule::Rule;
 use serde::{Deserialize, Deserializer};
 pub use starter::starter;
@@ -37,6 +39,8 @@ pub struct Spec {
     pub max_iterations: u64,
     pub warnings: Vec<String>,
     dir: PathBuf,
+    /// Absolute. A batch may put it in place of the spec's own folder.
+    base: Option<PathBuf>,
     agent: Option<AgentSpec>,
     max_cost: Option<Money>,
     max_tokens: Option<NonZeroU64>,

@@ -79,7 +79,11 @@ struct Reader<'a> {
 
 impl Node {
     /// Also returns the warnings. After a fault `read` goes on with any stand-in, which is then thrown away.
-    pub(super) fn read<T>(&self, document: &Document, read: impl FnOnce(Field) -> T) -> Result<(T, Vec<String>)> {
+    pub(in crate::config) fn read<T>(
+        &self,
+        document: &Document,
+        read: impl FnOnce(Field) -> T,
+    ) -> Result<(T, Vec<String>)> {
         let reader = Reader { document, faults: Findings::default(), warnings: Findings::default() };
         let value = read(Field { reader: &reader, name: "the file", at: self, is_given: true, is_muted: false });
         let [faults, warnings] = [reader.faults, reader.warnings].map(|findings| {
@@ -96,7 +100,7 @@ impl Node {
 
 /// A value that may be missing.
 #[derive(Clone, Copy)]
-pub(super) struct Field<'a> {
+pub(in crate::config) struct Field<'a> {
     reader: &'a Reader<'a>,
     name: &'a str,
     /// The value, or else the mapping that lacks it.
@@ -109,6 +113,10 @@ pub(super) struct Field<'a> {
 impl<'a> Field<'a> {
     pub fn is_given(self) -> bool {
         self.is_given
+    }
+
+    pub fn node(self) -> &'a Node {
+        self.at
     }
 
     pub fn line(self) -> u64 {
@@ -259,7 +267,7 @@ impl<'a> Field<'a> {
     }
 }
 
-pub(super) struct Keys<'a> {
+pub(in crate::config) struct Keys<'a> {
     owner: Field<'a>,
     entries: &'a [Entry],
     asked: RefCell<Vec<&'a str>>,

@@ -30,7 +30,7 @@ impl Spec {
 }
 
 /// Also returns the absolute path, with the links of its folders resolved.
-pub(super) fn read_file(path: &Path, host: &Host) -> Result<(PathBuf, String)> {
+pub(in crate::config) fn read_file(path: &Path, host: &Host) -> Result<(PathBuf, String)> {
     let (file, name) = (host.cwd.join(path), path.display());
     if !file.is_file() {
         return Err(Error::config(format!("there is no file {name}")).hint("Check the path."));
@@ -57,7 +57,7 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
     })
 }
 
-pub(super) fn version(field: Field) {
+pub(in crate::config) fn version(field: Field) {
     field.one_of(&[("1", ())]);
 }
 
@@ -102,6 +102,7 @@ fn spec(keys: &Keys, file: &Path) -> Spec {
         let above_zero = |text: &str| text.parse::<Money>().ok().filter(|money| money.0 > Cost::ZERO);
         Spec {
             dir,
+            base: None,
             agent,
             observers,
             max_iterations: limits.get("maxIterations").positive().map_or(Spec::MAX_ITERATIONS, NonZeroU64::get),

@@ -1,0 +1,122 @@
+//! The items of a batch, as lanes.
+
+mod report;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::PathBuf;
+
+pub use report::{Counts, ItemReport, Report, Status};
+
+use super::lane::{Lane, Team};
+use super::pool::{Member, Pool};
+use super::purse::{Ceilings, Purse};
+use super::roll::Roll;
+use super::schedule::Rules;
+use crate::config::batch::{Batch, Item};
+use crate::config::{Flags, Location, Settings};
+use crate::digest;
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+use crate::journal::Store;
+use crate::receipt::Outlet;
+use crate::runner::Crew;
+use crate::runner::sentinel::{self, Message};
+use crate::ui::{Console, Tone};
+use crate::workspace::{Project, ProjectPath};
+
+/// An item whose settings have been loaded.
+pub struct Ready {
+    /// As seen from its workspace.
+    pub host: Host,
+    pub settings: Settings,
+    pub crew: Crew,
+}
+
+/// `ready` has one for each item. An error means that no item has been started, or resumed.
+pub async fn run(
+    batch: &Batch,
+    mut ready: Vec<Result<Ready>>,
+    flags: &Flags,
+    host: &Host,
+    console: &Console,
+) -> Result<Report> {
+    // An item may work in the folder that the command was given in, so the batch locks a store of its own.
+    let apart = Host { cwd: batch.file.clone(), ..host.clone() };
+    let (store, parent) = (Store::of(&apart), Project::open(&host.cwd)?);
+    let _lock = store.lock()?;
+    let report_at = flags.run.report.as_ref().map(|path| Location::new(&host.cwd, path));
+    ready
+        .iter_mut()
+        .flatten()
+        .for_each(|ready| protect(ready, batch, report_at.as_ref().map(|it| it.absolute(&host.cwd))));
+
+    // A limit on the command line is for the batch as a whole.
+    let limits = ready.iter().flatten().next().map(|ready| ready.settings.limits).unwrap_or_default();
+    let ceilings = Ceilings {
+        cost: flags.limits.max_cost.as_ref().and(limits.max_cost),
+        tokens: flags.limits.max_tokens.as_ref().and(limits.max_tokens),
+    };
+    let max_runtime = flags.limits.max_runtime.as_ref().and(limits.max_runtime);
+    let team = Team::new(parent, Purse::new(ceilings, ready.len()), console)?;
+    for Ready { settings, .. } in ready.iter().flatten().filter(|ready| ready.settings.sandbox.enabled) {
+        team.halt.or(team.engine(host, settings.sandbox.engine)).await.ok().transpose()?;
+    }
+    let member = |(at, item): (usize, &Item)| Member {
+        lane: Lane { team: Some(team.clone()), index: Some(at), name: item.name.clone(), ..Lane::default() },
+        host: ready[at].as_ref().map_or(&apart, |ready| &ready.host).clone(),
+        work: ready[at].as_ref().map(|ready| (ready.settings.clone(), &ready.crew)),
+        needs: item.needs.clone(),
+    };
+    let members: Vec<_> = batch.items.iter().enumerate().map(member).collect();
+
+    let subject: Vec<_> = members.iter().map(|member| (&member.lane.name, &member.host.cwd, &member.needs)).collect();
+    let (path, subject) = (store.folder().join("batch.json"), digest::short(format!("{subject:?}")));
+    let mut roll = match Roll::unfinished(&path, &subject).filter(|_| !flags.run.fresh) {
+        Some(roll) => {
+            console.say(Tone::Warning, "Resuming the batch that was cut off. --fresh starts it anew.");
+            roll
+        }
+        None => sentinel::clear(&team.parent, Message::Stop).map(|()| Roll::new(path, subject, (), members.len()))?,
+    };
+    let unended = "{\"success\": false}\n";
+    let outlet = report_at.map(|location| Outlet::open(&location, "the report", unended, host)).transpose()?;
+    let prepare = |at: usize, _| {
+        check_workspace(&members[at].host)?;
+        Ok(if batch.concurrency.get() == 1 { console.clone() } else { Console::to(io::sink) })
+    };
+    let rules = Rules { concurrency: batch.concurrency, continue_on_error: batch.continue_on_error };
+    let drained = Pool { team: &team, members: &members, rules, max_runtime, prepare: &prepare }.drain(&mut roll)?;
+
+    let closed = match drained.is_unfinished {
+        true => Err(Error::failed("the batch is unfinished: repeat the command to resume it")),
+        false => roll.close().and_then(|()| sentinel::clear(&team.parent, Message::Stop)),
+    };
+    closed.unwrap_or_else(|error| console.warn(&error.to_string()));
+    let mut report = Report::new(batch, &members, drained, &team);
+    if let Some(Err(error)) = outlet.map(|outlet| report.write(&outlet)) {
+        console.error(&error);
+        report.exit_code = report.exit_code.max(1);
+    }
+    Ok(report)
+}
+
+/// No item may rewrite what is asked of the others, which a resumed batch reads again. Its own spec has its own guard.
+fn protect(ready: &mut Ready, batch: &Batch, report: Option<PathBuf>) {
+    let (root, own) = (&ready.host.cwd, ready.settings.plan.absolute(&ready.host.cwd));
+    let specs = batch.items.iter().filter_map(|item| Some(&item.spec.as_ref().ok()?.settings.file));
+    let files = specs.chain([&batch.file]).chain(&report).filter(|file| **file != own);
+    let files: BTreeSet<_> = files.filter_map(|file| ProjectPath::new(file.strip_prefix(root).ok()?)).collect();
+    ready.settings.config_files.extend(files);
+}
+
+/// An earlier item, in a workspace around this one, may have put a symlink in its place.
+fn check_workspace(Host { cwd, .. }: &Host) -> Result<()> {
+    match cwd.canonicalize() {
+        Ok(real) if real != *cwd => {
+            Err(Error::config(format!("the workspace {} now leads to {}", cwd.display(), real.display()))
+                .hint("An earlier item has put a symlink there. Review it."))
+        }
+        _ => std::fs::create_dir_all(cwd).context(|| format!("cannot create the workspace {}", cwd.display())),
+    }
+}

@@ -1,0 +1,168 @@
+//! What a run shares with the others in its process. A run that is alone has the default, and shares nothing.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::{Mutex, OnceCell};
+
+use super::purse::Purse;
+use crate::engine::{Engine, Preference};
+use crate::error::Result;
+use crate::host::Host;
+use crate::journal::{Counters, Ending, Finished, Mark};
+use crate::runner::Halt;
+use crate::runner::policy::Spend;
+use crate::runner::sentinel::{self, Message};
+use crate::ui::{Console, Tone};
+use crate::workspace::{Project, ProjectPath};
+
+pub(super) struct Team {
+    /// Raised by signals alone.
+    pub halt: Halt,
+    /// Raised by the deadline too.
+    pub working_hours: Halt,
+    /// The folder in which the command was given.
+    pub parent: Project,
+    /// For progress. Each lane has a console of its own for the rest.
+    pub console: Console,
+    pub purse: Purse,
+    pub stopped: AtomicBool,
+    engines: Mutex<Vec<(Preference, Engine)>>,
+    /// The ending of a probe that failed.
+    probe: OnceCell<Option<Ending>>,
+}
+
+impl Team {
+    pub fn new(parent: Project, purse: Purse, console: &Console) -> Result<Arc<Self>> {
+        let halt = Halt::listen_for_lanes(console)?;
+        Ok(Arc::new(Self {
+            working_hours: halt.branch(),
+            halt,
+            parent,
+            console: console.clone(),
+            purse,
+            stopped: AtomicBool::new(false),
+            engines: Mutex::default(),
+            probe: OnceCell::new(),
+        }))
+    }
+
+    /// Whether the operator has asked for a stop, now or earlier.
+    pub fn is_stopped(&self) -> bool {
+        self.halt.stop_asked.is_cancelled() || self.has_seen_sentinel()
+    }
+
+    fn has_seen_sentinel(&self) -> bool {
+        let asked = sentinel::read(&self.parent) == Some(Message::Stop);
+        self.stopped.fetch_or(asked, Ordering::Relaxed) || asked
+    }
+
+    /// Why no further lane may start.
+    pub fn closure(&self) -> Option<&'static str> {
+        let reasons = [
+            (self.halt.cause().is_some(), "wgm was interrupted"),
+            (self.working_hours.cause().is_some(), "the time was up"),
+            (self.is_stopped(), "a stop was asked for"),
+            (self.purse.is_empty(), "the ceiling was reached"),
+            (self.probe.get().is_some_and(Option::is_some), "the probe failed"),
+        ];
+        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+    }
+
+    pub async fn engine(&self, host: &Host, preference: Preference) -> Result<Engine> {
+        let mut engines = self.engines.lock().await;
+        // One that wgm started itself comes back at another address.
+        if let Some((_, engine)) = engines.iter().rfind(|(known, _)| *known == preference)
+            && engine.check().await.is_ok()
+        {
+            return Ok(engine.clone());
+        }
+        let engine = Engine::connect(host, preference).await?;
+        engines.push((preference, engine.clone()));
+        Ok(engine)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It answers for the whole of a plan of its own.
+    #[default]
+    Own,
+    /// One of several that work through one plan with one agent.
+    Twin,
+    /// It has a request of its own, which is a part of such a plan.
+    Share,
+    /// It checks a merge, and calls no agent.
+    Merge,
+}
+
+#[derive(Clone, Default)]
+pub struct Lane {
+    pub(super) team: Option<Arc<Team>>,
+    /// Its place among the lanes that spend.
+    pub(super) index: Option<usize>,
+    pub(super) name: String,
+    pub(super) role: Role,
+    /// Copies of the parent's files, which never enter a commit.
+    pub(super) carried: Vec<ProjectPath>,
+}
+
+impl Lane {
+    pub fn name(&self) -> Option<&str> {
+        self.team.as_ref().map(|_| &*self.name)
+    }
+
+    pub fn carried(&self) -> &[ProjectPath] {
+        &self.carried
+    }
+
+    pub fn has_a_share(&self) -> bool {
+        self.role == Role::Share
+    }
+
+    /// Whether the parent's sentinel has stopped every lane.
+    pub fn is_stopped(&self) -> bool {
+        self.team.as_ref().is_some_and(|team| team.has_seen_sentinel())
+    }
+
+    pub(in crate::runner) fn halt(&self, console: &Console) -> Result<Halt> {
+        match &self.team {
+            None => Halt::listen(console),
+            Some(team) if self.role == Role::Merge => Ok(team.halt.branch()),
+            Some(team) => Ok(team.working_hours.branch()),
+        }
+    }
+
+    pub(in crate::runner) async fn engine(&self, host: &Host, preference: Preference) -> Result<Engine> {
+        match &self.team {
+            Some(team) => team.engine(host, preference).await,
+            None => Engine::connect(host, preference).await,
+        }
+    }
+
+    /// What counts toward the run's ceilings beyond `counters`: `unsettled`, and whatever the other lanes have spent.
+    pub(in crate::runner) fn pooled(&self, counters: &Counters, unsettled: Spend) -> Spend {
+        self.team.as_ref().zip(self.index).map_or(unsettled, |(team, lane)| team.purse.post(lane, counters, unsettled))
+    }
+
+    /// Runs `probe`, unless another lane's has the answer.
+    pub(in crate::runner) async fn probe_once(
+        &self,
+        probe: impl Future<Output = Result<Option<Ending>>>,
+    ) -> Result<Option<Ending>> {
+        match (&self.team, self.role) {
+            (_, Role::Merge) => Ok(None),
+            (Some(team), Role::Twin | Role::Share) => team.probe.get_or_try_init(|| probe).await.cloned(),
+            _ => probe.await,
+        }
+    }
+
+    pub fn settled(&self, Finished { row, counters, feedback, .. }: &Finished) {
+        self.pooled(counters, Spend::default());
+        let Some(team) = self.team.as_ref().filter(|_| self.role != Role::Merge) else { return };
+        let why = feedback.as_ref().and_then(|it| it.headline.lines().next()).map(|why| format!(": {why:.200}"));
+        let tone = if row.result == Mark::Ok { Tone::Quiet } else { Tone::Warning };
+        let (name, why) = (&self.name, why.unwrap_or_default());
+        team.console.say(tone, &format!("[{name}] iteration {} {}{why}", row.iteration, row.result));
+    }
+}

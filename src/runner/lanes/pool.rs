@@ -1,0 +1,215 @@
+//! Runs the lanes as the schedule says. Each has a thread, since a run makes blocking calls.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::runtime::Handle;
+
+use super::lane::{Lane, Team};
+use super::roll::{End, Entry, Roll, Start};
+use super::schedule::{Job, Rules, Schedule, Skip, State};
+use crate::config::Settings;
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::journal::{Ending, Event, History, Outcome, RunId, Store, Usage};
+use crate::runner::lifecycle::run_lane;
+use crate::runner::spending::spend;
+use crate::runner::{self, Crew, course};
+use crate::ui::{Console, Tone};
+
+/// As much as the main thread has, on which a run that is alone goes.
+const STACK_BYTES: usize = 8 << 20;
+
+pub struct Member<'a> {
+    pub lane: Lane,
+    pub host: Host,
+    /// The error is what it ends with when its turn comes.
+    pub work: Result<(Settings, &'a Crew), &'a Error>,
+    pub needs: Vec<usize>,
+}
+
+/// Gets the workspace of the member at this position ready, and opens its console. It is told whether the member resumes.
+pub type Prepare<'a> = &'a (dyn Fn(usize, bool) -> Result<Console> + Sync);
+
+pub struct Pool<'a> {
+    pub team: &'a Team,
+    pub members: &'a [Member<'a>],
+    pub rules: Rules,
+    /// For all the lanes together.
+    pub max_runtime: Option<Duration>,
+    pub prepare: Prepare<'a>,
+}
+
+pub struct Drained {
+    /// For each member, or why it never started.
+    pub results: Vec<Result<(End, Account), String>>,
+    pub wall: Duration,
+    /// The most lanes that ran at once.
+    pub peak: usize,
+    /// A lane was put down with no outcome, as when the engine stays away. The same command takes it up again.
+    pub is_unfinished: bool,
+}
+
+/// What a lane's journal says of it.
+#[derive(Default)]
+pub struct Account {
+    pub history: History,
+    /// For which an agent was at work.
+    pub agent_time: Duration,
+}
+
+impl Account {
+    /// A journal that is damaged counts as far as it can be read.
+    fn read(host: &Host, run: Option<RunId>) -> Self {
+        let (mut account, mut called) = (Self::default(), None);
+        let Some(run) = run else { return account };
+        let _ = Store::of(host).read(run, |record| {
+            match record.event {
+                Event::AttemptStarted { .. } => called = Some(record.runtime_ms),
+                Event::AttemptFinished { .. } => {
+                    let took = called.take().map_or(0, |called| record.runtime_ms.saturating_sub(called));
+                    account.agent_time += Duration::from_millis(took);
+                }
+                _ => {}
+            }
+            account.history.apply(&record);
+        });
+        account
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.history.usage.values().fold(Usage::default(), |all, one| all + *one)
+    }
+}
+
+impl Member<'_> {
+    /// For as long as no other lane has followed it in its workspace.
+    fn run_since(&self, start: Start) -> Option<RunId> {
+        Store::of(&self.host).runs().pop().filter(|run| Some(*run) > start.after)
+    }
+
+    /// Also puts what it has spent in the purse.
+    fn account(&self, run: Option<RunId>) -> Account {
+        let account = Account::read(&self.host, run);
+        let counters = account.history.last.as_ref().map(|last| last.counters.clone()).unwrap_or_default();
+        if let Ok((settings, _)) = &self.work {
+            self.lane.pooled(&counters, spend(account.history.unsettled, settings));
+        }
+        account
+    }
+
+    /// How far an earlier process got with it, and when that was last heard of.
+    fn recall(&self, entry: &mut Entry) -> (State, Duration) {
+        let Some(start) = entry.start else { return (State::Waiting, Duration::ZERO) };
+        let run = entry.end.as_ref().map_or_else(|| self.run_since(start), |end| end.run);
+        let History { ending, runtime, .. } = self.account(run).history;
+        let unbegun = entry.end.take().filter(|end| run.is_none() && end.ending.outcome != Outcome::Aborted);
+        entry.end = ending.map(|ending| End { run, ending }).or(unbegun);
+        let state = match &entry.end {
+            Some(end) if end.ending.exit_code == 0 => State::Succeeded,
+            Some(_) => State::Failed,
+            None => State::CutOff,
+        };
+        (state, start.at + runtime)
+    }
+
+    async fn run(&self, settings: Settings, crew: &Crew, console: &Console) -> Result<Ending> {
+        if !settings.fresh
+            && let Some(plan) = runner::recover_plan(settings.mode, &self.host)?
+        {
+            console.warn(&format!("wgm has restored {plan}, which the iteration that was cut off had emptied"));
+        }
+        run_lane(|project| course::of(&settings, &self.host, project), &settings, crew, &self.host, console, &self.lane)
+            .await
+    }
+}
+
+impl Pool<'_> {
+    /// Blocks until every lane has ended or been skipped. `roll` has an entry for each member.
+    pub fn drain<T: Serialize + DeserializeOwned>(&self, roll: &mut Roll<T>) -> Result<Drained> {
+        let (states, heard): (Vec<_>, Vec<_>) =
+            self.members.iter().zip(&mut roll.entries).map(|(member, entry)| member.recall(entry)).unzip();
+        let (earlier, began) = (heard.into_iter().max().unwrap_or_default(), Instant::now());
+        self.max_runtime.inspect(|limit| self.team.working_hours.set_deadline(limit.saturating_sub(earlier)));
+        roll.save()?;
+        let job = |member: &Member| Job { needs: member.needs.clone(), workspace: member.host.cwd.clone() };
+        let mut schedule = Schedule::new(self.members.iter().map(job).collect(), self.rules, states);
+        let (runtime, (sender, ended), mut peak, mut closure) = (Handle::current(), mpsc::channel(), 0, None);
+        let mut is_unfinished = false;
+        // Lanes are at work, and must not be abandoned for the sake of a note.
+        let save = |roll: &Roll<T>| roll.save().unwrap_or_else(|error| self.team.console.warn(&error.to_string()));
+
+        thread::scope(|scope| {
+            loop {
+                closure = closure.or_else(|| self.team.closure());
+                closure.inspect(|_| schedule.close());
+                while let Some(at) = schedule.start() {
+                    let (member, runtime, done) = (&self.members[at], &runtime, sender.clone());
+                    let new = || Start { after: Store::of(&member.host).runs().pop(), at: earlier + began.elapsed() };
+                    let start = *roll.entries[at].start.get_or_insert_with(new);
+                    save(roll);
+                    let work = move || drop(done.send((at, start, self.work(at, start, runtime))));
+                    if let Err(cause) = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work) {
+                        let error =
+                            Error::failed("cannot start a thread").caused_by(cause).hint("Run fewer lanes at once.");
+                        drop(sender.send((at, start, error.into())));
+                    }
+                }
+                peak = peak.max(schedule.running());
+                let Some((at, start, ending)) = (schedule.running() > 0).then(|| ended.recv().ok()).flatten() else {
+                    break;
+                };
+                self.note_ending(&self.members[at], &ending);
+                let run = self.members[at].run_since(start);
+                if self.members[at].account(run).history.ending.is_none() && run.is_some() {
+                    (is_unfinished, closure) = (true, self.team.closure().or(Some("another lane was put down")));
+                }
+                schedule.finish(at, ending.exit_code == 0);
+                roll.entries[at].end = Some(End { run, ending });
+                save(roll);
+            }
+        });
+
+        is_unfinished |= self.team.halt.is_suspended();
+        let name = |at: usize| &self.members[at].lane.name;
+        let results = self.members.iter().zip(&roll.entries).zip(schedule.states());
+        let results = results.map(|((member, entry), state)| match (&entry.end, state) {
+            (Some(end), _) => Ok((end.clone(), member.account(end.run))),
+            (_, State::Skipped(Skip::Needs(other))) => Err(format!("it needs {}, which did not succeed", name(*other))),
+            (_, State::Skipped(Skip::After(other))) => Err(format!("{} failed before it started", name(*other))),
+            _ => Err(format!("{} before it started", closure.unwrap_or_default())),
+        });
+        Ok(Drained { results: results.collect(), wall: earlier + began.elapsed(), peak, is_unfinished })
+    }
+
+    fn work(&self, at: usize, start: Start, runtime: &Handle) -> Ending {
+        let (member, _inside) = (&self.members[at], runtime.enter());
+        let resumes = member.run_since(start).is_some();
+        let how = if resumes { "resumes" } else { "starts" };
+        self.team.console.say(Tone::Quiet, &format!("[{}] {how}", member.lane.name));
+        let work = || {
+            let (settings, crew) = member.work.as_ref().map_err(|error| error.duplicate())?;
+            let console = (self.prepare)(at, resumes)?;
+            runtime
+                .block_on(member.run(Settings { fresh: !resumes, ..settings.clone() }, crew, &console))
+                .inspect_err(|error| console.error(error))
+        };
+        let ended = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::failed("the lane crashed")));
+        ended.unwrap_or_else(Ending::from)
+    }
+
+    fn note_ending(&self, member: &Member, Ending { outcome, reason, hints, exit_code }: &Ending) {
+        // Such a lane has taken away the sentinel that was meant for all.
+        if *outcome == Outcome::Stopped && member.host.cwd == self.team.parent.root() {
+            self.team.stopped.store(true, Ordering::Relaxed);
+        }
+        let (console, name) = (&self.team.console, &member.lane.name);
+        console.say(if *exit_code == 0 { Tone::Good } else { Tone::Bad }, &format!("[{name}] {outcome}: {reason}"));
+        hints.iter().filter(|_| *exit_code != 0).for_each(|hint| console.line(&format!("[{name}] hint: {hint}")));
+    }
+}

@@ -1,0 +1,148 @@
+//! What follows the lanes: their notes, the merges, and clearing away.
+
+use std::sync::Arc;
+
+use super::layout::{Order, Stream};
+use super::merge::Merger;
+use super::outfit::{LOGS, MEMORIES, Outfit, file};
+use super::summary::{Row, Status, Summary};
+use super::{MAX_NOTE_BYTES, Terms, fold};
+use crate::error::Result;
+use crate::journal::Store;
+use crate::runner::Crew;
+use crate::runner::lanes::lane::Team;
+use crate::runner::lanes::pool::Drained;
+use crate::runner::lanes::roll::Roll;
+use crate::runner::sentinel::{self, Message};
+use crate::text::named;
+use crate::ui::Tone;
+use crate::workspace::{Project, ProjectPath};
+
+pub struct Harvest<'a> {
+    pub order: &'a Order,
+    pub outfit: &'a Outfit<'a>,
+    pub team: &'a Arc<Team>,
+    pub crew: &'a Crew,
+    pub terms: &'a Terms,
+}
+
+impl Harvest<'_> {
+    /// Each stream comes with what kept it out of the swarm. A fault with one lane costs the others nothing.
+    pub async fn gather(
+        &self,
+        streams: impl Iterator<Item = (Stream, Option<String>)>,
+        Drained { results, wall, peak, is_unfinished }: Drained,
+        roll: &Roll<Terms>,
+    ) -> Summary {
+        let (trunk, mut results) = (self.outfit.trunk, results.into_iter());
+        let row = |(stream, obstacle): (Stream, Option<String>)| match obstacle.map(Err).or_else(|| results.next()) {
+            Some(Ok((end, account))) => {
+                let commits = self.or_warn(trunk.commits(&self.terms.base, &stream.branch));
+                Row::ran(stream, end, &account, commits)
+            }
+            skipped => Row::skipped(stream, skipped.and_then(Result::err).unwrap_or_default()),
+        };
+        let mut rows: Vec<_> = streams.map(row).collect();
+        if is_unfinished {
+            self.team.console.warn("the swarm is unfinished: repeat the command to resume it");
+        } else {
+            self.finish(&mut rows, roll).await;
+        }
+        for row in rows.iter_mut().filter(|row| self.terms.lanes.contains(&row.stream.number)) {
+            row.worktree_kept = row.stream.worktree.exists();
+        }
+        let signal = self.team.halt.cause().map(|cause| cause.exit_code());
+        Summary::new(rows, wall, peak, self.team.purse.cost(), signal)
+    }
+
+    async fn finish(&self, rows: &mut [Row], roll: &Roll<Terms>) {
+        for Row { stream, .. } in rows.iter().filter(|row| row.has_worked) {
+            self.or_warn(self.keep_plan(stream));
+            self.or_warn(self.keep_memories(stream));
+        }
+        if self.order.merge {
+            self.merge(rows).await;
+        }
+        if self.team.halt.is_suspended() {
+            return;
+        }
+        self.or_warn(roll.close().and_then(|()| sentinel::clear(&self.team.parent, Message::Stop)));
+        for row in rows.iter().filter(|row| self.terms.lanes.contains(&row.stream.number)) {
+            self.or_warn(self.clear_away(row));
+        }
+    }
+
+    fn or_warn<T: Default>(&self, result: Result<T>) -> T {
+        result.inspect_err(|error| self.team.console.warn(&error.to_string())).unwrap_or_default()
+    }
+
+    fn read(&self, stream: &Stream, path: &ProjectPath) -> Result<Option<String>> {
+        let lane = Project::open(&self.outfit.trunk.project_in(&stream.worktree))?;
+        lane.with_holdouts(self.outfit.holdouts()).read_text(path, MAX_NOTE_BYTES)
+    }
+
+    /// It is in no commit, and must outlast the worktree.
+    fn keep_plan(&self, stream: &Stream) -> Result<()> {
+        let Some(plan) = self.read(stream, &self.outfit.plan)? else { return Ok(()) };
+        self.outfit.trunk.project().write(&file(LOGS, &format!("{}.plan.md", stream.name))?, plan)
+    }
+
+    fn keep_memories(&self, stream: &Stream) -> Result<()> {
+        let (parent, path) = (self.outfit.trunk.project(), ProjectPath::fixed(MEMORIES));
+        let lessons = fold::added(&self.terms.memories, &self.read(stream, &path)?.unwrap_or_default());
+        let block = format!("\n<!-- from {} -->\n{lessons}\n", stream.branch);
+        let is_kept =
+            lessons.is_empty() || parent.read_text(&path, u64::MAX)?.is_some_and(|kept| kept.contains(&block));
+        if is_kept { Ok(()) } else { parent.append(&self.outfit.trunk.real(&path), block) }
+    }
+
+    async fn merge(&self, rows: &mut [Row]) {
+        let Self { outfit, team, crew, terms, .. } = *self;
+        let (name, worktree) = self.order.place(outfit.trunk.project(), "merge");
+        let merger = Merger { outfit, team, crew, terms, name, worktree };
+        for row in rows.iter_mut().filter(|row| row.status == Status::Ok) {
+            let branch = &row.stream.branch;
+            row.not_merged_because = if team.halt.cause().is_some() || team.is_stopped() {
+                Some("the swarm was stopped".to_owned())
+            } else {
+                team.console.say(Tone::Quiet, &format!("Merging {branch}"));
+                let plan = self.or_warn(self.read(&row.stream, &outfit.plan));
+                merger.merge(&row.stream, plan.as_deref()).await.err().map(|error| error.to_string())
+            };
+            row.merged = Some(row.not_merged_because.is_none());
+        }
+        if !rows.iter().any(|row| row.merged == Some(true)) {
+            return;
+        }
+        if outfit.settings.gates.is_empty() {
+            team.console.warn("there is no gate, so nothing has checked the merges");
+        }
+        let files =
+            self.or_warn(outfit.trunk.head().and_then(|(_, head)| outfit.trunk.run_by_tools(&terms.base, &head)));
+        if !files.is_empty() {
+            team.console.warn(&format!("review these, since tools run them by themselves: {}", named(&files, ", ")));
+        }
+    }
+
+    /// A lane that never got to work leaves no branch, which would have the next swarm skip it.
+    fn clear_away(&self, Row { stream, status, commits, has_worked, .. }: &Row) -> Result<()> {
+        let (trunk, is_unused) = (self.outfit.trunk, !has_worked && *commits == 0);
+        let cleans_up = self.order.cleanup && self.team.halt.cause().is_none();
+        if !is_unused && !cleans_up {
+            return Ok(());
+        }
+        let has_files = *status != Status::Skipped;
+        let work = if has_files { self.outfit.not_carried(trunk.uncommitted(&stream.worktree)?) } else { Vec::new() };
+        if !work.is_empty() {
+            let (folder, work) = (stream.worktree.display(), named(&work, ", "));
+            self.team.console.warn(&format!("keeping {folder}, which has uncommitted work: {work}"));
+            return Ok(());
+        }
+        if is_unused {
+            Store::of(&self.outfit.host_in(&stream.worktree)).remove_nameplate();
+            trunk.discard(&stream.worktree, &stream.branch, &self.terms.base)
+        } else {
+            trunk.remove(&stream.worktree)
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! `wgm run X.batch.yaml`.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::{json, wait_for};
+use crate::harness::{Machine, Running};
+
+/// An item that succeeds once the file `done-NAME` is in its workspace.
+fn item(name: &str, dir: &str, run: &str, more: Value) -> Value {
+    let mut item = json!({"name": name, "inline": {
+        "name": name,
+        "requirements": "Finish.",
+        "workspace": {"dir": dir},
+        "driver": {"uses": "mock", "options": {"steps": [{"run": run.replace("FINISH", &format!("touch done-{name}"))}]}},
+        "evaluators": [{"uses": "command", "options": {"command": format!("test -e done-{name}")}}],
+    }});
+    item.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
+    item
+}
+
+fn with_batch(batch: Value) -> Machine {
+    Machine::bare(None).with("all.batch.yaml", format!("{batch:#}"))
+}
+
+fn statuses(report: &Value) -> Vec<&str> {
+    report["items"].as_array().unwrap().iter().map(|item| item["status"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn the_report_has_every_item_and_a_failure_skips_only_what_needs_it() {
+    let machine = with_batch(json!({"name": "night", "defaults": {"maxIterations": 2}, "items": [
+        item("late", "a", "test -e done-first && FINISH", json!({"needs": ["first"]})),
+        item("first", "a", "FINISH", json!({})),
+        item("red", "b", "true", json!({})),
+        item("after", "b", "FINISH", json!({"needs": ["red"]})),
+        {"name": "lost", "spec": "missing.loop.yaml"},
+    ]}));
+    machine
+        .wgm("run all.batch.yaml --trust --report out.json --trace t.jsonl")
+        .ends("failed", 1)
+        .says("the item lost cannot run");
+    let report: Value = serde_json::from_str(&machine.read("out.json")).unwrap();
+    assert_eq!(statuses(&report), ["success", "success", "failed", "skipped", "error"]);
+    assert_eq!(report["counts"], json!({"total": 5, "success": 2, "failed": 1, "skipped": 1, "error": 1}));
+    assert_eq!((&report["name"], &report["success"]), (&json!("night"), &json!(false)));
+    assert_eq!(report["items"][2]["report"]["iterations"].as_array().unwrap().len(), 2);
+    assert_eq!(report["items"][1]["report"]["changedFiles"], json!(["done-first"]));
+    assert_eq!(report["items"][3]["reason"], "it needs red, which did not succeed");
+    assert!(report["totalUsage"].is_object() && machine.read("3.t.jsonl").contains("max-iterations"));
+}
+
+#[test]
+fn items_run_side_by_side_but_never_in_one_workspace_or_in_nested_ones() {
+    let alone = "mkdir ~/busy && sleep 0.1 && rmdir ~/busy && FINISH";
+    let machine = with_batch(json!({"concurrency": 4, "defaults": {"maxIterations": 1}, "items": [
+        item("outer", "a", &format!("touch ~/one; {}; {alone}", wait_for("~/two")), json!({})),
+        item("inner", "a/in", alone, json!({})),
+        item("linked", "link", alone, json!({})),
+        item("apart", "b", &format!("touch ~/two; {}; FINISH", wait_for("~/one")), json!({})),
+    ]}));
+    machine.sh("mkdir a; ln -s a link");
+    machine.wgm("run all.batch.yaml --trust").ends("success", 0).says("items: 4 success");
+}
+
+#[test]
+fn no_item_starts_after_a_failure_or_once_the_command_lines_ceiling_is_reached() {
+    let items = ["a", "b", "c"].map(|name| item(name, name, if name == "a" { "true" } else { "FINISH" }, json!({})));
+    let machine = with_batch(json!({"continueOnError": false, "items": items}));
+    assert_eq!(
+        statuses(&json(machine.wgm("run all.batch.yaml 1 --trust --json").exits(1))),
+        ["failed", "skipped", "skipped"]
+    );
+    let ran =
+        with_batch(json!({"items": items})).wgm("run all.batch.yaml 2 --trust --json --cost-cmd 'echo 1' --max-cost 3");
+    assert_eq!(statuses(&json(ran.exits(1).says("the ceiling was reached"))), ["failed", "success", "skipped"]);
+}
+
+#[test]
+fn a_killed_batch_goes_on_where_it_was() {
+    let hang =
+        "echo b$WGM_ITER >> ~/turns; test $WGM_ITER = 1 && exit; test -e ~/cut || { touch ~/cut; sleep 600; }; FINISH";
+    let machine = with_batch(json!({"items": [
+        item("a", "one", "echo a >> ~/turns; FINISH", json!({})),
+        item("b", "one", hang, json!({})),
+        item("c", "one", "echo c >> ~/turns; FINISH", json!({"needs": ["a", "b"]})),
+    ]}));
+    let arguments = "run all.batch.yaml --trust --json";
+    let running = Running::start(&mut machine.wgm_command(arguments));
+    machine.wait_for_file("../home/cut");
+    machine.wgm(arguments).exits(2).says("another run holds");
+    running.signal(Signal::KILL);
+    running.wait();
+    assert_eq!(statuses(&json(machine.wgm(arguments).exits(0).says("Resuming the batch"))), ["success"; 3]);
+    assert_eq!(machine.read("../home/turns"), "a\nb1\nb2\nb2\nc\n");
+}
+
+#[test]
+fn an_item_can_neither_rewrite_nor_redirect_a_later_one() {
+    let spec = item("b", "inner", "FINISH", json!({}))["inline"].to_string();
+    let machine = with_batch(json!({"defaults": {"maxIterations": 1}, "items": [
+        item("a", ".", "echo >> b.loop.yaml; rmdir inner; ln -s ~ inner; FINISH", json!({})),
+        {"name": "b", "spec": "b.loop.yaml"},
+    ]}));
+    machine.write("b.loop.yaml", &spec);
+    let ran = machine.wgm("run all.batch.yaml --trust --json");
+    assert_eq!(statuses(&json(ran.exits(1).says("now leads to"))), ["failed", "error"]);
+    assert_eq!((machine.read("b.loop.yaml"), machine.exists("../home/done-b")), (spec, false));
+}
+
+#[test]
+fn nothing_runs_in_a_dry_run_or_with_a_base_outside_that_is_not_approved() {
+    let machine =
+        with_batch(json!({"items": [item("a", ".", "FINISH", json!({"base": "../bin", "maxIterations": 4}))]}));
+    machine.wgm("run all.batch.yaml").exits(2).says("in the item a").says("reaches outside the project");
+    machine.wgm("run all.batch.yaml --dry-run --trust").exits(0).says("item=a needs= max_iterations=4 workspace=");
+    assert!(!machine.exists("../bin/done-a"));
+}
