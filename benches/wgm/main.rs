@@ -13,6 +13,7 @@ mod measure;
 mod proxy;
 mod report;
 mod rival;
+mod scale;
 mod scenarios;
 mod soak;
 mod status;
@@ -28,6 +29,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("proxy", proxy::run),
     ("report", report::run),
     ("rival", rival::run),
+    ("scale", scale::run),
     ("soak", soak::run),
     ("status", status::run),
     ("swarm", swarm::run),

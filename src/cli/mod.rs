@@ -12,6 +12,7 @@ mod init;
 mod init_goal;
 mod init_spec;
 mod lint;
+mod manual;
 mod migrate;
 mod print_prompt;
 mod report;
@@ -103,6 +104,10 @@ enum Command {
     Undo(undo::Args),
     /// Print the prompt that the first iteration would get
     PrintPrompt(print_prompt::Args),
+    /// Print the completions for a shell
+    Completions(manual::Completions),
+    /// Print the manual page
+    Man(manual::Man),
     /// Use and look after the sandbox by itself
     #[command(subcommand)]
     Devcontainer(devcontainer::Command),
@@ -182,6 +187,8 @@ async fn dispatch(mut command: Command, host: &Host, console: &Console) -> Resul
         Command::Diff(args) => diff::run(&args, &in_project(host), console),
         Command::Undo(args) => undo::run(&args, &in_project(host), console),
         Command::PrintPrompt(args) => print_prompt::run(args, host, console),
+        Command::Completions(args) => manual::completions(&args, console),
+        Command::Man(args) => manual::man(&args, console),
         Command::Devcontainer(command) => devcontainer::run(command, host, console).await,
     };
     if let Some((place, error)) = report.zip(code.as_ref().err()) {

@@ -170,3 +170,15 @@ fn run_has_a_terminal_when_the_user_has_one() {
     (&ours).write_all(b"\x03").unwrap();
     assert_eq!(wgm.wait().unwrap().code(), Some(130));
 }
+
+#[test]
+fn completions_complete_and_the_manual_has_a_page_for_each_command() {
+    let machine = Machine::host();
+    let complete =
+        "source <(wgm completions bash); COMP_WORDS=(wgm build --max-co); COMP_CWORD=2; _wgm wgm --max-co build";
+    assert_eq!(machine.sh(&format!("{complete}; echo ${{COMPREPLY[@]}}")), "--max-consecutive-failures --max-cost\n");
+    machine.wgm("completions zsh").exits(0).says("#compdef wgm");
+    machine.wgm("man").exits(0).says(".TH wgm 1");
+    machine.wgm("man --out ../man").exits(0);
+    assert!(machine.read("../man/wgm-devcontainer-prune.1").contains(r"\-\-dry\-run"));
+}
