@@ -135,10 +135,11 @@ impl Engine {
         }
         // Podman takes each namespace that is not named from containers.conf, which may share the host's.
         let private = (self.facts.kind == Kind::Podman).then(|| "private".to_owned());
+        // Any further mapping, such as `keep-id`, would make the user a stranger to the project's files.
+        let unmapped = self.facts.kind == Kind::Podman || (self.facts.remaps_users && spec.user != User::OfImage);
         let mut config = HostConfig {
             network_mode: Some("none".to_owned()),
-            // Any further mapping, such as `keep-id`, would make the user a stranger to the project's files.
-            userns_mode: (self.facts.kind == Kind::Podman || self.facts.remaps_users).then(|| "host".to_owned()),
+            userns_mode: unmapped.then(|| "host".to_owned()),
             pid_mode: private.clone(),
             ipc_mode: private.clone(),
             uts_mode: private,
