@@ -105,6 +105,9 @@ pub(super) fn edit_index(repo: &Repo, empty: &Path, info: Vec<u8>) -> Result<()>
         copy_index(&index, &next).context(failed)?;
         let call = repo.call_in(empty).env("GIT_INDEX_FILE", &next);
         call.args(["update-index", "-z", "--index-info"]).input(info).run().context(failed)?;
+        // Git trusts an entry that is older than the index, and without the files it could not check the recent ones.
+        let keep_time = || fs::File::options().write(true).open(&next)?.set_modified(index.metadata()?.modified()?);
+        if_present(keep_time()).context(failed)?;
         fs::rename(&next, &index).context(failed)
     };
     let updated = update();

@@ -56,3 +56,16 @@ fn a_checkpoint_refuses_a_cherry_pick_whose_conflicts_are_resolved() {
     let mut workspace = site.open(|options| (options.commit, options.commit_style) = (true, CommitStyle::Whole));
     assert!(workspace.checkpoint().unwrap_err().to_string().contains("middle of a merge"));
 }
+
+#[test]
+fn an_edit_in_the_second_of_its_staging_still_shows_after_a_commit() {
+    let site = Site::repo(&[]);
+    site.sh("git config core.trustctime false; echo 1 > mine; touch -t 202001010000 mine; git add mine");
+    site.sh("git commit -qm mine; echo 2 > mine; touch -t 202001010000 mine .git/index");
+    let mut workspace = site.open(|options| (options.commit, options.commit_style) = (true, CommitStyle::Whole));
+    site.write("a", "1");
+    turn(&mut workspace);
+    workspace.commit(1).unwrap();
+    workspace.close().unwrap();
+    assert_eq!(site.sh("git status --porcelain"), " M mine");
+}
