@@ -72,6 +72,10 @@ scalar!(Switch(bool), {"type": "boolean"}, |text| match text.to_ascii_lowercase(
     _ => Err(expected("true or false (or 1 or 0)")),
 });
 scalar!(Command(String), {"type": ["string", "boolean", "number"]}, |text| {
+    // bash gets it as one argument, and Linux takes no longer one.
+    if text.len() >= 128 << 10 {
+        return Err(expected("a command of less than 128 KiB; put a longer one in a script"));
+    }
     let runs = text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
     checked(text, runs && !text.contains('\0'), "a command")
 });

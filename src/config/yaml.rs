@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 use std::str::FromStr;
+use std::sync::OnceLock;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
@@ -20,6 +21,8 @@ const MAX_VALUES: usize = 100_000;
 pub struct Document<'a> {
     name: &'a str,
     text: &'a str,
+    /// Where each line starts. A file can have a fault on every one.
+    starts: OnceLock<Vec<usize>>,
 }
 
 impl<'a> Document<'a> {
@@ -27,7 +30,7 @@ impl<'a> Document<'a> {
     pub const MAX_BYTES: u64 = 1 << 20;
 
     pub fn new(name: &'a str, text: &'a str) -> Self {
-        Self { name, text: text.trim_start_matches('\u{feff}') }
+        Self { name, text: text.trim_start_matches('\u{feff}'), starts: OnceLock::new() }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -83,7 +86,10 @@ impl<'a> Document<'a> {
     }
 
     fn line(&self, number: usize) -> Option<&'a str> {
-        self.text.lines().nth(number.checked_sub(1)?)
+        let find = || [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        let starts = self.starts.get_or_init(find);
+        let line = &self.text[*starts.get(number.checked_sub(1)?)?..*starts.get(number).unwrap_or(&self.text.len())];
+        (!line.is_empty()).then(|| line.trim_end_matches(['\r', '\n']))
     }
 
     fn explain(&self, error: &YamlError) -> Error {

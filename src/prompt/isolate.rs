@@ -23,14 +23,16 @@ const MAX_BYTES: u64 = 512 << 20;
 #[derive(Serialize, Deserialize)]
 struct Request {
     overrides: Overrides,
-    name: String,
+    /// `None` only compiles the templates.
+    name: Option<String>,
     variables: Json,
 }
 
 type Reply = Result<String, String>;
 
-pub(super) fn render(overrides: &Overrides, name: &str, variables: &Value) -> Result<String> {
-    let request = Request { overrides: overrides.clone(), name: name.to_owned(), variables: to_json(variables) };
+pub(super) fn render(overrides: &Overrides, name: Option<&str>, variables: &Value) -> Result<String> {
+    let request =
+        Request { overrides: overrides.clone(), name: name.map(str::to_owned), variables: to_json(variables) };
     let ask = || -> io::Result<_> {
         let mut command = Command::new(Host::own_program()?);
         command.arg(RENDER_COMMAND).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -44,7 +46,8 @@ pub(super) fn render(overrides: &Overrides, name: &str, variables: &Value) -> Re
         Ok(reply) => reply.map_err(|message| Error::config(message).hint(FIX_TEMPLATE)),
         Err(_) => {
             let limits = format!("{MAX_SECONDS} seconds of processor time or {} MiB of memory", MAX_BYTES >> 20);
-            Err(Error::config(format!("a template in {PROMPTS_DIR} needs more than {limits}")).hint(FIX_TEMPLATE))
+            Err(Error::config(format!("a template in {PROMPTS_DIR} nests too deeply, or needs more than {limits}"))
+                .hint(FIX_TEMPLATE))
         }
     }
 }
@@ -55,7 +58,9 @@ pub fn serve() -> ExitCode {
         let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
     }
     let answered = serde_json::from_reader(io::stdin().lock()).and_then(|Request { overrides, name, variables }| {
-        let rendered = Prompts::compile(overrides).and_then(|prompts| prompts.render_here(&name, from_json(variables)));
+        let rendered = Prompts::compile(overrides).and_then(|prompts| {
+            name.map_or(Ok(String::new()), |name| prompts.render_here(&name, from_json(variables)))
+        });
         let reply: Reply = rendered.map_err(|error| error.to_string());
         serde_json::to_writer(io::stdout().lock(), &reply)
     });

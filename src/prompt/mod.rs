@@ -71,7 +71,12 @@ impl Prompts {
             let Some(text) = project.read_text(&path, MAX_TEMPLATE_BYTES)? else { continue };
             overrides.insert(name, text.replace("\r\n", "\n"));
         }
-        Self::compile(overrides)
+        if overrides.is_empty() || cfg!(test) {
+            return Self::compile(overrides);
+        }
+        // Compiling can overflow the stack, so that too is left to the other process.
+        isolate::render(&overrides, None, &Value::UNDEFINED)?;
+        Ok(Self { overrides, ..Self::compile(Overrides::new())? })
     }
 
     /// Adds the prompts beside a graph's spec, which those of [`PROMPTS_DIR`] beat. Each keeps its path as its name, for errors.
@@ -124,7 +129,7 @@ impl Prompts {
         if self.overrides.is_empty() || cfg!(test) {
             return self.render_here(name, variables);
         }
-        isolate::render(&self.overrides, name, &variables)
+        isolate::render(&self.overrides, Some(name), &variables)
     }
 
     fn render_here(&self, name: &str, variables: Value) -> Result<String> {

@@ -8,6 +8,8 @@ use crate::plan::Plan;
 use crate::workspace::{Change, ChangeKind, Project, ProjectPath, SnapshotId};
 
 const MAX_PLAN_BYTES: u64 = 16 << 20;
+/// A task takes about 2 kB of memory, however short it is.
+const MAX_TASKS: usize = 100_000;
 
 pub fn read_plan(project: &Project, path: &ProjectPath) -> Result<Option<Plan>> {
     match project.read_text(path, MAX_PLAN_BYTES)? {
@@ -15,7 +17,12 @@ pub fn read_plan(project: &Project, path: &ProjectPath) -> Result<Option<Plan>> 
         Some(text) if text.contains('\0') => {
             Err(Error::config(format!("{path} is not UTF-8 text")).hint("Save it as UTF-8."))
         }
-        text => Ok(text.as_deref().map(Plan::parse)),
+        text => match text.as_deref().map(Plan::parse) {
+            Some(plan) if plan.tasks().len() > MAX_TASKS => {
+                Err(Error::config(format!("{path} has more than {MAX_TASKS} tasks")).hint("Shorten it."))
+            }
+            plan => Ok(plan),
+        },
     }
 }
 

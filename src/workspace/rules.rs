@@ -55,9 +55,12 @@ pub(super) struct Layer {
 
 pub(super) type Chain = Option<Arc<Layer>>;
 
+/// A line that is too long for the matcher would make it drop every rule of the file.
+const MAX_LINE: usize = 4096;
+
 pub(super) fn compile(text: &str) -> Arc<Gitignore> {
     let mut builder = GitignoreBuilder::new(".");
-    for line in text.trim_start_matches('\u{feff}').lines() {
+    for line in text.trim_start_matches('\u{feff}').lines().filter(|line| line.len() <= MAX_LINE) {
         // Git gives braces no meaning, and passes over a line that it cannot read.
         let _ = builder.add_line(None, &line.replace('{', "[{]").replace('}', "[}]"));
     }

@@ -1,6 +1,6 @@
 //! Inputs that are huge, deeply nested or made to multiply. docs/limits.md has the figures.
 
-use crate::harness::Machine;
+use crate::harness::{Machine, PLAN};
 
 const DEEP: usize = 200_000;
 
@@ -20,6 +20,7 @@ fn settings_that_are_too_large_too_deep_or_multiply_are_refused() {
         ("#".repeat((1 << 20) + 1), "larger than 1048576 bytes"),
         (format!("gates: {}", nested("[", "]")), "wgm.yml:1:"),
         (format!("gates: [&a {}{}]", "x".repeat(900_000), ",*a".repeat(990)), "too complex"),
+        (format!("gates: [{{run: {}}}]", "x".repeat(128 << 10)), "less than 128 KiB"),
         (format!("protect: ['{}']", nested("{", "}")), "nested too deeply"),
     ] {
         Machine::host().with("wgm.yml", text).wgm("--dry-run -- true").exits(2).says(why);
@@ -58,4 +59,65 @@ fn a_path_of_a_million_folders_in_a_manifest_is_passed_over() {
     let machine = Machine::host().with_git();
     machine.run("build 1 --commit", r"touch a; { echo a; yes /b | head -n 1000000 | tr -d '\n'; } > .wgm/manifest-1");
     assert_eq!(machine.sh("git show --name-only --format="), "a\n");
+}
+
+#[test]
+fn one_huge_line_does_not_void_an_ignore_file() {
+    let machine = Machine::host().with(".gitignore", "*a".repeat(400_000) + "\n*.bin\n").with_git();
+    machine.run("build 1 --commit", "touch b b.bin; echo b > .wgm/manifest-1").exits(0);
+    assert_eq!(machine.sh("git show --name-only --format="), "b\n");
+}
+
+#[test]
+fn a_plan_that_is_too_large_is_refused_or_put_back() {
+    let plan = "- [ ] a\n".repeat(100_001);
+    Machine::host().with("IMPLEMENTATION_PLAN.md", plan).run("build 1", "true").exits(2).says("more than 100000 tasks");
+    let machine = Machine::host();
+    machine.run("build 1", r#"head -c 17000000 /dev/zero | tr '\0' x >> "$WGM_PLAN_FILE""#);
+    assert_eq!((machine.read("IMPLEMENTATION_PLAN.md"), machine.ledger("result")), (PLAN.into(), vec!["fail".into()]));
+}
+
+const SPEC: &str = "name: a\nrequirements: b\ndriver: {uses: mock}\n";
+
+#[test]
+fn a_spec_that_multiplies_or_has_a_fault_on_every_line_is_refused() {
+    let faults = format!("{}evaluators:\n{}", "\n".repeat(500_000), "- 1\n".repeat(10_000));
+    for (rest, why) in [
+        (alias_bomb("mine"), "too complex"),
+        (format!("success: {}", "{type: not, of: ".repeat(100)), "too complex"),
+        (faults, "and 9960 more"),
+        (format!("evaluators: [{{uses: command, guard: ['{}']}}]", "?".repeat(400_000)), "a path or a glob"),
+    ] {
+        Machine::host().with("a.loop.yaml", format!("{SPEC}{rest}")).wgm("lint a.loop.yaml").exits(2).says(why);
+    }
+}
+
+#[test]
+fn a_makefile_that_calls_itself_is_read_once() {
+    let recipe: String = (0..60).map(|n| format!("\tmake -C part{n} test\n")).collect();
+    let evaluators = "evaluators: [{uses: command, options: {command: 'false && make test'}}]";
+    let machine = Machine::host()
+        .with("Makefile", format!("test:\n{recipe}"))
+        .with("a.loop.yaml", format!("{SPEC}{evaluators}\nlimits: {{maxIterations: 1}}"));
+    machine.wgm("run a.loop.yaml --trust --skip-preflight").says("Iteration 1: fail");
+}
+
+#[test]
+fn a_graph_with_too_many_features_or_faults_is_refused() {
+    let needy = serde_json::json!({"id": "x".repeat(1 << 20), "depends_on": vec!["z"; 20_000]});
+    for (features, why) in [
+        ("{},".repeat(200_000) + "{}", "features has more than 200000 entries"),
+        (needy.to_string(), "at least 10000 faults"),
+        (nested("[", "]"), "must be an object"),
+    ] {
+        let machine = Machine::host().with("features.json", format!(r#"{{"version": 2, "features": [{features}]}}"#));
+        let ran = machine.wgm("build 1 --plan features.json -- true");
+        assert!(ran.exits(2).says(why).text().len() < 100_000);
+    }
+}
+
+#[test]
+fn a_template_that_overflows_the_stack_is_refused() {
+    let machine = Machine::host().with(".wgm/prompts/build.md", format!("{{{{ 1{} }}}}", "+1".repeat(2 * DEEP)));
+    machine.wgm("--dry-run -- true").exits(2).says("nests too deeply");
 }

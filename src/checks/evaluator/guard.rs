@@ -89,8 +89,8 @@ fn inferred(spec: &SpecSettings, project: &Project) -> BTreeSet<Target> {
     inference.targets
 }
 
-fn matcher(glob: &str) -> Option<globset::GlobMatcher> {
-    Some(globset::GlobBuilder::new(glob).literal_separator(true).build().ok()?.compile_matcher())
+fn matcher(glob: &str) -> Option<globset::GlobSet> {
+    globset::GlobSet::new([globset::GlobBuilder::new(glob).literal_separator(true).build().ok()?]).ok()
 }
 
 fn pieces(path: &str, part: &crate::journal::spec::Part, project: &Project) -> BTreeSet<String> {

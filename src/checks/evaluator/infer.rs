@@ -105,7 +105,7 @@ impl Inference<'_> {
     fn named_tests(&mut self, folder: &Path, word: &str) -> bool {
         let Some(path) = self.path(folder, word).filter(|_| !word.starts_with('-')) else { return false };
         if word.contains(['*', '?']) {
-            let glob = globset::Glob::new(&String::from(path)).map(|glob| glob.compile_matcher());
+            let glob = globset::Glob::new(&String::from(path)).and_then(|glob| globset::GlobSet::new([glob]));
             return glob.is_ok_and(|glob| self.tests_among(|file| glob.is_match(file)));
         }
         if self.project.is_dir(&path) {
@@ -160,6 +160,9 @@ impl Inference<'_> {
     fn make(&mut self, command: &Simple, depth: usize) -> bool {
         let is_check = |target: &str| target.contains("test") || is_among(target, CHECK_SCRIPTS);
         let Some(target) = command.operands().find(|target| is_check(target)) else { return false };
+        if !self.followed.insert(format!("{}\0make {target}", command.folder.display())) {
+            return true;
+        }
         let names = ["GNUmakefile", "makefile", "Makefile"];
         let text = names.iter().find_map(|name| self.read(&self.path(&command.folder, name)?));
         let Some(text) = text else { return true };

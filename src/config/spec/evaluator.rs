@@ -117,7 +117,8 @@ fn guarded(item: Field) -> Option<String> {
         let path = text.trim().trim_end_matches("/**/*").trim_end_matches("/**").trim_end_matches('/');
         let path = path.trim_start_matches("./");
         let is_glob = path.contains(['*', '?']);
-        let is_sound = !is_glob || (globset::Glob::new(path).is_ok() && ProjectPath::new(path).is_some());
+        let compiles = || globset::Glob::new(path).and_then(|glob| globset::GlobSet::new([glob])).is_ok();
+        let is_sound = !is_glob || (compiles() && ProjectPath::new(path).is_some());
         (is_sound && !["", ".", "..", "**", "*"].contains(&path)).then(|| path.to_owned())
     })
 }

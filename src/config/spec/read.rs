@@ -53,7 +53,8 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
             return so_far;
         }
         so_far.push(part);
-        so_far.canonicalize().unwrap_or(so_far)
+        // No system has a longer path, and asking about each part of one would take minutes.
+        if so_far.as_os_str().len() > 4096 { so_far } else { so_far.canonicalize().unwrap_or(so_far) }
     })
 }
 

@@ -2,6 +2,7 @@
 
 use super::Bounds;
 use super::node::{Field, Keys};
+use crate::text::named;
 
 /// Every name is that of an evaluator, and no list is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,7 +60,7 @@ fn score(keys: &Keys, names: &[String]) -> Rule {
 fn name(field: Field, names: &[String]) -> Option<String> {
     let name = field.filled()?;
     if !names.contains(&name) {
-        let known = if names.is_empty() { "there are none".into() } else { format!("they are {}", names.join(", ")) };
+        let known = if names.is_empty() { "there are none".into() } else { format!("they are {}", named(names, ", ")) };
         field.fault(format!("no evaluator is called `{name}`; {known}"));
     }
     Some(name)

@@ -7,9 +7,12 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::json::{Object, indented};
 use crate::error::{Context, Result};
 use crate::journal::graph::{Proof, Standing, Status};
+use crate::text::clip;
 
 /// Inside the top object and its list.
 const DEPTH: usize = 2;
+/// Every fault of a feature repeats its id.
+const MAX_LABEL: usize = 100;
 const STATUSES: [(&str, Status); 5] = [
     ("pending", Status::Pending),
     ("in_progress", Status::InProgress),
@@ -36,7 +39,7 @@ impl Feature {
     pub(super) fn read(entry: &mut Object) -> Self {
         let id = entry.text("id");
         if let Some(id) = &id {
-            entry.label = format!("feature {id:?}: ");
+            entry.label = format!("feature {:?}: ", clip(id, MAX_LABEL));
         }
         entry.require(&["id", "description", "priority"]);
         let is_misspelt = |key: &&String| key.to_lowercase().replace(['_', '-', ' '], "") == "dependson";

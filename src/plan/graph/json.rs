@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 use crate::text::first_of;
 
 const MAX_FAULTS: usize = 200;
+const MAX_COUNTED: usize = 10_000;
+const MAX_OBJECTS: usize = 200_000;
 const MAX_SHOWN: usize = 60;
 /// Deeper levels are indented no further, or a small file could grow without bound.
 const MAX_INDENT: usize = 32;
@@ -67,7 +69,10 @@ impl<'a> Json<'a> {
     }
 
     pub fn fault(&self, at: &RawValue, message: String) {
-        self.faults.borrow_mut().push((at.get().as_ptr().addr() - self.text.as_ptr().addr(), message));
+        let mut faults = self.faults.borrow_mut();
+        if faults.len() < MAX_COUNTED {
+            faults.push((at.get().as_ptr().addr() - self.text.as_ptr().addr(), message));
+        }
     }
 
     /// All the faults, in the file's order.
@@ -84,8 +89,9 @@ impl<'a> Json<'a> {
             [] => Ok(()),
             [only] => Err(Error::config(only)),
             all => Err(Error::config(format!(
-                "{} has {} faults:\n  {}",
+                "{} has {}{} faults:\n  {}",
                 self.name,
+                if all.len() == MAX_COUNTED { "at least " } else { "" },
                 all.len(),
                 first_of(all, MAX_FAULTS, "\n  ")
             ))),
@@ -160,6 +166,10 @@ impl<'a> Object<'a> {
     /// The objects in a list.
     pub fn children(&self, key: &str) -> Vec<Self> {
         let items: Vec<&RawValue> = self.get(key, "a list").unwrap_or_default();
+        if items.len() > MAX_OBJECTS {
+            self.fault(key, format_args!("has more than {MAX_OBJECTS} entries"));
+            return Vec::new();
+        }
         let child = |(at, raw)| {
             let what = format!("{}{key}[{at}]", self.label);
             self.json.object(raw, &what, format!("{what}."))
