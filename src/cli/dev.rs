@@ -1,12 +1,106 @@
 //! `wgm dev`.
 
-use crate::error::{Error, Result};
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+
+use crate::config::{Flags, SandboxFlags, TrustFlags};
+use crate::error::{Context, Error, Result};
 use crate::host::Host;
-use crate::ui::Console;
+use crate::journal::Mode;
+use crate::runner::dev::{Dev, POLL, State};
+use crate::ui::{Console, plain};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
 
-pub async fn run(_: Args, _: &Host, _: &Console) -> Result<u8> {
-    Err(Error::config("not built yet"))
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Start the dev server in the sandbox, with its port on this machine's loopback
+    Up(Box<Up>),
+    /// Stop it
+    Down,
+    /// Say whether it is running; exits 1 if it is not
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(clap::Args)]
+struct Up {
+    /// Run it on this machine, with all your access
+    #[arg(long)]
+    no_devcontainer: bool,
+    /// This is the process that stays behind.
+    #[arg(long, hide = true)]
+    serve: bool,
+    #[command(flatten)]
+    sandbox: SandboxFlags,
+    #[command(flatten)]
+    trust: TrustFlags,
+}
+
+pub async fn run(Args { action }: Args, host: &Host, console: &Console) -> Result<u8> {
+    let dev = Dev::of(host);
+    match action {
+        Action::Up(args) => up(*args, &dev, host, console).await?,
+        Action::Down if dev.stop().await? => console.line("The dev server has stopped."),
+        Action::Down => console.line(&describe(None, &dev)),
+        Action::Status { json } => {
+            let state = dev.state();
+            match json {
+                true => console.json(&json!({ "running": state.is_some(), "server": state, "log": dev.log_path() })),
+                false => console.line(&describe(state.as_ref(), &dev)),
+            }
+            return Ok(u8::from(state.is_none()));
+        }
+    }
+    Ok(0)
+}
+
+async fn up(
+    Up { no_devcontainer, serve, sandbox, trust }: Up,
+    dev: &Dev,
+    host: &Host,
+    console: &Console,
+) -> Result<()> {
+    let mut flags = Flags { sandbox, trust, ..Flags::default() };
+    (flags.run.no_devcontainer, flags.graph.always) = (no_devcontainer, true);
+    let settings = super::load(Mode::Build, &flags, host, console)?;
+    if serve {
+        rustix::process::setsid().context(|| "cannot leave the terminal")?;
+        return dev.serve(&settings, host, console).await;
+    }
+    Dev::keys(&settings)?;
+    if dev.state().is_none() {
+        let log = dev.empty_log()?;
+        let spawn = || {
+            let mut command = Command::new(Host::own_program()?);
+            command.args(std::env::args_os().skip(1)).arg("--serve");
+            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
+        };
+        let mut child = spawn().context(|| "cannot start the dev server's process")?;
+        while !dev.state().is_some_and(|state| state.ready) {
+            if child.try_wait().context(|| "cannot watch the dev server's process")?.is_some() {
+                let log = std::fs::read(dev.log_path()).unwrap_or_default();
+                console.stderr(plain(&String::from_utf8_lossy(&log)).as_bytes());
+                return Err(Error::failed("the dev server did not start").hint("What it printed is above."));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+    console.line(&describe(dev.state().as_ref(), dev));
+    Ok(())
+}
+
+fn describe(state: Option<&State>, dev: &Dev) -> String {
+    let Some(State { url, sandboxed, ready, .. }) = state else { return "The dev server is not running.".to_owned() };
+    let (verb, place) =
+        (if *ready { "running" } else { "starting" }, if *sandboxed { "in the sandbox" } else { "on this machine" });
+    format!("The dev server is {verb} {place}, at {url}\nIts log is {}", dev.log_path().display())
 }

@@ -70,6 +70,16 @@ impl Run<'_> {
         self.workspace.write_memo(&memo(gate), &Baseline { results, proposed: None })
     }
 
+    /// For work between iterations that has passed the gates and is kept.
+    pub(super) fn advance_baselines(&self) -> Result<()> {
+        for gate in self.settings.gates.iter().filter(|gate| gate.relative) {
+            if let Some(Baseline { proposed: Some((_, results)), .. }) = self.workspace.memo(&memo(gate))? {
+                self.workspace.write_memo(&memo(gate), &Baseline { results, proposed: None })?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn hold_to_baseline(&self, gate: &Gate, check: &mut Check, results: Results) -> Result<()> {
         let mut baseline: Baseline = self.workspace.memo(&memo(gate))?.unwrap_or_default();
         let (accepted, had_proposal) =

@@ -160,6 +160,7 @@ async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outage
             workspace,
             counters: Default::default(),
             provisions: Default::default(),
+            server: super::graph::Server::of(settings, host),
             residence: None,
             memory: Memory::open(settings, store, id, fresh),
             feedback: None,

@@ -50,6 +50,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use crew::Crew;
+pub use graph::dev;
 pub use halt::Halt;
 pub use lifecycle::run;
 pub use recovery::recover_plan;
@@ -85,6 +86,7 @@ struct Run<'a> {
     plan: Option<Plan>,
     counters: Counters,
     provisions: provision::Provisions,
+    server: Option<graph::Server<'a>>,
     /// The agent's lasting container, while no turn has it.
     residence: Option<residence::Residence>,
     memory: conversation::Memory,

@@ -235,14 +235,16 @@ impl Run<'_> {
         let ready = halt.or(async {
             let launch = agent.launch_in(&turn, converses.then(|| self.memory.thread())).await?;
             let access = Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone() };
-            Ok::<_, Error>((self.agents_session(iteration, brief, view, access).await?, launch))
+            let opened = self.agents_session(iteration, brief, view, access).await?;
+            Ok::<_, Error>((self.serve(&opened.0, view, iteration, seat).await?, opened, launch))
         });
-        let ((session, is_used), launch) = match ready.await {
+        let (served, (session, is_used), launch) = match ready.await {
             Ok(ready) => ready?,
             Err(cause) => return Ok(Verdict::End(self.halted(cause))),
         };
         let role = (!matches!(seat, Seat::Main | Seat::Frugal)).then(|| seat.to_string());
         let mut env = brief.env.clone();
+        env.extend(served.env.clone());
         env.extend(role.iter().map(|role| ("WGM_ROLE".into(), role.into())));
         let mut log = self.logs.log(iteration, role.as_deref().unwrap_or("agent"));
         self.recorder.record(Event::AttemptStarted { iteration, seat })?;
@@ -267,6 +269,7 @@ impl Run<'_> {
             Ok(attempt) => attempt?,
             Err(cause) => return Ok(Verdict::End(self.halted(cause))),
         };
+        let _ = halt.or(served.stop()).await;
         let failure = attempt.report.failure.as_ref().map(|failure| failure.message.clone());
         let summary = self.recorder.redactor.redact(&attempt.report.final_text).chars().take(MAX_SUMMARY).collect();
         self.recorder.record(Event::AttemptFinished {

@@ -14,7 +14,7 @@ use super::expect::Seen;
 use super::live::MAX_OUTPUT_BYTES;
 use super::vars::Vars;
 use super::{Miss, MissKind};
-use crate::sandbox::Channel;
+use crate::sandbox::{Channel, Session};
 
 /// What may not stand in a request line. The rest is sent as it was written.
 const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}');
@@ -77,6 +77,16 @@ impl Request {
         }
         Ok(request)
     }
+}
+
+/// The answer to a GET, or `None` while nothing answers.
+pub async fn status(session: &Session, port: u16, path: &str) -> crate::error::Result<Option<u16>> {
+    let (Ok(channel), Ok(request)) =
+        (session.connect(port).await?, Request::get(path).build("", port, &Vars::default()))
+    else {
+        return Ok(None);
+    };
+    Ok(if let Ok(Seen::Response { status, .. }) = send(channel, request).await { Some(status) } else { None })
 }
 
 pub async fn send(channel: Channel, request: Built) -> Result<Seen, Miss> {

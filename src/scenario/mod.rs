@@ -22,6 +22,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use hearing::{Hearing, Judge};
+pub use http::status;
 pub use junit::junit;
 pub use miss::{Miss, MissKind, Played, StepResult};
 pub use play::{Stage, play};

@@ -148,6 +148,13 @@ impl Project {
         Ok(if_present(removed).context(|| format!("cannot remove {path}"))?.is_some())
     }
 
+    /// Creates missing folders, and replaces what is there.
+    pub fn rename(&self, from: &ProjectPath, to: &ProjectPath) -> Result<()> {
+        let rename =
+            || self.folder_of(from, false)?.rename(from.file_name(), &self.folder_of(to, true)?, to.file_name());
+        rename().context(|| format!("cannot move {from} to {to}"))
+    }
+
     /// Opens a regular file through no symlink at all.
     pub(super) fn open_file(&self, path: &ProjectPath) -> io::Result<File> {
         open_regular(&self.folder_of(path, false)?, path.file_name(), OpenOptions::new().read(true))

@@ -1,6 +1,7 @@
 //! A feature graph's settings, from ralph.config.json.
 
 mod keys;
+mod migrate;
 mod prompts;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use migrate::migrate;
 pub use prompts::Override;
 
 use super::layer::Layer;

@@ -41,7 +41,7 @@ fn keys_become_settings_and_flags_beat_them() {
         r#"{"specDir": "./", "roles": {"coder": {"adapter": "claude", "model": "opus", "permissionTier": "edit"},
           "verifier": {"adapter": "Codex"}, "gardener": {"adapter": "aider"}},
         "gates": {"typecheck": false, "test": {"command": "pytest"}, "build": {"command": "make", "timeoutMs": 1500}, "diff": false},
-        "budgets": {"maxCostUsd": 2.5, "maxIterations": 7, "maxWallClockMinutes": 0.5}, "devServer": {"enabled": false}}"#,
+        "budgets": {"maxCostUSD": 2.5, "maxIterations": 7, "maxWallClockMinutes": 0.5}, "devServer": {"enabled": false}}"#,
     );
     let (settings, graph) = load(&fixture, "3");
     assert_eq!(gates(&settings), [("pytest", false), ("make", false)]);

@@ -43,7 +43,12 @@ impl Feature {
         }
         entry.require(&["id", "description", "priority"]);
         let is_misspelt = |key: &&String| key.to_lowercase().replace(['_', '-', ' '], "") == "dependson";
-        if let Some(key) = entry.fields.keys().find(is_misspelt).filter(|_| !entry.fields.contains_key("depends_on")) {
+        if let Some(key) = entry
+            .fields
+            .keys()
+            .find(is_misspelt)
+            .filter(|_| entry.raw("depends_on").is_none() && !entry.fields.contains_key("depends_on"))
+        {
             entry.fault(key, "would be ignored; write depends_on");
         }
         let record = "an object with the texts `verdict` and `at`";

@@ -50,8 +50,8 @@ impl Graph {
             top.fault("features", "is empty, so there is nothing to build");
         }
         let features = collect(&json, &mut entries);
-        let kept =
-            |(key, raw): (&String, &&RawValue)| (key.clone(), (key != "features").then(|| indented(raw.get(), 1)));
+        let is_list = |raw: &RawValue| top.raw("features").is_some_and(|list| std::ptr::eq(list, raw));
+        let kept = |(key, raw): (&String, &&RawValue)| (key.clone(), (!is_list(raw)).then(|| indented(raw.get(), 1)));
         json.finish().map(|()| Self { top: top.fields.iter().map(kept).collect(), features })
     }
 

@@ -100,9 +100,10 @@ impl<'a> Json<'a> {
 }
 
 impl<'a> Object<'a> {
-    /// `null` counts as missing.
+    /// `null` counts as missing. A key in other letter case counts, or `maxCostUSD` would set no ceiling.
     pub fn raw(&self, key: &str) -> Option<&'a RawValue> {
-        self.fields.get(key).copied().filter(|raw| raw.get() != "null")
+        let similar = || self.fields.iter().find(|(other, _)| other.eq_ignore_ascii_case(key)).map(|(_, raw)| raw);
+        self.fields.get(key).or_else(similar).copied().filter(|raw| raw.get() != "null")
     }
 
     /// Notes each of these that is missing.

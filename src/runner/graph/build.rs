@@ -24,6 +24,7 @@ use crate::runner::policy::Fault;
 use crate::runner::turn::Brief;
 use crate::runner::verifier::Assignment;
 use crate::text::named;
+use crate::ui::plain;
 use crate::workspace::{CommitStyle, Options, Project};
 
 const RECENT: usize = 6;
@@ -108,6 +109,9 @@ impl Course for Features {
             return Ok("No feature can start, so no agent is asked.".to_owned());
         };
         let limits = &context.settings.limits;
+        // No argument can hold a NUL.
+        let [id, category, description] = [id, category, description].map(|text| plain(&text));
+        let steps: Vec<_> = steps.iter().map(|step| plain(step)).collect();
         let more = context! {
             feature => context! { id, category, description, steps, depends_on },
             attempt => standing.attempts + 1,
@@ -169,7 +173,7 @@ impl Course for Features {
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let Some(id) = self.attempt.feature.as_ref().map(|feature| feature.id.clone()) else { return Ok(()) };
         let mut brief = Brief { tier: self.settings.tier, ..run.brief(it, run.prompt(self, it)?) };
-        brief.env.insert("WGM_FEATURE".into(), crate::ui::plain(&id).into());
+        brief.env.insert("WGM_FEATURE".into(), plain(&id).into());
         let answer = Answer::read(&run.change(it, brief).await?.unwrap_or_default(), &id);
         let fault = match answer.outcome {
             _ if !it.is_sound() => return Ok(()),

@@ -3,12 +3,15 @@
 mod answer;
 mod build;
 mod decision;
+pub mod dev;
 mod file;
 mod idea;
 mod landing;
+mod server;
 mod tending;
 
 use minijinja::{Value, context};
+pub(super) use server::Server;
 
 use super::course::Course;
 use crate::config::Settings;

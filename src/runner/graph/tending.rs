@@ -51,7 +51,13 @@ impl Features {
                     let why = it.feedback.unwrap_or_default().headline;
                     run.recorder.notice(format!("The {seat}'s turn is discarded: {why}"))?
                 }
-                (None, message) => message.map_or(Ok(()), |message| run.commit_all(iteration, &message))?,
+                (None, Some(message)) => {
+                    if seat == Seat::Gardener {
+                        run.advance_baselines()?;
+                    }
+                    run.commit_all(iteration, &message)?;
+                }
+                (None, None) => {}
             }
             self.file.refresh(run.workspace.project())?;
             if let Some(ending) = run.reason_not_to_start() {

@@ -1,8 +1,10 @@
 //! Feature graphs, from end to end.
 
 mod builds;
+mod commands;
 mod crashes;
 mod reverts;
+mod server;
 mod tending;
 
 use serde_json::{Value, json};

@@ -52,3 +52,20 @@ fn gardening_is_kept_only_when_the_gates_pass() {
     let commits = commits(&machine);
     assert_eq!((commits.len(), &*commits[2]), (4, "ralph(garden): tidy up after iteration 2: A.txt"));
 }
+
+#[test]
+fn a_test_that_the_gardener_has_mended_may_not_break_again() {
+    let gates = json!({"typecheck": false, "test": {"command": "cat report; ! grep -q FAILED report", "baselineRelative": true}});
+    let keys = json!({"garden": {"everyIterations": 1}, "retries": {"maxAttempts": 0}, "gates": gates});
+    let report = |word, passed: u8| {
+        let (failed, named) = (1 - passed, if passed == 0 { "failures:\n    t\n\n" } else { "" });
+        format!(
+            "running 1 test\ntest t ... {word}\n\n{named}test result: {word}. {passed} passed; {failed} failed; 0 ignored; 0 measured; 0 filtered out\n"
+        )
+    };
+    let machine = project(None, &["A", "B"], keys).with("report", report("FAILED", 0)).with("red", report("FAILED", 0));
+    machine.write("green", report("ok", 1));
+    let script = format!("if [[ -n ${{WGM_ROLE:-}} ]]; then cp green report; else cp red report; {BUILD}; fi");
+    machine.run("build", &roles(&script, PASS)).ends("blocked", 1).says("worse than its baseline");
+    assert_eq!(standings(&machine), "A verified 0, B blocked 1");
+}

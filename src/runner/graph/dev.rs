@@ -1,0 +1,145 @@
+//! The dev server by itself, for a person: a process of wgm's that keeps one session and forwards its port.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use rustix::process::{Pid, Signal, kill_process};
+use serde::{Deserialize, Serialize};
+
+use super::server::{self, carry};
+use crate::config::Settings;
+use crate::config::graph::{CONFIG_FILE, DevServer};
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+use crate::journal::{Presence, Store};
+use crate::runner::{Halt, Needs, Shell};
+use crate::sandbox::describe;
+use crate::ui::Console;
+use crate::workspace::write_atomic;
+
+pub const POLL: Duration = Duration::from_millis(25);
+const MAX_LOG_BYTES: u64 = 16 << 20;
+const LOCK: &str = "dev.lock";
+const STATE: &str = "dev.json";
+
+/// It is believed only while that process holds the lock.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    pub pid: i32,
+    pub url: String,
+    pub sandboxed: bool,
+    pub ready: bool,
+}
+
+pub struct Dev {
+    store: Store,
+}
+
+impl Dev {
+    pub fn of(host: &Host) -> Self {
+        Self { store: Store::of(host) }
+    }
+
+    pub fn keys(settings: &Settings) -> Result<&DevServer> {
+        settings.feed.dev_server().ok_or_else(|| {
+            Error::config("this project has no dev server").hint(format!(
+                r#"Name one in {CONFIG_FILE}: {{"devServer": {{"command": "npm run dev", "port": 3000}}}}"#
+            ))
+        })
+    }
+
+    pub fn log_path(&self) -> PathBuf {
+        self.store.folder().join("dev.log")
+    }
+
+    pub fn empty_log(&self) -> Result<File> {
+        let log = self.open(self.log_path())?;
+        log.set_len(0).context(|| "cannot empty the dev server's log").map(|()| log)
+    }
+
+    /// `None` when it is not running.
+    pub fn state(&self) -> Option<State> {
+        let pid = Presence::holder(&self.store.folder().join(LOCK))?.pid?;
+        let state: State = serde_json::from_slice(&fs::read(self.store.folder().join(STATE)).ok()?).ok()?;
+        (state.pid == pid.as_raw_pid()).then_some(state)
+    }
+
+    /// Returns once it has ended, and says whether it was running.
+    pub async fn stop(&self) -> Result<bool> {
+        let Some(pid) = self.state().and_then(|state| Pid::from_raw(state.pid)) else { return Ok(false) };
+        kill_process(pid, Signal::TERM).context(|| "cannot stop the dev server")?;
+        while self.state().is_some() {
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(true)
+    }
+
+    /// Returns when a signal comes. It is an error for the server to end first.
+    pub async fn serve(&self, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
+        let (keys, sandboxed) = (Self::keys(settings)?, settings.sandbox.enabled);
+        self.store.make()?;
+        let Some(_presence) =
+            Presence::take(&self.store.folder().join(LOCK)).context(|| "cannot lock the dev server")?
+        else {
+            return Err(Error::config("the dev server is already running").hint("Stop it with `wgm dev down`."));
+        };
+        let note = |ready| {
+            let state = State { pid: std::process::id().cast_signed(), url: server::url(keys), sandboxed, ready };
+            write_atomic(&self.store.folder().join(STATE), serde_json::json!(state).to_string())
+        };
+        let halt = Halt::listen(console)?;
+        note(false)?;
+        let door = Some(server::listen(keys.port)?).filter(|_| sandboxed);
+        let needs = Needs { settings, agents: Vec::new(), name: None };
+        let Ok(shell) = halt.or(Shell::open(needs, host, console)).await else { return Ok(()) };
+        let shell = shell?;
+        let served = halt.or(self.keep(&shell, keys, door, || note(true))).await;
+        shell.close().await.and(served.unwrap_or(Ok(())))
+    }
+
+    async fn keep(
+        &self,
+        shell: &Shell,
+        keys: &DevServer,
+        door: Option<std::net::TcpListener>,
+        ready: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        shell.install().await?;
+        let mut log = self.open(self.log_path())?;
+        let show = move |bytes: &[u8]| {
+            if log.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
+                let _ = log.set_len(0);
+            }
+            let _ = log.write_all(bytes);
+        };
+        let started = server::start(&shell.session, keys, show).await?;
+        let started = started.map_err(|failure| Error::failed(failure.lines().next().unwrap_or_default()))?;
+        let door = door.map(|door| door.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(door)));
+        let door = door.transpose().context(|| format!("cannot listen on port {}", keys.port))?;
+        ready()?;
+        let (mut clients, mut ticks) = (FuturesUnordered::new(), tokio::time::interval(10 * POLL));
+        loop {
+            tokio::select! {
+                Some(Ok((client, _))) = async { Some(door.as_ref()?.accept().await) } => {
+                    clients.push(carry(client, &shell.session, keys.port));
+                }
+                Some(()) = clients.next() => {}
+                _ = ticks.tick() => {
+                    // A command that has exited may have left the server behind.
+                    if let Some(exit) = started.daemon.exit() && !shell.session.accepts(keys.port).await? {
+                        return Err(Error::failed(format!("The dev server {}", describe(exit))));
+                    }
+                }
+            }
+        }
+    }
+
+    fn open(&self, path: PathBuf) -> Result<File> {
+        self.store.make()?;
+        File::options().append(true).create(true).open(&path).context(|| format!("cannot write {}", path.display()))
+    }
+}

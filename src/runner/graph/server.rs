@@ -1,0 +1,192 @@
+//! The project's dev server, for the coder and the verifier.
+
+use std::cell::OnceCell;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::checks::gate;
+use crate::config::graph::DevServer;
+use crate::config::{Document, Settings};
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::journal::{Mode, Seat};
+use crate::runner::Run;
+use crate::runner::workspace::holdouts;
+use crate::sandbox::egress::Access;
+use crate::sandbox::{
+    Apart, Command, Control, Daemon, Env, Original, Redactor, Replicas, Session, Signal, Unready, View, Withheld,
+    describe,
+};
+use crate::scenario;
+use crate::toolchain::Caches;
+use crate::workspace::{Project, ProjectPath};
+
+const INSTALL_TIME: Duration = Duration::from_secs(600);
+
+pub struct Server<'a> {
+    keys: &'a DevServer,
+    host: &'a Host,
+    replicas: OnceCell<Replicas>,
+}
+
+/// Dropping it ends the server.
+pub struct Started {
+    pub daemon: Daemon,
+    control: Control,
+}
+
+/// For as long as an agent's turn.
+#[derive(Default)]
+pub struct Served {
+    /// Tells the agent where the server is, or why there is none.
+    pub env: Env,
+    _started: Option<Started>,
+    apart: Option<Arc<Session>>,
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        self.control.signal(Signal::Kill);
+    }
+}
+
+impl Served {
+    /// Returns once nothing runs in the copy, whose folder and port the next server may need.
+    pub async fn stop(self) {
+        if let Some(session) = &self.apart {
+            let _ = session.clear().await;
+        }
+    }
+}
+
+impl<'a> Server<'a> {
+    pub fn of(settings: &'a Settings, host: &'a Host) -> Option<Self> {
+        let keys = settings.feed.dev_server().filter(|_| settings.mode == Mode::Build)?;
+        Some(Self { keys, host, replicas: OnceCell::new() })
+    }
+
+    /// The default command is for a project that has a `dev` script, which a new one gains along the way.
+    fn is_due(&self, project: &Project) -> bool {
+        let manifest = || project.read_text(&ProjectPath::fixed("package.json"), Document::MAX_BYTES).ok().flatten();
+        let has_script = |text: String| {
+            serde_json::from_str(&text).is_ok_and(|json: serde_json::Value| json["scripts"]["dev"].is_string())
+        };
+        self.keys.command != DevServer::DEFAULT_COMMAND || manifest().is_some_and(has_script)
+    }
+}
+
+impl Run<'_> {
+    /// The coder's server runs beside it, and sees its edits. The verifier's runs apart, in a copy of the project:
+    /// it is the coder's code, so it must reach neither the verifier nor the files that are being judged.
+    pub(in crate::runner) async fn serve(
+        &self,
+        session: &Session,
+        view: &View,
+        iteration: u64,
+        seat: Seat,
+    ) -> Result<Served> {
+        let is_served = iteration > 0 && matches!(seat, Seat::Main | Seat::Frugal | Seat::Verifier);
+        let Some(server) = self.server.as_ref().filter(|server| is_served && server.is_due(self.workspace.project()))
+        else {
+            return Ok(Served::default());
+        };
+        let (keys, sandboxed) = (server.keys, self.settings.sandbox.enabled);
+        if !sandboxed {
+            listen(keys.port)?;
+        }
+        let apart = if seat == Seat::Verifier { Some(Arc::new(self.open_copy(server, view).await?)) } else { None };
+        if let Some(apart) = apart.as_ref().filter(|_| sandboxed).map(Arc::downgrade) {
+            let port = keys.port;
+            let relay = move |client| {
+                let apart = apart.upgrade();
+                async move {
+                    if let Some(apart) = apart {
+                        carry(client, &apart, port).await;
+                    }
+                }
+            };
+            session.listen(port, relay).await?;
+        }
+        let (name, value, started) = match start(apart.as_deref().unwrap_or(session), keys, |_| {}).await? {
+            Ok(started) => ("WGM_DEV_URL", url(keys), Some(started)),
+            Err(failure) => {
+                let failure = crate::ui::plain(&self.recorder.redactor.redact(&failure));
+                self.recorder.notice(failure.lines().next().unwrap_or_default())?;
+                ("WGM_DEV_FAILURE", failure, None)
+            }
+        };
+        Ok(Served { env: Env::from([(name.into(), value.into())]), _started: started, apart })
+    }
+
+    async fn open_copy(&self, server: &Server<'_>, view: &View) -> Result<Session> {
+        let replicas = match server.replicas.get() {
+            Some(replicas) => replicas,
+            None => Replicas::new(server.host).map(|replicas| server.replicas.get_or_init(|| replicas))?,
+        };
+        let (project, folder, mounts) = (self.workspace.project(), replicas.folder("dev")?, view.mounts.clone());
+        let withheld = Withheld::new(project, holdouts(self.settings).as_ref(), Some(&view.fences));
+        let (cache, env) = Caches::for_scenario(&mounts);
+        let original = Arc::new(Original { root: project.root().to_owned(), withheld, mounts, cache });
+        original.copy_to(&folder).await?;
+        let copy = Apart::Copy { image: None, mounts: original.mounts_for(&folder), env };
+        let mut session = self.site.sandbox.open_apart(copy, true).await?;
+        self.site.connect(&mut session, Access::default()).await.map(|()| session)
+    }
+}
+
+pub fn url(keys: &DevServer) -> String {
+    format!("http://localhost:{}", keys.port)
+}
+
+/// Whatever already listens on this machine must not be taken for the project's server.
+pub fn listen(port: u16) -> Result<TcpListener> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|cause| {
+        Error::config(format!("the dev server cannot use port {port} of this machine"))
+            .caused_by(cause)
+            .hint("Stop whatever listens there (`wgm dev down`, if it is wgm's), or change devServer.port.")
+    })
+}
+
+/// Joins a connection to a port in the session, until either side ends it.
+pub async fn carry(mut client: impl AsyncRead + AsyncWrite + Unpin, session: &Session, port: u16) {
+    if let Ok(Ok(mut server)) = session.connect(port).await {
+        let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;
+    }
+}
+
+/// The inner error is a line that says why it did not start, and then what it printed.
+pub async fn start(
+    session: &Session,
+    keys: &DevServer,
+    mut show: impl FnMut(&[u8]) + Send + 'static,
+) -> Result<Result<Started, String>> {
+    let ports = ["PORT", "DEV_PORT"].map(|name| (name.to_owned(), keys.port.to_string()));
+    let env: Env = keys.env.clone().into_iter().chain(ports).map(|(name, value)| (name.into(), value.into())).collect();
+    let command = |text| Command { env: env.clone(), spare_others: true, ..Command::bash(text).merged() };
+    if let Some(install) = &keys.install {
+        let redactor = Redactor::default();
+        let ran = gate::run(session, command(install), Some(INSTALL_TIME), &redactor, |bytes, _| show(bytes)).await?;
+        if let Some(failure) = ran.failure() {
+            return Ok(Err(format!("The dev server's installCommand {failure}\n{}", ran.output)));
+        }
+    }
+    let process = match session.spawn(command(&keys.command)).await? {
+        Ok(process) => process,
+        Err(cause) => return Ok(Err(format!("The dev server cannot be started: {cause}"))),
+    };
+    let started = Started { control: process.control.clone(), daemon: Daemon::watch(process, show) };
+    let is_ready = || async {
+        Ok(scenario::status(session, keys.port, &keys.ready_path).await?.is_some_and(|status| status < 500))
+    };
+    let why = match started.daemon.until(keys.timeout, is_ready).await? {
+        Ok(()) => return Ok(Ok(started)),
+        Err(Unready::Ended(exit)) => describe(exit),
+        Err(Unready::TimedOut) => {
+            format!("gave no status under 500 at {} on port {} within {:?}", keys.ready_path, keys.port, keys.timeout)
+        }
+    };
+    Ok(Err(format!("The dev server {why}\n{}", started.daemon.log())))
+}
