@@ -26,7 +26,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
-    let findings = lint::spec_file(&args.file, &Overrides { base: args.base, ..Overrides::default() }, host);
+    let is_batch = args.file.file_stem().is_some_and(|stem| stem.to_string_lossy().to_lowercase().ends_with("batch"));
+    let lint = if is_batch { lint::batch_file } else { lint::spec_file };
+    let findings = lint(&args.file, &Overrides { base: args.base, ..Overrides::default() }, host);
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
     if args.json {

@@ -1,5 +1,6 @@
 //! Mistakes in a spec or a batch that show without running it.
 
+mod batch;
 mod commands;
 mod files;
 #[cfg(test)]
@@ -8,6 +9,7 @@ mod tests;
 use std::fmt;
 use std::path::Path;
 
+pub use batch::batch_file;
 pub use files::first_program;
 use serde::Serialize;
 

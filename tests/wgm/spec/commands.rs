@@ -46,3 +46,20 @@ fn init_writes_a_spec_and_proves_that_it_starts_red() {
     init("second").exits(1).says("starts green");
     machine.wgm("init --spec").exits(2).says("--requirements");
 }
+
+#[test]
+fn a_batch_is_linted_with_its_specs() {
+    let batch = "continueOnError: false
+items:
+  - {name: a, spec: x.loop.yaml, maxIterations: 2}
+  - {name: b, spec: x.loop.yaml, base: tests, needs: [a]}
+  - {name: c, spec: gone.loop.yaml}";
+    let machine = project(None, UNIT).with("x.batch.yaml", batch);
+    let ran = machine.wgm("lint x.batch.yaml");
+    ran.exits(2).says("warning BATCH-FAILFAST-CHAIN").says(":3: warning BATCH-MAXITER-OVERRIDE");
+    ran.says(":4: warning BATCH-NEEDS-AS-ORDERING")
+        .says(":4: error SPEC-EVAL-FILE-MISSING")
+        .says(":5: error BATCH-SPEC-LOAD");
+    machine.write("x.batch.yaml", "items: []");
+    machine.wgm("lint x.batch.yaml").exits(2).says("BATCH-INVALID");
+}
