@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::config::Flags;
+use crate::config::batch::Batch;
 use crate::config::goal::GoalFlags;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -31,9 +32,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     }
     match name.rsplit_once('.') {
         Some(("goal", "md")) => super::run_goal::run(args, host, console).await,
-        Some((stem, "yaml" | "yml" | "json")) if stem.ends_with("batch") => {
-            super::batch::run(args, host, console).await
-        }
+        _ if Batch::is_named(&args.file) => super::batch::run(args, host, console).await,
         Some((stem, "yaml" | "yml" | "json")) if stem != "features" => super::run_spec::run(args, host, console).await,
         _ => Err(Error::config(format!("{} is not a file that `wgm run` takes", args.file.display())).hint(
             "Name a X.loop.yaml, a X.batch.yaml or a GOAL.md. A Markdown plan or a features.json goes to --plan.",

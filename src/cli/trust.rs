@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::config::batch::Batch;
 use crate::config::spec::{Overrides, Spec};
 use crate::config::{self, Flags};
 use crate::error::Result;
@@ -11,8 +12,8 @@ use crate::workspace::Project;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A loop spec to approve, with the settings of its workspace
-    #[arg(value_name = "X.loop.yaml")]
+    /// A loop spec or a batch to approve, with the settings of its workspaces
+    #[arg(value_name = "X.loop.yaml|X.batch.yaml")]
     spec: Option<PathBuf>,
     /// The gate file that your runs name, if they name one
     #[arg(long, value_name = "FILE")]
@@ -31,7 +32,13 @@ pub fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
             console.line(&pending.to_string());
             true
         };
-        super::warned(Spec::open(file, host)?.load(&Overrides::default(), &flags, host, approve)?.1, console);
+        let specs = match Batch::is_named(file) {
+            true => Batch::open(file, host)?.items.into_iter().map(|item| (item.spec, item.overrides)).collect(),
+            false => vec![(Spec::open(file, host), Overrides::default())],
+        };
+        for (spec, overrides) in specs {
+            super::warned(spec?.load(&overrides, &flags, host, approve)?.1, console);
+        }
         if !args.dry_run {
             console.line("Approved. A change to any of them needs approval again.");
         }

@@ -38,6 +38,12 @@ pub struct Item {
 }
 
 impl Batch {
+    /// Whether a file is one, going by its name.
+    pub fn is_named(path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        matches!(name.rsplit_once('.'), Some((stem, "yaml" | "yml" | "json")) if stem.ends_with("batch"))
+    }
+
     /// `path` is as the user gave it. The error names every fault of the batch itself.
     pub fn open(path: &Path, host: &Host) -> Result<Self> {
         let (file, text) = read_file(path, host)?;

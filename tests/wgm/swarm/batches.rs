@@ -109,10 +109,12 @@ fn an_item_can_neither_rewrite_nor_redirect_a_later_one() {
 }
 
 #[test]
-fn nothing_runs_in_a_dry_run_or_with_a_base_outside_that_is_not_approved() {
+fn a_base_outside_the_project_needs_approval_and_a_dry_run_runs_nothing() {
     let machine =
         with_batch(json!({"items": [item("a", ".", "FINISH", json!({"base": "../bin", "maxIterations": 4}))]}));
     machine.wgm("run all.batch.yaml").exits(2).says("in the item a").says("reaches outside the project");
     machine.wgm("run all.batch.yaml --dry-run --trust").exits(0).says("item=a needs= max_iterations=4 workspace=");
     assert!(!machine.exists("../bin/done-a"));
+    machine.wgm("trust all.batch.yaml").exits(0).says("as its workspace");
+    machine.wgm("run all.batch.yaml").ends("success", 0);
 }
