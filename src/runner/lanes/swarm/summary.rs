@@ -80,7 +80,12 @@ impl Row {
 
     pub(super) fn ran(stream: Stream, End { ending, .. }: End, account: &Account, commits: usize) -> Self {
         let is_sound = ending.exit_code == 0;
-        let reason = if is_sound && commits == 0 { "it made no commit".to_owned() } else { ending.reason };
+        let failure = account.history.last.as_ref().and_then(|last| last.feedback.as_ref()?.headline.lines().next());
+        let reason = match failure {
+            _ if is_sound && commits == 0 => "it made no commit".to_owned(),
+            Some(failure) if !is_sound => format!("{}. Its last iteration: {failure}", ending.reason),
+            _ => ending.reason,
+        };
         Self {
             status: if is_sound && commits > 0 { Status::Ok } else { Status::Fail },
             commits,
