@@ -2,14 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 
 use super::{Miss, MissKind};
 
-/// A name with no value is one whose capture failed.
+/// For one scenario. A step that repeats what the last one captured multiplies it.
+const MAX_FILLED: usize = 64 << 20;
+
 #[derive(Default)]
-pub struct Vars(BTreeMap<String, Option<Value>>);
+pub struct Vars {
+    /// A name with no value is one whose capture failed.
+    values: BTreeMap<String, Option<Value>>,
+    filled: AtomicUsize,
+}
 
 fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| !c.is_ascii_digit())
@@ -53,7 +60,7 @@ impl Vars {
         let whole = answer.filter(|_| !wanted.is_empty());
         let whole = whole.map(|text| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.trim())));
         let found = |pointer: &str| whole.as_ref().and_then(|whole| whole.pointer(pointer)).cloned();
-        self.0.extend(wanted.iter().map(|(name, pointer)| (name.clone(), found(pointer))));
+        self.values.extend(wanted.iter().map(|(name, pointer)| (name.clone(), found(pointer))));
         let missing = wanted.iter().find(|(_, pointer)| found(pointer).is_none());
         missing.map_or(Ok(()), |(name, pointer)| {
             Err(Miss::new(MissKind::Body, format!("a value for {name} at {pointer}"), answer.unwrap_or_default()))
@@ -103,7 +110,13 @@ impl Vars {
 
     fn get(&self, name: &str) -> Result<Option<&Value>, Miss> {
         let lacking = || Miss::new(MissKind::Skipped, format!("a value for {name}"), "an earlier step captured none");
-        self.0.get(name).map(|value| value.as_ref().ok_or_else(lacking)).transpose()
+        let value = self.values.get(name).map(|value| value.as_ref().ok_or_else(lacking)).transpose()?;
+        let size = value.map_or(0, |value| value.as_str().map_or_else(|| value.to_string().len(), str::len));
+        if self.filled.fetch_add(size, Ordering::Relaxed) + size > MAX_FILLED {
+            let expected = format!("at most {} MiB of captured values", MAX_FILLED >> 20);
+            return Err(Miss::new(MissKind::Body, expected, format!("{name} has {size} bytes")));
+        }
+        Ok(value)
     }
 }
 

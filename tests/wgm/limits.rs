@@ -121,3 +121,13 @@ fn a_template_that_overflows_the_stack_is_refused() {
     let machine = Machine::host().with(".wgm/prompts/build.md", format!("{{{{ 1{} }}}}", "+1".repeat(2 * DEEP)));
     machine.wgm("--dry-run -- true").exits(2).says("nests too deeply");
 }
+
+#[test]
+fn a_scenario_that_multiplies_what_it_captures_misses() {
+    let step = |run: &str, uses| {
+        format!("- {{run: {run}, stdin: '{}', expect: {{exit: 0}}, capture: {{v: $}}}}\n", "{{v}}".repeat(uses))
+    };
+    let steps = [step("seq 30000", 0), step("cat", 10), step("cat", 100_000)].concat();
+    let machine = Machine::host().with("scenarios/a.yaml", format!("steps:\n{steps}"));
+    machine.wgm("validate --trust").exits(1).says("at most 64 MiB of captured values");
+}
