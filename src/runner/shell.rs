@@ -30,7 +30,9 @@ impl Shell {
         let refusals = console.clone();
         let site = Site::open(needs, host, console, move |refusal| refusals.warn(&refusal.to_string())).await?;
         let opened = async {
-            let store = tempfile::Builder::new().prefix("shell-").tempdir_in(&host.state_dir);
+            // With the sandbox off, nothing may have made the folder yet.
+            let made = std::fs::create_dir_all(&host.state_dir);
+            let store = made.and_then(|()| tempfile::Builder::new().prefix("shell-").tempdir_in(&host.state_dir));
             let store = store.context(|| format!("cannot write to {}", host.state_dir.display()))?;
             let (mut workspace, _) =
                 Workspace::open(host, &Options { store: store.path().into(), commit: false, ..options })?;
