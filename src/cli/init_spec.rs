@@ -9,7 +9,7 @@ use crate::config::Document;
 use crate::config::spec::{Overrides, Spec, starter};
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::runner::Shell;
+use crate::runner::try_once;
 use crate::toolchain::starter::Starter;
 use crate::ui::{Console, Tone};
 use crate::workspace::{Project, ProjectPath};
@@ -94,7 +94,7 @@ pub async fn run(args: Args, dry_run: bool, host: &Host, console: &Console) -> R
 
 async fn starts_red(spec: &Spec, place: PlaceFlags, host: &Host, console: &Console) -> Result<()> {
     let (host, loaded) = spec.load(&Overrides::default(), &place.into(), host, super::approval(console))?;
-    let checks = Shell::try_once(&spec.settings, &super::warned(loaded, console), &host, console).await?;
+    let checks = try_once(&spec.settings, &super::warned(loaded, console), &host, console).await?;
     if let Some((name, failure)) =
         checks.iter().filter(|it| it.broken).find_map(|it| Some((&it.name, it.failure.as_ref()?)))
     {

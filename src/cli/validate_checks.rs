@@ -7,7 +7,7 @@ use crate::config::spec::Manifest;
 use crate::config::{Flags, SandboxFlags, TrustFlags};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
-use crate::runner::Site;
+use crate::runner::validate_checks;
 use crate::ui::{Console, Tone};
 use crate::workspace::write_atomic;
 
@@ -53,7 +53,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
 async fn validate(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let manifest = Manifest::open(&args.file, host)?;
     let settings = super::warned(manifest.load(&args.place.into(), host, super::approval(console))?, console);
-    let report = match Site::validate_checks(&manifest, &settings, host, console).await? {
+    let report = match validate_checks(&manifest, &settings, host, console).await? {
         Ok(report) => report,
         Err(signalled) => return Ok(signalled),
     };

@@ -56,6 +56,7 @@ pub use lifecycle::run;
 pub use recovery::recover_plan;
 pub use shell::Shell;
 pub use site::{Needs, Site, checked_mounts};
+pub use spec::{try_once, validate_checks};
 pub use validate::validate;
 
 use crate::config::Settings;

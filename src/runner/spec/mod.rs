@@ -10,6 +10,8 @@ mod watch;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+pub use trial::try_once;
+pub use validation::validate_checks;
 
 use super::Run;
 use super::claim::Claim;

@@ -18,28 +18,26 @@ use crate::toolchain::Caches;
 use crate::ui::Console;
 use crate::workspace::Project;
 
-impl Site {
-    /// The inner error is the exit code for a signal that cut it short. It takes no lock.
-    pub async fn validate_checks(
-        manifest: &Manifest,
-        settings: &Settings,
-        host: &Host,
-        console: &Console,
-    ) -> Result<Result<Report, u8>> {
-        validation::hashes(manifest)?;
-        let (halt, needs) = (Halt::listen(console)?, Needs { settings, agents: Vec::new(), name: None });
-        let site = match halt.or(Site::open(needs, host, console, |_| {})).await {
-            Ok(site) => site?,
-            Err(cause) => return Ok(Err(cause.exit_code())),
-        };
-        let report = halt.or(async {
-            validate::install(&site, settings, host, console).await?;
-            try_fixtures(manifest, &*site.sandbox, site.mounts(), &secrets::redactor(settings, host), host).await
-        });
-        let report = report.await;
-        halt.hurry(HURRIED_CLOSE, site.sandbox.close()).await.transpose()?;
-        report.map_or_else(|cause| Ok(Err(cause.exit_code())), |report| report.map(Ok))
-    }
+/// The inner error is the exit code for a signal that cut it short. It takes no lock.
+pub async fn validate_checks(
+    manifest: &Manifest,
+    settings: &Settings,
+    host: &Host,
+    console: &Console,
+) -> Result<Result<Report, u8>> {
+    validation::hashes(manifest)?;
+    let (halt, needs) = (Halt::listen(console)?, Needs { settings, agents: Vec::new(), name: None });
+    let site = match halt.or(Site::open(needs, host, console, |_| {})).await {
+        Ok(site) => site?,
+        Err(cause) => return Ok(Err(cause.exit_code())),
+    };
+    let report = halt.or(async {
+        validate::install(&site, settings, host, console).await?;
+        try_fixtures(manifest, &*site.sandbox, site.mounts(), &secrets::redactor(settings, host), host).await
+    });
+    let report = report.await;
+    halt.hurry(HURRIED_CLOSE, site.sandbox.close()).await.transpose()?;
+    report.map_or_else(|cause| Ok(Err(cause.exit_code())), |report| report.map(Ok))
 }
 
 /// An error says why the spec's checks are not validated.
