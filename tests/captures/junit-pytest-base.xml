@@ -1,4 +1,4 @@
-<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="2" skipped="0" tests="5" time="0.038" timestamp="2027-01-02T09:36:25.838927+00:00" hostname="host"><testcase classname="test_a" name="test_first[a - b]" time="0.001"><failure message="AssertionError: assert 'a - b' == 'c'&#10;  &#10;  - c&#10;  + a - b">text = 'a - b'
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="2" skipped="0" tests="5" time="0.065" timestamp="2027-01-02T09:55:22.294862+00:00" hostname="host"><testcase classname="test_a" name="test_first[a - b]" time="0.001"><failure message="AssertionError: assert 'a - b' == 'c'&#10;  &#10;  - c&#10;  + a - b">text = 'a - b'
 
     @pytest.mark.parametrize("text", ["a - b", "c"])
 &gt;   def test_first(text): assert text == "c"

@@ -1,4 +1,4 @@
-<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="2" skipped="1" tests="5" time="0.039" timestamp="2027-01-02T09:36:26.918213+00:00" hostname="host"><testcase classname="test_a" name="test_first[a - b]" time="0.001"><failure message="AssertionError: assert 'a - b' == 'c'&#10;  &#10;  - c&#10;  + a - b">text = 'a - b'
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="0" failures="2" skipped="1" tests="5" time="0.068" timestamp="2027-01-02T09:55:23.670837+00:00" hostname="host"><testcase classname="test_a" name="test_first[a - b]" time="0.001"><failure message="AssertionError: assert 'a - b' == 'c'&#10;  &#10;  - c&#10;  + a - b">text = 'a - b'
 
     @pytest.mark.parametrize("text", ["a - b", "c"])
 &gt;   def test_first(text): assert text == "c"
@@ -8,7 +8,7 @@ E
 E     - c
 E     + a - b
 
-test_a.py:3: AssertionError</failure></testcase><testcase classname="test_a" name="test_first[c]" time="0.000" /><testcase classname="test_a" name="test_old" time="0.000"><failure message="AssertionError: two&#10;  lines&#10;assert False">def test_old():
+test_a.py:3: AssertionError</failure></testcase><testcase classname="test_a" name="test_first[c]" time="0.001" /><testcase classname="test_a" name="test_old" time="0.000"><failure message="AssertionError: two&#10;  lines&#10;assert False">def test_old():
         pass
 &gt;       assert False, "two\nlines"
 E       AssertionError: two

@@ -1,9 +1,9 @@
 <?xml version="1.0" encoding="UTF-8" ?>
-<testsuites name="vitest tests" tests="5" failures="1" errors="0" time="0.008920759">
-    <testsuite name="a.test.js" timestamp="2027-01-02T09:37:02.727Z" hostname="host" tests="3" failures="1" errors="0" skipped="1" time="0.006834909">
-        <testcase classname="a.test.js" name="group &gt; first" time="0.001003516">
+<testsuites name="vitest tests" tests="5" failures="1" errors="0" time="0.009911445">
+    <testsuite name="a.test.js" timestamp="2027-01-02T09:56:32.133Z" hostname="host" tests="3" failures="1" errors="0" skipped="1" time="0.007395064">
+        <testcase classname="a.test.js" name="group &gt; first" time="0.001044887">
         </testcase>
-        <testcase classname="a.test.js" name="group &gt; inner &gt; old" time="0.004656271">
+        <testcase classname="a.test.js" name="group &gt; inner &gt; old" time="0.00470221">
             <failure message="expected 1 to be 2 // Object.is equality" type="AssertionError">
 AssertionError: expected 1 to be 2 // Object.is equality
 
@@ -20,10 +20,10 @@ AssertionError: expected 1 to be 2 // Object.is equality
             <skipped/>
         </testcase>
     </testsuite>
-    <testsuite name="b.test.js" timestamp="2027-01-02T09:37:02.730Z" hostname="host" tests="2" failures="0" errors="0" skipped="0" time="0.00208585">
-        <testcase classname="b.test.js" name="first" time="0.001047632">
+    <testsuite name="b.test.js" timestamp="2027-01-02T09:56:32.136Z" hostname="host" tests="2" failures="0" errors="0" skipped="0" time="0.002516381">
+        <testcase classname="b.test.js" name="first" time="0.001201461">
         </testcase>
-        <testcase classname="b.test.js" name="second" time="0.00011407">
+        <testcase classname="b.test.js" name="second" time="0.000121261">
         </testcase>
     </testsuite>
 </testsuites>

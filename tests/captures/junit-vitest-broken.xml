@@ -1,9 +1,9 @@
 <?xml version="1.0" encoding="UTF-8" ?>
-<testsuites name="vitest tests" tests="5" failures="2" errors="0" time="0.010861391">
-    <testsuite name="a.test.js" timestamp="2027-01-02T09:37:05.891Z" hostname="host" tests="3" failures="1" errors="0" skipped="1" time="0.006749171">
-        <testcase classname="a.test.js" name="group &gt; first" time="0.001004898">
+<testsuites name="vitest tests" tests="5" failures="2" errors="0" time="0.012192255">
+    <testsuite name="a.test.js" timestamp="2027-01-02T09:56:35.953Z" hostname="host" tests="3" failures="1" errors="0" skipped="1" time="0.007696693">
+        <testcase classname="a.test.js" name="group &gt; first" time="0.001082764">
         </testcase>
-        <testcase classname="a.test.js" name="group &gt; inner &gt; old" time="0.004565666">
+        <testcase classname="a.test.js" name="group &gt; inner &gt; old" time="0.004772134">
             <failure message="expected 1 to be 2 // Object.is equality" type="AssertionError">
 AssertionError: expected 1 to be 2 // Object.is equality
 
@@ -20,10 +20,10 @@ AssertionError: expected 1 to be 2 // Object.is equality
             <skipped/>
         </testcase>
     </testsuite>
-    <testsuite name="b.test.js" timestamp="2027-01-02T09:37:05.893Z" hostname="host" tests="2" failures="1" errors="0" skipped="0" time="0.00411222">
-        <testcase classname="b.test.js" name="first" time="0.001035764">
+    <testsuite name="b.test.js" timestamp="2027-01-02T09:56:35.956Z" hostname="host" tests="2" failures="1" errors="0" skipped="0" time="0.004495562">
+        <testcase classname="b.test.js" name="first" time="0.001081432">
         </testcase>
-        <testcase classname="b.test.js" name="second" time="0.002089715">
+        <testcase classname="b.test.js" name="second" time="0.002253159">
             <failure message="no" type="Error">
 Error: no
  ❯ b.test.js:2:30

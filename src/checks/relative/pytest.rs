@@ -88,6 +88,6 @@ impl Summary {
 /// A test's parameters, in brackets, may hold the dash that sets the message off.
 fn without_message(text: &str) -> &str {
     let Some(dash) = text.find(" - ") else { return text };
-    let has_parameters = text[..dash].rsplit_once("::").is_some_and(|(_, last)| last.contains('['));
+    let has_parameters = text[..dash].split_once("::").is_some_and(|(_, test)| test.contains('['));
     if has_parameters { text.find("] - ").map_or(text, |end| &text[..=end]) } else { &text[..dash] }
 }

@@ -74,7 +74,8 @@ impl Listing {
         let only_failed = before.with(Status::Failed).filter(|(name, _)| before.count(Status::Passed, name) == 0);
         let names = before.with(Status::Passed).chain(only_failed).map(|(name, _)| name);
         let missing: Vec<_> = names.filter(|name| self.runs_of(name) < before.runs_of(name)).collect();
-        if missing.len() as u64 > self.unnamed {
+        // A test that is no longer named may be among those that are now only counted.
+        if missing.len() as u64 > self.unnamed.saturating_sub(before.unnamed) {
             found.extend(missing.into_iter().map(|name| {
                 let is_skipped = self.count(Status::Skipped, name) > before.count(Status::Skipped, name);
                 if is_skipped { Regression::Skipped(name.clone()) } else { Regression::Gone(name.clone()) }
