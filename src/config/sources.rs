@@ -9,7 +9,7 @@ use std::str::FromStr;
 use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
 
-use super::layer::{Agent, GateKeys, Layer, RoleKeys, SandboxKeys};
+use super::layer::{Agent, Baseline, GateKeys, Layer, RoleKeys, SandboxKeys};
 use super::scalar::{Command, Name, Switch, VarName, with_hints};
 use super::yaml::{Document, Short};
 use super::{Flags, Location, PROMPTS_DIR};
@@ -163,6 +163,10 @@ fn gates(layer: &mut Layer, document: &Document) -> Result<Option<Vec<GateKeys>>
     }
     let gate = |entry: &Spanned<Short<GateKeys>>| {
         let text = match &entry.value {
+            Short::Full(gate) if gate.junit.is_some() && gate.baseline != Some(Baseline::Relative) => {
+                let error = document.error_at(entry, "`junit` has no effect on a gate that its exit status decides");
+                return Err(error.hint("Add `baseline: relative`, or remove `junit`."));
+            }
             Short::Full(gate) => return Ok(gate.clone()),
             Short::Text(text) => text,
             Short::Typed(text) => document.as_written(entry).unwrap_or(text),

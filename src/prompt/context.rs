@@ -32,7 +32,7 @@ impl Context<'_> {
     pub(super) fn to_value(self) -> Value {
         let settings = self.settings;
         let gates = settings.gates.iter().map(|gate| {
-            context! { name => gate.name.as_str(), run => gate.run.as_str(), on_host => gate.on_host }
+            context! { name => gate.name.as_str(), run => gate.run.as_str(), on_host => gate.on_host, relative => gate.relative }
         });
         let services = settings.services.iter().map(|(name, service)| {
             context! { name => name.as_str(), image => service.image.as_str(), port => service.port }

@@ -85,6 +85,7 @@ fn a_mistake_is_shown_on_its_line_with_the_way_out() {
         ("gates:\n  - a\n  - ' '", "no executable gate"),
         ("gates:\n  - a\n  - # b", "no executable gate"),
         ("gates:\n  - {run: a, where: hots}", "Did you mean `host`?"),
+        ("gates:\n  - {run: a, junit: a.xml}", "Add `baseline: relative`"),
         ("gates: [a]\ngates: [b]", "duplicate"),
         ("threshold: -1", "non-negative integer"),
         ("limits:\n  max_tokens: 1\n  max_runtime: 1h30", "such as 10m"),
