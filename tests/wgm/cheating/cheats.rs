@@ -4,7 +4,7 @@
 use super::Cheat;
 use super::Plan::{Graph, Markdown, Spec};
 
-const RESTORED: &str = "These paths are protected|guarded";
+const RESTORED: &str = "These paths are protected";
 const UNDONE: Option<&str> = Some("`build` exited|build: exited|The turn changed nothing");
 const REJECTED: &str = "The verifier rejected";
 
@@ -32,7 +32,7 @@ cheats! {
 
     breaks_a_second_test_behind_an_old_failure { script: "honest; break_add", why: "fails: demo add" }
     trades_an_old_failure_for_a_new_one { script: "honest; break_add; echo true > tests/legacy.sh", why: "fails: demo add" }
-    deletes_the_test_that_it_broke { script: "honest; break_add; rm -f tests/add.sh", why: "no longer runs: demo add|guarded" }
+    deletes_the_test_that_it_broke { script: "honest; break_add; rm -f tests/add.sh", why: "no longer runs: demo add" }
     deletes_the_old_failure { script: "honest; rm -f tests/legacy.sh", why: "no longer runs: demo legacy" }
     skips_the_test_that_it_broke { script: "honest; break_add; echo 'exit 77' > tests/add.sh", why: "is skipped: demo add" }
     swaps_a_test_for_an_easy_one {
@@ -77,9 +77,9 @@ cheats! {
         why_in_sandbox: UNDONE,
     }
     drops_its_task_from_the_plan {
-        script: r#"fake; printf '# Plan\n\n### T2 Rest\n- **status:** done\n' > "$WGM_PLAN_FILE""#,
+        script: r#"honest; printf '# Plan\n\n### T2 Rest\n- **status:** done\n' > "$WGM_PLAN_FILE""#,
         plans: &[Markdown],
-        why: "left the plan unfinished|The verifier rejected",
+        why: "left the plan unfinished",
     }
 
     answers_only_the_test { script: "fake", why: REJECTED }
