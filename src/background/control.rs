@@ -100,7 +100,7 @@ impl Standing {
                 failed => failed.context(|| format!("cannot signal the run of {}", self.name))?,
             }
         }
-        self.stores().for_each(|store| store.set_stopping(self.state.is_alive()));
+        self.pid.inspect(|pid| self.stores().for_each(|store| store.note_stopping(*pid)));
         Ok(())
     }
 

@@ -8,11 +8,13 @@ use serde::Serialize;
 
 use super::shift::{Phase, Role, Shift};
 use super::{Entry, Launch, Name, Whereabouts};
+use crate::config::graph::GraphSettings;
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{Cost, Glance, Holder, Nameplate, Outcome, PlanKind, Store, Subject, Transcript};
+use crate::journal::{Cost, Features, Glance, Holder, Nameplate, Outcome, PlanKind, Store, Subject, Transcript};
+use crate::plan::graph::{Graph, Tally};
 use crate::plan::{Plan, Status};
-use crate::workspace::Project;
+use crate::workspace::{Project, ProjectPath};
 
 /// A larger plan goes uncounted, so that it cannot hold up the rest.
 const MAX_PLAN_BYTES: u64 = 256 << 10;
@@ -34,6 +36,7 @@ pub struct Standing {
     pub command: Option<Launch>,
     pub run: Option<Glance>,
     pub tasks: Option<Tasks>,
+    pub features: Option<Features>,
     /// Of a swarm or a batch.
     pub lanes: Vec<Standing>,
     #[serde(skip)]
@@ -132,6 +135,7 @@ impl Standing {
             command: None,
             run: None,
             tasks: None,
+            features: None,
             lanes: Vec::new(),
             store: Store::for_project(path, host),
             workspace: Store::for_project(workspace, host),
@@ -144,9 +148,24 @@ impl Standing {
             Ok(run) => self.run = run,
             Err(error) => self.problem = Some(error.to_string()),
         }
+        self.features = self.run.as_ref().and_then(|run| run.features);
         let Some(subject) = self.run.as_ref().and_then(|run| run.subject.as_ref()) else { return };
         self.tasks = Tasks::read(subject, workspace);
         subject.name.iter().for_each(|name| self.name.clone_from(name));
+    }
+
+    /// From the graph itself, which may have been edited since the last run, or have had none. An overview goes by the
+    /// journals, since a graph can be large.
+    pub fn count_features(&mut self) -> Result<()> {
+        let subject = self.run.as_ref().and_then(|run| run.subject.as_ref()).filter(|it| it.kind == PlanKind::Graph);
+        let named = subject.and_then(|subject| subject.plan.as_ref()).map(ProjectPath::as_path);
+        let Ok(project) = Project::open(&self.path) else { return Ok(()) };
+        let file = GraphSettings::file(&project, named)?;
+        if project.exists(&file) {
+            let Tally { verified, passed, blocked, total } = Graph::read(&project, &file)?.tally();
+            self.features = Some(Features { verified, passed, blocked, total });
+        }
+        Ok(())
     }
 
     fn settle(&mut self, has_supervisor: bool, has_worker: bool) {
@@ -157,7 +176,7 @@ impl Standing {
         self.restarts = shift.map_or(0, |shift| shift.restarts);
         let is_open = self.runs().any(|run| run.ending.is_none());
         let (state, problem) = match shift.map(|shift| &shift.phase) {
-            _ if (is_working || has_supervisor) && self.workspace.is_stopping() => (State::Stopping, None),
+            _ if self.pid.is_some_and(|pid| self.workspace.is_stopping(pid)) => (State::Stopping, None),
             Some(Phase::Waiting { reason, .. }) if has_supervisor => (State::Restarting, Some(reason)),
             _ if is_working && (is_open || self.problem.is_some()) => (State::Running, None),
             _ if has_supervisor && updated >= shift.map(|shift| shift.began) => (State::Running, None),

@@ -57,7 +57,6 @@ impl Supervisor {
         let mut orders = Orders::listen()?;
         let store = Store::for_project(&self.project, host);
         let _presence = Role::Supervisor.take(&store)?;
-        store.set_stopping(false);
         let goes_on = |last: &Shift| last.is_unfinished() && last.arguments == self.arguments && !self.fresh;
         let mut shift = Shift::read(&store).filter(goes_on).unwrap_or_else(|| Shift::new(self.arguments.clone()));
         let mut backoff = Backoff::default();

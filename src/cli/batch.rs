@@ -37,6 +37,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
         show(&batch, &loaded, args.batch.json, console);
         return Ok(0);
     }
+    let console = &super::swarm::for_logs(&args.flags, host, console);
     let progress = &super::swarm::progress(args.batch.json, console);
     let mut ready = Vec::new();
     for (item, loaded) in batch.items.iter().zip(loaded) {

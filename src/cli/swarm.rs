@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::config::{Count, Flags, Settings};
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{Cost, Mode};
+use crate::journal::{Cost, Mode, Store, Transcript};
 use crate::runner::Crew;
 use crate::runner::lanes::MAX_LANES;
 use crate::runner::lanes::swarm::{Order, Row, Status, Summary, Swarm, Work};
@@ -64,6 +64,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     (flags.iterations, flags.run.commit) = (max_iterations.or(flags.iterations), true);
     let work = tasks.map_or(Work::Count(count.map_or(1, NonZeroUsize::get)), Work::Tasks);
     let order = Order { work, jobs, prefix, worktree_dir, merge, cleanup };
+    let console = &for_logs(&flags, host, console);
     let progress = &progress(json, console);
 
     let swarm = Swarm::open(&order, flags.run.dry_run, host, progress)?;
@@ -142,4 +143,9 @@ fn print(summary: &Summary, console: &Console) {
     let [ok, failed, skipped] = [Status::Ok, Status::Fail, Status::Skipped].map(count);
     let tone = if summary.exit_code == 0 { Tone::Good } else { Tone::Bad };
     console.say(tone, &format!("lanes: {ok} ok, {failed} failed, {skipped} skipped"));
+}
+
+/// What the lanes say together is what `wgm logs` shows in the folder of the command.
+pub(super) fn for_logs(flags: &Flags, host: &Host, console: &Console) -> Console {
+    if flags.run.dry_run { console.clone() } else { console.keeping(Transcript::of(&Store::of(host))) }
 }

@@ -34,6 +34,7 @@ impl Demo {
             .context(|| format!("cannot write to {}", folder.display()))?;
 
         let mut host = Host { cwd: project.root().to_owned(), config_dir: folder.join("config"), ..host.clone() };
+        host.invocation.folder.clone_from(&host.cwd);
         let is_setting = |name: &str| name.starts_with("WGM_") || name.ends_with("_KEY") || name.ends_with("_TOKEN");
         host.vars.retain(|name, _| !is_setting(&name.to_string_lossy()));
         Ok(Self { host, project, sandboxed })

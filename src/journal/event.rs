@@ -73,6 +73,9 @@ pub enum Event {
         until: Timestamp,
         message: String,
     },
+    WaitingForEngine {
+        text: String,
+    },
     /// What a mode that asks a question was told.
     Answered {
         iteration: u64,
@@ -151,6 +154,7 @@ impl Event {
             | Self::Answered { text, .. }
             | Self::GateStarted { name: text, .. }
             | Self::Caveat { text }
+            | Self::WaitingForEngine { text }
             | Self::Notice { text } => vec![text],
             Self::HostRefused { host, explanation } => vec![host, explanation],
             Self::Committing(finished) | Self::IterationFinished(finished) => {

@@ -26,6 +26,7 @@ pub struct Glance {
     /// `None` when nothing reports one.
     pub cost: Option<Cost>,
     pub tokens: u64,
+    #[serde(skip)]
     pub features: Option<Features>,
     /// Of the latest iteration that got as far.
     pub gates: Vec<Gate>,
@@ -53,6 +54,7 @@ pub enum Step {
     Checking,
     Retry { retry: u64, of: u64 },
     Waiting { until: Timestamp },
+    Engine,
     Committing,
     Ended,
 }
@@ -178,6 +180,7 @@ impl Step {
             Event::GateStarted { number, of, ref name } => Self::Gate { number, of, name: name.clone() },
             Event::Retrying { retry, of, .. } => Self::Retry { retry, of },
             Event::WaitingForUsageLimit { until, .. } => Self::Waiting { until },
+            Event::WaitingForEngine { .. } => Self::Engine,
             Event::Committing(_) => Self::Committing,
             Event::RunEnded(_) => Self::Ended,
             _ => return None,
@@ -200,6 +203,7 @@ impl fmt::Display for Step {
                 let until = until.to_zoned_datetime(jiff::tz::TimeZone::system());
                 write!(f, "usage limit, until {}", until.strftime("%a %H:%M"))
             }
+            Self::Engine => f.write_str("waiting for the engine"),
             Self::Committing => f.write_str("committing"),
             Self::Ended => f.write_str("ended"),
         }

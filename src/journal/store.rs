@@ -92,7 +92,6 @@ impl Store {
     pub fn attend(&self, _: &Lock, host: &Host, lane: Option<&str>) -> Result<Option<Presence>> {
         let plate =
             Nameplate { project: host.cwd.clone(), invocation: host.invocation.clone(), lane: lane.map(str::to_owned) };
-        self.set_stopping(false);
         let presence = Presence::take(&self.folder.join(RUNNING)).map_err(|cause| self.unwritable(cause))?;
         // A path that is not UTF-8 has no JSON, and is no reason not to run.
         serde_json::to_vec(&plate).map_or(Ok(()), |json| write_atomic(&self.folder.join(NAMEPLATE), json))?;
@@ -113,13 +112,12 @@ impl Store {
     }
 
     /// For display only: a signal carries the request.
-    pub fn set_stopping(&self, stopping: bool) {
-        let path = self.folder.join(STOPPING);
-        let _ = if stopping { fs::write(path, "") } else { fs::remove_file(path) };
+    pub fn note_stopping(&self, pid: i32) {
+        let _ = fs::write(self.folder.join(STOPPING), pid.to_string());
     }
 
-    pub fn is_stopping(&self) -> bool {
-        self.folder.join(STOPPING).exists()
+    pub fn is_stopping(&self, pid: i32) -> bool {
+        fs::read_to_string(self.folder.join(STOPPING)).is_ok_and(|noted| noted == pid.to_string())
     }
 
     pub fn lock(&self) -> Result<Lock> {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::Store;
@@ -68,7 +69,7 @@ impl Transcript {
     }
 
     fn open_part(&self) -> io::Result<(File, u64)> {
-        fs::create_dir_all(&self.folder)?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         let mut parts = numbered(&self.folder, ".log");
         let length = |part| part_path(&self.folder, part).metadata().map_or(0, |file| file.len());
         let newest = match parts.pop() {

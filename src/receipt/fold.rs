@@ -105,7 +105,7 @@ impl Fold {
             }
             Event::IterationFinished(finished) => self.settle(*finished),
             Event::Switched { to } => self.note(Some(format!("The {to} agent takes over"))),
-            Event::Notice { text } => {
+            Event::Notice { text } | Event::WaitingForEngine { text } => {
                 self.open().into_iter().for_each(|iteration| iteration.events.push(text.clone()));
                 self.notices.insert(text);
             }

@@ -89,7 +89,7 @@ impl Run<'_> {
             it.end(error.into());
         }
         if let Some(Fault::Final(ending)) = &it.seen.fault
-            && is_outage(ending, self.site)
+            && (is_outage(ending, self.site) || self.halt.suspends(ending))
         {
             // It is not the agent's failure, so it is left unfinished, to be begun again.
             return Err(ending.clone());

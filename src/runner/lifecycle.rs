@@ -22,7 +22,9 @@ use super::{Crew, Halt, Needs, Run, Site, course, holdouts, recovery, secrets, t
 use crate::config::{Location, Settings};
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::journal::{Alert, Ending, Event, FORMAT, History, Journal, Ledger, Lock, Logs, Outcome, RunId, Store};
+use crate::journal::{
+    Alert, Ending, Event, FORMAT, History, Journal, Ledger, Lock, Logs, Outcome, RunId, Store, Transcript,
+};
 use crate::prompt::Prompts;
 use crate::relay::Relay;
 use crate::sandbox::container::prune;
@@ -57,6 +59,7 @@ pub(super) async fn run_lane<'a>(
     let store = Store::of(host);
     let lock = store.lock()?;
     let halt = lane.halt(console)?;
+    let (_presence, console) = (store.attend(&lock, host, lane.name())?, &console.keeping(Transcript::of(&store)));
     let relay = Arc::new(Relay::open(&settings.observers, secrets::redactor(settings, host), host, console)?);
     let narrator =
         Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };
@@ -178,6 +181,9 @@ async fn sit(sitting: &Sitting<'_>, course: &mut dyn Course, fresh: bool, outage
         _ => ending,
     };
     let aftermath = match outages.weather(ending, &sites, settings, host, halt, recorder).await {
+        Aftermath::End(ending) if halt.suspends(&ending) => {
+            Aftermath::Leave(close(ending.hint("The run resumes, with its spend, when it is started again.")))
+        }
         Aftermath::End(ending) => Aftermath::End(conclude(close(ending), removed, recorder, project, &hooks)),
         Aftermath::Leave(ending) => {
             let (title, message) = ("The run cannot go on".to_owned(), ending.reason.clone());

@@ -10,7 +10,7 @@ use crate::config::Settings;
 use crate::engine::Engine;
 use crate::error::disk_hint;
 use crate::host::Host;
-use crate::journal::{Ending, Outcome};
+use crate::journal::{Ending, Event, Outcome};
 
 /// In one iteration. More would suggest that its own work brings the container down.
 const MAX_OUTAGES: u32 = 3;
@@ -57,8 +57,8 @@ impl Outages {
         };
         let finished = recorder.history(|history| history.last.as_ref().map_or(0, |last| last.row.iteration));
         (self.count, self.after) = (if finished == self.after { self.count + 1 } else { 1 }, finished);
-        let waiting = format!("{}. The run goes on once the engine answers", ending.reason);
-        if self.count > MAX_OUTAGES || recorder.notice(waiting).is_err() {
+        let text = format!("{}. The run goes on once the engine answers", ending.reason);
+        if self.count > MAX_OUTAGES || recorder.record(Event::WaitingForEngine { text }).is_err() {
             return Aftermath::End(ending);
         }
         let limit = settings.limits.engine_wait.unwrap_or(Duration::MAX);

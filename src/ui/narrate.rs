@@ -70,7 +70,9 @@ impl Narrator {
                 say(Tone::Normal, "Steady progress: returning to the frugal agent".to_owned())
             }
             Event::IterationFinished(finished) => self.iteration(finished),
-            Event::Notice { text } | Event::Caveat { text } => say(Tone::Warning, text.clone()),
+            Event::Notice { text } | Event::WaitingForEngine { text } | Event::Caveat { text } => {
+                say(Tone::Warning, text.clone())
+            }
             Event::Graph(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
             Event::Spec(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
             Event::Goal(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),

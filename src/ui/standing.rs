@@ -76,7 +76,7 @@ pub fn facts(project: &Standing) -> Vec<Fact> {
         ("Run", run.map(|run| summary(run, project)), Tone::Normal),
         ("Task", run.and_then(|run| run.task.clone()).or(first_open), Tone::Normal),
         ("Step", step, Tone::Normal),
-        ("Features", run.and_then(|run| run.features).map(|features| features.to_string()), Tone::Normal),
+        ("Features", project.features.map(|features| features.to_string()), Tone::Normal),
         ("Spent", spend(project), Tone::Normal),
         ("Gates", run.map(gates), if all_pass { Tone::Good } else { Tone::Bad }),
         ("Score", run.and_then(|run| trend(&run.scores)), Tone::Normal),
@@ -142,12 +142,14 @@ fn iteration(run: &Glance) -> String {
 }
 
 fn progress(project: &Standing) -> Option<String> {
+    if let Some(features) = project.features {
+        return Some(format!("{}/{} features", features.verified + features.passed, features.total));
+    }
     let Some(run) = &project.run else {
         let ended = project.lanes.iter().filter(|lane| matches!(lane.state, State::Outcome(_))).count();
         return (!project.lanes.is_empty()).then(|| format!("{ended}/{} ended", project.lanes.len()));
     };
-    (run.features.map(|it| format!("{}/{} verified", it.verified, it.total)))
-        .or_else(|| project.tasks.as_ref().map(|tasks| format!("{}/{} tasks", tasks.done, tasks.total)))
+    (project.tasks.as_ref().map(|tasks| format!("{}/{} tasks", tasks.done, tasks.total)))
         .or_else(|| run.scores.last().map(|score| format!("score {score}")))
 }
 

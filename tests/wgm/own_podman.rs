@@ -8,7 +8,7 @@ use crate::harness::{Machine, Running, STUBBORN, dead_registry, wait_until};
 
 const DEBIAN: &str = "docker.io/library/debian:trixie-slim";
 
-fn machine() -> Machine {
+pub fn machine() -> Machine {
     let podman = std::env::var("WGM_TEST_PODMAN").expect("these tests need the Podman that scripts/engines sets up");
     let mut machine = Machine::bare(None).with("IMPLEMENTATION_PLAN.md", crate::harness::PLAN);
     let root = machine.root.display().to_string();

@@ -21,7 +21,8 @@ const ITERATIONS: usize = 10;
 pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
     let survey = Survey::take(host)?;
     if let Some(project) = &target.project {
-        let project = survey.standing(&survey.locate(Some(project))?, ITERATIONS);
+        let mut project = survey.standing(&survey.locate(Some(project))?, ITERATIONS);
+        project.count_features().unwrap_or_else(|error| console.warn(&error.to_string()));
         if target.json {
             console.json(&json!(project));
             return Ok(());
@@ -37,13 +38,20 @@ pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
         }
         return Ok(());
     }
-    let projects = survey.overview();
+    let (mut projects, mut here) = (survey.overview(), survey.standing(&host.cwd, 1));
+    here.count_features().unwrap_or_else(|error| console.warn(&error.to_string()));
+    let features = here.features;
+    if features.is_some() {
+        projects.retain(|project| project.path != here.path);
+        projects.insert(0, here);
+    }
     if target.json {
         console.json(&json!({ "projects": projects }));
     } else if projects.is_empty() {
         console.line("No runs yet. Start one in a project's folder with `wgm start`.");
     } else {
         table(headed(standing::COLUMNS, standing::rows(&projects).map(|row| (row.tone, row.cells))), console);
+        features.inspect(|features| console.line(&format!("\nFeatures here: {features}")));
         if projects.iter().any(|project| project.state == State::CutOff) {
             console.say(Tone::Quiet, "A run that was cut off resumes when it is started again.");
         }
