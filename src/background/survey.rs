@@ -44,6 +44,14 @@ impl<'a> Survey<'a> {
         Standing::of_project(path, self.registry.at(path), workspace, lanes, iterations, self.host)
     }
 
+    /// The folder in which the last single run that was started in this one works, as a spec or a goal has its own.
+    pub fn workspace_of(&self, path: &Path) -> PathBuf {
+        let is_own =
+            |plate: &&Nameplate| plate.project == path || plate.invocation.folder == path && plate.lane.is_none();
+        let latest = self.plates.iter().filter(is_own).max_by_key(|plate| plate.invocation.time);
+        latest.map_or(path, |plate| &plate.project).to_owned()
+    }
+
     /// The other folders whose last run was started in this one, whenever that was.
     pub fn started_in(&self, path: &Path) -> impl Iterator<Item = &Path> {
         let here = self.plates.iter().filter(move |plate| plate.invocation.folder == path && plate.project != path);

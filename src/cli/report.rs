@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::background::Survey;
 use crate::config::{Flags, Location};
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -12,6 +13,9 @@ use crate::ui::Console;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The project or the lane [default: this folder]
+    #[arg(value_name = "NAME|PATH")]
+    project: Option<String>,
     /// As JSON
     #[arg(long, group = "format")]
     json: bool,
@@ -30,16 +34,17 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
-    let store = Store::of(host);
+    let survey = Survey::take(host)?;
+    let there = Host { cwd: survey.workspace_of(&survey.locate(args.project.as_deref())?), ..host.clone() };
+    let store = Store::of(&there);
     let runs = store.runs();
     let run = choose(&runs, args.run)?;
-    let is_going = runs.last() == Some(&run)
-        && std::fs::File::open(store.folder().join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err());
+    let is_going = runs.last() == Some(&run) && store.attendant().is_some();
     let receipt = Receipt::read(&store, run, if is_going { State::Running } else { State::Interrupted })?;
     let named = [(args.json, Format::Json), (args.markdown, Format::Markdown), (args.html, Format::Html)];
     let format = named.into_iter().find_map(|(is_named, format)| is_named.then_some(format));
     let format = format.or(args.out.as_deref().map(Format::of)).unwrap_or(Format::Markdown);
-    let text = receipt.with_changes(host, &store, &Redactor::of_host(host)).render(format)?;
+    let text = receipt.with_changes(&there, &store, &Redactor::of_host(host)).render(format)?;
     match &args.out {
         Some(path) => Outlet::open(&Location::new(&host.cwd, path), "the report", "", host)?.write(text.as_bytes())?,
         None => console.stdout(text.as_bytes()),
@@ -49,12 +54,12 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
 
 fn choose(runs: &[RunId], wanted: Option<u64>) -> Result<RunId> {
     let (first, last) = runs.first().zip(runs.last()).ok_or_else(|| {
-        Error::failed("no run has begun in this folder")
-            .hint("Go to the folder in which wgm was started, or for a loop spec, to its workspace.")
+        Error::failed("no run has begun there")
+            .hint("Go to the folder in which wgm was started, or give a name that `wgm status` shows.")
     })?;
     let Some(wanted) = wanted else { return Ok(*last) };
     runs.iter().copied().find(|run| run.to_string() == wanted.to_string()).ok_or_else(|| {
-        Error::config(format!("this folder has no run {wanted}")).hint(format!("Name one from {first} to {last}."))
+        Error::config(format!("there is no run {wanted}")).hint(format!("Name one from {first} to {last}."))
     })
 }
 

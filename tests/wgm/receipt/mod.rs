@@ -2,6 +2,7 @@
 
 mod file;
 mod notifications;
+mod plans;
 mod report;
 mod server;
 mod traces;
