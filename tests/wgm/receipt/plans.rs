@@ -39,10 +39,8 @@ observability:
         ],
     });
     assert_holds(&report, &expected);
-    for arguments in ["", "app", "speed"] {
-        assert_eq!(json(&machine.wgm(&format!("report --json {arguments}")).exits(0).stdout), report);
-    }
-    machine.wgm("report --html").says("Score of latency").says("from 9 to 2");
+    assert_eq!(json(&machine.wgm("report --json app").exits(0).stdout), report);
+    machine.wgm("report --html app").says("Score of latency").says("from 9 to 2");
 
     assert_eq!(machine.read("loopgen-trace.jsonl").lines().map(json).collect::<Vec<_>>(), machine.journal());
     assert!(json(&machine.read("loopgen-trace.otlp.json")).to_string().contains("latency"));
@@ -58,5 +56,32 @@ fn a_goal_has_its_report_where_it_was_started() {
     let report = json(&machine.read("report.json"));
     assert_holds(&report, &json!({"spec": "study", "kind": "goal", "iterations": [{"changed": true}]}));
     assert!(report["changedFiles"].as_array().unwrap().contains(&json!("count")), "{report}");
-    assert_eq!(json(&machine.wgm("report --json").exits(0).stdout), report);
+    assert_eq!(json(&machine.wgm("report --json study/workspace").exits(0).stdout), report);
+}
+
+#[test]
+fn a_graph_reports_its_features_its_reverts_and_its_roles() {
+    let hook = Server::accepting();
+    let feature = |id: &str| json!({"id": id, "description": id, "priority": 1});
+    let config = json!({
+        "gates": {"typecheck": false, "test": {"command": "test ! -e B"}}, "retries": {"maxAttempts": 0},
+        "notifications": [{"type": "webhook", "url": hook.url}],
+    });
+    let features = json!({"version": 2, "features": [feature("A"), feature("B")]});
+    let machine = Machine::host().with("ralph.config.json", config.to_string());
+    let machine = machine.with("specs/phase1/features.json", features.to_string()).with_git();
+    let script =
+        r#"[ -n "$WGM_ROLE" ] || touch $WGM_FEATURE; echo '<ralph-verdict>{"verdict": "pass"}</ralph-verdict>'"#;
+    machine.run("--plan specs/phase1/features.json --trust --report report.json", script).ends("blocked", 1);
+    let expected = json!({
+        "kind": "graph", "changedFiles": ["A", "specs/phase1/features.json"], "usageByRole": {"verifier": {"turns": 1}},
+        "features": {"verified": 1, "blocked": 1, "total": 2, "moved": [{"status": "verified"}, {"status": "blocked"}]},
+        "iterations": [{"reverted": false, "result": "ok"}, {"reverted": true, "changedFiles": ["B"]}],
+    });
+    let report = json(&machine.read("report.json"));
+    assert_holds(&report, &expected);
+    let test = report["checks"].as_array().unwrap().iter().find(|check| check["name"] == "test").unwrap();
+    assert_holds(test, &json!({"after": {"number": 1, "passed": true}, "failures": 1}));
+    let events: Vec<_> = hook.posts().into_iter().map(|post| post.body["event"].clone()).collect();
+    assert_eq!(events, ["milestone", "blocked", "halt"]);
 }
