@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::Receipt;
-use super::model::Changes;
+use super::model::{Changes, Iteration};
 use super::patch::{Bounds, Patch};
 use crate::error::Result;
 use crate::host::Host;
@@ -26,7 +26,9 @@ struct Comparer<'a> {
 
 pub(super) fn add(receipt: &mut Receipt, host: &Host, store: &Store, redactor: &Redactor) -> Result<()> {
     let first = receipt.iterations.first().and_then(|first| first.before);
-    let Some(whole) = first.zip(receipt.iterations.iter().rev().find_map(|last| last.after)) else {
+    // An iteration's last snapshot is taken before its revert.
+    let kept = |last: &Iteration| if last.reverted { last.before } else { last.after };
+    let Some(whole) = first.zip(receipt.iterations.iter().rev().find_map(kept)) else {
         receipt.summary.changes.changed_files = receipt.iterations.is_empty().then(Vec::new);
         return Ok(());
     };
