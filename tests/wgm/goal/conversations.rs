@@ -84,3 +84,19 @@ fn a_resumed_turn_that_is_turned_away_is_not_billed_for_the_earlier_ones() {
     let machine = goal(first_engine()).with_agent("claude", &model);
     machine.wgm(&format!("{RUN} --no-plan")).ends("auth-failed", 1).says("$0.01662; tokens: 3000 in, 150 out");
 }
+
+#[test]
+fn a_spec_with_resume_keeps_one_across_fresh_containers_for_its_own_run() {
+    let model = Model::new(|request| match request.probe() {
+        Some(_) => request.work(""),
+        None => Reply::Say("An answer to count.".to_owned()),
+    });
+    let spec = "{name: x, requirements: Dig., driver: {uses: claude-agent-sdk, options: {resume: true}},
+        evaluators: [{uses: command, options: {command: 'false'}}], limits: {maxIterations: 2}}";
+    let machine = Machine::new(first_engine()).with_agent("claude", &model).with("x.loop.yaml", spec);
+    for _ in 0..2 {
+        machine.wgm("run x.loop.yaml").ends("max-iterations", 1);
+    }
+    let turns = model.requests().into_iter().filter(|request| request.probe().is_none());
+    assert_eq!(Vec::from_iter(turns.map(|it| it.text.matches("An answer to count.").count())), [0, 1, 0, 1]);
+}
