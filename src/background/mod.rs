@@ -12,6 +12,8 @@ mod shift;
 mod standing;
 mod supervisor;
 mod survey;
+pub mod table;
+pub mod watch;
 mod worker;
 
 pub use control::{Start, resume_all, start, wait_until_ended};

@@ -171,8 +171,11 @@ fn gates(layer: &mut Layer, document: &Document) -> Result<Option<Vec<GateKeys>>
             Short::Text(text) => text,
             Short::Typed(text) => document.as_written(entry).unwrap_or(text),
         };
-        let blank =
-            |_| document.error_at(entry, "this item is no executable gate").hint("Write a command, or remove it.");
+        let blank = |why| {
+            document
+                .error_at(entry, &format!("this item is no executable gate: {why}"))
+                .hint("Write a command, or remove it.")
+        };
         text.parse().map(GateKeys::new).map_err(blank)
     };
     entries.iter().map(gate).collect::<Result<_>>().map(Some)

@@ -53,6 +53,12 @@ pub enum Event {
         iteration: u64,
         seat: Seat,
     },
+    /// What a call has reported so far. It counts only if the call is lost, as in a crash.
+    Spending {
+        iteration: u64,
+        seat: Seat,
+        usage: Usage,
+    },
     /// One call of an agent. The probe's iteration is 0.
     AttemptFinished {
         iteration: u64,

@@ -21,6 +21,8 @@ pub struct History {
     pub usage: BTreeMap<Seat, Usage>,
     /// What agents have reported since `last`, whose counters therefore lack it.
     pub unsettled: Usage,
+    /// The iteration, seat and last known usage of a call that has not finished.
+    pub in_flight: Option<(u64, Seat, Usage)>,
     pub plan_memory: Option<serde_json::Value>,
     /// The latest.
     pub scoring: Option<Scoring>,
@@ -74,7 +76,9 @@ impl History {
                 // An iteration that is begun again still starts where it first did.
                 self.iterations.entry(*iteration).or_insert(Span { before: *before, after: None });
             }
+            Event::Spending { iteration, seat, usage } => self.in_flight = Some((*iteration, *seat, *usage)),
             Event::AttemptFinished { seat, usage, .. } => {
+                self.in_flight = None;
                 let total = self.usage.entry(*seat).or_default();
                 (*total, self.unsettled) = (total.and_call(*usage), self.unsettled.and_call(*usage));
             }

@@ -135,6 +135,7 @@ impl Run<'_> {
 
     /// All that comes before the first iteration, or before the next one of a run that resumes.
     async fn start(&mut self, course: &mut dyn Course) -> Result<Option<Ending>> {
+        self.charge_lost_call()?;
         let (last, committing) = self.recorder.history(|history| (history.last.clone(), history.committing.clone()));
         let mut ending = None;
         if let Some(last) = last {

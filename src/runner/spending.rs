@@ -1,6 +1,7 @@
 //! What a run has spent, and what its ceilings leave.
 
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use super::Run;
 use super::driver::Iteration;
@@ -8,7 +9,10 @@ use super::lanes::Lane;
 use super::policy::{Policy, Spend};
 use crate::config::{Feed, Settings};
 use crate::error::Result;
-use crate::journal::{Counters, Ending, Outcome, Usage};
+use crate::journal::{Counters, Ending, Event, Outcome, Seat, Usage};
+
+/// How often a call's running usage goes into the journal, at most.
+const METER_TIME: Duration = Duration::from_secs(1);
 
 /// `--cost-cmd` has a unit of its own, which dollars cannot be added to.
 pub fn spend(usage: Usage, settings: &Settings) -> Spend {
@@ -53,6 +57,28 @@ impl Run<'_> {
     pub(super) fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
         let earlier = self.recorder.history(|history| history.unsettled);
         budget_guard(&self.policy, &self.counters, self.settings, &self.site.lane, earlier)
+    }
+
+    /// The budget guard of one call, which also records what the call has reported so far.
+    pub(super) fn meter(&self, iteration: u64, seat: Seat) -> impl Fn(Usage) -> Option<Ending> + Sync {
+        let (guard, recorder, last) =
+            (self.budget_guard(), self.recorder, Mutex::new((Usage::default(), Instant::now())));
+        move |usage| {
+            let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
+            if usage != last.0 && last.1.elapsed() >= METER_TIME {
+                *last = (usage, Instant::now());
+                // The loop's own next record reports a journal that cannot be written.
+                let _ = recorder.record(Event::Spending { iteration, seat, usage });
+            }
+            guard(usage)
+        }
+    }
+
+    /// A call that was lost with its container, or in a crash, has been paid for all the same.
+    pub(super) fn charge_lost_call(&self) -> Result<()> {
+        let Some((iteration, seat, usage)) = self.recorder.history(|history| history.in_flight) else { return Ok(()) };
+        let (usage, failure) = (Usage { partial: true, ..usage }, Some("the call was cut off".to_owned()));
+        self.recorder.record(Event::AttemptFinished { iteration, seat, usage, failure, summary: String::new() })
     }
 
     pub(super) async fn price(&self, it: &mut Iteration) -> Result<()> {

@@ -117,7 +117,9 @@ impl Run<'_> {
         let ledger = self.exposed_ledger(self.settings.sandbox.enabled);
         let answer = loop {
             self.review_residence(it, view).await?;
-            let pause = match self.attempt(it.number, brief, view, converses).await? {
+            let verdict = self.attempt(it.number, brief, view, converses).await;
+            self.charge_lost_call()?;
+            let pause = match verdict? {
                 Verdict::Answered(text) => break Some(text),
                 Verdict::Anew => None,
                 Verdict::End(ending) => {
@@ -256,7 +258,7 @@ impl Run<'_> {
                 halt,
                 narrator: Some(&self.recorder.narrator),
                 redactor: &self.recorder.redactor,
-                over_budget: &self.budget_guard(),
+                over_budget: &self.meter(iteration, seat),
             };
             supervisor.run(launch, env, &mut log).await
         };

@@ -4,8 +4,6 @@ mod attach;
 mod console;
 mod narrate;
 mod plain;
-pub mod standing;
-pub mod watch;
 
 pub use attach::attach;
 pub use console::{Console, Tone};

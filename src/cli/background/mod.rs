@@ -8,10 +8,11 @@ mod start;
 mod status;
 mod stop;
 
+use crate::background::watch;
 use crate::background::{self, Standing, Supervisor, Survey};
 use crate::error::Result;
 use crate::host::Host;
-use crate::ui::{Console, watch};
+use crate::ui::Console;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,10 +3,11 @@
 use serde_json::json;
 
 use super::Target;
+use crate::background::table;
 use crate::background::{Registry, State, Survey};
 use crate::error::Result;
 use crate::host::Host;
-use crate::ui::{Console, Tone, standing};
+use crate::ui::{Console, Tone};
 
 #[derive(clap::Args)]
 pub struct ListArgs {
@@ -27,14 +28,14 @@ pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
             console.json(&json!(project));
             return Ok(());
         }
-        let facts = standing::about(&project)
+        let facts = table::about(&project)
             .into_iter()
-            .chain(standing::facts(&project))
+            .chain(table::facts(&project))
             .map(|(label, text, tone)| (tone, [label.to_owned(), text]));
         table(facts.collect(), console);
         if !project.lanes.is_empty() {
             console.line("");
-            table(headed(standing::COLUMNS, standing::rows(&project.lanes).map(|row| (row.tone, row.cells))), console);
+            table(headed(table::COLUMNS, table::rows(&project.lanes).map(|row| (row.tone, row.cells))), console);
         }
         return Ok(());
     }
@@ -50,7 +51,7 @@ pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
     } else if projects.is_empty() {
         console.line("No runs yet. Start one in a project's folder with `wgm start`.");
     } else {
-        table(headed(standing::COLUMNS, standing::rows(&projects).map(|row| (row.tone, row.cells))), console);
+        table(headed(table::COLUMNS, table::rows(&projects).map(|row| (row.tone, row.cells))), console);
         features.inspect(|features| console.line(&format!("\nFeatures here: {features}")));
         if projects.iter().any(|project| project.state == State::CutOff) {
             console.say(Tone::Quiet, "A run that was cut off resumes when it is started again.");
@@ -71,11 +72,8 @@ pub fn list(args: &ListArgs, host: &Host, console: &Console) -> Result<()> {
         console.line("No project has a name yet. `wgm start` and `wgm init --goal` give one.");
     } else {
         let rows = projects.map(|(name, entry, folder)| {
-            let command = entry.launch.as_ref().map(|launch| standing::one_line(&launch.to_string()));
-            (
-                Tone::Normal,
-                [name.to_string(), standing::folder(&entry.folder.path, &folder), command.unwrap_or_default()],
-            )
+            let command = entry.launch.as_ref().map(|launch| table::one_line(&launch.to_string()));
+            (Tone::Normal, [name.to_string(), table::folder(&entry.folder.path, &folder), command.unwrap_or_default()])
         });
         table(headed(["NAME", "FOLDER", "COMMAND"], rows), console);
     }

@@ -1,8 +1,8 @@
 //! Ceilings with no `--cost-cmd`, and costs that are known only in part.
 
 use super::proof::{priced, tokens, usages};
-use super::{OPENCODE, count, keyed, real, stand_in, step};
-use crate::harness::{Model, PROGRESS, Reply};
+use super::{OPENCODE, count, keyed, real, stand_in, step, wait_for_events};
+use crate::harness::{Model, PROGRESS, Reply, Running};
 
 #[test]
 fn claude_stops_itself_at_the_cost_ceiling() {
@@ -49,4 +49,14 @@ fn a_cost_that_is_partly_unknown_does_not_look_exact() {
     let ran = machine.wgm(&format!("build 2 --retry-base-delay 0 {OPENCODE}"));
     ran.ends("max-iterations", 0).says("Spent by the main agent: at least $0.61;");
     assert_eq!(machine.ledger("cost"), ["", "0.3"]);
+}
+
+#[test]
+fn what_a_call_had_reported_before_a_crash_still_counts() {
+    let machine = stand_in(keyed(), "opencode", &format!("{}; sleep 600", step(0.6, "tool-calls")));
+    let arguments = format!("build --max-cost 1 {OPENCODE}");
+    let mut running = Running::start(&mut machine.wgm_command(&arguments));
+    wait_for_events(&machine, &mut running, r#""cost":"0.6""#, 1);
+    drop(running);
+    machine.wgm(&arguments).ends("budget-exceeded", 1).says("Resuming").says("(1.21 >= 1)");
 }

@@ -8,15 +8,15 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Paragraph, Row, Table};
 
 use super::board::Board;
+use crate::background::table::{self, COLUMNS, Fact, one_line};
 use crate::ui::Tone;
-use crate::ui::standing::{self, COLUMNS, Fact, one_line};
 
 const KEYS: &str = "↑↓ select   s stop   Enter output only   PgUp/PgDn scroll   q quit";
 const MIN_OUTPUT: u16 = 5;
 
 pub fn board(frame: &mut Frame, board: &mut Board) {
-    let rows = standing::rows(&board.projects).count() as u16;
-    let facts = board.chosen.as_ref().map(standing::facts).unwrap_or_default();
+    let rows = table::rows(&board.projects).count() as u16;
+    let facts = board.chosen.as_ref().map(table::facts).unwrap_or_default();
     let (facts_height, height) = (facts.len() as u16 + 1, frame.area().height);
     let room = height.saturating_sub(facts_height + MIN_OUTPUT + 2).min(height / 2).max(3);
     let heights = if board.zoomed { [0, 0] } else { [rows.saturating_add(1).min(room), facts_height] };
@@ -33,7 +33,7 @@ pub fn board(frame: &mut Frame, board: &mut Board) {
 }
 
 fn table(frame: &mut Frame, area: Rect, board: &mut Board) {
-    let rows: Vec<_> = standing::rows(&board.projects).collect();
+    let rows: Vec<_> = table::rows(&board.projects).collect();
     let width = |column: usize| {
         let widest = rows.iter().map(|row| Span::raw(&row.cells[column]).width()).max().unwrap_or(0);
         widest.max(COLUMNS[column].len()).min(usize::from(area.width) / 4) as u16
@@ -47,8 +47,8 @@ fn table(frame: &mut Frame, area: Rect, board: &mut Board) {
 
 fn details(frame: &mut Frame, area: Rect, facts: Vec<Fact>, board: &Board) {
     let Some(chosen) = &board.chosen else { return };
-    let (at, of) = (board.table.selected().unwrap_or(0) + 1, standing::rows(&board.projects).count());
-    let folder = standing::folder(&chosen.path, &chosen.folder);
+    let (at, of) = (board.table.selected().unwrap_or(0) + 1, table::rows(&board.projects).count());
+    let folder = table::folder(&chosen.path, &chosen.folder);
     let title =
         Line::from_iter([format!("─ {} ", one_line(&chosen.name)).bold(), format!("{at}/{of}  {folder} ").dim()]);
     let line = |(label, text, tone): Fact| {

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::{Tone, plain};
-use crate::background::{Standing, State, Whereabouts};
+use super::{Standing, State, Whereabouts};
 use crate::journal::{Cost, Glance, Mark, Outcome, PlanKind};
+use crate::ui::{Tone, plain};
 
 pub const COLUMNS: [&str; 7] = ["NAME", "STATE", "ITER", "PROGRESS", "SPENT", "AGO", "NOW"];
 
