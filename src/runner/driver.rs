@@ -212,6 +212,7 @@ impl Run<'_> {
     /// Makes the iteration final. The journal comes first, since all the rest can be redone from it.
     fn settle(&mut self, finished: Finished) -> Result<Option<Ending>> {
         self.recorder.record(Event::IterationFinished(Box::new(finished.clone())))?;
+        self.site.lane.settled(&finished);
         let Finished { row, feedback, counters, ending, .. } = finished;
         (self.counters, self.feedback) = (counters, feedback);
         self.ledger.iter().try_for_each(|ledger| ledger.append(&row))?;
