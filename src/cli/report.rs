@@ -39,8 +39,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let store = Store::of(&there);
     let runs = store.runs();
     let run = choose(&runs, args.run)?;
-    let is_going = runs.last() == Some(&run)
-        && std::fs::File::open(store.folder().join("lock")).is_ok_and(|lock| lock.try_lock_shared().is_err());
+    let is_going = runs.last() == Some(&run) && store.attendant().is_some();
     let receipt = Receipt::read(&store, run, if is_going { State::Running } else { State::Interrupted })?;
     let named = [(args.json, Format::Json), (args.markdown, Format::Markdown), (args.html, Format::Html)];
     let format = named.into_iter().find_map(|(is_named, format)| is_named.then_some(format));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::config::{AgentFlags, Flags, Percent, SandboxFlags, TrustFlags};
+use crate::config::{AgentFlags, Flags, Percent};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::{Mode, Scoring, Usage};
@@ -36,19 +36,13 @@ pub struct Args {
     #[command(flatten)]
     agent: AgentFlags,
     #[command(flatten)]
-    sandbox: SandboxFlags,
-    /// Run the scenarios on this machine, with all your access [env: WGM_DEVCONTAINER=0]
-    #[arg(long, help_heading = "Sandbox")]
-    no_devcontainer: bool,
-    #[command(flatten)]
-    trust: TrustFlags,
+    place: super::validate_checks::PlaceFlags,
 }
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
-    let Args { argv, agent, sandbox, trust, .. } = args;
-    let mut flags = Flags { argv, agent, sandbox, trust, ..Flags::default() };
+    let mut flags = Flags { argv: args.argv, agent: args.agent, ..args.place.into() };
     (flags.run.scenarios, flags.run.threshold) = (args.scenarios, args.threshold);
-    (flags.run.stratified, flags.run.no_devcontainer) = (args.stratified, args.no_devcontainer);
+    flags.run.stratified = args.stratified;
     let settings = super::load(Mode::Build, &flags, host, console)?;
     let folder = settings.scenarios.as_ref().ok_or_else(|| {
         Error::config("there are no scenarios in scenarios/ or .wgm/scenarios/")

@@ -219,13 +219,19 @@ impl Run<'_> {
     ) -> Result<(Session, bool)> {
         let ahead = if iteration == 0 { 1 } else { self.sessions_after(iteration, 0) };
         let plain = View { mounts: self.site.mounts(), ..view.clone() };
-        let opened = match self.is_at_work(iteration, brief) && view.writable && self.agent_resides() {
+        let works = self.is_at_work(iteration, brief) && view.writable;
+        let is_like_the_next = *view == plain && view.writable != self.settings.mode.is_read_only();
+        let opened = match works && self.agent_resides() {
             true => self.reside(view, access).await?,
-            false if *view == plain => return Ok((self.session(view, ahead, access).await?, false)),
-            false => (self.session(view, 0, access).await?, false),
+            false => (self.session(view, if is_like_the_next { ahead } else { 0 }, access).await?, false),
         };
-        // The gates have none of the agent's own mounts.
-        self.site.sandbox.prepare(&plain, if view.writable { ahead } else { 0 });
+        // The gates and the verifier have none of the agent's own mounts.
+        if view.writable {
+            self.site.sandbox.prepare(&plain, ahead);
+        }
+        if works && self.settings.verify {
+            self.site.sandbox.prepare(&View { writable: false, ..plain }, 1);
+        }
         Ok(opened)
     }
 
@@ -366,12 +372,17 @@ impl Run<'_> {
         Ok(session)
     }
 
-    /// How many sandboxed sessions may come before the next agent is at work, once `gates` of them have begun.
-    pub(super) fn sessions_after(&self, iteration: u64, gates: usize) -> usize {
+    /// How many sandboxed sessions may come before the next agent is at work, once so many checks have begun.
+    pub(super) fn sessions_after(&self, iteration: u64, begun: usize) -> usize {
         let build = self.settings.mode == Mode::Build;
         let more = self.settings.limits.max_iterations.is_none_or(|limit| iteration < limit.get());
         let more = more && !self.agent_resides() && !self.agent_converses();
-        self.settings.gates.iter().skip(gates).filter(|gate| build && !gate.on_host).count() + usize::from(more)
+        let evaluators = match &self.settings.feed {
+            Feed::Spec(spec) => vec![spec.evaluators_on_host; spec.scripts().count()],
+            _ => Vec::new(),
+        };
+        let on_host = self.settings.gates.iter().map(|gate| gate.on_host).chain(evaluators);
+        on_host.skip(begun).filter(|on_host| build && !on_host).count() + usize::from(more)
     }
 
     /// For the agent and the gates.

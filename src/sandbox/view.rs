@@ -68,6 +68,14 @@ impl Layout {
         Self { view: view.clone(), guards: Anchors::of(guarded), sources }
     }
 
+    /// Whether at most the project's being writable differs. Such containers guard the same paths, so either may be made
+    /// while the other works.
+    pub fn is_twin_of(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.view, &other.view);
+        (&ours.fences, &ours.mounts, &self.guards, &self.sources)
+            == (&theirs.fences, &theirs.mounts, &other.guards, &other.sources)
+    }
+
     /// Weakest first: a later mount takes the place of an earlier one with the same target.
     pub fn mounts(&self, project: &Path, scratch: &Path) -> Result<Vec<Mount>> {
         let View { fences, writable, mounts } = &self.view;

@@ -199,6 +199,10 @@ impl Launcher {
         parked
     }
 
+    pub fn has_services(&self) -> bool {
+        !self.options.services.is_empty()
+    }
+
     pub fn has_failed(&self) -> bool {
         self.failed.load(Ordering::Relaxed)
     }
@@ -377,7 +381,7 @@ impl Launcher {
         }
     }
 
-    fn has_worked(&self) -> bool {
+    pub fn has_worked(&self) -> bool {
         self.project_seen.load(Ordering::Relaxed)
     }
 

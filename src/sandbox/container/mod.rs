@@ -26,8 +26,9 @@ use crate::engine::Engine;
 use crate::error::Result;
 use crate::host::Host;
 
-/// More would crowd the agent's own work.
-const MAX_PARKED: usize = 4;
+/// More would crowd the agent's own work, and sooner where each comes with its services.
+const MAX_PARKED: usize = 16;
+const MAX_PARKED_WITH_SERVICES: usize = 4;
 /// Starting and removing containers is heavy, so it waits until the next command is under way.
 const QUIET_TIME: Duration = Duration::from_millis(50);
 
@@ -53,13 +54,20 @@ impl ContainerSandbox {
         self.parked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn unpark(&self, layout: &Layout) -> Option<Parked> {
+        let mut parked = self.parked();
+        let at = parked.iter().position(|(made, _)| made == layout)?;
+        parked.remove(at).map(|(_, parked)| parked)
+    }
+
     fn launch(&self, layout: &Layout, delay: Duration) -> Parked {
         self.launcher.launch_with_services(Blueprint::Project(layout.clone()), delay)
     }
 
     fn top_up(&self, layout: &Layout, count: usize, delay: Duration) {
         let mut parked = self.parked();
-        while parked.len() < count.min(MAX_PARKED) {
+        let most = if self.launcher.has_services() { MAX_PARKED_WITH_SERVICES } else { MAX_PARKED };
+        for _ in parked.iter().filter(|(made, _)| made == layout).count()..count.min(most) {
             parked.push_back((layout.clone(), self.launch(layout, delay)));
         }
     }
@@ -68,19 +76,21 @@ impl ContainerSandbox {
 #[async_trait]
 impl Sandbox for ContainerSandbox {
     fn prepare(&self, view: &View, count: usize) {
-        self.top_up(&self.launcher.layout(view), count, Duration::ZERO);
+        // Before the first session, start-up is waiting for these.
+        let delay = if self.launcher.has_worked() { QUIET_TIME } else { Duration::ZERO };
+        self.top_up(&self.launcher.layout(view), count, delay);
     }
 
     async fn open(&self, view: &View, ahead: usize) -> Result<Session> {
         let layout = self.launcher.layout(view);
-        let (fitting, stale) = std::mem::take(&mut *self.parked()).into_iter().partition(|(made, _)| *made == layout);
+        let (fitting, stale) =
+            std::mem::take(&mut *self.parked()).into_iter().partition(|(made, _)| made.is_twin_of(&layout));
         *self.parked() = fitting;
         // One that is still being created names paths that the coming command is free to replace.
         futures_util::future::join_all(stale.into_iter().map(|(_, parked)| parked.discard())).await;
 
         let session = loop {
-            let next = self.parked().pop_front();
-            let Some((_, parked)) = next else {
+            let Some(parked) = self.unpark(&layout) else {
                 break self.launch(&layout, Duration::ZERO).take().await?;
             };
             // It may have died while it waited, as when the engine was restarted.
