@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::{Instant, SystemTime};
 
-use crate::harness::{Engine, Ran, engines};
+use crate::harness::{Engine, Ran, Running, engines};
 
 pub const BASE: &str = "localhost/wgm-devcontainer-base:latest";
 /// The first and last lines of an agent's script, for [`Turns`].
@@ -32,6 +32,13 @@ pub fn peak_megabytes(process: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim_end_matches("kB").trim();
     Some(kilobytes.parse::<f64>().ok()? * 1024.0 / 1e6)
+}
+
+/// When it was launched, how long it took, and what it printed. Building a machine's command takes time of its own.
+pub fn timed(command: &mut Command) -> (f64, f64, Ran) {
+    let began = now();
+    let ran = Running::start(command).wait();
+    (began, now() - began, ran)
 }
 
 /// Prints a figure that should be at most `target`.

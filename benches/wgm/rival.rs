@@ -3,15 +3,15 @@
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
-use crate::harness::{Engine, Machine, Ran, Running, engines};
-use crate::measure::{BASE, STAMP_END, STAMP_START, Turns, cli_of, median, milliseconds, now, program_of};
+use crate::harness::{ANSWER_PROBE, Engine, Machine, engines};
+use crate::measure::{BASE, STAMP_END, STAMP_START, Turns, cli_of, median, program_of, timed};
 
 const PACKAGE: &str = "@ai-hero/sandcastle@0.13.0";
 const IMAGE: &str = "localhost/sandcastle-benchmark";
 const ITERATIONS: usize = 10;
 
 pub fn run() {
-    println!("{:<56} {:>10} {:>10} {:>7}", "ms", "wgm", "sandcastle", "ratio");
+    println!("{:<72} {:>10} {:>10} {:>7}", "ms", "wgm", "sandcastle", "ratio");
     for engine in engines().iter().filter(|engine| engine.name != "podman" || engines().len() == 1) {
         for files in [50, 20_000] {
             compare(&project(engine, files), &format!("{}, {files} files", engine.name));
@@ -20,36 +20,43 @@ pub fn run() {
     }
 }
 
-type Runner = fn(&Machine, usize, &str) -> Ran;
+/// The command for so many iterations of a bash agent.
+type Runner = fn(&Machine, usize, &str) -> Command;
 
 fn compare(machine: &Machine, name: &str) {
-    let row = |what: &str, measure: &dyn Fn(Runner) -> f64| {
-        let [ours, theirs] = [wgm as Runner, sandcastle].map(measure);
+    let row = |what: &str, rounds, iterations, work: &str, measure: fn(f64, f64, Turns) -> f64| {
+        let script = format!("{STAMP_START}; {work}; echo $RANDOM >> IMPLEMENTATION_PLAN.md; {STAMP_END}");
+        let [ours, theirs] = [wgm as Runner, sandcastle].map(|runner| {
+            let mut command = runner(machine, iterations, &script);
+            median((0..rounds).map(|_| {
+                let (began, took, ran) = timed(&mut command);
+                measure(began, took, Turns::of(ran.exits(0)))
+            }))
+        });
         let verdict = if theirs >= 2.0 * ours { "met" } else { "MISSED" };
-        println!("{:<56} {ours:>10.1} {theirs:>10.1} {:>7.1}  {verdict}", format!("{name}: {what}"), theirs / ours);
+        println!("{:<72} {ours:>10.1} {theirs:>10.1} {:>7.1}  {verdict}", format!("{name}: {what}"), theirs / ours);
     };
-    let agent = |work: &str| format!("{STAMP_START}; {work}; echo $RANDOM >> IMPLEMENTATION_PLAN.md; {STAMP_END}");
-    row("gap", &|run| median(Turns::of(&run(machine, ITERATIONS, &agent("sleep 1"))).gaps()));
-    row("launch to the first iteration", &|run| {
-        median((0..5).map(|_| -now() + Turns::of(&run(machine, 1, &agent("true"))).starts[0]))
-    });
-    row("ten turns that take no time, from launch to exit", &|run| {
-        median((0..3).map(|_| milliseconds(|| drop(run(machine, ITERATIONS, &agent("true"))))))
-    });
+    row("gap", 1, ITERATIONS, "sleep 1", |_, _, turns| median(turns.gaps()));
+    row("launch to the first iteration", 5, 1, "true", |began, _, turns| turns.starts[0] - began);
+    row("ten turns that take no time, from launch to exit", 1, ITERATIONS, "true", |_, took, _| took);
 }
 
-fn wgm(machine: &Machine, iterations: usize, script: &str) -> Ran {
-    let ran = machine.run(&format!("build {iterations}"), script);
-    ran.exits(0);
-    ran
+fn wgm(machine: &Machine, iterations: usize, script: &str) -> Command {
+    let mut command = machine.wgm_command(&format!("build {iterations} -- bash -c"));
+    command.arg(format!("{ANSWER_PROBE}\n{script}"));
+    command
 }
 
-fn sandcastle(machine: &Machine, iterations: usize, script: &str) -> Ran {
-    let arguments =
-        ["../rival/sandcastle.mjs", program_of(machine.engine.unwrap()), IMAGE, &iterations.to_string(), script];
-    let ran = Running::start(machine.command("node").args(arguments)).wait();
-    ran.exits(0);
-    ran
+fn sandcastle(machine: &Machine, iterations: usize, script: &str) -> Command {
+    let mut command = machine.command("node");
+    command.args([
+        "../rival/sandcastle.mjs",
+        program_of(machine.engine.unwrap()),
+        IMAGE,
+        &iterations.to_string(),
+        script,
+    ]);
+    command
 }
 
 fn project(engine: &'static Engine, files: usize) -> Machine {

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use serde_json::json;
 
 use crate::harness::{ANSWER_PROBE, Engine, Machine, engines};
-use crate::measure::{BASE, STAMP_END, STAMP_START, Turns, cli_of, median, milliseconds, now};
+use crate::measure::{BASE, STAMP_END, STAMP_START, Turns, cli_of, median, timed};
 
 const ITERATIONS: usize = 4;
 
@@ -36,9 +36,11 @@ pub fn run() {
         for factor in [1, 10] {
             let size = Size::times(factor);
             let machine = project(engine, size);
-            let container = median((0..7).map(|_| {
-                milliseconds(|| drop(cli_of(engine).args(["run", "--rm", "--network=none", BASE, "true"]).output()))
-            }));
+            // Docker's default network is quicker than `none`, and Podman's needs a bridge.
+            let network = (engine.name != "docker").then_some("--network=none");
+            let container = median(
+                (0..7).map(|_| timed(cli_of(engine).args(["run", "--rm"]).args(network).args([BASE, "true"])).1),
+            );
             println!("\n{}, {factor} times the usual size; `run --rm` takes {container:.0} ms", engine.name);
             plans(&machine, size, container);
             commands(&machine, size);
@@ -48,7 +50,9 @@ pub fn run() {
 
 /// The baseline is a script that only starts a container for each call of an agent and each check, and runs `git status`.
 fn plans(machine: &Machine, size: Size, container: f64) {
-    let status = median((0..5).map(|_| milliseconds(|| drop(machine.sh("git status --short")))));
+    let mut git = machine.command("git");
+    git.args(["status", "--short"]);
+    let status = median((0..5).map(|_| timed(&mut git).1));
     let plans = [
         ("Markdown", "build", 1),
         ("Markdown, --commit", "build --commit", 1),
@@ -59,8 +63,8 @@ fn plans(machine: &Machine, size: Size, container: f64) {
     println!("{:<28} {:>8} {:>8} {:>8} {:>6}", "ms", "launch", "gap", "script", "ratio");
     for (name, command, containers) in plans {
         machine.sh("git add -A; git commit -qm next --allow-empty");
-        let began = now();
-        let ran = machine.wgm(&format!("{command} {ITERATIONS} --trust --agent 'bash agent.sh 2'"));
+        let (began, _, ran) =
+            timed(&mut machine.wgm_command(&format!("{command} {ITERATIONS} --trust --agent 'bash agent.sh 2'")));
         let turns = Turns::of(ran.says("outcome: max-iterations"));
         let (gap, script) = (median(turns.gaps()), (containers + size.gates) as f64 * container + status);
         let verdict = if script >= 2.0 * gap { "met" } else { "MISSED" };
@@ -94,7 +98,12 @@ fn commands(machine: &Machine, size: Size) {
         "validate --scenarios ../scenarios",
     ];
     for command in quick {
-        let time = median((0..3).map(|_| milliseconds(|| _ = machine.wgm(command).exits(0))));
+        let (mut wgm, rounds) = (machine.wgm_command(command), if command.starts_with("validate") { 1 } else { 3 });
+        let time = median((0..rounds).map(|_| {
+            let (_, took, ran) = timed(&mut wgm);
+            ran.exits(0);
+            took
+        }));
         println!("wgm {command:<50} {time:>8.1} ms");
     }
 }

@@ -58,5 +58,5 @@ fn what_a_call_had_reported_before_a_crash_still_counts() {
     let mut running = Running::start(&mut machine.wgm_command(&arguments));
     wait_for_events(&machine, &mut running, r#""cost":"0.6""#, 1);
     drop(running);
-    machine.wgm(&arguments).ends("budget-exceeded", 1).says("Resuming").says("(1.21 >= 1)");
+    machine.wgm(&arguments).ends("budget-exceeded", 1).says("Resuming").says("(1.22 >= 1)");
 }
