@@ -33,10 +33,14 @@ pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
     let store = Store::of(host);
     let (run, iteration, span) = History::find(&store, args.run, args.iteration)?;
     let snapshots = Snapshots::open(host, store.folder())?;
-    let before = if args.all { History::find(&store, args.run, Some(1))?.2.before } else { span.before };
+    // An iteration's own last snapshot comes before its revert.
+    let (before, after) = match args.all {
+        true => (History::find(&store, args.run, Some(1))?.2.before, History::read(&store, run)?.0.left),
+        false => (span.before, span.after),
+    };
     let differs = |latest: &_| snapshots.changes(before, *latest).is_ok_and(|changes| !changes.is_empty());
     let so_far = || snapshots.latest_of(&run.to_string()).filter(differs);
-    let after = span.after.or_else(so_far).ok_or_else(|| {
+    let after = after.or_else(so_far).or(span.after).ok_or_else(|| {
         Error::failed(format!("iteration {iteration} of run {run} has not finished"))
             .hint("Name an earlier one, or wait for it.")
     })?;

@@ -138,6 +138,10 @@ pub enum Event {
     Graph(graph::Event),
     Spec(spec::Event),
     Goal(goal::Event),
+    /// The project as the run leaves it, after its last commit or revert.
+    Left {
+        snapshot: SnapshotId,
+    },
     /// Always the last.
     RunEnded(Ending),
 }

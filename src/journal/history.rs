@@ -32,6 +32,8 @@ pub struct History {
     pub graph: graph::History,
     pub spec: spec::History,
     pub goal: goal::History,
+    /// `None` while the run is going, and after a crash.
+    pub left: Option<SnapshotId>,
     pub ending: Option<Ending>,
 }
 
@@ -99,6 +101,8 @@ impl History {
             Event::Graph(event) => self.graph.apply(event),
             Event::Spec(event) => self.spec.apply(event),
             Event::Goal(event) => self.goal.apply(event),
+            Event::Left { snapshot } => self.left = Some(*snapshot),
+            Event::RunResumed { .. } => self.left = None,
             Event::RunEnded(ending) => self.ending = Some(ending.clone()),
             _ => {}
         }

@@ -28,7 +28,7 @@ pub(super) fn add(receipt: &mut Receipt, host: &Host, store: &Store, redactor: &
     let first = receipt.iterations.first().and_then(|first| first.before);
     // An iteration's last snapshot is taken before its revert.
     let kept = |last: &Iteration| if last.reverted { last.before } else { last.after };
-    let Some(whole) = first.zip(receipt.iterations.iter().rev().find_map(kept)) else {
+    let Some(whole) = first.zip(receipt.left.or_else(|| receipt.iterations.iter().rev().find_map(kept))) else {
         receipt.summary.changes.changed_files = receipt.iterations.is_empty().then(Vec::new);
         return Ok(());
     };

@@ -45,6 +45,7 @@ impl Fold {
                 (summary.mode, summary.kind, summary.started_at) = (Some(subject.mode), Some(subject.kind), Some(at));
             }
             Event::RunResumed { iteration } => {
+                self.receipt.left = None;
                 self.doing = None;
                 self.warnings.insert(format!(
                     "The run was cut off, and resumed at iteration {iteration}. What an agent was spending at that \
@@ -93,6 +94,7 @@ impl Fold {
                 summary.restored.push(Restored { number, paths, discarded });
                 self.warn(caveat);
             }
+            Event::Left { snapshot } => self.receipt.left = Some(snapshot),
             Event::Reverted { discarded, .. } => {
                 if let Some(iteration) = self.open() {
                     (iteration.reverted, iteration.discarded) = (true, Some(discarded));

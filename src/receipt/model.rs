@@ -23,6 +23,9 @@ pub struct Receipt {
     pub(super) activity: Vec<(Activity, Range<u64>)>,
     #[serde(skip)]
     pub(super) holdouts: Vec<ProjectPath>,
+    /// The project as the run left it.
+    #[serde(skip)]
+    pub(super) left: Option<SnapshotId>,
     #[serde(skip)]
     pub(super) patch: Option<Patch>,
 }

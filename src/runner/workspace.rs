@@ -75,8 +75,9 @@ pub fn report_set_aside(recorder: &Recorder, set_aside: &[SetAside]) -> Result<(
 impl Run<'_> {
     pub(super) fn close(self) -> Result<()> {
         let recorder = self.recorder;
-        let uncommitted = self.workspace.uncommitted();
+        let (uncommitted, snapshot) = (self.workspace.uncommitted(), self.workspace.latest());
         report_set_aside(recorder, &self.workspace.close()?)?;
+        recorder.record(Event::Left { snapshot })?;
         if !uncommitted.is_empty() {
             let next = match self.settings.feed {
                 Feed::Graph(_) | Feed::Goal(_) => "The next run commits them before it begins.",

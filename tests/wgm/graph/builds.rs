@@ -132,3 +132,12 @@ fn the_example_builds_with_no_key() {
         ("F1 verified 0, F2 verified 1, F3 verified 0".into(), 4)
     );
 }
+
+#[test]
+fn the_patch_of_a_run_has_the_last_status_and_nothing_that_was_reverted() {
+    let machine = project(None, &["A"], json!({}));
+    machine.run("build 1", &roles(BUILD, FAIL)).ends("max-iterations", 1);
+    machine.run("build", &roles(BUILD, PASS)).ends("success", 0);
+    machine.wgm("diff --all --run 1").exits(0).says(r#"+      "attempts": 1"#).never_says("A.txt");
+    machine.wgm("diff --all").exits(0).says(r#"+      "status": "verified""#).says("A.txt");
+}
