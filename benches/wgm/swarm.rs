@@ -20,13 +20,13 @@ pub fn run() {
     }
 }
 
-/// Ten turns of five seconds in each lane, each with a commit. Returns the seconds, and wgm's peak memory.
+/// Ten turns of five seconds in each lane, each with a commit that no other lane makes. Returns the seconds, and wgm's peak memory.
 fn swarm(engine: &'static Engine, lanes: usize) -> (f64, f64) {
     let machine = Machine::new(Some(engine));
     (0..50).for_each(|file| machine.write(format!("src/{file}.txt"), format!("file {file}\n")));
     let machine = machine.with_git();
     let script = format!(
-        r#"sleep 5; echo $WGM_ITER >> work; {PROGRESS}; printf 'work\nIMPLEMENTATION_PLAN.md\n' > "$WGM_OWNERSHIP_MANIFEST""#
+        r#"sleep 5; echo $WGM_ITER $PWD >> work; {PROGRESS}; printf 'work\nIMPLEMENTATION_PLAN.md\n' > "$WGM_OWNERSHIP_MANIFEST""#
     );
     let (began, mut peak) = (Instant::now(), 0.0);
     let mut running = machine.start(&format!("swarm 10 -n {lanes}"), &script);
