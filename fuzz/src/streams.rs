@@ -3,7 +3,7 @@
 use wgm::checks::relative::{Reader, Reports, Results};
 use wgm::guest::protocol::Frame;
 use wgm::sandbox::{Redactor, Secret};
-use wgm::ui::Plain;
+use wgm::text::Plain;
 
 use crate::{in_any_chunks, is_printable};
 

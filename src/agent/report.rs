@@ -117,10 +117,5 @@ impl fmt::Display for Failure {
 
 /// Makes text safe and short enough for one line of a terminal or a ledger.
 pub(super) fn one_line(text: &str) -> String {
-    const LIMIT: usize = 400;
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let mut chars = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
-    let mut line: String = chars.by_ref().take(LIMIT).collect();
-    line.extend(chars.next().map(|_| '…'));
-    line
+    crate::text::one_line(text, 400)
 }

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 
 use super::{Standing, State, Whereabouts};
 use crate::journal::{Cost, Glance, Mark, Outcome, PlanKind};
-use crate::ui::{Tone, plain};
+use crate::text::{self, clip};
+use crate::ui::Tone;
 
 pub const COLUMNS: [&str; 7] = ["NAME", "STATE", "ITER", "PROGRESS", "SPENT", "AGO", "NOW"];
 
@@ -41,7 +42,7 @@ fn row(project: &Standing, indent: &str) -> Row {
         project.updated().map(ago),
         absence(project).or_else(|| news(project)).map(|text| one_line(&text)),
     ];
-    Row { tone: tone(project), cells: cells.map(|cell| cut(cell.as_deref().unwrap_or("-"), MAX_CELL)) }
+    Row { tone: tone(project), cells: cells.map(|cell| clip(cell.as_deref().unwrap_or("-"), MAX_CELL)) }
 }
 
 /// What it is, and how it was started.
@@ -96,11 +97,7 @@ pub fn folder(path: &Path, whereabouts: &Whereabouts) -> String {
 
 /// Names, tasks and hosts are the agent's or the project's words, and must not pass for lines of wgm's.
 pub fn one_line(text: &str) -> String {
-    cut(plain(text).replace(['\n', '\t'], " ").trim(), MAX_LINE)
-}
-
-fn cut(text: &str, length: usize) -> String {
-    if text.chars().nth(length).is_some() { format!("{:.*}…", length - 1, text) } else { text.to_owned() }
+    text::one_line(text, MAX_LINE)
 }
 
 fn gone(whereabouts: &Whereabouts) -> Option<String> {
@@ -211,8 +208,8 @@ fn gates(run: &Glance) -> String {
     let mut gates: Vec<_> = run.gates.iter().collect();
     gates.sort_by_key(|gate| gate.failure.is_none());
     let words = gates.iter().map(|gate| match &gate.failure {
-        Some(failure) => format!("✗ {} {failure}", cut(&gate.name, 30)),
-        None => format!("✓ {}", cut(&gate.name, 30)),
+        Some(failure) => format!("✗ {} {failure}", clip(&gate.name, 30)),
+        None => format!("✓ {}", clip(&gate.name, 30)),
     });
     words.collect::<Vec<_>>().join("  ")
 }
@@ -249,11 +246,5 @@ mod tests {
         assert!(trend(&[f64::MIN, f64::MAX]).is_some() && trend(&[]).is_none());
         let full = [f64::NAN, 0.5, 3.0, f64::INFINITY].map(|ratio| gauge(ratio).matches('█').count());
         assert_eq!(full, [0, 10, 20, 20]);
-    }
-
-    #[test]
-    fn foreign_text_takes_one_line_and_drives_nothing() {
-        assert_eq!(one_line("a\x1b]0;title\x07\r\nb\u{9b}2J\t"), "a b2J");
-        assert_eq!(one_line(&"é".repeat(900)).chars().count(), MAX_LINE);
     }
 }

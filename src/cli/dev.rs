@@ -9,7 +9,8 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
 use crate::runner::dev::{Dev, POLL, State};
-use crate::ui::{Console, plain};
+use crate::text::plain;
+use crate::ui::Console;
 
 #[derive(clap::Args)]
 pub struct Args {

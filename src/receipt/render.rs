@@ -10,8 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Receipt, page};
 use crate::error::{Context, Result};
-use crate::text::{clip, fenced};
-use crate::ui::plain;
+use crate::text::{clip, fenced, plain};
 
 const STYLE: &str = include_str!("templates/report.css");
 const TEMPLATES: [(&str, &str); 3] = [

@@ -17,8 +17,8 @@ use crate::host::Host;
 use crate::journal::{Alert, Event, Outcome};
 use crate::receipt::markdown_text;
 use crate::sandbox::{Redactor, Secret};
-use crate::text::clip;
-use crate::ui::{Console, plain};
+use crate::text::{clip, one_line, plain};
+use crate::ui::Console;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Notifications go out in order, unless one takes longer than this.
@@ -94,7 +94,7 @@ impl Notifier {
         for subscriber in &mut self.subscribers {
             let is_wanted = |alert: &Alert| subscriber.alerts.as_ref().is_none_or(|wanted| wanted.contains(alert));
             let Some(alert) = alerts.iter().copied().find(is_wanted) else { continue };
-            let title = clip(&plain(&format!("wgm in {}: {title}", self.project)).replace('\n', " "), MAX_TITLE);
+            let title = one_line(&format!("wgm in {}: {title}", self.project), MAX_TITLE);
             let message = clip(&plain(message), MAX_MESSAGE);
             let (channel, console) = (subscriber.channel.clone(), self.console.clone());
             let previous = subscriber.previous.take();

@@ -13,8 +13,7 @@ use crate::checks::verdict::{self, TAG, defused};
 use crate::error::Result;
 use crate::journal::{Event, Feedback, Seat, Usage, Verdict, Verification};
 use crate::sandbox::View;
-use crate::text::{first_of, named};
-use crate::ui::plain;
+use crate::text::{first_of, named, plain};
 use crate::workspace::{Author, Change, ChangeKind, DiffFormat, ProjectPath, SnapshotId};
 
 /// Files and folders, at any depth, from which an agent CLI takes instructions, hooks or tools without being asked.

@@ -9,11 +9,11 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio_util::sync::CancellationToken;
 
-use super::{Plain, plain};
 use crate::error::Error;
 use crate::host::Host;
 use crate::journal::Transcript;
 use crate::sandbox::container::image::Progress;
+use crate::text::{Plain, plain};
 
 #[derive(Clone, Copy)]
 pub enum Tone {

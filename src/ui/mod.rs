@@ -3,9 +3,7 @@
 mod attach;
 mod console;
 mod narrate;
-mod plain;
 
 pub use attach::attach;
 pub use console::{Console, Tone};
 pub use narrate::{Narrator, spent};
-pub use plain::{Plain, plain};

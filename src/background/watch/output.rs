@@ -1,7 +1,7 @@
 //! The last lines that a run has printed.
 
 use crate::journal::{Bookmark, Transcript};
-use crate::ui::plain;
+use crate::text::plain;
 
 const KEPT_LINES: usize = 1000;
 const KEPT_BYTES: u64 = 128 << 10;

@@ -4,7 +4,7 @@ use super::results::{Results, Tool};
 use super::sheet::{Dialect, Sheet};
 use super::{cargo, go, jest, nextest, pytest, tsc, vitest};
 use crate::checks::Excerpt;
-use crate::ui::Plain;
+use crate::text::Plain;
 
 /// The rest of a longer line is dropped.
 const MAX_LINE: usize = 16 << 10;

@@ -8,8 +8,8 @@ use minijinja::context;
 
 use super::answer::{Answer, Claimed};
 use super::decision::{Fate, decide};
+use super::documents;
 use super::file::GraphFile;
-use super::{documents, one_line};
 use crate::config::Settings;
 use crate::config::graph::GraphSettings;
 use crate::error::Result;
@@ -23,8 +23,7 @@ use crate::runner::driver::Iteration;
 use crate::runner::policy::Fault;
 use crate::runner::turn::Brief;
 use crate::runner::verifier::Assignment;
-use crate::text::named;
-use crate::ui::plain;
+use crate::text::{named, one_line, plain};
 use crate::workspace::{CommitStyle, Options, Project};
 
 const RECENT: usize = 6;

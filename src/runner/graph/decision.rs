@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::one_line;
 use crate::journal::Verification;
 use crate::journal::graph::{Decision, Proof, Standing, Status};
 use crate::plan::graph::Feature;
+use crate::text::one_line;
 
 const MAX_REASON: usize = 500;
 const MAX_SUBJECT: usize = 72;

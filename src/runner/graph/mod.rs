@@ -38,9 +38,3 @@ fn documents(graph: &GraphSettings) -> Value {
     let [prd, spec] = ["PRD.md", "app_spec.txt"].map(|name| graph.in_spec_dir(name).to_string());
     context! { prd, spec }
 }
-
-/// For a title, a commit's subject or a line of a prompt.
-fn one_line(text: &str, limit: usize) -> String {
-    let text = crate::ui::plain(text);
-    text.split_whitespace().flat_map(|word| word.chars().chain([' '])).take(limit).collect::<String>().trim_end().into()
-}

@@ -113,7 +113,7 @@ impl Run<'_> {
         let (name, value, started) = match start(apart.as_deref().unwrap_or(session), keys, |_| {}).await? {
             Ok(started) => ("WGM_DEV_URL", url(keys), Some(started)),
             Err(failure) => {
-                let failure = crate::ui::plain(&self.recorder.redactor.redact(&failure));
+                let failure = crate::text::plain(&self.recorder.redactor.redact(&failure));
                 self.recorder.notice(failure.lines().next().unwrap_or_default())?;
                 ("WGM_DEV_FAILURE", failure, None)
             }

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use minijinja::{Value, context};
 
 use super::build::Features;
-use super::{documents, one_line};
+use super::documents;
 use crate::agent::Tier;
 use crate::checks::block;
 use crate::error::Result;
@@ -15,7 +15,7 @@ use crate::runner::Run;
 use crate::runner::driver::Iteration;
 use crate::runner::policy::Fault;
 use crate::runner::turn::Brief;
-use crate::text::named;
+use crate::text::{named, one_line};
 
 const COMMITS: usize = 30;
 const MAX_LINE: usize = 200;

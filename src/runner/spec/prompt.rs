@@ -9,8 +9,7 @@ use crate::journal::{Check, Feedback};
 use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
 use crate::runner::driver::Iteration;
-use crate::text::named;
-use crate::ui::plain;
+use crate::text::{named, plain};
 use crate::workspace::DiffFormat;
 
 const MAX_DIFF_BYTES: u64 = 8000;

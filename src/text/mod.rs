@@ -1,6 +1,10 @@
 //! Lists and quotations in messages.
 
+mod plain;
+
 use std::fmt::Display;
+
+pub use plain::{Plain, plain};
 
 const MAX_NAMED: usize = 40;
 
@@ -14,9 +18,18 @@ pub fn first_of(items: &[impl Display], limit: usize, separator: &str) -> String
     items.iter().take(limit).map(ToString::to_string).chain(more).collect::<Vec<_>>().join(separator)
 }
 
-/// The first `limit` characters, with an ellipsis if there were more.
+/// At most `limit` characters, the last of which is an ellipsis if there were more.
 pub fn clip(text: &str, limit: usize) -> String {
-    text.char_indices().nth(limit).map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+    if text.chars().nth(limit).is_some() {
+        text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+    } else {
+        text.to_owned()
+    }
+}
+
+/// Makes anybody's text safe and short enough for a title, a table's cell or a commit's subject.
+pub fn one_line(text: &str, limit: usize) -> String {
+    clip(&plain(text).split_whitespace().take(limit).collect::<Vec<_>>().join(" "), limit)
 }
 
 /// Wraps text in a code fence longer than any that it holds, so that it cannot close the block.
@@ -24,4 +37,16 @@ pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn foreign_text_takes_one_line_and_drives_nothing() {
+        assert_eq!(one_line("a\x1b]0;title\x07\r\n  b\u{9b}2J\t", 20), "a b2J");
+        assert_eq!(one_line("é é é", 5), "é é é");
+        assert_eq!(one_line("é é é é", 5), "é é …");
+    }
 }
