@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::{Entry, Name, Survey, Whereabouts};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
-use crate::sandbox::container::remove_folder;
 use crate::sandbox::{Exposure, refuse_forbidden};
+use crate::workspace::remove_folder;
 
 /// A folder that has passed every check.
 pub struct Removal<'a>(&'a Entry);

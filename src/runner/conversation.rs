@@ -11,8 +11,7 @@ use crate::config::{Feed, Settings};
 use crate::error::{Context, Result};
 use crate::journal::{Event, RunId, Seat, Store, Usage, goal};
 use crate::sandbox::Mount;
-use crate::sandbox::container::remove_folder;
-use crate::workspace::write_atomic;
+use crate::workspace::{remove_folder, write_atomic};
 
 /// It is in a file and not in the journal, since a goal's conversation outlives its run.
 pub struct Memory {

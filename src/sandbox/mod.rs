@@ -2,6 +2,7 @@
 
 pub mod container;
 pub mod egress;
+pub(crate) mod fencing;
 mod forbidden;
 mod host;
 mod mount;

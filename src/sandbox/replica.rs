@@ -12,10 +12,11 @@ use std::sync::Arc;
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, MetadataExt as _, OpenOptions};
 
-use super::container::owner::{self, Owner};
+use super::container::owner::Owner;
 use super::{Mount, Withheld};
 use crate::error::{Context, Result};
 use crate::host::Host;
+use crate::workspace::remove_folder;
 
 const MAX_DEPTH: usize = 200;
 
@@ -46,7 +47,7 @@ impl Replicas {
 
 impl Drop for Replicas {
     fn drop(&mut self) {
-        let _ = owner::remove(&self.0.folder);
+        let _ = remove_folder(&self.0.folder);
     }
 }
 
@@ -178,7 +179,7 @@ fn make_folder(target: &Path, present: Option<fs::Metadata>) -> io::Result<()> {
 }
 
 fn remove(target: &Path, present: Option<fs::Metadata>) -> io::Result<()> {
-    present.map_or(Ok(()), |present| if present.is_dir() { owner::remove(target) } else { fs::remove_file(target) })
+    present.map_or(Ok(()), |present| if present.is_dir() { remove_folder(target) } else { fs::remove_file(target) })
 }
 
 #[cfg(test)]

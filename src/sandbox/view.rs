@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Env, Mount};
+use super::{Env, Mount, fencing};
 use crate::engine::Image;
 use crate::error::Result;
 use crate::workspace::Fences;
@@ -90,8 +90,7 @@ impl Layout {
             let inside = path.strip_prefix(project).ok().and_then(crate::workspace::ProjectPath::new);
             *writable && inside.is_some_and(|path| !fences.covers(&path))
         });
-        let (fenced, open): (Vec<_>, Vec<_>) = fences
-            .mounts(scratch, *writable)?
+        let (fenced, open): (Vec<_>, Vec<_>) = fencing::mounts(fences, scratch, *writable)?
             .into_iter()
             .partition(|mount| mount.read_only || mount.source != mount.target);
         let pins = pinned.map(|path| Mount::writable(path, path));

@@ -19,9 +19,8 @@ use crate::digest;
 use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::journal::Store;
-use crate::sandbox::container::remove_folder;
 use crate::sandbox::{Env, Mount};
-use crate::workspace::{Project, ProjectPath, write_atomic};
+use crate::workspace::{Project, ProjectPath, remove_folder, write_atomic};
 
 /// In the sandbox.
 pub(super) const CACHE: &str = "/var/cache/wgm";

@@ -29,13 +29,20 @@ const MAX_PACKS: usize = 32;
 
 /// Where one private directory is mounted, and the object folders that it borrows, each with its place in the sandbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Layout {
+pub struct GitLayout {
     pub git_dir: PathBuf,
     pub borrowed: Vec<(PathBuf, PathBuf)>,
 }
 
+impl GitLayout {
+    /// The folder on the host that stands in for the git directory at this place in the list.
+    pub fn source(scratch: &Path, at: usize) -> PathBuf {
+        scratch.join(format!("git-{at}"))
+    }
+}
+
 pub(super) struct PrivateGit {
-    pub layout: Layout,
+    pub layout: GitLayout,
     /// The files that are the same for every turn.
     fixed: Vec<(&'static str, Vec<u8>)>,
     synthetic: Option<Synthetic>,
@@ -95,7 +102,7 @@ impl PrivateGit {
             "objects/info/alternates",
             borrowed.iter().flat_map(|(_, target)| [target.as_os_str().as_bytes(), b"\n"].concat()).collect(),
         ));
-        Ok(Self { layout: Layout { git_dir: repo.git_dir.clone(), borrowed }, fixed, synthetic })
+        Ok(Self { layout: GitLayout { git_dir: repo.git_dir.clone(), borrowed }, fixed, synthetic })
     }
 
     /// Brings everything up to the real HEAD, and returns that or its synthetic stand-in.

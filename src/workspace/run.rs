@@ -9,13 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::autorun::{Unseen, is_run_by_tools};
 use super::camera::Camera;
 use super::commit::Committer;
-use super::fences::git_folder;
 use super::land::Landing;
 use super::mirror::Mirror;
 use super::oid::Oid;
 use super::ownership::{Ownership, is_wgms};
 use super::patterns::Patterns;
-use super::private_git::PrivateGit;
+use super::private_git::{GitLayout, PrivateGit};
 use super::quarantine::{Quarantine, remotes_in};
 use super::{
     Change, Fences, Project, ProjectPath, Restored, SetAside, SnapshotId, Snapshots, manifest, tree, write_atomic,
@@ -178,10 +177,10 @@ impl Workspace {
         self.state.quarantine.as_ref().is_some_and(|quarantine| !quarantine.absent.is_empty())
     }
 
-    /// Sets the private git directories in `scratch` to the real HEAD. It follows [`Fences::mounts`].
+    /// Sets the private git directories in `scratch` to the real HEAD. The container's mounts were made there first.
     pub fn fill(&mut self, scratch: &Path) -> Result<()> {
         let mut repositories = self.private.iter_mut().zip(&mut self.mirrors).enumerate();
-        repositories.try_for_each(|(at, (private, mirror))| private.fill(mirror, &git_folder(scratch, at)))
+        repositories.try_for_each(|(at, (private, mirror))| private.fill(mirror, &GitLayout::source(scratch, at)))
     }
 
     /// Takes a snapshot once `author` has stopped, and enforces the rules on what changed. `mounted` are the fences

@@ -6,8 +6,8 @@ use crate::background::{Registry, Removal, State, Survey};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Store;
-use crate::sandbox::container::remove_folder;
 use crate::ui::Console;
+use crate::workspace::remove_folder;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -14,8 +14,7 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Store;
 use crate::sandbox::Mount;
-use crate::sandbox::container::remove_folder;
-use crate::workspace::{Project, ProjectPath, write_atomic};
+use crate::workspace::{Project, ProjectPath, remove_folder, write_atomic};
 
 const MAX_STRAYS: usize = 10;
 

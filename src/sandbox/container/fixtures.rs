@@ -9,8 +9,8 @@ use std::sync::Arc;
 use super::{Service, certificates};
 use crate::error::{Context, Result};
 use crate::host::Host;
-use crate::sandbox::Mount;
 use crate::sandbox::session::Env;
+use crate::sandbox::{Mount, fencing};
 
 pub const GUEST_PATH: &str = "/opt/wgm/guest";
 const CERTIFICATES_PATH: &str = "/opt/wgm/ca.pem";
@@ -59,7 +59,7 @@ impl Fixtures {
             // As uid 0, tar would try to give files to the archive's owners.
             ("TAR_OPTIONS", "--no-same-owner"),
         ];
-        env.extend(crate::workspace::Fences::VARS);
+        env.extend(fencing::VARS);
         if let Some(bundle) = certificates::bundle(host) {
             files.push((CERTIFICATES_PATH, bundle));
             env.extend(certificates::VARIABLES.map(|name| (name, CERTIFICATES_PATH)));

@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 
 use super::fixtures::{Fixtures, GUEST_PATH};
 use super::image::ReadyImage;
-use super::owner::{self, Owner};
+use super::owner::Owner;
 use super::{QUIET_TIME, Service};
 use crate::engine::{Bind, ContainerId, ContainerSpec, Engine, Image, Resources, User};
 use crate::error::{Context, Error, Result};
@@ -23,6 +23,7 @@ use crate::host::Host;
 use crate::sandbox::session::{Env, Fate, Link};
 use crate::sandbox::view::Layout;
 use crate::sandbox::{Apart, Mount, Session, Signal, View};
+use crate::workspace::remove_folder;
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const START_TIME: Duration = Duration::from_secs(120);
@@ -216,7 +217,7 @@ impl Launcher {
             Some(error) => {
                 Err(error.duplicate().hint("`wgm devcontainer prune`, or the next run, removes what is left."))
             }
-            None => owner::remove(&self.owner.folder).map_err(|cause| {
+            None => remove_folder(&self.owner.folder).map_err(|cause| {
                 Error::failed(format!("cannot remove {}", self.owner.folder.display())).caused_by(cause)
             }),
         }
@@ -238,7 +239,7 @@ impl Launcher {
             Err(error) => drop(sender.send(Err(self.explain(error)))),
         }
         // `close` removes the whole folder, and reports a failure.
-        let _ = tokio::task::spawn_blocking(move || owner::remove(&scratch)).await;
+        let _ = tokio::task::spawn_blocking(move || remove_folder(&scratch)).await;
     }
 
     async fn unless_hung<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {

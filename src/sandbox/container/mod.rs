@@ -18,7 +18,6 @@ use async_trait::async_trait;
 
 use self::launcher::{Blueprint, Launcher, Parked};
 pub use self::launcher::{Options, Outfit};
-pub use self::owner::remove as remove_folder;
 pub use self::service::Service;
 use super::view::Layout;
 use super::{Apart, Sandbox, Session, View};

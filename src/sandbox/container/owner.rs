@@ -2,8 +2,7 @@
 //! that folder's path, so the kernel itself says when their run has died.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result};
@@ -53,22 +52,6 @@ pub fn dead(host: &Host) -> Vec<PathBuf> {
     let entries = fs::read_dir(root(host)).into_iter().flatten().flatten();
     let named = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     named.map(|entry| entry.path()).filter(|folder| liveness(folder) == Liveness::Dead).collect()
-}
-
-/// Removes a folder that a container wrote to, whatever permissions it left there.
-pub fn remove(folder: &Path) -> io::Result<()> {
-    fn unlock(folder: &Path) -> io::Result<()> {
-        fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
-        let entries = fs::read_dir(folder)?.flatten();
-        entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-            .try_for_each(|entry| unlock(&entry.path()))
-    }
-    match fs::remove_dir_all(folder) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(_) => unlock(folder).and_then(|()| fs::remove_dir_all(folder)),
-        removed => removed,
-    }
 }
 
 fn root(host: &Host) -> PathBuf {

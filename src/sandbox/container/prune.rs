@@ -9,6 +9,7 @@ use super::owner::{self, Liveness};
 use crate::engine::{ContainerEntry, ContainerState, Engine, ImageEntry};
 use crate::error::Result;
 use crate::host::Host;
+use crate::workspace::remove_folder;
 
 /// Another user's container may sit this long between its creation and its start.
 const START_GRACE: SignedDuration = SignedDuration::from_mins(10);
@@ -66,7 +67,7 @@ pub async fn sweep(engine: &Engine, host: &Host) -> Result<()> {
     try_join_all(orphans.iter().map(|container| engine.remove(&container.id))).await?;
     for folder in folders {
         // Another run may be sweeping the same folder.
-        let _ = owner::remove(&folder);
+        let _ = remove_folder(&folder);
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Mount lists, and the private git directory. Git is pointed at it here as a container's mounts would.
 
 use super::*;
+use crate::sandbox::fencing;
 
 fn mounts(site: &Site, fences: &Fences) -> String {
     let (scratch, root) = (site.host.home.join("listed"), site.host.cwd.to_str().unwrap());
@@ -12,13 +13,13 @@ fn mounts(site: &Site, fences: &Fences) -> String {
             if mount.read_only { "ro" } else { "rw" }
         )
     };
-    fences.mounts(&scratch, true).unwrap().iter().map(show).collect::<Vec<_>>().join(" ")
+    fencing::mounts(fences, &scratch, true).unwrap().iter().map(show).collect::<Vec<_>>().join(" ")
 }
 
 /// Runs a script against a fresh private directory of the project's repository.
 fn inside(site: &Site, workspace: &mut Workspace, script: &str) -> String {
     let scratch = tempfile::tempdir().unwrap();
-    let mounts = workspace.fences().mounts(scratch.path(), true).unwrap();
+    let mounts = fencing::mounts(&workspace.fences(), scratch.path(), true).unwrap();
     workspace.fill(scratch.path()).unwrap();
     let git_dir = scratch.path().join("git-0");
     let alternates = git_dir.join("objects/info/alternates");
@@ -158,7 +159,7 @@ fn the_synthetic_commit_stays_whole_when_it_is_packed_anew() {
     let site = Site::repo(&[("exam/1", "canary"), ("old/a", "kept")]);
     let mut workspace = site.open(|options| (options.holdouts, options.commit) = (Some(path("exam")), true));
     let scratch = site.host.home.join("scratch");
-    workspace.fences().mounts(&scratch, true).unwrap();
+    fencing::mounts(&workspace.fences(), &scratch, true).unwrap();
     for iteration in 1..=34 {
         site.write("a", &iteration.to_string());
         site.commit(&mut workspace, iteration, "a");

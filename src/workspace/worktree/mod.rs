@@ -13,7 +13,7 @@ use self::filters::Filters;
 use super::git::{self, Call, Git};
 use super::quarantine::git_inputs;
 use super::repo::Repo;
-use super::{Project, ProjectPath};
+use super::{Project, ProjectPath, remove_folder};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 
@@ -134,8 +134,8 @@ impl Trunk {
     /// Removes the worktree with all that it holds. Its branch stays.
     pub fn remove(&self, folder: &Path) -> Result<()> {
         let git_dir = self.linked(folder)?.git_dir;
-        let remove = crate::sandbox::container::remove_folder;
-        remove(folder).and_then(|()| remove(&git_dir)).context(|| format!("cannot remove {}", folder.display()))
+        let removed = remove_folder(folder).and_then(|()| remove_folder(&git_dir));
+        removed.context(|| format!("cannot remove {}", folder.display()))
     }
 
     /// Removes the worktree, and the branch if that is still at `commit`.
