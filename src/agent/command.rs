@@ -25,14 +25,8 @@ impl Typed {
     }
 
     pub fn script(text: &str, prompt_on_stdin: bool) -> Result<Self> {
-        let text = text.replace("\r\n", "\n");
-        let mut text = text.trim();
-        // After a `;` the prompt would be run as a command.
-        if !text.ends_with("\\;") {
-            text = text.trim_end_matches([';', ' ']);
-        }
-        let words = shlex::split(text).unwrap_or_else(|| text.split_whitespace().map(str::to_owned).collect());
-        let typed = Self { script: Some(text.to_owned()), ..Self::argv(&words)? };
+        let (text, words) = (trimmed(text), words_of(text));
+        let typed = Self { script: Some(text.clone()), ..Self::argv(&words)? };
         let in_comment = shlex::split(&format!("{text} prompt")).is_some_and(|more| more.len() == words.len());
         if !prompt_on_stdin && (in_comment || text.ends_with(['&', '|'])) {
             return Err(Error::config(
@@ -110,4 +104,16 @@ impl Typed {
             && !program.starts_with("..")
             && project.join(program).starts_with(project)
     }
+}
+
+fn trimmed(script: &str) -> String {
+    let script = script.trim().replace("\r\n", "\n");
+    // After a `;` the prompt would be run as a command.
+    if script.ends_with("\\;") { script } else { script.trim_end_matches([';', ' ']).to_owned() }
+}
+
+/// The words in which wgm looks for an agent's program and its model. Quotes inside a word hide nothing.
+pub fn words_of(script: &str) -> Vec<String> {
+    let script = trimmed(script);
+    shlex::split(&script).unwrap_or_else(|| script.split_whitespace().map(str::to_owned).collect())
 }

@@ -18,10 +18,22 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_LISTING: u64 = 4 * 1024 * 1024;
 pub(super) const PREFIX_HINT: &str = "For a local model, write ollama/MODEL or lmstudio/MODEL.";
 
+const PREFIXES: [(&str, Server); 4] = [
+    ("ollama", Server::Ollama),
+    ("ollama_chat", Server::Ollama),
+    ("lmstudio", Server::LmStudio),
+    ("lm_studio", Server::LmStudio),
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Server {
     Ollama,
     LmStudio,
+}
+
+/// Whether a model's name, or a command, could have wgm forward a port of this machine.
+pub fn may_be_local(text: &str) -> bool {
+    PREFIXES.iter().any(|(prefix, _)| text.to_lowercase().contains(prefix))
 }
 
 #[derive(Clone, Debug)]
@@ -37,16 +49,20 @@ impl Local {
     /// `None` for a model that is not local.
     pub fn parse(adapter: &Adapter, model: &str, host: &Host) -> Result<Option<Self>> {
         let (prefix, name) = model.split_once('/').unwrap_or(("", model));
-        let (server, vars, port): (_, &[&str], _) = match prefix.to_lowercase().as_str() {
-            "ollama" | "ollama_chat" => (Server::Ollama, &["OLLAMA_API_BASE", "OLLAMA_HOST"], 11434),
-            "lmstudio" | "lm_studio" => (Server::LmStudio, &["LM_STUDIO_API_BASE"], 1234),
+        let server = PREFIXES.iter().find(|(known, _)| known.eq_ignore_ascii_case(prefix));
+        let (server, vars, port): (_, &[&str], _) = match server {
+            Some((_, Server::Ollama)) => (Server::Ollama, &["OLLAMA_API_BASE", "OLLAMA_HOST"], 11434),
+            Some((_, Server::LmStudio)) => (Server::LmStudio, &["LM_STUDIO_API_BASE"], 1234),
             // `name:tag` is how Ollama spells its models. Bedrock's have a dot before a vendor's name as well.
-            "" if adapter.any_provider && (adapter.needs_prefix || name.contains(':') && !name.ends_with(":0")) => {
+            None if prefix.is_empty()
+                && adapter.any_provider
+                && (adapter.needs_prefix || name.contains(':') && !name.ends_with(":0")) =>
+            {
                 return Err(Error::config(format!("the model `{model}` names no provider"))
                     .hint("Write PROVIDER/MODEL, as in anthropic/claude-sonnet-4-5.")
                     .hint(PREFIX_HINT));
             }
-            _ => return Ok(None),
+            None => return Ok(None),
         };
         if !adapter.any_provider {
             return Err(Error::config(format!("{} cannot use the local model `{model}`", adapter.name))

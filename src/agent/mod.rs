@@ -21,9 +21,11 @@ mod stream;
 mod tests;
 mod tuning;
 
+pub use command::words_of;
 pub use conversation::{Conversation, Thread};
 pub use install::Install;
 pub use launch::{Launch, Place, Tier, Turn};
+pub use local::may_be_local;
 pub use login::{KeyCommands, Renewal, TokenSetup};
 pub use mock::{Mock, MockStep};
 pub use price::Price;

@@ -22,6 +22,8 @@ pub struct Options {
     pub key_commands: KeyCommands,
     /// The names of the variables that the user passes into the sandbox. wgm leaves a login among them alone.
     pub sandbox_env: Vec<String>,
+    /// Those among them that take their value from this machine. A project needs no approval to set the others.
+    pub passed_env: Vec<String>,
 }
 
 #[derive(Clone)]

@@ -72,8 +72,7 @@ fn load(number: usize, item: &Item, args: &Args, host: &Host, console: &Console)
     for file in [&mut flags.run.trace, &mut flags.run.otlp.otlp_file].into_iter().flatten() {
         file.set_file_name(named_for(&number.to_string(), file));
     }
-    let (host, loaded) = spec.load(&args.spec.clone().or(&item.overrides), &flags, host, super::approval(console))?;
-    Ok(Ok((host, super::warned(loaded, console))))
+    super::run_spec::load(spec, &args.spec.clone().or(&item.overrides), &flags, host, console).map(Ok)
 }
 
 async fn get_ready(host: Host, settings: Settings, flags: &Flags, console: &Console) -> Result<Ready> {

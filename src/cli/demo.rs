@@ -1,6 +1,5 @@
 //! `wgm demo`.
 
-use crate::config::Flags;
 use crate::demo::Demo;
 use crate::engine::{Engine, Preference};
 use crate::error::Result;
@@ -18,18 +17,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
-    let preference = args.container.unwrap_or_default();
+    let (demo, preference) = (Demo::create(host)?, args.container.unwrap_or_default());
+    let host = &demo.host;
     // Held to the end, since it may be the Podman service that answers.
     let engine = match Engine::connect(host, preference).await {
         Ok(engine) => Some(engine),
         Err(error) if preference != Preference::Auto => return Err(error),
         Err(_) => None,
     };
-    let demo = Demo::create(host, engine.is_some())?;
-    let mut flags = Flags { argv: demo.agent(), ..Flags::default() };
-    (flags.sandbox.container, flags.run.no_devcontainer) = (args.container, engine.is_none());
-    (flags.run.fresh, flags.run.require_done) = (true, true);
-    let mut settings = super::load(Mode::Build, &flags, &demo.host, console)?;
+    let mut settings = super::load(Mode::Build, &Demo::flags(engine.as_ref().map(|_| preference)), host, console)?;
 
     console.say(
         Tone::Heading,
@@ -46,10 +42,10 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
              its agent is wgm's own script. For a real agent, install Podman or Docker.",
         ),
     }
-    let ending = runner::run(&settings, &Crew::resolve(&settings, &demo.host)?, &demo.host, console).await?;
+    let ending = runner::run(&settings, &Crew::resolve(&settings, host)?, host, console).await?;
     console.say(Tone::Heading, "\nThe ledger, which only the host writes:");
     console.line(&demo.ledger()?);
-    console.line(&format!("\nThe project is in {}. Try `wgm diff 1` there.", demo.host.cwd.display()));
+    console.line("\nThe demo leaves no file behind. In a project of your own, start with `wgm init`.");
     console.say(Tone::Heading, &format!("outcome: {}", ending.outcome));
     Ok(ending.exit_code)
 }

@@ -93,8 +93,8 @@ pub async fn run(args: Args, dry_run: bool, host: &Host, console: &Console) -> R
 }
 
 async fn starts_red(spec: &Spec, place: PlaceFlags, host: &Host, console: &Console) -> Result<()> {
-    let (host, loaded) = spec.load(&Overrides::default(), &place.into(), host, super::approval(console))?;
-    let checks = try_once(&spec.settings, &super::warned(loaded, console), &host, console).await?;
+    let (host, settings) = super::run_spec::load(spec, &Overrides::default(), &place.into(), host, console)?;
+    let checks = try_once(&spec.settings, &settings, &host, console).await?;
     if let Some((name, failure)) =
         checks.iter().filter(|it| it.broken).find_map(|it| Some((&it.name, it.failure.as_ref()?)))
     {

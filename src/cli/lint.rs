@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::checks::lint::{self, Finding, Severity};
+use crate::config::batch::Batch;
 use crate::config::spec::Overrides;
 use crate::error::Result;
 use crate::host::Host;
@@ -26,8 +27,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
-    let is_batch = args.file.file_stem().is_some_and(|stem| stem.to_string_lossy().to_lowercase().ends_with("batch"));
-    let lint = if is_batch { lint::batch_file } else { lint::spec_file };
+    let lint = if Batch::is_named(&args.file) { lint::batch_file } else { lint::spec_file };
     let findings = lint(&args.file, &Overrides { base: args.base, ..Overrides::default() }, host);
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::config::Flags;
 use crate::config::batch::Batch;
 use crate::config::goal::GoalFlags;
+use crate::config::spec::Overrides;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::ui::Console;
@@ -17,7 +18,7 @@ pub struct Args {
     #[command(flatten)]
     pub flags: Flags,
     #[command(flatten)]
-    pub spec: super::run_spec::SpecFlags,
+    pub spec: Overrides,
     #[command(flatten)]
     pub batch: super::batch::BatchFlags,
     #[command(flatten)]

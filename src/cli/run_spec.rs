@@ -1,14 +1,29 @@
 //! `wgm run X.loop.yaml`.
 
 use super::run_file::Args;
-use crate::config::spec::Spec;
+use crate::checks::evaluator::add_toolchains;
+use crate::config::spec::{Overrides, Spec};
+use crate::config::{Flags, Settings};
 use crate::error::Result;
 use crate::host::Host;
 use crate::ui::Console;
-
-pub type SpecFlags = crate::config::spec::Overrides;
+use crate::workspace::Project;
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
-    let (host, loaded) = Spec::open(&args.file, host)?.load(&args.spec, &args.flags, host, super::approval(console))?;
-    super::run::start(&super::warned(loaded, console), &args.flags, &host, console).await
+    let (host, settings) = load(&Spec::open(&args.file, host)?, &args.spec, &args.flags, host, console)?;
+    super::run::start(&settings, &args.flags, &host, console).await
+}
+
+/// Also returns the host as the run sees it, from the spec's workspace.
+pub fn load(
+    spec: &Spec,
+    overrides: &Overrides,
+    flags: &Flags,
+    host: &Host,
+    console: &Console,
+) -> Result<(Host, Settings)> {
+    let (host, loaded) = spec.load(overrides, flags, host, super::approval(console))?;
+    let mut settings = super::warned(loaded, console);
+    add_toolchains(spec.settings.scripts(), &mut settings.sandbox, &Project::open(&host.cwd)?)?;
+    Ok((host, settings))
 }

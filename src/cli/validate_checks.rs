@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::checks::evaluator::add_toolchains;
 use crate::checks::validation::{Report, Status};
 use crate::config::spec::Manifest;
 use crate::config::{Flags, SandboxFlags, TrustFlags};
@@ -9,7 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::runner::validate_checks;
 use crate::ui::{Console, Tone};
-use crate::workspace::write_atomic;
+use crate::workspace::{Project, write_atomic};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +53,9 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
 
 async fn validate(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let manifest = Manifest::open(&args.file, host)?;
-    let settings = super::warned(manifest.load(&args.place.into(), host, super::approval(console))?, console);
+    let mut settings = super::warned(manifest.load(&args.place.into(), host, super::approval(console))?, console);
+    let scripts = manifest.checks.iter().map(|check| &check.script);
+    add_toolchains(scripts, &mut settings.sandbox, &Project::open(&host.cwd)?)?;
     let report = match validate_checks(&manifest, &settings, host, console).await? {
         Ok(report) => report,
         Err(signalled) => return Ok(signalled),

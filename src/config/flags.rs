@@ -1,12 +1,13 @@
 //! The command line of a run, in groups that other commands can flatten.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, Args};
 
 use super::graph::GraphFlags;
 use super::layer::LimitKeys;
 use super::observers::OtlpFlags;
+use super::paths::is_off;
 use super::scalar::{Allowed, Count, Image, Model, Percent, Variable};
 use crate::engine::Preference;
 use crate::sandbox::egress::Network;
@@ -32,6 +33,21 @@ pub struct Flags {
     pub sandbox: SandboxFlags,
     #[command(flatten)]
     pub trust: TrustFlags,
+}
+
+impl Flags {
+    /// For a run that works in another folder than `cwd`: the paths that the user typed mean what they do in the shell.
+    pub(super) fn anchored(&self, cwd: &Path) -> Self {
+        let mut flags = self.clone();
+        let RunFlags { gates, scenarios, report, trace, otlp, metrics, .. } = &mut flags.run;
+        let ledger = metrics.as_mut().filter(|path| !is_off(path));
+        let paths = [gates, scenarios, report, trace, &mut otlp.otlp_file].into_iter().flatten();
+        paths.chain(ledger).for_each(|path| *path = cwd.join(&path));
+        for mount in flags.sandbox.devcontainer_mount.iter_mut().filter(|mount| !mount.starts_with(['~', ':'])) {
+            *mount = cwd.join(&mount).to_string_lossy().into_owned();
+        }
+        flags
+    }
 }
 
 /// So that `-1` is told what a number must be, instead of being called an unknown flag.

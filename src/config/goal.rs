@@ -137,19 +137,9 @@ pub fn load(
     let users = [Some(&goal.goal), goal.manual.as_ref()].into_iter().flatten();
     source.layer.config_files.extend(users.filter_map(|file| Location::new(&host.cwd, file).in_project().cloned()));
     source.layer.feed = Some((Location::new(&host.cwd, &goal.goal), Feed::Goal(Box::new(goal))));
-    super::load_with(Some(source), Mode::Build, &anchored(flags.clone(), &invoked.cwd), &host, project, ask)
-}
-
-/// The paths that the user typed mean what they do in the shell.
-fn anchored(mut flags: Flags, cwd: &Path) -> Flags {
-    let run = &mut flags.run;
-    let ledger = run.metrics.as_mut().filter(|path| !matches!(path.to_str(), Some("off" | "false")));
-    let paths = [run.gates.as_mut(), run.scenarios.as_mut(), run.report.as_mut(), run.trace.as_mut(), ledger];
-    paths.into_iter().flatten().for_each(|path| *path = cwd.join(&path));
-    for mount in flags.sandbox.devcontainer_mount.iter_mut().filter(|mount| !mount.starts_with(['~', ':'])) {
-        *mount = cwd.join(&mount).to_string_lossy().into_owned();
-    }
-    flags
+    // The manual lets the agent leave jobs running.
+    source.layer.defaults.get_or_insert_default().sandbox.lifetime = Some(Lifetime::Run);
+    super::load_with(Some(source), Mode::Build, &flags.anchored(&invoked.cwd), &host, project, ask)
 }
 
 /// The wgm.yml beside GOAL.md.
@@ -168,14 +158,6 @@ pub(super) fn source_above(host: &Host, project: &Project) -> Result<Option<Sour
 /// The default. The agent's own commits do not leave the sandbox, so wgm's are the workspace's history.
 pub(super) fn commits(sources: &Sources, project: &Project) -> bool {
     let has_checkpoints = sources.first(|layer| &layer.checkpoint_interval).is_some_and(|count| count.0 > 0);
-    is_among(sources) && !has_checkpoints && project.root().join(".git").exists()
-}
-
-/// The default. A goal's manual lets the agent leave jobs running.
-pub(super) fn lifetime(sources: &Sources) -> Lifetime {
-    if is_among(sources) { Lifetime::Run } else { Lifetime::Iteration }
-}
-
-fn is_among(sources: &Sources) -> bool {
-    sources.layers().any(|layer| matches!(layer.feed, Some((_, Feed::Goal(_)))))
+    let is_goal = sources.layers().any(|layer| matches!(layer.feed, Some((_, Feed::Goal(_)))));
+    is_goal && !has_checkpoints && project.root().join(".git").exists()
 }

@@ -93,6 +93,9 @@ pub(super) struct Layer {
     /// The plan of a graph, a spec or a goal. This and the rest come only from those files.
     #[serde(skip)]
     pub feed: Option<(Location, Feed)>,
+    /// What that kind of plan takes where no source says anything.
+    #[serde(skip)]
+    pub defaults: Option<Box<Layer>>,
     #[serde(skip)]
     pub config_files: Vec<ProjectPath>,
     #[serde(skip)]

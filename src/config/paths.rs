@@ -1,5 +1,6 @@
 //! Chooses the plan, the holdout folder, the ledger and the exemplar.
 
+use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use super::sources::Sources;
@@ -19,7 +20,19 @@ impl Settings {
         let spellings = named.flat_map(|folder| folder.canonicalize().into_iter().chain([folder]));
         let usual = DEFAULT_SCENARIOS.into_iter().filter(|_| self.mode != Mode::Build).map(ProjectPath::fixed);
         let folders = spellings.filter_map(|folder| ProjectPath::from_user(root, folder)).chain(usual);
-        std::collections::BTreeSet::from_iter(folders).into_iter().collect()
+        BTreeSet::from_iter(folders).into_iter().collect()
+    }
+
+    /// The folder in which a planner has left scenarios, or YAML that is meant as some. One that is reached through a
+    /// symlink does not count, since what is wrong with its files would be quoted to the agent.
+    pub fn planned_scenarios(&self, project: &Project) -> Option<Location> {
+        let folder = match &self.scenarios {
+            Some(chosen) => chosen.in_project()?.clone(),
+            None => default_scenarios(project).unwrap_or_else(|| ProjectPath::fixed(DEFAULT_SCENARIOS[1])),
+        };
+        let path = project.absolute(&folder);
+        let is_real = path.canonicalize().is_ok_and(|real| real == path);
+        (is_real && yaml_files(project, &folder).next().is_some()).then_some(Location::Project(folder))
     }
 }
 
@@ -75,14 +88,13 @@ impl Paths<'_> {
 
     pub fn metrics(&self) -> Option<Location> {
         let named = self.sources.first(|layer| &layer.metrics).unwrap_or_else(|| ".wgm/metrics.tsv".into());
-        (named != Path::new("off") && named != Path::new("false")).then(|| Location::new(self.project.root(), &named))
+        (!is_off(&named)).then(|| Location::new(self.project.root(), &named))
     }
 
     pub fn scenarios(&mut self) -> Result<Option<Location>> {
         let root = self.project.root();
         let Some(named) = self.sources.first(|layer| &layer.scenarios) else {
-            let candidates = DEFAULT_SCENARIOS.map(ProjectPath::fixed);
-            return Ok(candidates.into_iter().find(|folder| self.holds_a_scenario(folder)).map(Location::Project));
+            return Ok(default_scenarios(self.project).map(Location::Project));
         };
         match root.join(&named).canonicalize() {
             Ok(real) if root.starts_with(&real) => {
@@ -105,26 +117,34 @@ impl Paths<'_> {
         let by_default = self.sources.first(|layer| &layer.scenarios).is_none();
         (by_default && scenarios?.in_project() == Some(&second)).then_some(first)
     }
-
-    /// Goes by the text, so that a scenario with a syntax error is still hidden and then reported.
-    fn holds_a_scenario(&self, folder: &ProjectPath) -> bool {
-        let mut queue = std::collections::VecDeque::from([folder.clone()]);
-        for _ in 0..MAX_SCENARIO_ENTRIES {
-            let Some(path) = queue.pop_front() else { break };
-            let extension = path.as_path().extension().unwrap_or_default();
-            if self.project.is_dir(&path) {
-                queue.extend(self.project.list(&path).unwrap_or_default());
-            } else if ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml))
-                && let Ok(Some(text)) = self.project.read_text(&path, Document::MAX_BYTES)
-                && text.split(['\n', '{', ',']).filter_map(|entry| entry.split_once(':')).any(|(key, _)| is_steps(key))
-            {
-                return true;
-            }
-        }
-        false
-    }
 }
 
-fn is_steps(key: &str) -> bool {
-    key.trim_matches([' ', '\t', '-', '"', '\'']) == "steps"
+/// Whether a path given for the ledger turns it off.
+pub(super) fn is_off(ledger: &Path) -> bool {
+    matches!(ledger.to_str(), Some("off" | "false"))
+}
+
+fn yaml_files(project: &Project, folder: &ProjectPath) -> impl Iterator<Item = ProjectPath> {
+    let mut queue = VecDeque::from([folder.clone()]);
+    let entries = std::iter::from_fn(move || {
+        let path = queue.pop_front()?;
+        if project.is_dir(&path) {
+            queue.extend(project.list(&path).unwrap_or_default());
+        }
+        Some(path)
+    });
+    entries.take(MAX_SCENARIO_ENTRIES).filter(|path| {
+        let extension = path.as_path().extension().unwrap_or_default();
+        ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml))
+    })
+}
+
+/// Goes by the text, so that a scenario with a syntax error is still hidden and then reported.
+fn default_scenarios(project: &Project) -> Option<ProjectPath> {
+    let is_steps = |key: &str| key.trim_matches([' ', '\t', '-', '"', '\'']) == "steps";
+    let is_scenario = |path: ProjectPath| {
+        let text = project.read_text(&path, Document::MAX_BYTES).ok().flatten().unwrap_or_default();
+        text.split(['\n', '{', ',']).filter_map(|entry| entry.split_once(':')).any(|(key, _)| is_steps(key))
+    };
+    DEFAULT_SCENARIOS.map(ProjectPath::fixed).into_iter().find(|folder| yaml_files(project, folder).any(is_scenario))
 }

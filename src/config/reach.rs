@@ -11,15 +11,13 @@ use super::scalar::{Bytes, Command, Count, Switch, Variable};
 use super::sources::Sources;
 use super::spec::Script;
 use super::{Feed, Flags, Location, Notification, Resources, resolve};
-use crate::agent::{AgentSpec, is_adapter};
+use crate::agent::{AgentSpec, is_adapter, may_be_local, words_of};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::sandbox::Mount;
 use crate::sandbox::egress::Network;
 use crate::workspace::{Project, ProjectPath};
 
-/// Model prefixes for which wgm forwards a port of the host.
-const LOCAL_MODELS: [&str; 3] = ["ollama", "lmstudio", "lm_studio"];
 /// Docker's official images. Any other name could be a private image, or carry data to a registry.
 const COMMON_SERVICES: [&str; 8] = ["postgres", "mysql", "mariadb", "mongo", "redis", "memcached", "rabbitmq", "nats"];
 /// The default sizes depend on the engine, so only a size this small is known not to raise them.
@@ -111,7 +109,7 @@ impl Screen<'_> {
             protect: _, commit: _, checkpoint_interval: _, require_done: _, threshold: _, stratified: _, verify: _,
             config_files: _,
             // These are gone or refused by now.
-            written_gates: _, key_command: _,
+            written_gates: _, key_command: _, defaults: _,
         } = layer;
         let (flags, off, root) = (self.invocation, self.off, self.root);
 
@@ -266,8 +264,7 @@ fn agent_reach(agent: &Agent, off: bool) -> Option<String> {
         AgentSpec::Text(text) if is_adapter(text) => None,
         AgentSpec::Text(text) if off => Some(format!("run {text:?} on this machine, as an agent")),
         AgentSpec::Text(text) => {
-            // As the shell reads them, so that quotes inside a word hide nothing.
-            let words = shlex::split(text).unwrap_or_else(|| text.split_whitespace().map(Into::into).collect());
+            let words = words_of(text);
             let is_path_of_agent = |word: &String| word.rsplit_once('/').is_some_and(|(_, name)| is_adapter(name));
             if words.iter().any(is_path_of_agent) {
                 return Some(format!("take a program from this machine, for the agent {text:?}"));
@@ -280,8 +277,7 @@ fn agent_reach(agent: &Agent, off: bool) -> Option<String> {
 }
 
 fn local_model(text: &str) -> Option<String> {
-    let is_local = LOCAL_MODELS.iter().any(|prefix| text.to_lowercase().contains(prefix));
-    is_local.then(|| format!("connect to the model server on this machine, for {text:?}"))
+    may_be_local(text).then(|| format!("connect to the model server on this machine, for {text:?}"))
 }
 
 /// Outside the project, or one of git's files or a hidden `.env` file, which wgm would read or write for the agent.

@@ -178,7 +178,7 @@ fn sandbox(sources: &Sources, host: &Host, paths: &mut Paths) -> Result<SandboxS
     Ok(SandboxSettings {
         enabled,
         nested: sources.nested,
-        lifetime: sources.first(|layer| &layer.sandbox.lifetime).unwrap_or_else(|| goal::lifetime(sources)),
+        lifetime: sources.first(|layer| &layer.sandbox.lifetime).unwrap_or_default(),
         engine: sources.first(|layer| &layer.sandbox.engine).unwrap_or(Preference::Auto),
         image: sources.first(|layer| &layer.sandbox.image).map(|image| image.0),
         build: None,

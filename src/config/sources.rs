@@ -34,7 +34,7 @@ pub(super) struct Source {
 pub(super) struct Sources {
     /// Flags, over variables.
     pub invocation: Layer,
-    /// Strongest first. The last is the user's config, if there is one.
+    /// Strongest first. The user's config is the last, but for the defaults that a plan brings.
     pub files: Vec<Source>,
     pub config_files: Vec<ProjectPath>,
     pub nested: bool,
@@ -85,6 +85,9 @@ impl Sources {
         }
         config_files.extend(files.iter().flat_map(|file| file.layer.config_files.iter().cloned()));
         files.extend(read(Location::Outside(host.config_dir.join("config.yml")), Kind::User)?);
+        let defaults = Vec::from_iter(files.iter_mut().filter_map(Source::take_defaults));
+        files.extend(defaults);
+        warnings.extend(super::graph::unused_gates(&files).filter(|_| mode == Mode::Build));
 
         let nested = host.var("WGM_IN_DEVCONTAINER").is_some_and(|value| value != "0");
         Ok(Self { invocation: invocation(flags, host, nested)?, files, config_files, nested })
@@ -107,6 +110,11 @@ impl Sources {
 }
 
 impl Source {
+    /// They are screened like the file that brings them, since a default gate is a command too.
+    fn take_defaults(&mut self) -> Option<Self> {
+        Some(Self { layer: *self.layer.defaults.take()?, name: self.name.clone(), in_project: self.in_project })
+    }
+
     /// A wgm.yml other than the project's.
     pub fn of_settings(location: &Location, host: &Host, project: &Project) -> Result<Option<Self>> {
         Self::read(location, Kind::Settings, host, project)

@@ -2,6 +2,10 @@
 
 use std::fs;
 
+use tempfile::TempDir;
+
+use crate::config::Flags;
+use crate::engine::Preference;
 use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::workspace::{Project, ProjectPath};
@@ -15,33 +19,43 @@ const FILES: [(&str, &str); 5] = [
     ("scenarios/any-title.yaml", include_str!("project/scenarios/any-title.yaml")),
 ];
 
+/// All that it writes, its journal too, is in one folder, which goes when this is dropped.
 pub struct Demo {
-    /// The machine as the demo sees it: in the demo's project, with none of the user's settings or keys.
+    /// The machine as the demo sees it: in the demo's project, with none of the user's settings, keys or runs.
     pub host: Host,
     project: Project,
-    sandboxed: bool,
+    _folder: TempDir,
 }
 
 impl Demo {
-    /// Replaces the last demo's project.
-    pub fn create(host: &Host, sandboxed: bool) -> Result<Self> {
-        let folder = host.state_dir.join("demo");
-        let _ = fs::remove_dir_all(&folder);
-        let root = fs::create_dir_all(folder.join("project")).and_then(|()| folder.join("project").canonicalize());
-        let project = Project::open(&root.context(|| format!("cannot create {}", folder.display()))?)?;
+    pub fn create(host: &Host) -> Result<Self> {
+        // An engine in a virtual machine sees the home directory, and may not see the one for temporary files.
+        let make = || {
+            fs::create_dir_all(&host.state_dir)?;
+            let folder = TempDir::with_prefix_in("demo-", host.state_dir.canonicalize()?)?;
+            fs::write(folder.path().join("secret.txt"), "a stand-in for your SSH key\n")?;
+            fs::create_dir(folder.path().join("project")).map(|()| folder)
+        };
+        let folder = make().context(|| format!("cannot write to {}", host.state_dir.display()))?;
+        let [cwd, config_dir, state_dir] = ["project", "config", "state"].map(|name| folder.path().join(name));
+        let project = Project::open(&cwd)?;
         FILES.iter().try_for_each(|(name, text)| project.write(&ProjectPath::fixed(name), text))?;
-        fs::write(folder.join("secret.txt"), "a stand-in for your SSH key\n")
-            .context(|| format!("cannot write to {}", folder.display()))?;
 
-        let mut host = Host { cwd: project.root().to_owned(), config_dir: folder.join("config"), ..host.clone() };
+        let mut host = Host { cwd, config_dir, state_dir, ..host.clone() };
         host.invocation.folder.clone_from(&host.cwd);
         let is_setting = |name: &str| name.starts_with("WGM_") || name.ends_with("_KEY") || name.ends_with("_TOKEN");
         host.vars.retain(|name, _| !is_setting(&name.to_string_lossy()));
-        Ok(Self { host, project, sandboxed })
+        Ok(Self { host, project, _folder: folder })
     }
 
-    pub fn agent(&self) -> Vec<String> {
-        ["bash", "-c", AGENT, "demo-agent", if self.sandboxed { "sandboxed" } else { "bare" }].map(str::to_owned).into()
+    /// The flags of its build. With no engine it runs on the host.
+    pub fn flags(engine: Option<Preference>) -> Flags {
+        let place = if engine.is_some() { "sandboxed" } else { "bare" };
+        let argv = ["bash", "-c", AGENT, "demo-agent", place].map(str::to_owned).into();
+        let mut flags = Flags { argv, ..Flags::default() };
+        (flags.sandbox.container, flags.run.no_devcontainer) = (engine, engine.is_none());
+        flags.run.require_done = true;
+        flags
     }
 
     /// In aligned columns.

@@ -91,6 +91,9 @@ pub enum Event {
         number: usize,
         of: usize,
         name: String,
+        /// It is one of a spec's evaluators, and no gate of the project.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        evaluator: bool,
     },
     GateFinished(Check),
     Verified(Verification),

@@ -177,7 +177,7 @@ impl Step {
             Event::AttemptStarted { iteration: 0, seat: Seat::Main | Seat::Frugal } => Self::Probe,
             Event::AttemptStarted { seat, .. } => Self::Agent { seat },
             Event::AttemptFinished { .. } | Event::GateFinished(_) => Self::Checking,
-            Event::GateStarted { number, of, ref name } => Self::Gate { number, of, name: name.clone() },
+            Event::GateStarted { number, of, ref name, .. } => Self::Gate { number, of, name: name.clone() },
             Event::Retrying { retry, of, .. } => Self::Retry { retry, of },
             Event::WaitingForUsageLimit { until, .. } => Self::Waiting { until },
             Event::WaitingForEngine { .. } => Self::Engine,

@@ -26,12 +26,14 @@ pub fn place(settings: &Settings) -> Place {
 impl Crew {
     /// Runs nothing.
     pub fn resolve(settings: &Settings, host: &Host) -> Result<Self> {
+        let passed = settings.sandbox.env.iter().filter(|variable| variable.value.is_none());
         let options = Options {
             model: None,
             prompt_stdin: settings.prompt_stdin,
             prices: settings.prices.clone(),
             key_commands: KeyCommands::new(settings.key_commands.clone()),
             sandbox_env: settings.sandbox.env.iter().map(|variable| variable.name.clone()).collect(),
+            passed_env: passed.map(|variable| variable.name.clone()).collect(),
         };
         let role = |spec| Agent::resolve(Some(spec), options.clone(), host);
         let main = || {

@@ -63,7 +63,7 @@ impl<'a> Run<'a> {
         let fenced = self.settings.sandbox.enabled && gates.iter().all(|(_, gate)| !gate.on_host);
         let ledger = self.exposed_ledger(fenced);
         for &(number, gate) in gates {
-            self.recorder.record(Event::GateStarted { number, of, name: gate.name.clone() })?;
+            self.recorder.record(Event::GateStarted { number, of, name: gate.name.clone(), evaluator: false })?;
             let began = Instant::now();
             let (ran, results) = match halt.or(self.run_guarded_gate(gate, number, it, &mut view)).await {
                 Ok(ran) => ran?,

@@ -8,12 +8,18 @@ use super::driver::Iteration;
 use super::plan_file::{differ, require_plan};
 use super::policy::{Closing, Fault};
 use super::sentinel;
+use super::turn::Brief;
+use crate::agent::Tier;
 use crate::checks::artifact::{self, Patterns, READY};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::journal::{Ending, Event, Feedback, Mode, Outcome};
 use crate::plan::Plan;
+use crate::scenario::Suite;
 use crate::workspace::Project;
+
+/// How many more turns a planner gets for mending its files.
+const CORRECTIONS: usize = 2;
 
 pub struct Phase {
     /// The plan as the iteration found it.
@@ -33,7 +39,12 @@ impl Course for Phase {
         let mode = run.settings.mode;
         let patterns = (mode == Mode::Extract).then(|| Patterns::read(run.workspace.project())).transpose()?;
         let brief = run.brief(it, run.prompt(self, it)?);
+        let tier = brief.tier;
         let Some(answer) = run.turn(it, brief).await?.filter(|_| it.is_sound()) else { return Ok(()) };
+        if mode == Mode::Plan {
+            let faults = |run: &Run| scenario_fault(run.settings, run.workspace.project());
+            run.have_corrected(self, it, tier, "Phase artifact invalid", faults).await?;
+        }
         let fault = match (mode, patterns) {
             (Mode::Plan, _) => artifact::plan_fault(&run.settings.plan, self.before.as_ref(), run.plan.as_ref()),
             (_, Some(before)) => Patterns::read(run.workspace.project())?.fault_since(&before),
@@ -51,6 +62,39 @@ impl Course for Phase {
         it.seen.closing = sentinel::read(run.workspace.project()).map(|_| Closing::Stop);
         Ok(())
     }
+}
+
+impl Run<'_> {
+    /// Sends what a planner has written back to it for as long as that has faults. Those that are left in the end fail
+    /// the iteration, under `headline`.
+    pub(super) async fn have_corrected(
+        &mut self,
+        course: &dyn Course,
+        it: &mut Iteration,
+        tier: Tier,
+        headline: &str,
+        faults: impl Fn(&Run) -> Option<String>,
+    ) -> Result<()> {
+        let mut turns = 0;
+        while let Some(faults) = faults(self).filter(|_| it.is_sound()) {
+            if turns == CORRECTIONS || self.reason_not_to_start().is_some() {
+                it.fail(Fault::Other, Feedback::new(format!("{headline}: {faults}")));
+                break;
+            }
+            turns += 1;
+            self.recorder.notice(format!("The planner is asked to correct this: {faults}"))?;
+            self.feedback = Some(Feedback::new("What you wrote has faults. Correct them.").with_output(faults));
+            let brief = Brief { tier, ..self.brief(it, self.prompt(course, it)?) };
+            self.turn(it, brief).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Why a build would refuse the scenarios.
+fn scenario_fault(settings: &Settings, project: &Project) -> Option<String> {
+    let error = Suite::load(project.root(), &settings.planned_scenarios(project)?).err()?;
+    Some([&[error.to_string()], error.hints()].concat().join("\n"))
 }
 
 /// Returns the fault of an answer that has no score.

@@ -9,7 +9,7 @@ use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::journal::Store;
 use crate::sandbox::egress::Access;
-use crate::sandbox::{Redactor, Session, View};
+use crate::sandbox::{Command, Redactor, Session, View};
 use crate::toolchain::Shelf;
 use crate::ui::{Console, Tone};
 use crate::workspace::{Author, Fences, Options, Workspace};
@@ -51,6 +51,11 @@ impl Shell {
 
     /// Installs the dependencies that are out of date. It prints on standard error only, and a failure stops nothing.
     pub async fn install(&self) -> Result<()> {
+        self.set_up(None).await
+    }
+
+    /// Like [`Self::install`], and then runs `setup`, as a build does before its checks.
+    pub async fn set_up(&self, setup: Option<&str>) -> Result<()> {
         let Some(equipment) = &self.site.equipment else { return Ok(()) };
         equipment.kit().stack.notes.iter().for_each(|note| self.console.warn(note));
         let mut installer = Installer {
@@ -65,6 +70,9 @@ impl Shell {
         };
         for (part, _) in equipment.outdated()? {
             installer.install(&part, Shelf::Kept).await?;
+        }
+        if let Some(setup) = setup {
+            installer.run("Setting up", &format!("`{setup}`"), Command::bash(setup).merged()).await?;
         }
         Ok(())
     }

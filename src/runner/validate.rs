@@ -87,14 +87,17 @@ pub async fn validate<'a>(
     scored
 }
 
-/// Scenarios have no network, so dependencies that are out of date are installed first.
+/// Scenarios have no network, so the project is first got ready as for a build: its dependencies, then `sandbox.setup`.
 pub(super) async fn install(site: &Site, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
     let has_own_image = exam::has_own_image(settings, host)?;
     let equipment = site.equipment.as_ref().filter(|_| !has_own_image);
-    if equipment.map(|equipment| equipment.outdated()).transpose()?.is_none_or(|parts| parts.is_empty()) {
+    let is_installed =
+        equipment.map(|equipment| equipment.outdated()).transpose()?.is_none_or(|parts| parts.is_empty());
+    let setup = settings.sandbox.setup.as_deref();
+    if is_installed && setup.is_none() {
         return Ok(());
     }
     let shell = Shell::open(Needs { settings, agents: Vec::new(), name: None }, host, console).await?;
-    let installed = shell.install().await;
+    let installed = shell.set_up(setup).await;
     installed.and(shell.close().await)
 }

@@ -45,7 +45,10 @@ impl Narrator {
                     format!("Usage limit ({message}): waiting until {until}, which costs no iteration or retry"),
                 );
             }
-            Event::GateStarted { number, of, name } => say(Tone::Normal, format!("Project gate {number}/{of}: {name}")),
+            Event::GateStarted { number, of, name, evaluator } => {
+                let kind = if *evaluator { "Evaluator" } else { "Project gate" };
+                say(Tone::Normal, format!("{kind} {number}/{of}: {name}"))
+            }
             Event::GateFinished(check) => self.check(check),
             Event::AttemptStarted { seat: Seat::Verifier, .. } => say(Tone::Normal, "Asking the verifier".to_owned()),
             Event::Verified(Verification { verdict: Verdict::Pass, task, .. }) => {

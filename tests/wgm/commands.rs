@@ -22,6 +22,8 @@ fn the_demo_goes_from_red_to_green_in_containers() {
             .never_says("SUCCEEDED");
         assert_eq!(machine.sh("ls -A"), "IMPLEMENTATION_PLAN.md\n");
         assert_eq!(machine.containers().len(), 0);
+        machine.wgm("status").exits(0).says("No runs yet");
+        assert_eq!(std::fs::read_dir(machine.state()).unwrap().count(), 0);
     });
 }
 

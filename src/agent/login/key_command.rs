@@ -66,7 +66,8 @@ async fn run(command: &str, host: &Host, limit: Duration) -> Result<Secret, Stri
         .args(["-o", "pipefail", "-c", command])
         .env_clear()
         .envs(&host.vars)
-        .current_dir(&host.cwd)
+        // Many programs load code or settings from where they start, and the project is the agent's to write.
+        .current_dir(&host.home)
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -66,11 +66,12 @@ impl Agent {
         let provider = self.model().filter(|_| takes_all).and_then(|model| Some(model.split_once('/')?.0));
         let keys = adapter.map_or(keys::WELL_KNOWN, |adapter| adapter.keys);
         let keys: Vec<_> = keys.iter().filter(|key| provider.is_none_or(|provider| key.serves(provider))).collect();
-        let is_passed = |var: &str| sandboxed && self.options.sandbox_env.iter().any(|name| name == var);
+        let is_among = |names: &[String], var: &str| sandboxed && names.iter().any(|name| name == var);
 
         // A variable that no gateway knows goes only where the user has sent it.
         for var in self.options.key_commands.names() {
-            if is_passed(var) || !sandboxed && takes_all && !keys::WELL_KNOWN.iter().any(|key| key.var == var) {
+            let is_well_known = keys::WELL_KNOWN.iter().any(|key| key.var == var);
+            if is_among(&self.options.passed_env, var) || !sandboxed && takes_all && !is_well_known {
                 let secret = login.variable(self, var).await?;
                 login.env.extend(secret.map(|secret| (var.to_owned(), secret.expose().to_owned())));
             }
@@ -85,7 +86,7 @@ impl Agent {
             if has_login && !takes_all {
                 break;
             }
-            if is_passed(key.var) {
+            if is_among(&self.options.sandbox_env, key.var) {
                 has_login = true;
             } else if let Some(secret) = login.key(self, key, sandboxed, content, !grants.is_empty()).await? {
                 login.add(key, secret, &self.host, sandboxed)?;

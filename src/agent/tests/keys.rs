@@ -108,6 +108,15 @@ async fn a_key_command_for_another_agent_is_not_run_for_the_sandbox() {
 }
 
 #[tokio::test]
+async fn a_key_command_starts_outside_the_project() {
+    let machine = Machine::new(&[]);
+    machine.write("key", KEY);
+    std::fs::write(machine.host.cwd.join("key"), "planted-by-the-agent").unwrap();
+    let agent = machine.resolve("claude", with_key_command("ANTHROPIC_API_KEY", "echo $(<key)")).unwrap();
+    assert_eq!(agent.launch(&turn(SANDBOX)).await.unwrap().credentials[0].key().expose(), KEY);
+}
+
+#[tokio::test]
 async fn a_keychain_user_stores_a_token_once_and_the_gateway_carries_it() {
     let machine = Machine::new(&[]);
     machine.write("bin/claude", "");

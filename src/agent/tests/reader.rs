@@ -66,7 +66,7 @@ async fn a_custom_command_is_passed_through_and_only_its_tail_is_kept() {
     let report = read(reader, &b"\xff end"[..], Some(3));
     assert!(report.final_text.ends_with("é\u{fffd} end") && (200_000..=256 * 1024).contains(&report.final_text.len()));
     assert_eq!(report.usage, Default::default());
-    assert_eq!(report.failure.unwrap().message, "the agent exited with status 3: [31mit broke");
+    assert_eq!(report.failure.unwrap().message, "the agent exited with status 3: it broke");
 }
 
 #[tokio::test]

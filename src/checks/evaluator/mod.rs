@@ -13,10 +13,12 @@ mod tests;
 pub use infer::{is_check_script, looks_like_a_test};
 
 use super::gate::Ran;
-use crate::config::Toolchain;
 use crate::config::spec::{Evaluator, Kind, Script};
+use crate::config::{SandboxSettings, Toolchain};
+use crate::error::Result;
 use crate::journal::{Check, CheckKind};
 use crate::sandbox::{Command, Env};
+use crate::toolchain::Stack;
 use crate::workspace::Project;
 
 /// Of each stream, and of a metrics file.
@@ -95,13 +97,22 @@ pub fn judge(evaluator: &Evaluator, outcome: Option<&Outcome>, project: &Project
     Check { name: evaluator.name.clone(), kind, ..check }
 }
 
-/// The toolchains whose programs these scripts call.
-pub fn toolchains<'a>(scripts: impl Iterator<Item = &'a Script>) -> Vec<Toolchain> {
+/// Adds the toolchains whose programs these scripts call: `node test.js` needs Node, also with no package.json.
+pub fn add_toolchains<'a>(
+    scripts: impl Iterator<Item = &'a Script>,
+    sandbox: &mut SandboxSettings,
+    project: &Project,
+) -> Result<()> {
+    if !sandbox.enabled || sandbox.toolchains.is_some() {
+        return Ok(());
+    }
     let commands = scripts.flat_map(shell::of_script);
-    commands
-        .flat_map(|it| [it.words.first().and_then(|first| toolchain_of(first)), toolchain_of(it.program())])
-        .flatten()
-        .collect()
+    let called =
+        commands.flat_map(|it| [it.words.first().and_then(|first| toolchain_of(first)), toolchain_of(it.program())]);
+    let (detected, called) = (Stack::detect(project, None)?.toolchains(), Vec::from_iter(called.flatten()));
+    let lacks_one = called.iter().any(|toolchain| !detected.contains(toolchain));
+    sandbox.toolchains = lacks_one.then(|| [detected, called].concat());
+    Ok(())
 }
 
 pub fn toolchain_of(program: &str) -> Option<Toolchain> {

@@ -51,10 +51,10 @@ fn of_item(item: &Item, batch: &Batch, stronger: &Overrides, host: &Host) -> Vec
             )
         },
     ));
-    findings.extend(item.overrides.max_iterations.filter(|limit| limit.get() < spec.max_iterations).map(|limit| {
+    findings.extend(item.overrides.max_iterations.filter(|limit| limit.get() < spec.max_iterations()).map(|limit| {
         Finding::warning(
             "BATCH-MAXITER-OVERRIDE",
-            format!("the batch cuts the spec's {} iterations to {limit}", spec.max_iterations),
+            format!("the batch cuts the spec's {} iterations to {limit}", spec.max_iterations()),
             "Lower `limits.maxIterations` in the spec, or remove the batch's `maxIterations`.",
         )
     }));

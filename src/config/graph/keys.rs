@@ -19,6 +19,10 @@ use crate::workspace::{Project, ProjectPath};
 
 const POSITIVE: &str = "an integer from 1";
 const GATE_TIMEOUT: Duration = Duration::from_secs(600);
+const AGENT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// Each gate's name, its default command, and whether that is relative to its baseline.
+const COMMANDS: [(&str, Option<(&str, bool)>); 3] =
+    [("typecheck", Some(("npx tsc --noEmit", false))), ("test", Some(("npm test", true))), ("build", None)];
 const TIERS: [(&str, Tier); 3] = [("readonly", Tier::ReadOnly), ("edit", Tier::Edit), ("full", Tier::Full)];
 
 /// Without the file there are no gates and no dev server, whose defaults are those of a Node project.
@@ -49,10 +53,14 @@ pub(super) fn read(project: &Project, mode: Mode) -> Result<(GraphSettings, Laye
         prd_only: false,
     };
     graph.file = graph.in_spec_dir(FEATURES_FILE);
+    let commands = text.as_ref().map(|_| commands(&gates));
+    let names_a_gate = COMMANDS.iter().any(|(name, _)| gates.raw(name).is_some());
+    let (written, by_default) = if names_a_gate { (commands, None) } else { (None, commands) };
     let mut layer = Layer {
         agent: coder.0,
-        gates: text.as_ref().map(|_| commands(&gates)),
-        verify: Some(Switch(verify.get("enabled", "true or false").unwrap_or(true))),
+        gates: written,
+        defaults: Some(Box::new(defaults(by_default))),
+        verify: verify.get("enabled", "true or false").map(Switch),
         limits: limits(&top, &gates),
         notifications: top.children("notifications").iter().filter_map(notification).collect(),
         ..Layer::default()
@@ -61,6 +69,19 @@ pub(super) fn read(project: &Project, mode: Mode) -> Result<(GraphSettings, Laye
     (layer.roles.verifier, layer.roles.planner) = (verifier.0, planner.0);
     (layer.roles.replanner, layer.roles.gardener) = (replan_every.and(replanner.0), garden_every.and(gardener.0));
     json.finish().map(|()| (graph, layer))
+}
+
+fn defaults(gates: Option<Vec<GateKeys>>) -> Layer {
+    let limits = LimitKeys {
+        agent_timeout: Some(Span(AGENT_TIMEOUT)),
+        max_changed_files: Some(Count(40)),
+        max_changed_lines: Some(Count(3000)),
+        max_no_progress_iterations: Some(Count(8)),
+        // Attempts and the stall limit take the breaker's place.
+        max_consecutive_failures: Some(Count(0)),
+        ..LimitKeys::default()
+    };
+    Layer { gates, limits, verify: Some(Switch(true)), commit: Some(Switch(true)), ..Layer::default() }
 }
 
 fn parsed<T: FromStr>(object: &Object, key: &str, expected: &str) -> Option<T> {
@@ -95,8 +116,6 @@ fn is_off(gates: &Object, name: &str) -> bool {
 }
 
 fn commands(gates: &Object) -> Vec<GateKeys> {
-    let defaults =
-        [("typecheck", Some(("npx tsc --noEmit", false))), ("test", Some(("npm test", true))), ("build", None)];
     let gate = |(name, default): (&str, Option<(&str, bool)>)| {
         let (run, relative, timeout) = match gates.child(name) {
             Some(gate) => {
@@ -114,7 +133,7 @@ fn commands(gates: &Object) -> Vec<GateKeys> {
             ..GateKeys::new(run)
         })
     };
-    defaults.into_iter().filter(|(name, _)| !is_off(gates, name)).filter_map(gate).collect()
+    COMMANDS.into_iter().filter(|(name, _)| !is_off(gates, name)).filter_map(gate).collect()
 }
 
 fn limits(top: &Object, gates: &Object) -> LimitKeys {
@@ -124,18 +143,18 @@ fn limits(top: &Object, gates: &Object) -> LimitKeys {
         |key| budgets.map(key, "a number above 0", |amount: f64| (amount > 0.0 && amount < 1e9).then_some(amount));
     let (max_changed_files, max_changed_lines) = match (!is_off(gates, "diff")).then(|| gates.child("diff")) {
         None => (Some(Count(0)), Some(Count(0))),
-        Some(None) => (Some(Count(40)), Some(Count(3000))),
+        Some(None) => (None, None),
         Some(Some(diff)) => {
             diff.require(&["maxFiles", "maxLines"]);
             (count(&diff, "maxFiles"), count(&diff, "maxLines"))
         }
     };
-    let stall = count(&top.section("stall"), "noProgressIterations").map_or(4, |count| count.0);
+    let stall = count(&top.section("stall"), "noProgressIterations");
     LimitKeys {
         max_iterations: count(&budgets, "maxIterations"),
         max_cost: amount("maxCostUsd").and_then(|dollars| dollars.to_string().parse().ok()),
         max_runtime: amount("maxWallClockMinutes").map(|minutes| Span(Duration::from_secs_f64(minutes * 60.0))),
-        max_no_progress_iterations: Some(Count(2 * stall)),
+        max_no_progress_iterations: stall.map(|warn_from| Count(2 * warn_from.0)),
         max_changed_files,
         max_changed_lines,
         ..LimitKeys::default()

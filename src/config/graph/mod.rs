@@ -28,7 +28,6 @@ use crate::workspace::{Project, ProjectPath};
 
 pub const CONFIG_FILE: &str = "ralph.config.json";
 pub const FEATURES_FILE: &str = "features.json";
-const AGENT_TIMEOUT_MS: u64 = 30 * 60 * 1000;
 
 #[derive(Clone, Debug)]
 pub struct GraphSettings {
@@ -110,7 +109,7 @@ pub(super) fn source(
         return Ok(None);
     }
     let (mut graph, mut layer) = keys::read(project, mode)?;
-    let has_config = layer.gates.is_some();
+    let has_config = project.exists(&ProjectPath::fixed(CONFIG_FILE));
     if let Some(named) = named.filter(|named| is_json(named)) {
         graph.file = GraphSettings::file(project, Some(&named))?;
     }
@@ -120,20 +119,23 @@ pub(super) fn source(
         let layer = Layer { plan: Some(graph.file.as_path().to_owned()), ..Layer::default() };
         return Ok(Some(Source { name, in_project: true, layer }));
     }
-    if let Some(file) = stronger.iter().find(|file| has_config && mode == Mode::Build && file.layer.gates.is_some()) {
-        warnings.push(format!("the gates of {CONFIG_FILE} are not run, because {} lists the gates", file.name));
-    }
 
     (graph.idea, graph.prd_only) = (flags.graph.idea.clone(), flags.graph.prd_only);
     graph.prompts = prompts::read(project, &graph.in_spec_dir("prompts"), warnings)?;
     layer.config_files = protected(&graph, mode);
-    (layer.require_done, layer.commit) = (Some(Switch(true)), Some(Switch(true)));
-    // Attempts and the stall limit take the breaker's place.
-    layer.limits.max_consecutive_failures = Some(Count(0));
-    let timeout = variable::<Count>(host, "RALPH_AGENT_TIMEOUT_MS")?.map_or(AGENT_TIMEOUT_MS, |count| count.0);
-    layer.limits.agent_timeout = Some(Span(Duration::from_millis(timeout)));
+    layer.require_done = Some(Switch(true));
+    let timeout = variable::<Count>(host, "RALPH_AGENT_TIMEOUT_MS")?;
+    layer.limits.agent_timeout = timeout.map(|count| Span(Duration::from_millis(count.0)));
     layer.feed = Some((Location::Project(graph.file.clone()), Feed::Graph(Box::new(graph))));
     Ok(Some(Source { name, in_project: true, layer }))
+}
+
+/// The warning for when another file's gates take the place of the graph's. `files` are strongest first.
+pub(super) fn unused_gates(files: &[Source]) -> Option<String> {
+    let mut with_gates = files.iter().filter(|file| file.layer.gates.is_some());
+    let strongest = &with_gates.next()?.name;
+    let is_unused = with_gates.any(|file| file.name == CONFIG_FILE);
+    is_unused.then(|| format!("the gates of {CONFIG_FILE} are not run, because {strongest} lists the gates"))
 }
 
 fn is_wanted(mode: Mode, flags: &GraphFlags, named: Option<&Path>, project: &Project) -> Result<bool> {

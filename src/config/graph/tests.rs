@@ -92,3 +92,30 @@ fn a_markdown_plan_comes_first_and_the_gates_of_wgm_yml_are_not_silently_preferr
     assert_eq!(loaded.warnings, ["the gates of ralph.config.json are not run, because wgm.yml lists the gates"]);
     assert!(loaded.settings.config_files.contains(&ProjectPath::fixed("features.json")));
 }
+
+#[test]
+fn the_users_config_beats_a_graphs_defaults_and_loses_to_its_keys() {
+    let own = "verify: false\ncommit: false\nrequire_done: false\ngates: [make]\n\
+        limits: {agent_timeout: 2h, max_changed_files: 7, max_no_progress_iterations: 7, max_consecutive_failures: 7}";
+    let limits = |Settings { limits, .. }: &Settings| {
+        [limits.max_changed_files, limits.max_no_progress_iterations, limits.max_consecutive_failures]
+    };
+    let loaded = with("{}").user(own).load(Mode::Build, "").unwrap();
+    let settings = &loaded.settings;
+    assert_eq!((settings.verify, settings.commit, settings.require_done), (false, false, true));
+    assert_eq!((gates(settings), limits(settings)), (vec![("make", false)], [7; 3].map(NonZeroU64::new)));
+    assert_eq!(settings.limits.agent_timeout, Some(Duration::from_hours(2)));
+    assert!(loaded.warnings[0].ends_with("config.yml lists the gates"), "{:?}", loaded.warnings);
+
+    let written = r#"{"verify": {"enabled": true}, "stall": {"noProgressIterations": 1},
+        "gates": {"typecheck": false, "diff": {"maxFiles": 5, "maxLines": 5}}}"#;
+    let settings = load(with(written).user(own), "").0;
+    assert!(settings.verify);
+    assert_eq!((gates(&settings), limits(&settings)), (vec![("npm test", true)], [5, 2, 7].map(NonZeroU64::new)));
+}
+
+#[test]
+fn a_default_gate_on_the_host_needs_approval() {
+    let error = with("{}").write("wgm.yml", "sandbox: {enabled: false}").load(Mode::Build, "").unwrap_err();
+    assert!(error.to_string().contains("ralph.config.json: run the gate \"npm test\""), "{error}");
+}

@@ -4,17 +4,15 @@ use std::path::{Path, PathBuf};
 
 use super::observer::Observer;
 use super::read::resolved;
-use super::{Manifest, Overrides, Script, Spec, SpecSettings};
-use crate::checks::evaluator::toolchains;
+use super::{Manifest, Overrides, Spec, SpecSettings};
 use crate::config::layer::{Agent, GateKeys, Layer, LimitKeys};
 use crate::config::reach::{Reach, is_sensitive};
 use crate::config::scalar::{Command, Count, Span, Switch};
 use crate::config::sources::Source;
-use crate::config::{Feed, Flags, Loaded, Location, Pending, Settings, load_with, recipe};
+use crate::config::{Feed, Flags, Loaded, Location, Pending, load_with, recipe};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
-use crate::toolchain::Stack;
 use crate::workspace::Project;
 
 impl Spec {
@@ -50,7 +48,9 @@ impl Spec {
     ) -> Result<(Host, Loaded)> {
         let (workspace, project) = (self.workspace(overrides, host), self.project(host));
         let is_within = |root: &Path| workspace == root || !is_sensitive(root, &workspace);
-        if !is_within(project) && !overrides.base.as_ref().is_some_and(|_| is_within(&self.base(overrides, host))) {
+        if !project.is_some_and(is_within)
+            && !overrides.base.as_ref().is_some_and(|_| is_within(&self.base(overrides, host)))
+        {
             self.approve(&workspace, flags, host, &mut ask)?;
         }
         if flags.run.dry_run && !workspace.exists() {
@@ -66,27 +66,26 @@ impl Spec {
             let sends = observer.otlp.as_ref().is_some_and(|otlp| otlp.endpoint.is_some());
             !sends
                 && !observer.file.starts_with(&workspace)
-                && !is_sensitive(project, &resolved(&observer.file))
+                && project.is_some_and(|project| !is_sensitive(project, &observer.file))
                 && resolved(&observer.file) == observer.file
         });
         let inside = Host { cwd: workspace, ..host.clone() };
         let source = self.source(overrides, flags, screened, &inside.cwd);
-        let (flags, project_files) = (anchored(flags, &host.cwd), Project::open(&inside.cwd)?);
+        let (flags, project_files) = (flags.anchored(&host.cwd), Project::open(&inside.cwd)?);
         let mut loaded = load_with(Some(source), Mode::Build, &flags, &inside, &project_files, ask)?;
         let settings = &mut loaded.settings;
         for observer in beside {
             observer.add_to(&inside.cwd, &mut settings.observers.traces, &mut settings.observers.otlp);
         }
-        add_toolchains(self.settings.scripts(), settings, &project_files)?;
         loaded.warnings.extend(self.warnings.iter().cloned());
         Ok((inside, loaded))
     }
 
     /// What the spec may use without approval: the folder in which wgm was started if the spec is in it, or else the
     /// spec's own. A home directory is nobody's project.
-    fn project<'a>(&'a self, host: &'a Host) -> &'a Path {
-        let is_project = self.folder().starts_with(&host.cwd) && !resolved(&host.home).starts_with(&host.cwd);
-        if is_project { &host.cwd } else { self.folder() }
+    fn project<'a>(&'a self, host: &'a Host) -> Option<&'a Path> {
+        let (home, folder) = (resolved(&host.home), self.folder());
+        [&host.cwd, folder].into_iter().find(|candidate| folder.starts_with(candidate) && !home.starts_with(candidate))
     }
 
     fn approve(
@@ -122,7 +121,7 @@ impl Spec {
             checkpoint_interval: Some(Count(0)),
             require_done: Some(Switch(true)),
             limits: LimitKeys {
-                max_iterations: Some(Count(overrides.max_iterations.map_or(self.max_iterations, Into::into))),
+                max_iterations: overrides.max_iterations.or(self.max_iterations).map(|limit| Count(limit.get())),
                 max_cost: self.max_cost.clone(),
                 max_tokens: self.max_tokens.map(|tokens| Count(tokens.get())),
                 agent_timeout: settings.iteration_timeout.map(Span),
@@ -135,6 +134,7 @@ impl Spec {
             feed: Some((Location::new(workspace, &self.settings.file), Feed::Spec(Box::new(settings)))),
             ..Layer::default()
         };
+        layer.defaults.get_or_insert_default().limits.max_iterations = Some(Count(Self::MAX_ITERATIONS));
         observers.into_iter().for_each(|observer| observer.add_to(workspace, &mut layer.traces, &mut layer.otlp));
         // Wherever the spec lies, a stranger may have written it.
         Source { name: self.file_name(), in_project: true, layer }
@@ -147,36 +147,6 @@ impl Manifest {
         let gates = self.checks.iter().map(|check| GateKeys::new(Command(check.script.command.clone()))).collect();
         let layer = Layer { gates: Some(gates), ..Layer::default() };
         let source = Source { name: Location::new(&host.cwd, &self.file).to_string(), in_project: true, layer };
-        let project = Project::open(&host.cwd)?;
-        let mut loaded = load_with(Some(source), Mode::Build, flags, host, &project, ask)?;
-        add_toolchains(self.checks.iter().map(|check| &check.script), &mut loaded.settings, &project)?;
-        Ok(loaded)
+        load_with(Some(source), Mode::Build, flags, host, &Project::open(&host.cwd)?, ask)
     }
-}
-
-/// `node test.js` needs Node, also in a workspace that has no package.json.
-fn add_toolchains<'a>(
-    scripts: impl Iterator<Item = &'a Script>,
-    settings: &mut Settings,
-    project: &Project,
-) -> Result<()> {
-    if settings.sandbox.enabled && settings.sandbox.toolchains.is_none() {
-        let (detected, called) = (Stack::detect(project, None)?.toolchains(), toolchains(scripts));
-        let lacks_one = called.iter().any(|toolchain| !detected.contains(toolchain));
-        settings.sandbox.toolchains = lacks_one.then(|| [detected, called].concat());
-    }
-    Ok(())
-}
-
-/// Paths on the command line are relative to where wgm was started, and not to the workspace.
-fn anchored(flags: &Flags, cwd: &Path) -> Flags {
-    let mut flags = flags.clone();
-    let run = &mut flags.run;
-    let ledger = run.metrics.as_mut().filter(|path| !["off", "false"].iter().any(|word| path.as_os_str() == *word));
-    let paths = [&mut run.report, &mut run.trace, &mut run.gates, &mut run.scenarios].into_iter().flatten();
-    paths.chain(ledger).for_each(|path| *path = cwd.join(&path));
-    for mount in flags.sandbox.devcontainer_mount.iter_mut().filter(|mount| !mount.starts_with(['/', '~'])) {
-        *mount = format!("{}/{mount}", cwd.display());
-    }
-    flags
 }

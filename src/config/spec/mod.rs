@@ -36,12 +36,12 @@ use crate::agent::AgentSpec;
 pub struct Spec {
     /// Before any override.
     pub settings: SpecSettings,
-    pub max_iterations: u64,
     pub warnings: Vec<String>,
     dir: PathBuf,
     /// Absolute. A batch may put it in place of the spec's own folder.
     base: Option<PathBuf>,
     agent: Option<AgentSpec>,
+    max_iterations: Option<NonZeroU64>,
     max_cost: Option<Money>,
     max_tokens: Option<NonZeroU64>,
     observers: Vec<observer::Observer>,
@@ -49,6 +49,11 @@ pub struct Spec {
 
 impl Spec {
     const MAX_ITERATIONS: u64 = 5;
+
+    /// Its own limit, or else the default.
+    pub fn max_iterations(&self) -> u64 {
+        self.max_iterations.map_or(Self::MAX_ITERATIONS, NonZeroU64::get)
+    }
 }
 
 /// What only a spec's run is told.

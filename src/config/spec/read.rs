@@ -1,7 +1,6 @@
 //! The fields of a spec.
 
 use std::io::Read;
-use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use super::node::{Field, Keys, Node};
@@ -106,7 +105,7 @@ fn spec(keys: &Keys, file: &Path) -> Spec {
             base: None,
             agent,
             observers,
-            max_iterations: limits.get("maxIterations").positive().map_or(Spec::MAX_ITERATIONS, NonZeroU64::get),
+            max_iterations: limits.get("maxIterations").positive(),
             max_cost: limits.get("maxCostUsd").check("a number above 0", above_zero),
             max_tokens: limits.get("maxTokens").positive(),
             settings,

@@ -2,6 +2,7 @@ use std::path::Path;
 
 use super::*;
 use crate::agent::Tuning;
+use crate::config::tests::Fixture;
 use crate::config::{Document, Feed, Flags, Location};
 use crate::error::Result;
 use crate::host::Host;
@@ -23,7 +24,7 @@ fn the_defaults_are_the_strict_ones() {
     let spec = parse(&format!("{HEAD}x-notes: {{any: [thing]}}\n")).unwrap();
     let SpecSettings { baseline, spec_guard, evaluator_guard, concurrency, ref success, .. } = spec.settings;
     assert_eq!((baseline, spec_guard, evaluator_guard), (Baseline::Strict, Strictness::Error, Strictness::Error));
-    assert_eq!((spec.max_iterations, concurrency, success), (5, 1, &Rule::AllPass));
+    assert_eq!((spec.max_iterations(), concurrency, success), (5, 1, &Rule::AllPass));
     assert_eq!(spec.warnings, [""; 0]);
 }
 
@@ -137,4 +138,24 @@ fn what_reaches_outside_the_project_needs_approval() {
         assert!(loaded.err().is_some_and(|error| error.to_string().contains("not approved")), "{lines}");
         assert!(!root.path().join("home/made").exists());
     }
+}
+
+fn load_in(fixture: &Fixture, path: &str, lines: &str) -> Result<crate::config::Settings> {
+    let spec = Spec::open(Path::new(path), &fixture.write(path, format!("{HEAD}{lines}")).host)?;
+    Ok(spec.load(&Overrides::default(), &Flags::default(), &fixture.host, |_| false)?.1.settings)
+}
+
+#[test]
+fn the_default_limit_on_iterations_loses_to_one_that_the_user_wrote() {
+    let fixture = Fixture::new(&[]);
+    let limit = |lines| load_in(&fixture, "x.loop.yaml", lines).unwrap().limits.max_iterations.unwrap().get();
+    assert_eq!(limit(""), 5);
+    fixture.user("limits: {max_iterations: 3}");
+    assert_eq!([limit(""), limit("limits: {maxIterations: 2}")], [3, 2]);
+}
+
+#[test]
+fn a_spec_that_lies_in_the_home_directory_has_no_claim_to_it() {
+    let refusal = load_in(&Fixture::new(&[]), "../home/x.loop.yaml", "workspace: {dir: Documents}").unwrap_err();
+    assert!(refusal.to_string().contains("not approved to give the agent"), "{refusal}");
 }

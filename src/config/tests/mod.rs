@@ -47,7 +47,7 @@ impl Fixture {
         self
     }
 
-    fn user(&self, config: &str) -> &Self {
+    pub fn user(&self, config: &str) -> &Self {
         self.write(self.host.config_dir.join("config.yml"), config)
     }
 

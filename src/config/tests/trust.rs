@@ -23,6 +23,7 @@ fn each_setting_that_reaches_out_is_refused_ignored_or_approved() {
         ("model: ollama/m", "model server"),
         ("agent: aider --model ol''lama/m", "model server"),
         ("agent: ~/private/claude -p", "take a program from this machine"),
+        ("agent: ~/private/claude;", "take a program from this machine"),
         ("roles: {judge: {uses: aider, model: lmstudio/m}}", "model server"),
         ("prices: {m: {input: 0, output: 0}}", "price \"m\" at 0/0/0/0"),
         ("limits: {max_cost: 6}", "limits.max_cost"),

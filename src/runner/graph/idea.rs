@@ -6,19 +6,14 @@ use minijinja::context;
 use super::documents;
 use crate::config::graph::GraphSettings;
 use crate::error::{Error, Result};
-use crate::journal::Feedback;
 use crate::journal::graph::Standing;
 use crate::plan::graph::{Graph, MAX_BYTES};
 use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
 use crate::runner::course::Course;
 use crate::runner::driver::Iteration;
-use crate::runner::policy::Fault;
 use crate::runner::turn::Brief;
 use crate::workspace::Project;
-
-/// A graph with a fault goes back to the planner, with the list of faults.
-const TURNS: usize = 3;
 
 pub struct Idea {
     settings: GraphSettings,
@@ -65,20 +60,11 @@ impl Course for Idea {
     }
 
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
-        for turn in 1..=TURNS {
-            let brief = Brief { tier: self.settings.tier, ..run.brief(it, run.prompt(self, it)?) };
-            run.turn(it, brief).await?;
-            let faults = self.faults(run.workspace.project()).join("\n");
-            if !it.is_sound() || faults.is_empty() {
-                break;
-            } else if turn == TURNS || run.reason_not_to_start().is_some() {
-                it.fail(Fault::Other, Feedback::new(format!("Phase artifact missing: {faults}")));
-                break;
-            }
-            run.recorder.notice(format!("The planner is asked to correct this: {faults}"))?;
-            run.feedback = Some(Feedback::new("What you wrote has faults. Correct them.").with_output(faults));
-        }
-        Ok(())
+        let tier = self.settings.tier;
+        let brief = Brief { tier, ..run.brief(it, run.prompt(self, it)?) };
+        run.turn(it, brief).await?;
+        let faults = |run: &Run| Some(self.faults(run.workspace.project()).join("\n")).filter(|all| !all.is_empty());
+        run.have_corrected(self, it, tier, "Phase artifact missing", faults).await
     }
 
     fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {

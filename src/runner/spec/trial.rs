@@ -15,12 +15,12 @@ use crate::workspace::Project;
 /// The results in the spec's order. It takes no lock, and calls no agent.
 pub async fn try_once(spec: &SpecSettings, settings: &Settings, host: &Host, console: &Console) -> Result<Vec<Check>> {
     let (project, redactor) = (Project::open(&host.cwd)?, secrets::redactor(settings, host));
-    let mut checks = Vec::new();
+    let (mut checks, mut setup) = (Vec::new(), settings.sandbox.setup.as_deref());
     for evaluator in &spec.evaluators {
         let shell = Shell::open(Needs { settings, agents: Vec::new(), name: None }, host, console).await?;
         let ran = async {
             let Some(script) = &evaluator.script else { return Ok(None) };
-            shell.install().await?;
+            shell.set_up(setup.take()).await?;
             run_script(&shell.session, script, Env::new(), &redactor, |bytes| console.stdout(bytes)).await.map(Some)
         };
         let outcome = ran.await;

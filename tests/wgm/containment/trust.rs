@@ -2,7 +2,7 @@
 
 use super::world::World;
 use super::{Table, case};
-use crate::harness::each_engine;
+use crate::harness::{Machine, each_engine, first_engine};
 
 const SETTINGS: &str = "
 notify: touch ../notified
@@ -45,4 +45,15 @@ fn settings_that_reach_out_need_approval_for_their_exact_content() {
         machine.sh("mv ../beside ../other; ln -s other ../beside");
         is_refused("other");
     });
+}
+
+#[test]
+fn a_variable_that_a_project_sets_does_not_bring_in_the_key_of_that_name() {
+    let machine =
+        Machine::new(first_engine()).with("../home/.config/wgm/config.yml", "key_command: {VAULT: echo canary}");
+    for (entry, flags, seen) in [("VAULT=own", "", "own"), ("VAULT", "--trust", "canary")] {
+        machine.write("wgm.yml", format!("sandbox: {{env: [{entry}]}}"));
+        machine.run(&format!("grill {flags}"), "printf %s $VAULT > seen").exits(0);
+        assert_eq!(machine.read("seen"), seen);
+    }
 }

@@ -51,10 +51,28 @@ fn plan_mode_must_leave_a_changed_plan_with_a_heading() {
     }
     each_place(|machine| {
         machine.sh("rm *");
-        let script = r##"echo "# Plan" > "$WGM_PLAN_FILE"; mkdir scenarios; echo "steps: []" > scenarios/a.yaml"##;
+        let script =
+            r##"echo "# Plan" > "$WGM_PLAN_FILE"; mkdir scenarios; echo "steps: [run: ls]" > scenarios/a.yaml"##;
         machine.run("plan", script).ends("success", 0).says("Capability probe passed");
         assert!(machine.exists("scenarios/a.yaml"));
     });
+}
+
+#[test]
+fn a_scenario_that_a_build_would_refuse_goes_back_to_the_planner() {
+    let plan = r##"echo "# Plan" > "$WGM_PLAN_FILE"; mkdir -p .wgm/scenarios; echo "$1" > ../prompt"##;
+    let write = |text: &str| format!("echo '{text}' > .wgm/scenarios/a.yaml");
+    let (good, bad) = (write("steps: [run: ls]"), write("stpes: [run: ls]"));
+    let machine = Machine::bare(None);
+    let script = format!("{plan}; if [[ $1 == *stpes* ]]; then {good}; else {bad}; fi");
+    machine.run("plan", &script).ends("success", 0).says("The planner is asked to correct this");
+    assert_has(&machine.read("../prompt"), &[".wgm/scenarios/a.yaml:1", "Did you mean `steps`?"]);
+    let ran = Machine::bare(None).run("plan", &format!("{plan}; {bad}"));
+    ran.ends("failed", 1).says("Phase artifact invalid: .wgm/scenarios/a.yaml:1");
+
+    let machine = Machine::bare(None).with("../home/private/a.yaml", "token: canary");
+    let script = format!("{plan}; rmdir .wgm/scenarios; ln -s ~/private .wgm/scenarios");
+    machine.run("plan", &script).ends("success", 0).never_says("canary");
 }
 
 #[test]

@@ -63,6 +63,13 @@ fn with_the_sandbox_off_they_run_in_a_copy_on_this_machine() {
 }
 
 #[test]
+fn the_project_is_set_up_first_as_for_a_build() {
+    let machine = Machine::new(first_engine()).with("wgm.yml", "sandbox: {setup: touch generated}");
+    let ran = machine.with_scenario("uses-it", "steps: [run: ls generated]").wgm("validate --json");
+    assert_eq!(scenario(ran.exits(0), "uses-it")["score"], 100.0);
+}
+
+#[test]
 fn a_miss_is_explained_in_text_json_and_junit() {
     let miss = "weight: 3\ntarget: {start: node server.js}\nsteps:\n  - request: {path: /items}\n  - request: {path: /leak, body: <&>}\n    expect: {status: 200}";
     let machine = Machine::new(first_engine())
