@@ -5,7 +5,8 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use super::Document;
-use super::spec::{Field, Keys, Node, Overrides, Spec, read_file, version};
+use super::fields::{Field, Keys, Node};
+use super::spec::{Overrides, Spec, read_file, version};
 use crate::error::Result;
 use crate::host::Host;
 use crate::plan::dag::cycles;
@@ -84,7 +85,7 @@ impl Reader<'_> {
             name: keys.get("name").text().unwrap_or_else(|| self.path.display().to_string()),
             file: self.file.to_owned(),
             concurrency: concurrency.unwrap_or(NonZeroUsize::MIN),
-            continue_on_error: switch(keys.get("continueOnError")).unwrap_or(true),
+            continue_on_error: keys.get("continueOnError").switch().unwrap_or(true),
             items: link(items.into_iter().map(|item| item.keys(|keys| self.item(item, keys, &defaults))).collect()),
             warnings: Vec::new(),
         }
@@ -114,12 +115,8 @@ fn overrides(keys: &Keys) -> Overrides {
         base: keys.get("base").filled().map(Into::into),
         max_iterations: keys.get("maxIterations").positive(),
         baseline: keys.get("baseline").parse(),
-        skip_preflight: switch(keys.get("skipPreflight")),
+        skip_preflight: keys.get("skipPreflight").switch(),
     }
-}
-
-fn switch(field: Field) -> Option<bool> {
-    field.parse::<super::scalar::Switch>().map(|switch| switch.0)
 }
 
 /// Turns the names in `needs` into positions.

@@ -4,10 +4,12 @@
 pub mod batch;
 mod devcontainer;
 mod feed;
+mod fields;
 mod flags;
 pub mod goal;
 pub mod graph;
 mod layer;
+mod location;
 mod observers;
 mod paths;
 mod reach;
@@ -25,11 +27,11 @@ mod yaml;
 pub use devcontainer::ImageBuild;
 pub use feed::Feed;
 pub use flags::{AgentFlags, Flags, RunFlags, SandboxFlags, TrustFlags};
+pub use location::Location;
 pub use observers::{Notification, Observers, Otlp};
 pub use scalar::{Count, Percent, Span};
 pub use settings::{
-    EnvVar, Escalation, Gate, Lifetime, Limits, Location, Resources, Retry, Roles, SandboxSettings, Service, Settings,
-    Toolchain,
+    EnvVar, Escalation, Gate, Lifetime, Limits, Resources, Retry, Roles, SandboxSettings, Service, Settings, Toolchain,
 };
 pub use trust::Pending;
 pub use yaml::{Document, Short};
@@ -37,6 +39,7 @@ pub use yaml::{Document, Short};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
+use crate::sandbox::container::project::Recipe;
 use crate::workspace::Project;
 use devcontainer::Devcontainer;
 use sources::{Source, Sources};
@@ -93,7 +96,7 @@ fn load_with(
     let mut settings = resolve::settings(mode, flags, &sources, host, project, &mut warnings)?;
     if settings.sandbox.enabled && settings.sandbox.image.is_none() {
         match Devcontainer::read(project) {
-            Ok(Some(own)) if recipe::is_approved(own.reach(), flags, host, project, &mut ask)? => {
+            Ok(Some(own)) if trust::is_approved(own.reach(), flags, host, project, &mut ask)? => {
                 own.apply(&mut settings.sandbox, &mut warnings)
             }
             Ok(Some(Devcontainer { file, .. })) => warnings.push(format!(
@@ -103,8 +106,14 @@ fn load_with(
             Err(error) => warnings.push(format!("the sandbox has wgm's own image, because {error}")),
         }
     }
-    let recipes = recipe::wanted(project, mode == Mode::Build && settings.scenarios.is_some())?;
-    settings.approved_recipes = recipe::approved(recipes, flags, host, project, ask)?;
+    // Unlike a setting, a recipe that is not approved stops nothing: the sandbox's image stands in for it.
+    if mode == Mode::Build
+        && settings.scenarios.is_some()
+        && let Some(own) = Recipe::of_project(project)?
+        && trust::is_approved(recipe::reach(&own), flags, host, project, &mut ask)?
+    {
+        settings.approved_recipes.push(own);
+    }
     Ok(Loaded { settings, warnings })
 }
 
@@ -113,7 +122,7 @@ pub fn pending(flags: &Flags, host: &Host, project: &Project) -> Result<Pending>
     let mut sources =
         Sources::read(goal::source_above(host, project)?, Mode::Build, flags, host, project, &mut Vec::new())?;
     let mut reaches = reach::screen(&mut sources, flags, host, project)?;
-    reaches.extend(recipe::wanted(project, true)?.iter().map(recipe::reach));
+    reaches.extend(Recipe::of_project(project)?.iter().map(recipe::reach));
     reaches.extend(Devcontainer::read(project).ok().flatten().map(|own| own.reach()));
     Pending::among(reaches, host, project)
 }

@@ -8,6 +8,7 @@ use base64::Engine;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::Flags;
 use super::reach::Reach;
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
@@ -72,6 +73,24 @@ impl fmt::Display for Pending {
         f.write_str("these settings of the project reach outside the sandbox and are not approved:")?;
         self.reaches.iter().try_for_each(|reach| write!(f, "\n  {}: {}", reach.file, reach.what))
     }
+}
+
+/// For something that is judged by itself, apart from the settings. A yes is remembered.
+pub(super) fn is_approved(
+    reach: Reach,
+    flags: &Flags,
+    host: &Host,
+    project: &Project,
+    ask: &mut impl FnMut(&Pending) -> bool,
+) -> Result<bool> {
+    if flags.trust.untrusted || flags.trust.trust {
+        return Ok(!flags.trust.untrusted);
+    }
+    let pending = Pending::among(vec![reach], host, project)?;
+    if pending.is_empty() {
+        return Ok(true);
+    }
+    if !flags.run.dry_run && ask(&pending) { pending.approve().map(|()| true) } else { Ok(false) }
 }
 
 fn key(reach: &Reach) -> String {

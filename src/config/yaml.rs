@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::marker::PhantomData;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
@@ -31,6 +34,19 @@ impl<'a> Document<'a> {
 
     pub fn new(name: &'a str, text: &'a str) -> Self {
         Self { name, text: text.trim_start_matches('\u{feff}'), starts: OnceLock::new() }
+    }
+
+    /// The text of a file that is not opened through a project. `None` when there is no such file.
+    pub fn read(path: &Path, name: &str) -> Result<Option<String>> {
+        let mut bytes = Vec::new();
+        match File::open(path).and_then(|file| file.take(Self::MAX_BYTES + 1).read_to_end(&mut bytes)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::config(format!("cannot read {name}")).caused_by(error)),
+            Ok(size) if size as u64 > Self::MAX_BYTES => {
+                Err(Error::config(format!("{name} is larger than {} bytes", Self::MAX_BYTES)).hint("Shorten it."))
+            }
+            Ok(_) => String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map(Some).ok_or(not_text(name)),
+        }
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -144,6 +160,10 @@ impl<'a> Document<'a> {
             line.strip_suffix(command).filter(|lead| !lead.is_empty() && misread && !command.starts_with('{'))?;
         Some(format!("If that is a command, quote it: {lead}'{}'", printable(&command.replace('\'', "''"))))
     }
+}
+
+pub(super) fn not_text(name: &str) -> Error {
+    Error::config(format!("{name} is not UTF-8 text")).hint("Save it as UTF-8.")
 }
 
 const QUOTE_COLONS: &str = "If that is a command, put it in quotes: YAML reads `: ` as the end of a key.";

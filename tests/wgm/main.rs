@@ -15,6 +15,7 @@ mod faults;
 mod goal;
 mod graph;
 mod harness;
+mod layout;
 mod limits;
 mod own_docker;
 mod own_podman;

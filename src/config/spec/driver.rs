@@ -3,9 +3,9 @@
 use std::num::NonZeroU32;
 
 use super::evaluator::variables;
-use super::node::{Field, Keys};
 use crate::agent::{AgentSpec, Mock, MockStep, Tuning, is_adapter};
-use crate::config::scalar::{Model, Switch};
+use crate::config::fields::{Field, Keys};
+use crate::config::scalar::Model;
 use crate::workspace::ProjectPath;
 
 const CLAUDE_MAX_TURNS: u32 = 40;
@@ -32,7 +32,7 @@ pub(super) fn read(keys: &Keys) -> Option<AgentSpec> {
 }
 
 fn tuning(adapter: &str, options: &Keys) -> Tuning {
-    let switch = |name| options.get(name).parse::<Switch>().map(|switch| switch.0);
+    let switch = |name| options.get(name).switch();
     let text = |name| options.get(name).filled();
     let turns = || options.get("maxTurns").positive().and_then(|turns| turns.try_into().ok());
     let common = Tuning {

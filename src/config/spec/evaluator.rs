@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use regex::{Regex, RegexBuilder};
 
-use super::node::{Field, Keys};
+use crate::config::fields::{Field, Keys};
 use crate::config::scalar::{Command, VarName};
 use crate::workspace::ProjectPath;
 

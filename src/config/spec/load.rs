@@ -9,7 +9,7 @@ use crate::config::layer::{Agent, GateKeys, Layer, LimitKeys};
 use crate::config::reach::{Reach, is_sensitive};
 use crate::config::scalar::{Command, Count, Span, Switch};
 use crate::config::sources::Source;
-use crate::config::{Feed, Flags, Loaded, Location, Pending, load_with, recipe};
+use crate::config::{Feed, Flags, Loaded, Location, Pending, load_with, trust};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
@@ -97,7 +97,7 @@ impl Spec {
     ) -> Result<()> {
         let (file, what) = (self.file_name(), format!("give the agent {workspace:?} as its workspace"));
         let refusal = format!("{file} reaches outside the project, and is not approved to {what}");
-        if recipe::is_approved(Reach { file, what }, flags, host, &Project::open(self.folder())?, ask)? {
+        if trust::is_approved(Reach { file, what }, flags, host, &Project::open(self.folder())?, ask)? {
             return Ok(());
         }
         Err(Error::config(refusal)

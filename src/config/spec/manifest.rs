@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Script;
-use super::node::{Field, Keys, Node};
 use super::read::{read_file, resolved, version};
 use crate::config::Document;
+use crate::config::fields::{Field, Keys, Node};
 use crate::config::scalar::Command;
 use crate::error::Result;
 use crate::host::Host;

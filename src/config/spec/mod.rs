@@ -1,12 +1,11 @@
 //! Loop specs: one task, the evaluators that judge it, and a rule for success.
 //!
-//! [`Spec::open`] reads a file, and [`Spec::inline`] a [`Node`] of another file. [`Spec::load`] gives the run's settings.
+//! [`Spec::open`] reads a file, and [`Spec::inline`] a part of another file. [`Spec::load`] gives the run's settings.
 
 mod driver;
 mod evaluator;
 mod load;
 mod manifest;
-mod node;
 mod observer;
 mod read;
 mod rule;
@@ -21,8 +20,6 @@ use std::time::Duration;
 
 pub use evaluator::{Bounds, CommandOptions, Evaluator, ExperimentOptions, Kind, Script};
 pub use manifest::{Claim, Counterexample, Manifest, ManifestCheck};
-pub use node::Node;
-pub(super) use node::{Field, Keys};
 pub(super) use read::{read_file, version};
 pub use rule::Rule;
 use serde::{Deserialize, Deserializer};

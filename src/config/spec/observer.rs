@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::node::{Field, Keys};
+use crate::config::fields::{Field, Keys};
 use crate::config::{Location, Otlp};
 
 const OTLP_TIMEOUT: Duration = Duration::from_secs(10);

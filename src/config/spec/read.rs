@@ -1,14 +1,13 @@
 //! The fields of a spec.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::node::{Field, Keys, Node};
 use super::observer::Observer;
 use super::{Baseline, Prompts, Spec, SpecSettings, Strictness, TaskType, driver, evaluator, rule};
 use crate::config::Document;
+use crate::config::fields::{Field, Keys, Node};
 use crate::config::scalar::Money;
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::Cost;
 
@@ -30,17 +29,9 @@ impl Spec {
 
 /// Also returns the absolute path, with the links of its folders resolved.
 pub(in crate::config) fn read_file(path: &Path, host: &Host) -> Result<(PathBuf, String)> {
-    let (file, name) = (host.cwd.join(path), path.display());
-    if !file.is_file() {
-        return Err(Error::config(format!("there is no file {name}")).hint("Check the path."));
-    }
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(&file).and_then(|file| file.take(Document::MAX_BYTES + 1).read_to_end(&mut bytes));
-    if read.context(|| format!("cannot read {name}")).map_err(Error::into_config)? as u64 > Document::MAX_BYTES {
-        return Err(Error::config(format!("{name} is larger than {} bytes", Document::MAX_BYTES)).hint("Shorten it."));
-    }
-    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| Error::config(format!("{name} is not UTF-8 text")).hint("Save it as UTF-8."))?;
+    let (file, name) = (host.cwd.join(path), path.display().to_string());
+    let text = if file.is_file() { Document::read(&file, &name)? } else { None };
+    let text = text.ok_or_else(|| Error::config(format!("there is no file {name}")).hint("Check the path."))?;
     Ok((resolved(file.parent().unwrap_or(&file)).join(file.file_name().unwrap_or_default()), text))
 }
 

@@ -1,7 +1,7 @@
 //! The success rule, as it is written.
 
 use super::Bounds;
-use super::node::{Field, Keys};
+use crate::config::fields::{Field, Keys};
 use crate::text::named;
 
 /// Every name is that of an evaluator, and no list is empty.

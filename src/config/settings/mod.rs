@@ -1,21 +1,18 @@
 //! Everything that a run is told, with defaults applied. A limit that is off is `None`.
 
+mod sandbox;
+
 use std::collections::BTreeMap;
-use std::fmt;
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::Deserialize;
+pub use sandbox::{EnvVar, Lifetime, Resources, SandboxSettings, Service, Toolchain};
 
-use super::{Feed, Observers};
+use super::{Feed, Location, Observers};
 use crate::agent::{AgentSpec, Price};
-use crate::engine::Preference;
 use crate::journal::{Cost, Mode, Subject};
-use crate::sandbox::Mount;
 use crate::sandbox::container::project::Recipe;
-use crate::sandbox::egress::{HostRule, Network};
 use crate::workspace::ProjectPath;
 
 #[derive(Clone, Debug)]
@@ -140,117 +137,4 @@ pub struct Retry {
 pub struct Escalation {
     pub escalate_after: Option<NonZeroU64>,
     pub downgrade_after: Option<NonZeroU64>,
-}
-
-/// With the sandbox off, `mounts`, `env` and `setup` are empty. The rest still serves scenarios.
-#[derive(Clone, Debug)]
-pub struct SandboxSettings {
-    pub enabled: bool,
-    /// wgm is itself running in a sandbox, so `enabled` is false.
-    pub nested: bool,
-    pub lifetime: Lifetime,
-    pub engine: Preference,
-    pub image: Option<String>,
-    /// From an approved devcontainer.json. `image` comes before it.
-    pub build: Option<super::ImageBuild>,
-    /// `None` asks for detection.
-    pub toolchains: Option<Vec<Toolchain>>,
-    pub packages: Vec<String>,
-    pub setup: Option<String>,
-    pub allow: Vec<HostRule>,
-    pub network: Network,
-    pub mounts: Vec<Mount>,
-    /// For containers only. A project sets these without approval, so no host command may get them.
-    pub env: Vec<EnvVar>,
-    /// Valid globs of hidden files that the agent may see after all.
-    pub reveal: Vec<String>,
-    pub resources: Resources,
-    pub build_network: Option<String>,
-}
-
-/// Of the agent's container.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Lifetime {
-    #[default]
-    Iteration,
-    Run,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Resources {
-    /// Bytes. `None` is the sandbox's default.
-    pub memory: Option<NonZeroU64>,
-    /// Bytes. `None` is the sandbox's default.
-    pub tmp: Option<NonZeroU64>,
-    pub cpus: Option<f64>,
-    pub processes: Option<NonZeroU64>,
-}
-
-impl Resources {
-    pub(super) const DEFAULT_PROCESSES: u64 = 8192;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Toolchain {
-    Rust,
-    Python,
-    Node,
-    Go,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct EnvVar {
-    pub name: String,
-    /// `None` passes on the host's value.
-    pub value: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Service {
-    pub image: String,
-    pub port: Option<u16>,
-    pub env: BTreeMap<String, String>,
-    /// A command that exits 0 in the service's container once it is ready.
-    pub ready: Option<String>,
-    /// How long it may take to get ready.
-    pub timeout: Option<Duration>,
-}
-
-/// A path that the user may put outside the project. Inside, it is only opened through `Project`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Location {
-    Project(ProjectPath),
-    /// Absolute.
-    Outside(PathBuf),
-}
-
-impl Location {
-    pub fn new(root: &Path, path: &Path) -> Self {
-        ProjectPath::from_user(root, path).map_or_else(|| Self::Outside(root.join(path)), Self::Project)
-    }
-
-    pub fn absolute(&self, root: &Path) -> PathBuf {
-        match self {
-            Self::Project(path) => root.join(path.as_path()),
-            Self::Outside(path) => path.clone(),
-        }
-    }
-
-    pub fn in_project(&self) -> Option<&ProjectPath> {
-        match self {
-            Self::Project(path) => Some(path),
-            Self::Outside(_) => None,
-        }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Project(path) => path.fmt(f),
-            Self::Outside(path) => path.display().fmt(f),
-        }
-    }
 }

@@ -1,72 +1,20 @@
 //! Reads a file field by field, so that every fault is found, each with its line.
 
+mod keys;
+mod node;
+
 use std::cell::RefCell;
-use std::fmt;
 use std::str::FromStr;
 
-use serde::de::{MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+pub use keys::Keys;
+pub use node::Node;
+use node::Shape;
 use serde_saphyr::Spanned;
 
 use crate::config::Document;
+use crate::config::scalar::Switch;
 use crate::error::{Error, Result};
 use crate::text::named;
-
-/// Any YAML value, as it was written.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(transparent)]
-pub struct Node(Spanned<Shape>);
-
-type Entry = (Spanned<String>, Node);
-
-#[derive(Clone, Debug)]
-enum Shape {
-    Null,
-    Text(String),
-    /// A boolean or a number, respelt.
-    Typed(String),
-    List(Vec<Node>),
-    Map(Vec<Entry>),
-}
-
-impl<'de> Deserialize<'de> for Shape {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyShape)
-    }
-}
-
-struct AnyShape;
-
-macro_rules! visit_as {
-    ($shape:ident: $($method:ident($type:ty)),*) => {$(
-        fn $method<E>(self, value: $type) -> Result<Shape, E> {
-            Ok(Shape::$shape(value.to_string()))
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for AnyShape {
-    type Value = Shape;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value")
-    }
-
-    visit_as!(Text: visit_str(&str));
-    visit_as!(Typed: visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128), visit_f64(f64));
-
-    fn visit_unit<E>(self) -> Result<Shape, E> {
-        Ok(Shape::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Shape::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Shape, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Shape::Map)
-    }
-}
 
 /// Each message with the number of its line.
 type Findings = RefCell<Vec<(u64, String)>>;
@@ -100,7 +48,7 @@ impl Node {
 
 /// A value that may be missing.
 #[derive(Clone, Copy)]
-pub(in crate::config) struct Field<'a> {
+pub struct Field<'a> {
     reader: &'a Reader<'a>,
     name: &'a str,
     /// The value, or else the mapping that lacks it.
@@ -181,6 +129,10 @@ impl<'a> Field<'a> {
         self.text()?.parse().map_err(|why| self.fault(format!("{}: {why}", self.label()))).ok()
     }
 
+    pub fn switch(self) -> Option<bool> {
+        self.parse::<Switch>().map(|switch| switch.0)
+    }
+
     pub fn number(self) -> Option<f64> {
         self.check("a number", |text| text.parse().ok().filter(|number: &f64| number.is_finite()))
     }
@@ -219,87 +171,4 @@ impl<'a> Field<'a> {
     pub fn texts(self) -> Vec<String> {
         self.items().into_iter().filter_map(Self::filled).collect()
     }
-
-    fn mapping(self) -> Option<&'a [Entry]> {
-        match self.shape()? {
-            Shape::Map(entries) => Some(entries),
-            Shape::Null => Some(&[]),
-            _ => self.expected("`key: value` pairs"),
-        }
-    }
-
-    /// A mapping whose keys are the user's own.
-    pub fn entries(self) -> impl Iterator<Item = (&'a str, Self)> {
-        let entry = move |(key, at): &'a Entry| (&*key.value, Self { name: &key.value, at, ..self });
-        self.mapping().unwrap_or_default().iter().map(entry)
-    }
-
-    /// A mapping in which a key that `read` does not ask for is a fault.
-    pub fn keys<T>(self, read: impl FnOnce(&Keys<'a>) -> T) -> T {
-        self.with_keys(false, read)
-    }
-
-    /// Like [`Self::keys`], but other keys are passed over, with a warning if they look like a slip.
-    pub fn open_keys<T>(self, read: impl FnOnce(&Keys<'a>) -> T) -> T {
-        self.with_keys(true, read)
-    }
-
-    fn with_keys<T>(self, is_open: bool, read: impl FnOnce(&Keys<'a>) -> T) -> T {
-        let entries = self.mapping();
-        let owner = Self { is_muted: self.is_muted || entries.is_none(), ..self };
-        let keys = Keys { owner, entries: entries.unwrap_or_default(), asked: RefCell::default() };
-        let value = read(&keys);
-        let asked = keys.asked.into_inner();
-        for (key, _) in keys.entries.iter().filter(|(key, _)| !asked.contains(&&*key.value)) {
-            let meant = nearest(&key.value, &asked).map(|meant| format!("did you mean `{meant}`?"));
-            match (is_open, meant) {
-                (true, None) => {}
-                (true, Some(meant)) => {
-                    self.note(&self.reader.warnings, key, &format!("`{}` is not read; {meant}", key.value));
-                }
-                (false, meant) => {
-                    let help = meant.unwrap_or_else(|| format!("the keys here are {}", asked.join(", ")));
-                    self.note(&self.reader.faults, key, &format!("unknown key `{}`; {help}", key.value));
-                }
-            }
-        }
-        value
-    }
-}
-
-pub(in crate::config) struct Keys<'a> {
-    owner: Field<'a>,
-    entries: &'a [Entry],
-    asked: RefCell<Vec<&'a str>>,
-}
-
-impl<'a> Keys<'a> {
-    pub fn get(&self, name: &'a str) -> Field<'a> {
-        self.asked.borrow_mut().push(name);
-        match self.entries.iter().find(|(key, _)| key.value == name) {
-            Some((_, at)) => Field { name, at, is_given: true, ..self.owner },
-            None => Field { name, is_given: false, ..self.owner },
-        }
-    }
-
-    /// A mapping that is read as empty when it is left out, so that what it requires is still asked for.
-    pub fn section<T>(&self, name: &'a str, read: impl FnOnce(&Keys<'a>) -> T) -> T {
-        let field = self.get(name);
-        if field.is_given {
-            field.keys(read)
-        } else {
-            read(&Self { owner: field, entries: &[], asked: RefCell::default() })
-        }
-    }
-
-    /// For when a fault has left it unknown which keys belong here.
-    pub fn accept_all(&self) {
-        self.asked.borrow_mut().extend(self.entries.iter().map(|(key, _)| &*key.value));
-    }
-}
-
-fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
-    let plain = |key: &str| key.chars().filter(char::is_ascii_alphanumeric).take(64).collect::<String>().to_lowercase();
-    let distances = known.iter().map(|key| (strsim::osa_distance(&plain(written), &plain(key)), *key));
-    distances.filter(|(distance, key)| *distance <= (key.len() / 4).max(1)).min().map(|(_, key)| key)
 }

@@ -1,0 +1,91 @@
+//! Mappings, and the keys in them that nothing has asked for.
+
+use std::cell::RefCell;
+
+use super::Field;
+use super::node::{Entry, Shape};
+
+impl<'a> Field<'a> {
+    fn mapping(self) -> Option<&'a [Entry]> {
+        match self.shape()? {
+            Shape::Map(entries) => Some(entries),
+            Shape::Null => Some(&[]),
+            _ => self.expected("`key: value` pairs"),
+        }
+    }
+
+    /// A mapping whose keys are the user's own.
+    pub fn entries(self) -> impl Iterator<Item = (&'a str, Self)> {
+        let entry = move |(key, at): &'a Entry| (&*key.value, Self { name: &key.value, at, ..self });
+        self.mapping().unwrap_or_default().iter().map(entry)
+    }
+
+    /// A mapping in which a key that `read` does not ask for is a fault.
+    pub fn keys<T>(self, read: impl FnOnce(&Keys<'a>) -> T) -> T {
+        self.with_keys(false, read)
+    }
+
+    /// Like [`Self::keys`], but other keys are passed over, with a warning if they look like a slip.
+    pub fn open_keys<T>(self, read: impl FnOnce(&Keys<'a>) -> T) -> T {
+        self.with_keys(true, read)
+    }
+
+    fn with_keys<T>(self, is_open: bool, read: impl FnOnce(&Keys<'a>) -> T) -> T {
+        let entries = self.mapping();
+        let owner = Self { is_muted: self.is_muted || entries.is_none(), ..self };
+        let keys = Keys { owner, entries: entries.unwrap_or_default(), asked: RefCell::default() };
+        let value = read(&keys);
+        let asked = keys.asked.into_inner();
+        for (key, _) in keys.entries.iter().filter(|(key, _)| !asked.contains(&&*key.value)) {
+            let meant = nearest(&key.value, &asked).map(|meant| format!("did you mean `{meant}`?"));
+            match (is_open, meant) {
+                (true, None) => {}
+                (true, Some(meant)) => {
+                    self.note(&self.reader.warnings, key, &format!("`{}` is not read; {meant}", key.value));
+                }
+                (false, meant) => {
+                    let help = meant.unwrap_or_else(|| format!("the keys here are {}", asked.join(", ")));
+                    self.note(&self.reader.faults, key, &format!("unknown key `{}`; {help}", key.value));
+                }
+            }
+        }
+        value
+    }
+}
+
+pub struct Keys<'a> {
+    owner: Field<'a>,
+    entries: &'a [Entry],
+    asked: RefCell<Vec<&'a str>>,
+}
+
+impl<'a> Keys<'a> {
+    pub fn get(&self, name: &'a str) -> Field<'a> {
+        self.asked.borrow_mut().push(name);
+        match self.entries.iter().find(|(key, _)| key.value == name) {
+            Some((_, at)) => Field { name, at, is_given: true, ..self.owner },
+            None => Field { name, is_given: false, ..self.owner },
+        }
+    }
+
+    /// A mapping that is read as empty when it is left out, so that what it requires is still asked for.
+    pub fn section<T>(&self, name: &'a str, read: impl FnOnce(&Keys<'a>) -> T) -> T {
+        let field = self.get(name);
+        if field.is_given {
+            field.keys(read)
+        } else {
+            read(&Self { owner: field, entries: &[], asked: RefCell::default() })
+        }
+    }
+
+    /// For when a fault has left it unknown which keys belong here.
+    pub fn accept_all(&self) {
+        self.asked.borrow_mut().extend(self.entries.iter().map(|(key, _)| &*key.value));
+    }
+}
+
+fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
+    let plain = |key: &str| key.chars().filter(char::is_ascii_alphanumeric).take(64).collect::<String>().to_lowercase();
+    let distances = known.iter().map(|key| (strsim::osa_distance(&plain(written), &plain(key)), *key));
+    distances.filter(|(distance, key)| *distance <= (key.len() / 4).max(1)).min().map(|(_, key)| key)
+}

@@ -1,0 +1,102 @@
+//! The sources of settings, each as a [`Layer`], and their order.
+
+mod file;
+mod invocation;
+
+use file::Kind;
+pub(super) use invocation::variable;
+
+use super::layer::Layer;
+use super::{Flags, Location, PROMPTS_DIR};
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::journal::Mode;
+use crate::workspace::{Project, ProjectPath};
+
+pub(super) const PROJECT_FILE: &str = "wgm.yml";
+const GATE_FILE: &str = ".wgm/gates.yml";
+
+pub(super) struct Source {
+    pub name: String,
+    /// In the project, where a stranger or an agent may have written it.
+    pub in_project: bool,
+    pub layer: Layer,
+}
+
+pub(super) struct Sources {
+    /// Flags, over variables.
+    pub invocation: Layer,
+    /// Strongest first. The user's config is the last, but for the defaults that a plan brings.
+    pub files: Vec<Source>,
+    pub config_files: Vec<ProjectPath>,
+    pub nested: bool,
+}
+
+impl Sources {
+    pub fn read(
+        run: Option<Source>,
+        mode: Mode,
+        flags: &Flags,
+        host: &Host,
+        project: &Project,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        let [project_file, gate_file, prompts] = [PROJECT_FILE, GATE_FILE, PROMPTS_DIR].map(ProjectPath::fixed);
+        let mut config_files = vec![project_file.clone(), gate_file.clone(), prompts];
+        let read = |location: Location, kind| Source::read(&location, kind, host, project);
+        let mut files = Vec::new();
+
+        let named = flags.run.gates.as_ref().map(|path| Location::new(project.root(), path));
+        if let Some(location) = &named {
+            files.push(read(location.clone(), Kind::Gates)?.ok_or_else(|| {
+                Error::config(format!("gates file not found: {location}")).hint("Check the path given to --gates.")
+            })?);
+            config_files.extend(location.in_project().filter(|path| !config_files.contains(path)).cloned());
+        }
+        if named.as_ref().and_then(Location::in_project) != Some(&project_file) {
+            files.extend(read(Location::Project(project_file), Kind::Settings)?);
+        }
+        if files.iter().all(|file| file.layer.gates.is_none()) {
+            files.extend(read(Location::Project(gate_file), Kind::Gates)?);
+        } else if named.is_none() && project.exists(&gate_file) {
+            warnings.push(format!("{GATE_FILE} is not read, because {PROJECT_FILE} lists the gates"));
+        }
+        if project.exists(&ProjectPath::fixed("wgm.yaml")) && named.is_none() {
+            warnings.push(format!("wgm.yaml is not read: rename it to {PROJECT_FILE}"));
+        }
+        match run {
+            Some(run) => files.insert(0, run),
+            None => files.extend(super::graph::source(mode, flags, &files, host, project, warnings)?),
+        }
+        config_files.extend(files.iter().flat_map(|file| file.layer.config_files.iter().cloned()));
+        files.extend(read(Location::Outside(host.config_dir.join("config.yml")), Kind::User)?);
+        let defaults = Vec::from_iter(files.iter_mut().filter_map(Source::take_defaults));
+        files.extend(defaults);
+        warnings.extend(super::graph::unused_gates(&files).filter(|_| mode == Mode::Build));
+
+        let nested = host.var("WGM_IN_DEVCONTAINER").is_some_and(|value| value != "0");
+        Ok(Self { invocation: invocation::read(flags, host, nested)?, files, config_files, nested })
+    }
+
+    /// Strongest first.
+    pub fn layers(&self) -> impl DoubleEndedIterator<Item = &Layer> {
+        std::iter::once(&self.invocation).chain(self.files.iter().map(|file| &file.layer))
+    }
+
+    /// The value from the strongest layer that has one.
+    pub fn first<T: Clone>(&self, key: impl Fn(&Layer) -> &Option<T>) -> Option<T> {
+        self.layers().find_map(|layer| key(layer).clone())
+    }
+
+    /// The items of every layer, weakest first.
+    pub fn all<T: Clone>(&self, key: impl Fn(&Layer) -> &Vec<T>) -> impl Iterator<Item = T> {
+        self.layers().rev().flat_map(move |layer| key(layer).clone())
+    }
+}
+
+impl Source {
+    /// They are screened like the file that brings them, since a default gate is a command too.
+    fn take_defaults(&mut self) -> Option<Self> {
+        Some(Self { layer: *self.layer.defaults.take()?, name: self.name.clone(), in_project: self.in_project })
+    }
+}
