@@ -11,6 +11,8 @@ const HEADER: &str =
     "start_timestamp\tend_timestamp\titer\tmode\tagent\tduration_s\tplan_changed\tresult\tcost\tparent\n";
 /// Far enough back to find a row, even where several projects share one ledger.
 const TAIL_BYTES: u64 = 1 << 20;
+/// Millions of rows.
+const MAX_BYTES: u64 = 256 << 20;
 
 pub struct Ledger {
     folder: Project,
@@ -46,15 +48,12 @@ impl Ledger {
     /// Appends a row that a crash may have kept out, unless it is there.
     pub fn complete(&self, row: &Row) -> Result<()> {
         let tail = self.folder.read_tail(&self.path, TAIL_BYTES)?;
-        if String::from_utf8_lossy(&tail).lines().any(|old| old == line(row).trim_end()) {
-            Ok(())
-        } else {
-            self.append(row)
-        }
+        let line = line(row);
+        if String::from_utf8_lossy(&tail).lines().any(|old| old == line.trim_end()) { Ok(()) } else { self.append(row) }
     }
 
     pub fn content(&self) -> Option<Vec<u8>> {
-        self.folder.read(&self.path, u64::MAX).ok().flatten()
+        self.folder.read(&self.path, MAX_BYTES).ok().flatten()
     }
 
     pub fn put_back(&self, content: &[u8]) -> Result<()> {

@@ -2,6 +2,8 @@
 
 mod check;
 mod event;
+mod file;
+mod finished;
 mod glance;
 pub mod goal;
 pub mod graph;
@@ -20,7 +22,9 @@ mod transcript;
 mod usage;
 
 pub use check::{Check, CheckKind, StepResult, Verdict, Verification};
-pub use event::{Alert, Counters, Event, FORMAT, Feedback, Finished, Mark, Record, Row, Seat};
+pub use event::{Alert, Event, FORMAT, Record, Seat};
+pub use file::Journal;
+pub use finished::{Counters, Feedback, Finished, Mark, Row};
 pub use glance::{Features, Glance, Step};
 pub use history::{History, Span};
 pub use ledger::Ledger;
@@ -29,7 +33,7 @@ pub use mode::Mode;
 pub use outcome::{Ending, Outcome};
 pub use presence::{Holder, Presence};
 pub use scoring::{Scored, Scoring};
-pub use store::{Journal, Lock, Nameplate, RunId, Store};
+pub use store::{Lock, Nameplate, RunId, Store};
 pub use terms::{PlanKind, Subject, Terms};
 pub use transcript::{Bookmark, Transcript};
 pub use usage::{Cost, Tokens, Usage};

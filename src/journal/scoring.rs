@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::text::named;
 use crate::workspace::{Project, ProjectPath};
 
 const TABLE: &str = ".wgm/scores.md";
@@ -65,7 +66,7 @@ impl Scoring {
     }
 
     /// A line for each failing scenario, with regressions first.
-    pub fn failures(&self) -> Vec<String> {
+    pub fn failures(&self) -> String {
         let mut failing: Vec<_> = self.scenarios.iter().filter(|scenario| scenario.score < self.threshold).collect();
         failing.sort_by_key(|scenario| !scenario.regressed);
         let line = |Scored { name, tier, score, hint, misses, regressed }: &Scored| {
@@ -73,8 +74,7 @@ impl Scoring {
             let hint = hint.as_ref().map(|hint| format!(" Hint: {hint}")).unwrap_or_default();
             format!("{regressed}{name} (tier {tier}) scored {score}; kind of miss: {}.{hint}", misses.join(", "))
         };
-        let more = (failing.len() > MAX_LISTED).then(|| format!("and {} more", failing.len() - MAX_LISTED));
-        failing.into_iter().take(MAX_LISTED).map(line).chain(more).collect()
+        named(&Vec::from_iter(failing.into_iter().map(line)), "\n")
     }
 
     pub fn append_to_table(&self, project: &Project) -> Result<()> {

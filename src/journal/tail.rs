@@ -1,14 +1,16 @@
 //! The end of a journal, read in a time that does not depend on its length.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
+use super::file::MAX_LINE_BYTES;
 use super::{Event, Record, RunId, Store, graph};
 use crate::error::{Context, Result};
+use crate::workspace::read_state;
 
 const BLOCK_BYTES: u64 = 16 << 10;
 /// So that a flood of one kind of event, such as refused hosts, is only skimmed.
@@ -40,7 +42,7 @@ impl Landmarks {
     }
 
     fn read(store: &Store, run: RunId) -> Option<BTreeSet<u64>> {
-        let bytes = fs::read(Self::path(store)).ok()?;
+        let bytes = read_state(&Self::path(store)).ok()?;
         let mut slots = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
         (slots.next()? == run.0).then(|| slots.collect())
     }
@@ -72,7 +74,7 @@ impl Store {
             for offset in offsets.into_iter().rev().filter(|offset| *offset < earliest) {
                 let mut line = Vec::new();
                 reader.seek(SeekFrom::Start(offset))?;
-                reader.read_until(b'\n', &mut line)?;
+                (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
                 // After a power cut the index may point into a line.
                 records.extend(serde_json::from_slice(&line).ok());
             }
@@ -95,6 +97,9 @@ fn lines_backwards(file: &File, mut visit: impl FnMut(&[u8]) -> io::Result<Contr
     // `unread` holds the file from `start` up to the lines that have been passed on.
     let (mut start, mut unread) = (file.metadata()?.len(), Vec::new());
     while start > 0 {
+        if unread.len() as u64 > MAX_LINE_BYTES {
+            return Err(io::Error::other(format!("a line is longer than {} MiB", MAX_LINE_BYTES >> 20)));
+        }
         let length = start.min(BLOCK_BYTES.max(unread.len() as u64));
         start -= length;
         let mut block = vec![0; length as usize];

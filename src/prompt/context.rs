@@ -54,7 +54,7 @@ impl Context<'_> {
             }
         });
         let scores = self.scoring.filter(|scoring| !scoring.failures().is_empty()).map(|scoring| {
-            context! { summary => scoring.summary(), failures => excerpt(&scoring.failures().join("\n"), 12_000, 0) }
+            context! { summary => scoring.summary(), failures => excerpt(&scoring.failures(), 12_000, 0) }
         });
         let config_files = settings.config_files.iter().map(ToString::to_string);
         // The agent that builds is not told where the holdouts are.

@@ -16,6 +16,7 @@ use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 use crate::config::graph::Override;
 use crate::config::{Feed, PROMPTS_DIR};
 use crate::error::{Error, Result};
+use crate::text::{fenced, plain};
 use crate::workspace::{Project, ProjectPath};
 
 const MAX_TEMPLATE_BYTES: u64 = 1 << 20;
@@ -96,7 +97,7 @@ impl Prompts {
         templates.set_syntax(syntax.map_err(|error| explain(&error, &overrides))?);
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
         templates.set_auto_escape_callback(|_| AutoEscape::None);
-        templates.add_filter("fenced", quote::fenced);
+        templates.add_filter("fenced", fenced);
         templates.set_loader(|name| Ok(built_in(name.trim_start_matches("wgm/")).map(str::to_owned)));
         for (name, text) in overrides.clone() {
             templates.add_template_owned(name, text).map_err(|error| explain(&error, &overrides))?;
@@ -158,7 +159,7 @@ fn explain(mut error: &minijinja::Error, overrides: &Overrides) -> Error {
     };
     let line = error.line().map(|line| format!(":{line}")).unwrap_or_default();
     let detail = error.source().map(ToString::to_string).or_else(|| error.detail().map(str::to_owned));
-    let detail = detail.map(|detail| format!(": {}", quote::plain(&detail))).unwrap_or_default();
+    let detail = detail.map(|detail| format!(": {}", plain(&detail))).unwrap_or_default();
     Error::config(format!("{place}{line}: {}{detail}", error.kind())).hint(FIX_TEMPLATE)
 }
 

@@ -91,7 +91,7 @@ impl From<&Scoring> for Evaluation {
             ok: true,
             failure: (!scoring.holds).then(|| format!("scored {}", scoring.summary())),
             score: Some(scoring.score),
-            feedback: scoring.failures().join("\n"),
+            feedback: scoring.failures(),
             details: Some(json!({ "threshold": scoring.threshold, "notPlayed": scoring.not_played })),
             ..Self::default()
         }

@@ -17,7 +17,7 @@ impl Run<'_> {
         self.report_set_aside(&turn.set_aside)?;
         self.run_by_tools.extend(turn.run_by_tools);
         if let Some(discarded) = turn.discarded {
-            self.put_back(it, &turn.tampered, discarded, "These paths are protected")?;
+            self.put_back(it, &turn.tampered, discarded, &turn.broken_rule)?;
         }
         // In the sandbox a mount has kept the project as it was, so any change is the operator's.
         let is_read_only = view.is_some_and(|view| !view.writable);

@@ -59,7 +59,7 @@ impl Narrator {
                     if scoring.holds { Tone::Good } else { Tone::Bad },
                     format!("Holdout score: {}", scoring.summary()),
                 );
-                scoring.failures().iter().for_each(|line| say(Tone::Normal, format!("  {line}")));
+                scoring.failures().lines().for_each(|line| say(Tone::Normal, format!("  {line}")));
             }
             Event::HostRefused { explanation, .. } => say(Tone::Warning, format!("Refused: {explanation}")),
             Event::PathsRestored { discarded, .. } | Event::Reverted { discarded, .. } => {

@@ -10,6 +10,7 @@ use super::ownership::is_wgms;
 use super::repo::Tracked;
 use super::{ProjectPath, Snapshots, tree};
 use crate::error::{Context, Error, Result};
+use crate::text::first_of;
 
 /// A plain `git status` would run filters among an earlier agent's files, and enter its nested repositories.
 pub(super) fn dirty(
@@ -65,12 +66,7 @@ pub(super) fn check(
     if dirty.is_empty() {
         return Ok(());
     }
-    let shown: Vec<_> = dirty.iter().take(5).map(ToString::to_string).collect();
-    let more =
-        if dirty.len() > shown.len() { format!(" and {} more", dirty.len() - shown.len()) } else { String::new() };
-    Err(Error::failed(format!(
-        "committing requires a clean worktree, but these are uncommitted: {}{more}",
-        shown.join(", ")
-    ))
-    .hint("Commit or stash them, or run without --commit."))
+    let shown = first_of(&Vec::from_iter(dirty), 5, ", ");
+    Err(Error::failed(format!("committing requires a clean worktree, but these are uncommitted: {shown}"))
+        .hint("Commit or stash them, or run without --commit."))
 }

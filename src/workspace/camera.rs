@@ -5,6 +5,7 @@ use std::io;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::ignore_file::refusal;
 use super::rules::{Rules, StartRules};
 use super::saved::{self, Saved};
 use super::snapshots::Record;
@@ -74,6 +75,11 @@ impl Camera {
         self.record = Record { tree, skipped, ignored, owner_only, saved_now: false, ..self.record };
         self.seen = seen;
         Ok(())
+    }
+
+    /// No run starts or goes on while the last walk has seen an ignore file that is past a limit.
+    pub fn refuse_unusable(&self) -> Result<()> {
+        self.seen.unusable.first().map_or(Ok(()), |(_, fault)| Err(refusal(fault)))
     }
 
     pub fn save_ignored(&mut self, snapshots: &Snapshots) -> Result<Saved> {

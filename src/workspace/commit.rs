@@ -5,12 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::thread::JoinHandle;
 
+use super::fences::is_secret;
 use super::land::Landing;
 use super::mirror::Mirror;
 use super::ownership::is_wgms;
 use super::repo::{Head, Tracked};
 use super::restore::covered_by;
-use super::run::is_secret;
 use super::stage::Stager;
 use super::{Options, ProjectPath, Refusal, Workspace};
 use crate::error::{Error, Result};

@@ -3,11 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::quarantine::{Quarantine, remotes_in};
 use super::restore::covered_by;
-use super::{GitLayout, Project, ProjectPath};
+use super::{GitLayout, Project, ProjectPath, Workspace};
+
+/// Each mount slows a container's start. Snapshots guard the matches beyond these.
+const MAX_GLOB_MOUNTS: usize = 100;
 
 /// Plain data, the same from turn to turn unless a listed path comes or goes. A parked container is good for as long
-/// as the value that it was made from equals [`super::Workspace::fences`].
+/// as the value that it was made from equals [`Workspace::fences`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fences {
     root: PathBuf,
@@ -19,12 +23,7 @@ pub struct Fences {
 
 impl Fences {
     /// Keeps the files and folders that exist. A mount would follow a symlink, perhaps to anywhere on the host.
-    pub(super) fn new(
-        project: &Project,
-        hidden: Vec<ProjectPath>,
-        read_only: Vec<ProjectPath>,
-        git: Vec<GitLayout>,
-    ) -> Self {
+    fn new(project: &Project, hidden: Vec<ProjectPath>, read_only: Vec<ProjectPath>, git: Vec<GitLayout>) -> Self {
         let outermost = |mut paths: Vec<ProjectPath>| {
             paths.retain(|path| project.inspect(path).is_some_and(|found| found.is_file() || found.is_dir()));
             let is_covered = covered_by(&paths);
@@ -65,4 +64,45 @@ impl Fences {
     pub fn covers(&self, path: &ProjectPath) -> bool {
         self.hidden().chain(&self.read_only).any(|fenced| path.starts_with(fenced))
     }
+}
+
+impl Workspace {
+    /// The ignored `.env*` files that are to be hidden.
+    pub(super) fn secrets(&self) -> BTreeSet<ProjectPath> {
+        let (project, seen) = (self.project(), &self.camera.seen);
+        let secrets = seen.skipped.iter().chain(&seen.ignored).chain(&self.state.secrets);
+        let secrets = secrets.filter(|path| is_secret(path) && !self.reveal.covers(path)).filter_map(|path| {
+            // A folder called `.env` is a Python environment, and a link to a tracked file hides nothing.
+            let is_tracked = |real: &ProjectPath| real != path && self.camera.rules.tracked.contains(real.as_bytes());
+            project.real(path).filter(|real| !project.is_dir(real) && !is_tracked(real))
+        });
+        secrets.collect()
+    }
+
+    /// What a container must hide and protect, going by the last snapshot.
+    pub fn fences(&self) -> Fences {
+        let (project, seen) = (self.project(), &self.camera.seen);
+        let read_only = (self.camera.rules.protected.literals.iter().cloned())
+            .chain(seen.protected_by_glob.iter().take(MAX_GLOB_MOUNTS).cloned())
+            .chain(self.state.quarantine.iter().flat_map(Quarantine::fenced));
+        let layouts = self.private.iter().map(|private| private.layout.clone()).collect();
+        // A nested repository around the holdouts may have them among its objects.
+        let holdouts = self.snapshots.secret.iter();
+        let around =
+            holdouts.clone().flat_map(|holdouts| holdouts.ancestors().skip(1)).filter_map(|above| above.join(".git"));
+        let is_real = |path: &ProjectPath| {
+            self.private.iter().all(|private| project.absolute(path) != private.layout.git_dir) && project.is_dir(path)
+        };
+        let nested = self.state.quarantine.iter().flat_map(Quarantine::fenced).filter(is_real);
+        let remotes = nested.flat_map(|git_dir| Vec::from_iter(remotes_in(&git_dir)));
+        let hidden = (self.secrets().into_iter().chain(holdouts.cloned()))
+            .chain(self.lanes.iter().cloned())
+            .chain(around.filter(|path| project.is_dir(path)))
+            .chain(remotes.filter(|path| !self.camera.rules.tracked.contains(path.as_bytes())));
+        Fences::new(project, hidden.collect(), read_only.collect(), layouts)
+    }
+}
+
+pub(super) fn is_secret(path: &ProjectPath) -> bool {
+    path.file_name().as_encoded_bytes().starts_with(b".env")
 }

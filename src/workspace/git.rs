@@ -1,13 +1,14 @@
 //! The one place where git is spawned.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
 
+use super::bounded::{MAX_BYTES, read_all};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 
@@ -137,7 +138,8 @@ impl Call {
     }
 
     pub fn output(self) -> Result<Output> {
-        self.spawn()?.wait_with_output().context(|| "cannot read from git")
+        let verb = self.verb.clone();
+        finish(self.spawn()?).context(|| format!("cannot read the reply of git {verb}"))
     }
 
     /// What it printed. A failure is an error.
@@ -149,6 +151,15 @@ impl Call {
     pub fn line(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.run()?).trim_end().into())
     }
+}
+
+/// As [`Child::wait_with_output`], within a limit. Git ends when a pipe that it has overfilled is closed.
+pub(super) fn finish(mut child: Child) -> io::Result<Output> {
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let stderr = std::thread::Builder::new().spawn(|| stderr.map(|pipe| read_all(pipe, MAX_BYTES)).transpose())?;
+    let stdout = stdout.map(|pipe| read_all(pipe, MAX_BYTES)).transpose();
+    let (stderr, status) = (stderr.join().map_err(|_| io::ErrorKind::BrokenPipe)?, child.wait()?);
+    Ok(Output { status, stdout: stdout?.unwrap_or_default(), stderr: stderr?.unwrap_or_default() })
 }
 
 pub(super) fn succeeded(verb: &str, output: Output) -> Result<Vec<u8>> {

@@ -13,7 +13,7 @@ use super::mirror::copy_index;
 use super::ownership::Item;
 use super::project::if_present;
 use super::repo::{Head, Repo};
-use super::write_atomic;
+use super::{read_state, write_atomic};
 use crate::error::{Context, Error, Result};
 
 /// An editor's `git status` holds a lock for a moment. These are steps of ten milliseconds.
@@ -48,8 +48,9 @@ impl Landing {
 
     /// The landing that a crash cut short, and its commit if that was made. Locks that it left are removed.
     pub fn interrupted(repo: &Repo, store: &Path) -> Result<Option<(Self, Option<String>)>> {
-        let note = fs::read(note_path(store)).ok().and_then(|note| serde_json::from_slice::<Self>(&note).ok());
-        let Some(landing) = note else { return Ok(None) };
+        let path = note_path(store);
+        let note = if_present(read_state(&path)).context(|| format!("cannot read {}", path.display()))?;
+        let Some(landing) = note.and_then(|note| serde_json::from_slice::<Self>(&note).ok()) else { return Ok(None) };
         // Git outlives a killed wgm and releases these itself. One that stays was left when git was killed too.
         let branch_lock = landing.branch.iter().map(|branch| repo.common_dir.join(format!("{branch}.lock")));
         for lock in

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::git::split_once;
 use super::project::if_present;
-use super::{Workspace, write_atomic};
+use super::{Workspace, read_state, write_atomic};
 use crate::error::{Context, Result};
 
 impl Workspace {
@@ -12,9 +13,9 @@ impl Workspace {
     pub fn memo<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         let path = self.snapshots.dir.join(format!("{name}.memo"));
         let failed = || format!("cannot read {}", path.display());
-        let text = if_present(std::fs::read_to_string(&path)).context(failed)?.unwrap_or_default();
-        let own = text.split_once('\n').filter(|(run, _)| *run == self.state.run);
-        own.map(|(_, json)| serde_json::from_str(json).context(failed)).transpose()
+        let text = if_present(read_state(&path)).context(failed)?.unwrap_or_default();
+        let own = split_once(&text, b'\n').filter(|(run, _)| *run == self.state.run.as_bytes());
+        own.map(|(_, json)| serde_json::from_slice(json).context(failed)).transpose()
     }
 
     pub fn write_memo(&self, name: &str, value: &impl Serialize) -> Result<()> {

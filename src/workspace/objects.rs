@@ -15,6 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha1::{Digest, Sha1};
 
+use super::bounded::{MAX_BYTES, read_all};
 use super::git::{Call, Git};
 use super::oid::Oid;
 use super::pack::Pack;
@@ -95,9 +96,7 @@ impl Objects {
 
     /// Reads what [`Self::put`] wrote.
     pub fn get(&self, oid: Oid) -> io::Result<Vec<u8>> {
-        let mut content = Vec::new();
-        self.open_loose(oid)?.read_to_end(&mut content)?;
-        Ok(content)
+        read_all(self.open_loose(oid)?, MAX_BYTES)
     }
 
     pub fn get_json<T: DeserializeOwned>(&self, oid: Oid) -> io::Result<T> {
@@ -114,9 +113,8 @@ impl Objects {
         Ok(content)
     }
 
-    /// A power cut can leave an empty file, which does not count.
     fn is_loose(&self, oid: Oid) -> bool {
-        fs::metadata(self.dir.join(oid.loose_path())).is_ok_and(|found| found.len() > 0)
+        loose_size(&self.dir.join(oid.loose_path())).is_some()
     }
 
     /// Whether the store has this blob, after linking it from a donor where it can.
@@ -128,8 +126,7 @@ impl Objects {
         };
         let link_loose = |donor: &PathBuf| {
             let theirs = donor.join(oid.loose_path());
-            fs::metadata(&theirs)
-                .is_ok_and(|found| self.place(oid, found.len(), |ours| fs::hard_link(&theirs, ours)).is_ok())
+            loose_size(&theirs).is_some_and(|size| self.place(oid, size, |ours| fs::hard_link(&theirs, ours)).is_ok())
         };
         self.donated.iter().any(|(pack, linked)| pack.holds(oid) && *linked.get_or_init(|| link_pack(pack)))
             || self.is_loose(oid)
@@ -156,6 +153,11 @@ impl Objects {
         self.added.fetch_add(size.next_multiple_of(BLOCK), Ordering::Relaxed);
         Ok(())
     }
+}
+
+/// A power cut can leave an empty file, which does not count.
+fn loose_size(object: &Path) -> Option<u64> {
+    fs::metadata(object).ok().map(|found| found.len()).filter(|size| *size > 0)
 }
 
 /// Copies an object of exactly `size` bytes, with its header, and names it.

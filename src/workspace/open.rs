@@ -6,70 +6,21 @@ use std::path::{Path, PathBuf};
 use super::autorun::Unseen;
 use super::camera::Camera;
 use super::commit::{CommitStyle, Committer};
+use super::fences::is_secret;
 use super::git::Git;
 use super::land::{self, Landing};
 use super::mirror::Mirror;
 use super::ownership::Ownership;
 use super::patterns::Patterns;
-use super::private_git::{History, PrivateGit, ever_held, holds_content};
 use super::project::if_present;
-use super::quarantine::{Quarantine, git_inputs, owns};
-use super::repo::{Repo, Tracked, expand};
-use super::rules::StartRules;
-use super::run::{State, is_secret};
+use super::quarantine::{Quarantine, git_inputs};
+use super::repo::{Repo, Tracked};
 use super::stage::Stager;
-use super::{Author, Project, ProjectPath, SetAside, Snapshots, Turn, Workspace, baseline, manifest, tree, worktree};
+use super::start::start_rules;
+use super::state::State;
+use super::{Author, Options, ProjectPath, SetAside, Snapshots, Turn, Workspace, baseline, manifest, tree, worktree};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// This project's own folder in the state directory.
-    pub store: PathBuf,
-    /// The run's id. If it is the id of the store's last run, that run is resumed, under the rules that it began with.
-    pub run: String,
-    pub sandboxed: bool,
-    /// Whether the run will commit.
-    pub commit: bool,
-    pub commit_style: CommitStyle,
-    /// Always in snapshots, even when git ignores it.
-    pub plan: Option<ProjectPath>,
-    /// Paths that the agent may not change, such as wgm's config and the ledger.
-    pub protected: Vec<ProjectPath>,
-    /// The same, as the user wrote them in `protect:`.
-    pub protected_globs: Vec<String>,
-    /// Hidden and protected. Leave it out for a mode that writes them.
-    pub holdouts: Option<ProjectPath>,
-    /// Globs of ignored `.env*` files that are not to be hidden.
-    pub reveal: Vec<String>,
-    /// Files or folders of wgm's own beyond the usual ones, such as a ledger at a custom path.
-    pub runner_files: Vec<ProjectPath>,
-    /// A lane's copies of its parent's files and folders. They may differ from HEAD, and no commit holds them.
-    pub carried: Vec<ProjectPath>,
-    /// How many bytes older snapshots may take, beyond the run's first and latest.
-    pub store_limit: u64,
-}
-
-impl Options {
-    /// Sandboxed, with nothing else turned on.
-    pub fn new(store: impl Into<PathBuf>, run: impl Into<String>) -> Self {
-        Self {
-            store: store.into(),
-            run: run.into(),
-            sandboxed: true,
-            commit: false,
-            commit_style: CommitStyle::Declared,
-            plan: None,
-            protected: Vec::new(),
-            protected_globs: Vec::new(),
-            holdouts: None,
-            reveal: Vec::new(),
-            runner_files: Vec::new(),
-            carried: Vec::new(),
-            store_limit: 2 << 30,
-        }
-    }
-}
 
 /// What the user should be told at the start.
 #[derive(Clone, Debug, Default)]
@@ -87,7 +38,7 @@ impl Snapshots {
     /// `.git` that the agent had made.
     pub fn disarm(&mut self) -> Result<Vec<SetAside>> {
         self.objects.borrow_from(&[]);
-        match State::read(&self.dir) {
+        match State::read(&self.dir)? {
             Some(State { quarantine: Some(mut quarantine), start, .. }) => {
                 quarantine.last_look(&mut Camera::after(self, start)?, self)
             }
@@ -107,7 +58,7 @@ impl Workspace {
         let project = snapshots.project.clone();
         let mut opened = Opened { set_aside: snapshots.disarm()?, ..Opened::default() };
 
-        let earlier = State::read(&snapshots.dir);
+        let earlier = State::read(&snapshots.dir)?;
         snapshots.wind_forward()?;
         let (added, mut secrets) =
             earlier.as_ref().map(|state| (state.added, state.secrets.clone())).unwrap_or_default();
@@ -133,7 +84,7 @@ impl Workspace {
 
         let mut camera = match &resumed {
             Some(state) => Camera::after(&snapshots, state.start)?,
-            None => Camera::new(start_rules(host, options, &project, repo.as_ref(), &inputs, runner_files))?,
+            None => Camera::new(start_rules(host, options, &project, repo.as_ref(), &inputs, runner_files)?)?,
         };
         camera.track(tracked.files.iter().chain(&tracked.submodules).cloned());
         camera.walk(&snapshots)?;
@@ -141,6 +92,7 @@ impl Workspace {
         let mut state = match resumed {
             Some(state) => state,
             None => {
+                camera.refuse_unusable()?;
                 let saved = camera.save_ignored(&snapshots)?;
                 let saved_paths = saved.files.into_iter().map(|file| file.path);
                 secrets.extend(saved_paths.chain(options.carried.clone()).filter(is_secret));
@@ -217,63 +169,6 @@ impl Workspace {
         let fenced: Vec<_> = changed.filter(|path| path.ancestors().any(|above| was_fenced(&above))).collect();
         self.observe_with(Author::Agent, &|path| fenced.contains(path))
     }
-
-    fn prepare_private_git(&mut self, git: &Git, work: &Path) -> Result<()> {
-        let project = self.project().clone();
-        if let Some(mirror) = self.mirrors.first() {
-            let rules = self.camera.rules.start.outer.iter().map(|(_, text)| format!("{text}\n")).collect();
-            let history = self.history(mirror)?;
-            self.private.push(PrivateGit::new(mirror, history, rules)?);
-        }
-        // A submodule's `.git` is a file that points into the real git directory, which the sandbox does not have.
-        let pointers =
-            self.camera.seen.repositories.iter().filter(|path| path.file_name() == ".git" && !project.is_dir(path));
-        for folder in pointers.filter_map(ProjectPath::parent) {
-            let holdouts = self.snapshots.secret.clone();
-            let (absolute, main) = (project.absolute(&folder), self.mirrors.first().map(|main| &main.repo));
-            let repo =
-                Repo::discover(git, &absolute).ok().flatten().filter(|repo| owns(repo, &absolute, main, &project));
-            let Some(repo) = repo.filter(|_| !holdouts.as_ref().is_some_and(|holdouts| folder.starts_with(holdouts)))
-            else {
-                continue;
-            };
-            let mirror = Mirror::new(repo, work.join(self.mirrors.len().to_string()))?;
-            let inside = |path: &ProjectPath| path.as_path().strip_prefix(&folder).ok().and_then(ProjectPath::new);
-            let mut hidden: Vec<_> = self.secrets().iter().chain(&holdouts).filter_map(inside).collect();
-            let mut withhold = holdouts.is_some_and(|holdouts| holdouts.starts_with(&folder));
-            // A worktree of the project's own repository has the same objects.
-            if let Some(main) = self.mirrors.first().filter(|main| main.repo.common_dir == mirror.repo.common_dir)
-                && let History::Withheld { hidden: also } = self.history(main)?
-            {
-                hidden.extend(also.iter().map(|path| main.repo.to_top(path)));
-                withhold = true;
-            }
-            withhold = withhold || ever_held(&mirror, &hidden)?;
-            let history = if withhold { History::Withheld { hidden } } else { History::Borrowed };
-            self.private.push(PrivateGit::new(&mirror, history, String::new())?);
-            self.mirrors.push(mirror);
-        }
-        self.private
-            .iter_mut()
-            .zip(&mut self.mirrors)
-            .try_for_each(|(private, mirror)| private.prepare(mirror).map(drop))
-    }
-
-    /// Holdouts that git does not ignore can be committed at any moment, so they count as if they had been.
-    fn history(&self, mirror: &Mirror) -> Result<History> {
-        let holdouts = self.snapshots.secret.as_ref();
-        let hidden: Vec<_> = self.secrets().into_iter().chain(holdouts.cloned()).collect();
-        // From a subdirectory, the objects would show the rest of the repository.
-        let mut withhold = mirror.repo.prefix.is_some() || ever_held(mirror, &hidden)?;
-        if let Some(holdouts) = holdouts {
-            let ignored: Vec<_> =
-                self.camera.seen.ignored.iter().filter(|path| path.starts_with(holdouts)).cloned().collect();
-            withhold = withhold
-                || self.camera.rules.tracks_under(holdouts)
-                || holds_content(mirror, self.project(), &ignored)?;
-        }
-        Ok(if withhold { History::Withheld { hidden } } else { History::Borrowed })
-    }
 }
 
 /// A name of its own keeps this run clear of any git that outlived the last one.
@@ -303,48 +198,4 @@ fn finish_landing(mirror: &Mirror, store: &Path, resumed: Option<&mut State>) ->
         }
     }
     Landing::end(store)
-}
-
-fn start_rules(
-    host: &Host,
-    options: &Options,
-    project: &Project,
-    repo: Option<&Repo>,
-    git_inputs: &[ProjectPath],
-    runner_files: Vec<ProjectPath>,
-) -> StartRules {
-    let mut outer = Vec::new();
-    if let Some(repo) = repo {
-        let config_home = host.var("XDG_CONFIG_HOME").map_or_else(|| host.home.join(".config"), PathBuf::from);
-        let global = repo
-            .setting("core.excludesfile")
-            .map_or_else(|| config_home.join("git/ignore"), |path| expand(path, &repo.top, &host.home));
-        let whole_repo = [global, repo.common_dir.join("info/exclude")].map(|file| (repo.prefix.clone(), file));
-        let above = repo.files_above(".gitignore").into_iter().map(|(prefix, file)| (Some(prefix), file));
-        let files = whole_repo.into_iter().chain(above).filter(|(_, file)| file.is_file());
-        outer.extend(
-            files.filter_map(|(prefix, file)| Some((prefix, String::from_utf8_lossy(&fs::read(file).ok()?).into()))),
-        );
-    }
-    // A symlink cannot be mounted, so both the link and what it leads to are protected.
-    let named = Patterns::new(options.protected.clone(), &options.protected_globs)
-        .map(|patterns| patterns.literals)
-        .unwrap_or_default();
-    let mut protected_paths = Vec::new();
-    for path in named.iter().chain(&options.holdouts).chain(git_inputs) {
-        protected_paths.extend(
-            path.ancestors()
-                .filter(|above| above == path || project.inspect(above).is_some_and(|found| found.is_symlink())),
-        );
-        protected_paths.extend(project.real(path).filter(|real| real != path));
-    }
-    let plan = options.plan.as_ref().map(|plan| project.real(plan).unwrap_or_else(|| plan.clone()));
-    StartRules {
-        outer,
-        inner: Default::default(),
-        plan,
-        protected_paths,
-        protected_globs: options.protected_globs.clone(),
-        runner_files,
-    }
 }

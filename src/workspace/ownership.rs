@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::land::Landing;
 use super::tree::{Delta, Entry};
 use super::{Project, ProjectPath, manifest};
+use crate::text::first_of;
 
 /// Why nothing was committed. Its text is meant for the user and for the next prompt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,10 +31,7 @@ pub enum Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 50;
-        let list = |paths: &[ProjectPath]| {
-            let more = (paths.len() > SHOWN).then(|| format!("and {} more", paths.len() - SHOWN));
-            paths.iter().take(SHOWN).map(ToString::to_string).chain(more).collect::<Vec<_>>().join(", ")
-        };
+        let list = |paths: &[ProjectPath]| first_of(paths, SHOWN, ", ");
         match self {
             Self::ManifestMissing { undeclared } if undeclared.is_empty() => {
                 f.write_str("the ownership manifest is missing")

@@ -171,32 +171,3 @@ impl Synthetic {
         Ok(commit)
     }
 }
-
-/// Whether any commit, stash or reflog entry has one of these paths, or may have: a partial clone can lack its trees.
-pub(super) fn ever_held(mirror: &Mirror, paths: &[ProjectPath]) -> Result<bool> {
-    let history = ["rev-list", "-1", "--all", "--reflog", "--full-history", "--"];
-    let paths: Vec<_> = paths.iter().map(|path| mirror.repo.to_top(path)).collect();
-    if paths.is_empty() {
-        return Ok(false);
-    }
-    let found = mirror.call().args(history).args(paths.iter().map(ProjectPath::as_path)).output()?;
-    Ok(!found.status.success() || !found.stdout.is_empty())
-}
-
-/// Finds a file that was only staged, or was committed under another name.
-pub(super) fn holds_content(mirror: &Mirror, project: &Project, files: &[ProjectPath]) -> Result<bool> {
-    let has_content =
-        |path: &&ProjectPath| project.inspect(path).is_some_and(|found| found.is_file() && found.len() > 0);
-    let mut ids = Vec::new();
-    for some in files.iter().filter(has_content).collect::<Vec<_>>().chunks(200) {
-        ids.extend(
-            mirror
-                .call()
-                .args(["hash-object", "--no-filters", "--"])
-                .args(some.iter().map(|path| project.absolute(path)))
-                .run()?,
-        );
-    }
-    let found = mirror.call().args(["cat-file", "--batch-check"]).input(ids).line()?;
-    Ok(found.lines().any(|line| !line.ends_with(" missing")))
-}

@@ -10,7 +10,7 @@ use super::pack::Pack;
 use super::project::if_present;
 use super::saved::Saved;
 use super::snapshots::Record;
-use super::{SnapshotId, Snapshots, tree, write_atomic};
+use super::{SnapshotId, Snapshots, read_state, tree, write_atomic};
 
 /// What some snapshots need. Each object has the rank of the first snapshot that needed it.
 struct Marks<'a> {
@@ -25,8 +25,9 @@ struct Marks<'a> {
 impl Snapshots {
     /// Keeps `pinned`, whatever they take, and the newest of the others that fit in `limit` more bytes.
     pub(super) fn prune(&self, pinned: &[SnapshotId], limit: u64) -> io::Result<()> {
-        let log = if_present(fs::read_to_string(self.log_path()))?.unwrap_or_default();
-        let logged: Vec<SnapshotId> = log.lines().rev().filter_map(|line| line.parse().ok()).collect();
+        let log = if_present(read_state(&self.log_path()))?.unwrap_or_default();
+        let logged: Vec<SnapshotId> =
+            String::from_utf8_lossy(&log).lines().rev().filter_map(|line| line.parse().ok()).collect();
         let packs = Pack::all(&self.objects.dir).into_iter().map(|pack| (pack, None)).collect();
         let mut marks = Marks { snapshots: self, seen: HashSet::new(), loose: Vec::new(), packs, rank: 0, size: 0 };
         pinned.iter().try_for_each(|&id| marks.snapshot(id))?;

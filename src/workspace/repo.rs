@@ -110,10 +110,13 @@ impl Repo {
         self.settings.iter().rfind(|setting| setting.key == key).map(|setting| setting.value.as_str())
     }
 
+    pub fn is_on(&self, key: &str) -> bool {
+        self.setting(key).is_some_and(|value| !["false", "no", "off", "0", ""].contains(&&*value.to_lowercase()))
+    }
+
     /// The option that has `commit-tree` sign, where `git commit` would.
     pub fn signing(&self) -> Option<&'static str> {
-        let is_off = |value: &str| ["false", "no", "off", "0", ""].contains(&&*value.to_lowercase());
-        self.setting("commit.gpgsign").filter(|value| !is_off(value)).map(|_| "-S")
+        self.is_on("commit.gpgsign").then_some("-S")
     }
 
     /// Each filter's name and a command that it runs when a file is added.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use cap_fs_ext::DirExt;
-use cap_std::fs::{Permissions, PermissionsExt};
+use cap_std::fs::{DirBuilder, DirBuilderExt, Permissions, PermissionsExt};
 use serde::{Deserialize, Serialize};
 
 use super::camera::Camera;
@@ -16,6 +16,8 @@ use super::snapshots::Record;
 use super::tree::{self, Delta, Entry, Mode};
 use super::{Change, Project, ProjectPath, SnapshotId, Snapshots, atomic};
 use crate::error::{Context, Result};
+
+const OWNER_ONLY: u32 = 0o700;
 
 /// Something that wgm renamed, so as to lose none of it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,7 +72,11 @@ impl Snapshots {
         // What was there but ignored is no addition, and what was not there to be saved is no loss.
         let was_skipped = covered_by(&then.skipped);
         deltas.retain(|delta| delta.after.is_some() || !was_skipped(&delta.path));
-        let mut permissions: HashMap<_, _> = then.owner_only.iter().map(|path| (path.clone(), 0o700)).collect();
+        let mut permissions: HashMap<_, _> = then.owner_only.iter().map(|path| (path.clone(), OWNER_ONLY)).collect();
+        // What is in a private folder is not listed, and may have been private too, as a key must be for ssh.
+        let was_private = covered_by(&then.owner_only);
+        let remade = deltas.iter().filter(|delta| delta.before.is_none() && was_private(&delta.path));
+        permissions.extend(remade.map(|delta| (delta.path.clone(), OWNER_ONLY)));
         deltas.extend(self.ignored_deltas(&now, &then, &mut permissions).context(unreadable)?);
         if let Some(only) = only {
             let is_chosen = covered_by(only);
@@ -131,24 +137,17 @@ impl Snapshots {
             false => HashMap::new(),
         };
         let was_there = covered_by(&then.skipped);
-        let is_reachable = |path: &ProjectPath| {
-            path.ancestors().skip(1).filter_map(|above| self.project.inspect(&above)).all(|found| found.is_dir())
-        };
-        let mut deltas = Vec::new();
-        let mut folders = HashSet::new();
-        for file in self.objects.get_json::<Saved>(then.saved)?.files.into_iter().filter(|file| was_there(&file.path)) {
+        let saved: Saved = self.objects.get_json(then.saved)?;
+        permissions.extend(saved.owner_only.into_iter().map(|folder| (folder, OWNER_ONLY)));
+        let (mut deltas, mut folders) = (Vec::new(), HashSet::new());
+        for file in saved.files.into_iter().filter(|file| was_there(&file.path)) {
             let before = present.get(&file.path).copied();
             if before.map_or_else(|| self.project.inspect(&file.path).is_none(), |before| before != file.entry) {
-                if !is_reachable(&file.path) {
-                    let above: Vec<_> = file
-                        .path
-                        .ancestors()
-                        .skip(1)
-                        .filter(|above| was_there(above) && folders.insert(above.clone()))
-                        .collect();
-                    let after = Some(Entry { mode: Mode::Folder, oid: then.tree });
-                    deltas.extend(above.into_iter().rev().map(|path| Delta { path, before: None, after }));
-                }
+                // Its folders come first, since they may be private or have something in their place.
+                let above =
+                    file.path.ancestors().skip(1).filter(|above| was_there(above) && folders.insert(above.clone()));
+                let after = Some(Entry { mode: Mode::Folder, oid: then.tree });
+                deltas.extend(Vec::from_iter(above).into_iter().rev().map(|path| Delta { path, before: None, after }));
                 permissions.insert(file.path.clone(), file.permissions);
                 deltas.push(Delta { path: file.path, before, after: Some(file.entry) });
             }
@@ -173,7 +172,10 @@ pub(super) fn check_out(
 ) -> io::Result<()> {
     let name = path.file_name();
     project.force(path, |folder| match entry.mode {
-        Mode::Folder => folder.create_dir_all(name).and_then(|()| folder.open_dir_nofollow(name).map(drop)),
+        Mode::Folder => {
+            folder.create_dir_with(name, DirBuilder::new().recursive(true).mode(at_most.unwrap_or(0o777)))?;
+            folder.open_dir_nofollow(name).map(drop)
+        }
         Mode::Symlink => {
             let target = reader.read(entry.oid, u64::MAX)?;
             if_present(folder.remove_file(name))?;

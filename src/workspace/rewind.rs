@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::project::if_present;
 use super::restore::covered_by;
-use super::{ProjectPath, SnapshotId, Snapshots, Workspace, write_atomic};
+use super::{ProjectPath, SnapshotId, Snapshots, Workspace, read_state, write_atomic};
 use crate::error::{Context, Result};
 
 /// It is there for as long as files may be rewound, so that after a crash the next run winds them forward.
@@ -49,7 +49,7 @@ impl Snapshots {
     pub(super) fn wind_forward(&self) -> Result<()> {
         let marker = self.dir.join(MARKER);
         let failed = || format!("cannot use {}", marker.display());
-        let Some(text) = if_present(fs::read(&marker)).context(failed)? else { return Ok(()) };
+        let Some(text) = if_present(read_state(&marker)).context(failed)? else { return Ok(()) };
         let Rewound { start, latest, mut paths } = serde_json::from_slice(&text).context(failed)?;
         paths.retain(|path| {
             let link = self.project.dir().read_link_contents(path).map(|to| to.into_os_string().into_encoded_bytes());

@@ -1,15 +1,12 @@
 //! What a snapshot holds and what it leaves out.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::ProjectPath;
 use super::atomic::TEMP_PREFIX;
-use super::git::as_path;
+use super::ignore_file::{Chain, IgnoreFile};
 use super::patterns::Patterns;
 use super::project::is_set_aside;
 use crate::error::Result;
@@ -38,46 +35,13 @@ pub(super) struct StartRules {
     pub outer: Vec<(Option<ProjectPath>, String)>,
     /// The project's own ignore files.
     pub inner: BTreeMap<ProjectPath, String>,
+    /// `core.ignoreCase`, which git sets on macOS.
+    #[serde(default)]
+    pub folds_case: bool,
     pub plan: Option<ProjectPath>,
     pub protected_paths: Vec<ProjectPath>,
     pub protected_globs: Vec<String>,
     pub runner_files: Vec<ProjectPath>,
-}
-
-/// An ignore file, linked to the weaker ones above it.
-pub(super) struct Layer {
-    matcher: Arc<Gitignore>,
-    /// How many bytes of a project path lead to the file's folder, and what must be put before the rest.
-    strip: usize,
-    prefix: PathBuf,
-    above: Chain,
-}
-
-pub(super) type Chain = Option<Arc<Layer>>;
-
-/// A line that is too long for the matcher would make it drop every rule of the file.
-const MAX_LINE: usize = 4096;
-
-pub(super) fn compile(text: &str) -> Arc<Gitignore> {
-    let mut builder = GitignoreBuilder::new(".");
-    for line in text.trim_start_matches('\u{feff}').lines().filter(|line| line.len() <= MAX_LINE) {
-        // Git gives braces no meaning, and passes over a line that it cannot read.
-        let _ = builder.add_line(None, &line.replace('{', "[{]").replace('}', "[}]"));
-    }
-    Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()))
-}
-
-pub(super) fn extend(above: &Chain, folder: &[u8], matcher: Option<&Arc<Gitignore>>) -> Chain {
-    let Some(matcher) = matcher else { return above.clone() };
-    let strip = if folder.is_empty() { 0 } else { folder.len() + 1 };
-    Some(Arc::new(Layer { matcher: matcher.clone(), strip, prefix: PathBuf::new(), above: above.clone() }))
-}
-
-fn ignores(chain: &Chain, path: &ProjectPath, is_folder: bool) -> bool {
-    std::iter::successors(chain.as_deref(), |layer| layer.above.as_deref())
-        .map(|layer| layer.matcher.matched(layer.prefix.join(as_path(&path.as_bytes()[layer.strip..])), is_folder))
-        .find(|matched| !matched.is_none())
-        .is_some_and(|matched| matched.is_ignore())
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -121,9 +85,8 @@ pub(super) struct Rules {
 impl Rules {
     pub fn new(start: StartRules, settled: bool) -> Result<Self> {
         let protected = Patterns::new(start.protected_paths.clone(), &start.protected_globs)?;
-        let outer = start.outer.iter().fold(None, |above, (prefix, text)| {
-            let prefix = prefix.as_ref().map(|prefix| prefix.as_path().into()).unwrap_or_default();
-            Some(Arc::new(Layer { matcher: compile(text), strip: 0, prefix, above }))
+        let outer = start.outer.iter().fold(Chain::default(), |weaker, (prefix, text)| {
+            weaker.with_outer(prefix.as_ref(), IgnoreFile::new(text.clone(), start.folds_case))
         });
         Ok(Self { start, protected, tracked: BTreeSet::new(), settled, outer })
     }
@@ -155,9 +118,9 @@ impl Rules {
         }
         let own = if is_folder && (DEPENDENCY_FOLDERS.contains(&&*name) || (in_crate && name == "target")) {
             Ignored::AsDependency
-        } else if ignores(&scope.start, path, is_folder) {
+        } else if scope.start.ignores(path, is_folder) {
             Ignored::FromStart
-        } else if self.settled && ignores(&scope.now, path, is_folder) {
+        } else if self.settled && scope.now.ignores(path, is_folder) {
             Ignored::ByNewRule
         } else {
             Ignored::No

@@ -33,6 +33,9 @@ pub(super) struct SavedFile {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Saved {
     pub files: Vec<SavedFile>,
+    /// The folders that only their owner may read.
+    #[serde(default)]
+    pub owner_only: Vec<ProjectPath>,
     /// Too large, past the total, or unreadable.
     pub left_out: Vec<ProjectPath>,
 }
@@ -52,6 +55,7 @@ pub(super) fn save(project: &Project, objects: &Objects, rules: &Rules, skipped:
             if BUILD_FOLDERS.split(' ').any(|folder| folder == name) {
                 continue;
             }
+            saved.owner_only.extend((permissions & 0o044 == 0).then(|| path.clone()));
             match project.list(&path) {
                 Ok(inside) if paths + inside.len() <= MAX_PATHS => {
                     paths += inside.len();

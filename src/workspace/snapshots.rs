@@ -183,7 +183,7 @@ impl Snapshots {
             io::copy(&mut (&mut text).take(limit), out)?;
             Ok(text.read(&mut [0])? == 0)
         });
-        let output = child.wait_with_output().context(|| "cannot read from git")?;
+        let output = git::finish(child).context(|| "cannot read from git")?;
         let is_whole = copied.context(|| "cannot write the diff")?;
         if is_whole {
             git::succeeded("diff-tree", output)?;

@@ -23,6 +23,8 @@ use super::{Options, Project, ProjectPath, Snapshots};
 use crate::error::{Context, Error, Result};
 
 const ATTRIBUTES: &str = ".gitattributes";
+/// Git itself passes over a file of this size, so no rule is lost by cutting one here.
+const MAX_ATTRIBUTES: u64 = 100 << 20;
 /// Compressed bytes, from which git takes longer to hash and compress a file than to start.
 const LARGE: u64 = 16 << 10;
 
@@ -60,7 +62,7 @@ impl Stager {
             for delta in tree::diff(&snapshots.objects, None, Some(start))? {
                 let Some(entry) = delta.after.filter(is_regular) else { continue };
                 if delta.path.file_name() == ATTRIBUTES {
-                    stager.attributes.insert(repo.to_top(&delta.path), reader.read(entry.oid, 1 << 20)?);
+                    stager.attributes.insert(repo.to_top(&delta.path), reader.read(entry.oid, MAX_ATTRIBUTES)?);
                 } else if named.contains(&delta.path) {
                     stager.scripts.push((repo.to_top(&delta.path), entry));
                 }
@@ -159,8 +161,7 @@ impl Stager {
             return Ok(*is_verbatim);
         }
         let attributes = mirror.call_in(root).args(["check-attr", "--all", "--"]).args([path.as_path()]).run()?;
-        let converts = repo.setting("core.autocrlf").is_some_and(|value| value != "false");
-        Ok(*self.plan_is_verbatim.get_or_init(|| attributes.is_empty() && !converts))
+        Ok(*self.plan_is_verbatim.get_or_init(|| attributes.is_empty() && !repo.is_on("core.autocrlf")))
     }
 
     /// The files that one of the user's filters applies to.

@@ -159,3 +159,25 @@ fn every_kind_of_repository_takes_commits() {
         assert_eq!(site.sh("git status --porcelain; git fsck --no-dangling"), "", "{kind}");
     }
 }
+
+#[test]
+fn the_end_of_a_large_attribute_file_still_applies() {
+    let site = Site::repo(&[(".gitattributes", &("# padding\n".repeat(110_000) + "*.key filter=crypt\n"))]);
+    site.sh("git config filter.crypt.clean 'tr a-z n-za-m'");
+    let mut workspace = site.committing();
+    site.write("a.key", "abc");
+    site.commit(&mut workspace, 1, "a.key");
+    assert_eq!(site.sh("git cat-file blob HEAD:a.key"), "nop");
+}
+
+#[test]
+fn local_edits_that_git_is_told_to_overlook_stay_out_of_commits() {
+    for flag in ["--skip-worktree", "--assume-unchanged"] {
+        let site = Site::repo(&[("config", "password=\n")]);
+        site.sh(&format!("git update-index {flag} config; echo password=canary > config"));
+        let mut workspace = site.committing();
+        site.sh("echo port=1 >> config; touch a");
+        site.commit(&mut workspace, 1, "a\nconfig");
+        assert_eq!(site.last_commit(), "chore: wgm build iteration 1 A a", "{flag}");
+    }
+}

@@ -3,7 +3,9 @@
 mod checkpoints;
 mod commits;
 mod crashes;
+mod files;
 mod hostile;
+mod ignoring;
 mod repositories;
 mod sandbox;
 mod snapshots;

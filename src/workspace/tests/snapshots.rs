@@ -225,3 +225,33 @@ fn a_later_run_reads_only_what_has_changed_or_has_left_the_store() {
     let third = start("3");
     assert_eq!(third.snapshots().read(third.start(), &path("dir/8"), 9).unwrap().unwrap(), b"008");
 }
+
+#[test]
+fn a_private_folder_comes_back_private() {
+    let site = Site::plain(&[("keys/deep/id", "key"), ("open/a", "a"), (".gitignore", "vault"), ("vault/a/b", "b")]);
+    site.sh("chmod -R go-rwx keys; chmod 700 vault");
+    let original = site.listing();
+    let workspace = site.open(|_| {});
+    site.sh("rm -r keys open vault");
+    site.undo(workspace.start());
+    assert_eq!(site.listing(), original);
+}
+
+#[test]
+fn an_object_that_a_power_cut_emptied_is_not_taken_for_the_file() {
+    let site = Site::repo(&[("a", "content")]);
+    site.sh("object=.git/objects/$(git hash-object a | sed 's|..|&/|'); rm -f $object; touch $object");
+    let workspace = site.open(|_| {});
+    site.write("a", "spoilt");
+    site.undo(workspace.start());
+    assert_eq!(site.read("a"), "content");
+}
+
+#[test]
+fn a_state_file_past_the_limit_is_refused() {
+    let site = Site::plain(&[]);
+    drop(site.open(|_| {}));
+    fs::File::create(site.store().join("run.json")).unwrap().set_len(2 << 30).unwrap();
+    let error = site.try_open(|_| {}).err().unwrap();
+    assert!(error.to_string().ends_with("run.json: it is larger than 1024 MiB"), "{error}");
+}

@@ -3,94 +3,37 @@
 //! Every call is relative to an open folder and follows no symlink, so nothing that an agent does, even during the
 //! walk, leads it out of the project.
 
+mod folder;
+mod sightings;
 mod stamp;
 
-use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use ignore::gitignore::Gitignore;
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, Dir, FileType, OFlags};
+use rustix::fs::{AtFlags, FileType, OFlags};
 use rustix::io::Errno;
 
+pub(super) use self::folder::Folder;
+use self::folder::Node;
+pub(super) use self::sightings::Sightings;
 pub(super) use self::stamp::Memo;
 use self::stamp::Stamp;
 use super::ProjectPath;
+use super::ignore_file::IgnoreFile;
 use super::objects::Objects;
 use super::oid::Oid;
-use super::rules::{self, Ignored, Rules, Scope, Verdict};
+use super::rules::{Ignored, Rules, Scope, Verdict};
 use super::tree::{self, Entry, Mode};
 
 /// A larger file, or a deeper folder, is left out: either would let an agent stall the loop.
 const MAX_FILE: u64 = 1 << 30;
 const MAX_DEPTH: usize = 100;
-const MAX_IGNORE_FILE: u64 = 1 << 20;
 /// Git opens these wherever it finds them, and would wait for ever on a FIFO.
 const READ_BY_GIT: [&CStr; 4] = [c".gitignore", c".gitattributes", c".gitmodules", c".mailmap"];
-
-/// What a walk saw besides content.
-#[derive(Clone, Default)]
-pub(super) struct Sightings {
-    /// Paths that exist but are not in the tree. A folder stands for all that it holds.
-    pub skipped: Vec<ProjectPath>,
-    /// Those of them that no rule ignores: too large, too deep or unreadable.
-    pub unsaved: Vec<ProjectPath>,
-    /// Files in the tree that git ignores.
-    pub ignored: Vec<ProjectPath>,
-    /// Files that only their owner may read, in folders that others may.
-    pub owner_only: Vec<ProjectPath>,
-    pub protected_by_glob: Vec<ProjectPath>,
-    /// Each `.git`, and the `HEAD` of each bare repository.
-    pub repositories: Vec<ProjectPath>,
-    /// Special files with a name that git opens, or in the place of a protected path.
-    pub traps: Vec<ProjectPath>,
-    pub ignore_files: Vec<(ProjectPath, String)>,
-}
-
-impl Sightings {
-    fn merge(mut self, other: Self) -> Self {
-        self.skipped.extend(other.skipped);
-        self.unsaved.extend(other.unsaved);
-        self.ignored.extend(other.ignored);
-        self.owner_only.extend(other.owner_only);
-        self.protected_by_glob.extend(other.protected_by_glob);
-        self.repositories.extend(other.repositories);
-        self.traps.extend(other.traps);
-        self.ignore_files.extend(other.ignore_files);
-        self
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Folder {
-    stamp: Option<Stamp>,
-    nodes: Vec<Node>,
-    tree: Option<Oid>,
-    ignore_file: Option<IgnoreFile>,
-    /// Compiled on the first visit.
-    ignore_file_at_start: Option<Option<Arc<Gitignore>>>,
-}
-
-struct IgnoreFile {
-    text: String,
-    matcher: Arc<Gitignore>,
-}
-
-struct Node {
-    name: CString,
-    kind: FileType,
-    verdict: Verdict,
-    protected_by_glob: bool,
-    stamp: Option<Stamp>,
-    owner_only: bool,
-    entry: Option<Entry>,
-    folder: Option<Box<Folder>>,
-}
 
 /// The folder whose nodes are being visited.
 struct Place<'a> {
@@ -129,7 +72,7 @@ impl<'a> Walk<'a> {
             folder.stamp = stamp.if_settled(self.now);
         }
         let mut seen = Sightings::default();
-        self.read_ignore_file(&mut place, folder, &mut seen);
+        self.read_ignore_file(&mut place, folder, &mut seen)?;
         if relisted || place.rules_changed {
             folder.tree = None;
             let in_crate = folder.has(c"Cargo.toml");
@@ -143,7 +86,8 @@ impl<'a> Walk<'a> {
             seen.repositories.push(ProjectPath::child(place.path, b"HEAD"));
         }
 
-        let is_shared = stamp.mode & 0o044 != 0;
+        folder.owner_only = stamp.is_owner_only();
+        let is_shared = !folder.owner_only;
         // Handing work to another thread costs more than a few dozen calls of `stat`.
         let batch = if folder.nodes.iter().any(|node| node.kind.is_dir()) { 1 } else { 256 };
         let visit = |nodes: &mut [Node]| {
@@ -170,27 +114,32 @@ impl<'a> Walk<'a> {
         Ok((tree, seen.merge(below)))
     }
 
-    fn read_ignore_file(&self, place: &mut Place<'_>, folder: &mut Folder, seen: &mut Sightings) {
+    fn read_ignore_file(&self, place: &mut Place<'_>, folder: &mut Folder, seen: &mut Sightings) -> io::Result<()> {
         let path = || ProjectPath::child(place.path, b".gitignore");
-        let read = || {
-            let mut content = Vec::new();
-            open_file(place.fd, c".gitignore").ok()?.0.take(MAX_IGNORE_FILE).read_to_end(&mut content).ok()?;
-            Some(String::from_utf8_lossy(&content).into_owned())
+        let compile = |text| IgnoreFile::new(text, self.rules.start.folds_case);
+        let read = || IgnoreFile::read(open_file(place.fd, c".gitignore", u64::MAX)?.0);
+        let text = match folder.has(c".gitignore").then(read).transpose() {
+            Ok(text) => text,
+            // Git too goes without a file that it cannot open, and follows no symlink to one.
+            Err(error) if is_unreadable(&error) || error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", path()))),
         };
-        let text = folder.has(c".gitignore").then(read).flatten();
         if text.as_ref() != folder.ignore_file.as_ref().map(|file| &file.text) {
-            folder.ignore_file = text.map(|text| IgnoreFile { matcher: rules::compile(&text), text });
+            folder.ignore_file = text.map(compile);
             place.rules_changed = true;
         }
         let now = folder.ignore_file.as_ref();
         seen.ignore_files.extend(now.map(|file| (path(), file.text.clone())));
+        seen.unusable
+            .extend(now.and_then(|file| file.fault.as_ref()).map(|fault| (path(), format!("{} {fault}", path()))));
         if !self.rules.settled {
-            folder.ignore_file_at_start = Some(now.map(|file| file.matcher.clone()));
+            folder.ignore_file_at_start = Some(now.cloned());
         }
-        let at_start = || self.rules.start.inner.get(&path()).map(|text| rules::compile(text));
+        let at_start = || self.rules.start.inner.get(&path()).cloned().map(compile);
         let at_start = folder.ignore_file_at_start.get_or_insert_with(at_start);
-        place.scope.start = rules::extend(&place.scope.start, place.path, at_start.as_ref());
-        place.scope.now = rules::extend(&place.scope.now, place.path, now.map(|file| &file.matcher));
+        place.scope.start = place.scope.start.with_inner(place.path, at_start.as_ref());
+        place.scope.now = place.scope.now.with_inner(place.path, now);
+        Ok(())
     }
 
     fn node(&self, place: &Place<'_>, node: &mut Node, is_shared: bool, mut seen: Sightings) -> io::Result<Sightings> {
@@ -226,8 +175,8 @@ impl<'a> Walk<'a> {
                     }
                     Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", path(node)))),
                 }
-                if entry.is_some_and(|entry| !entry.is_folder()) {
-                    seen.ignored.extend((ignored != Ignored::No).then(|| path(node)));
+                if let Some(entry) = entry {
+                    seen.ignored.extend((ignored != Ignored::No && !entry.is_folder()).then(|| path(node)));
                     seen.owner_only.extend((is_shared && node.owner_only).then(|| path(node)));
                 }
             }
@@ -254,7 +203,9 @@ impl<'a> Walk<'a> {
         let path = ProjectPath::child(above.path, node.name.to_bytes());
         let scope = Scope { ignored, ..above.scope.clone() };
         let place = Place { fd: fd.as_fd(), path: path.as_bytes(), scope, depth: above.depth + 1, ..*above };
-        let (oid, seen) = self.folder(place, node.folder.get_or_insert_default())?;
+        let folder = node.folder.get_or_insert_default();
+        let (oid, seen) = self.folder(place, folder)?;
+        node.owner_only = folder.owner_only;
         Ok((Entry { mode: Mode::Folder, oid }, seen))
     }
 
@@ -276,7 +227,7 @@ impl<'a> Walk<'a> {
             (stamp, Entry { mode: Mode::of_file(stamp.mode), oid })
         } else {
             let read = || {
-                let (file, stamp) = open_file(folder, &node.name)?;
+                let (file, stamp) = open_file(folder, &node.name, MAX_FILE)?;
                 let oid = self.objects.put_file(&file, stamp.size)?;
                 io::Result::Ok((stamp, Entry { mode: Mode::of_file(stamp.mode), oid }))
             };
@@ -284,52 +235,8 @@ impl<'a> Walk<'a> {
             read().or_else(|_| read())?
         };
         node.stamp = stamp.if_settled(self.now);
-        node.owner_only = stamp.mode & 0o044 == 0;
+        node.owner_only = stamp.is_owner_only();
         Ok(entry)
-    }
-}
-
-impl Folder {
-    /// The regular files whose stamps can be relied on, each with its folder's path and its name.
-    fn each_file(&self, path: &[u8], visit: &mut impl FnMut(&[u8], &[u8], Stamp, Oid)) {
-        for node in &self.nodes {
-            let name = node.name.to_bytes();
-            match (&node.folder, node.stamp, node.entry) {
-                (Some(folder), ..) => folder.each_file(ProjectPath::child(path, name).as_bytes(), visit),
-                (_, Some(stamp), Some(entry)) if node.kind.is_file() => visit(path, name, stamp, entry.oid),
-                _ => {}
-            }
-        }
-    }
-
-    fn has(&self, name: &CStr) -> bool {
-        self.nodes.binary_search_by(|node| node.name.as_c_str().cmp(name)).is_ok()
-    }
-
-    fn list(&mut self, fd: BorrowedFd<'_>) -> io::Result<()> {
-        let mut known: HashMap<_, _> = self.nodes.drain(..).map(|node| (node.name.clone(), node)).collect();
-        for found in Dir::read_from(fd)? {
-            let found = found?;
-            let name = found.file_name();
-            let kind = match found.file_type() {
-                _ if name == c"." || name == c".." => continue,
-                FileType::Unknown => rustix::fs::statat(fd, name, AtFlags::SYMLINK_NOFOLLOW)
-                    .map_or(FileType::Unknown, |stat| FileType::from_raw_mode(stat.st_mode)),
-                kind => kind,
-            };
-            self.nodes.push(known.remove(name).filter(|node| node.kind == kind).unwrap_or_else(|| Node {
-                name: name.into(),
-                kind,
-                verdict: Verdict::Skip,
-                protected_by_glob: false,
-                stamp: None,
-                owner_only: false,
-                entry: None,
-                folder: None,
-            }));
-        }
-        self.nodes.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        Ok(())
     }
 }
 
@@ -338,12 +245,12 @@ fn open(folder: BorrowedFd<'_>, name: &CStr, flags: OFlags) -> io::Result<OwnedF
     Ok(rustix::fs::openat(folder, name, flags, rustix::fs::Mode::empty())?)
 }
 
-fn open_file(folder: BorrowedFd<'_>, name: &CStr) -> io::Result<(File, Stamp)> {
+fn open_file(folder: BorrowedFd<'_>, name: &CStr, limit: u64) -> io::Result<(File, Stamp)> {
     let fd = open(folder, name, OFlags::empty())?;
     let stat = rustix::fs::fstat(&fd)?;
     match Stamp::of(&stat) {
         _ if !FileType::from_raw_mode(stat.st_mode).is_file() => Err(Errno::ISDIR.into()),
-        stamp if stamp.size > MAX_FILE => Err(Errno::FBIG.into()),
+        stamp if stamp.size > limit => Err(Errno::FBIG.into()),
         stamp => Ok((fd.into(), stamp)),
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustix::fs::Stat;
 
 use crate::workspace::oid::Oid;
-use crate::workspace::write_atomic;
+use crate::workspace::{read_state, write_atomic};
 
 const MEMO_FILE: &str = "stamps";
 /// Reading fewer files than this again costs less than writing a new memo.
@@ -37,6 +37,10 @@ impl Stamp {
         }
     }
 
+    pub fn is_owner_only(self) -> bool {
+        self.mode & 0o044 == 0
+    }
+
     /// A second write in the same tick of the file system's clock leaves the stamp as it is, so a recent one proves
     /// nothing. Some file systems tick only every two seconds.
     pub fn if_settled(self, now: i64) -> Option<Self> {
@@ -59,7 +63,7 @@ pub struct Memo {
 
 impl Memo {
     pub fn read(store: &Path) -> Self {
-        Self { bytes: std::fs::read(store.join(MEMO_FILE)).unwrap_or_default(), misses: AtomicUsize::new(0) }
+        Self { bytes: read_state(&store.join(MEMO_FILE)).unwrap_or_default(), misses: AtomicUsize::new(0) }
     }
 
     /// `stamp` is called only where there is a chance.

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use super::Trunk;
 use crate::error::{Context, Result};
+use crate::workspace::fences::is_secret;
 use crate::workspace::git;
 use crate::workspace::patterns::Patterns;
 use crate::workspace::project::if_present;
-use crate::workspace::run::{State, is_secret};
+use crate::workspace::state::State;
 use crate::workspace::{Project, ProjectPath};
 
 impl Trunk {
@@ -21,7 +22,7 @@ impl Trunk {
     pub fn secrets(&self, store: &Path, reveal: &[String]) -> Result<(Vec<ProjectPath>, Vec<ProjectPath>)> {
         let ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
         let ignored = self.repo.call().args(ignored).run()?;
-        let mut secrets = State::read(store).map(|state| state.secrets).unwrap_or_default();
+        let mut secrets = State::read(store)?.map(|state| state.secrets).unwrap_or_default();
         secrets.extend(git::fields(&ignored).filter_map(|path| self.repo.to_project(path)).filter(is_secret));
         secrets.retain(|path| self.project.absolute(path).is_file());
         let reveal = Patterns::new(Vec::new(), reveal)?;

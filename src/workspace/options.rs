@@ -1,0 +1,54 @@
+//! How a run wants the project to be treated.
+
+use std::path::PathBuf;
+
+use super::{CommitStyle, ProjectPath};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// This project's own folder in the state directory.
+    pub store: PathBuf,
+    /// The run's id. If it is the id of the store's last run, that run is resumed, under the rules that it began with.
+    pub run: String,
+    pub sandboxed: bool,
+    /// Whether the run will commit.
+    pub commit: bool,
+    pub commit_style: CommitStyle,
+    /// Always in snapshots, even when git ignores it.
+    pub plan: Option<ProjectPath>,
+    /// Paths that the agent may not change, such as wgm's config and the ledger.
+    pub protected: Vec<ProjectPath>,
+    /// The same, as the user wrote them in `protect:`.
+    pub protected_globs: Vec<String>,
+    /// Hidden and protected. Leave it out for a mode that writes them.
+    pub holdouts: Option<ProjectPath>,
+    /// Globs of ignored `.env*` files that are not to be hidden.
+    pub reveal: Vec<String>,
+    /// Files or folders of wgm's own beyond the usual ones, such as a ledger at a custom path.
+    pub runner_files: Vec<ProjectPath>,
+    /// A lane's copies of its parent's files and folders. They may differ from HEAD, and no commit holds them.
+    pub carried: Vec<ProjectPath>,
+    /// How many bytes older snapshots may take, beyond the run's first and latest.
+    pub store_limit: u64,
+}
+
+impl Options {
+    /// Sandboxed, with nothing else turned on.
+    pub fn new(store: impl Into<PathBuf>, run: impl Into<String>) -> Self {
+        Self {
+            store: store.into(),
+            run: run.into(),
+            sandboxed: true,
+            commit: false,
+            commit_style: CommitStyle::Declared,
+            plan: None,
+            protected: Vec::new(),
+            protected_globs: Vec::new(),
+            holdouts: None,
+            reveal: Vec::new(),
+            runner_files: Vec::new(),
+            carried: Vec::new(),
+            store_limit: 2 << 30,
+        }
+    }
+}

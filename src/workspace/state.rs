@@ -1,0 +1,56 @@
+//! What the store remembers of its last run.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::land::Landing;
+use super::ownership::Ownership;
+use super::project::if_present;
+use super::quarantine::Quarantine;
+use super::{ProjectPath, SnapshotId, Snapshots, read_state, write_atomic};
+use crate::error::{Context, Result};
+
+const STATE_FILE: &str = "run.json";
+
+/// What a resumed run needs, and what the next run must know if this one is killed.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct State {
+    pub run: String,
+    pub start: SnapshotId,
+    pub latest: SnapshotId,
+    pub ownership: Ownership,
+    pub last_commit: Option<(u64, String, Vec<ProjectPath>)>,
+    /// Set for as long as a sandboxed agent may have written something that no walk has seen.
+    pub quarantine: Option<Quarantine>,
+    /// The `.env*` files that were ignored when this run or an earlier one began. No edit of an ignore file exposes them.
+    pub secrets: BTreeSet<ProjectPath>,
+    /// Bytes added to the store since it was last pruned.
+    pub added: u64,
+}
+
+impl State {
+    /// `None` before the first run, and when a power cut has spoilt the file.
+    pub fn read(store: &Path) -> Result<Option<Self>> {
+        let path = store.join(STATE_FILE);
+        let json = if_present(read_state(&path)).context(|| format!("cannot read {}", path.display()))?;
+        Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
+    }
+
+    pub fn write(&self, store: &Path) -> Result<()> {
+        write_atomic(&store.join(STATE_FILE), serde_json::to_vec(self).context(|| "cannot describe the run")?)
+    }
+
+    pub fn landed(&mut self, landing: &Landing, id: String) {
+        self.ownership.committed(landing, Some(id.clone()));
+        self.last_commit = Some((landing.iteration, id, landing.items.iter().map(|(path, _)| path.clone()).collect()));
+    }
+}
+
+impl Snapshots {
+    /// The last that `run` took, unless another has run since.
+    pub fn latest_of(&self, run: &str) -> Option<SnapshotId> {
+        State::read(&self.dir).ok()?.filter(|state| state.run == run).map(|state| state.latest)
+    }
+}
