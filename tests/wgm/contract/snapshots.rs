@@ -95,3 +95,15 @@ fn the_patch_of_a_whole_run_applies_to_the_project_as_it_was() {
         "1\n2\nIMPLEMENTATION_PLAN.md\nbinary\ntext-1\ntext-2\n"
     );
 }
+
+#[test]
+fn an_ignore_file_past_its_limit_is_put_back_or_refused() {
+    let machine = Machine::host().with(".gitignore", "secret\n").with_git();
+    let lengthen = "seq 200000 >> .gitignore";
+    let ran = machine.run("1", &format!("{lengthen}; {PROGRESS}"));
+    ran.says(".gitignore is larger than 1 MiB, so wgm has restored: .gitignore");
+    assert_eq!((machine.read(".gitignore"), machine.ledger("result")), ("secret\n".into(), vec!["fail".into()]));
+    machine.sh(lengthen);
+    machine.run("1", "touch ran").exits(2).says("cannot tell what git ignores");
+    assert!(!machine.exists("ran"));
+}
