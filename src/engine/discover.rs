@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bollard::{API_DEFAULT_VERSION, ClientVersion, Docker};
 
+use super::facts::{Cache, kind_of};
 use super::service::Service;
 use super::{Engine, Facts, Kind, Preference};
 use crate::error::{Context, Error, Result};
@@ -46,17 +47,15 @@ impl Engine {
 
     async fn open(host: &Host, candidate: Candidate) -> Result<Self> {
         let (address, service, identity) = match candidate {
-            Candidate::Address(address) => {
-                let socket = address.strip_prefix("unix://").map(PathBuf::from);
-                (address, None, socket)
-            }
+            Candidate::Address(address) => (address.clone(), None, socket_of(&address)),
             Candidate::Service(program) => {
                 let service = Service::start(&program, host).await?;
                 (service.address(), Some(service), Some(program))
             }
         };
         let (api, served) = ping(&address, host).await?;
-        let facts = Facts::cached(&api, host, identity.as_deref(), &served).await.context(|| address.clone())?;
+        let facts =
+            Facts::cached(&api, Cache::of(host, identity.as_deref(), &served)).await.context(|| address.clone())?;
         let version = match facts.kind {
             _ if served < OLDEST_API => return Err(Error::config(format!("{address} is older than Docker 20.10"))),
             Kind::Podman => OLDEST_API,
@@ -76,10 +75,7 @@ pub async fn peek(host: &Host, preference: Preference) -> Option<Kind> {
     for candidate in candidates(host, preference) {
         let kind = match candidate {
             Candidate::Service(_) => Some(Kind::Podman),
-            Candidate::Address(address) => match ping(&address, host).await {
-                Ok((api, _)) => api.version().await.ok().as_ref().map(super::facts::kind_of),
-                Err(_) => None,
-            },
+            Candidate::Address(address) => kind_at(&address, host).await,
         };
         if let Some(kind) = kind.filter(|kind| preference.accepts(*kind)) {
             return Some(kind);
@@ -88,10 +84,21 @@ pub async fn peek(host: &Host, preference: Preference) -> Option<Kind> {
     None
 }
 
+async fn kind_at(address: &str, host: &Host) -> Option<Kind> {
+    let (api, served) = ping(address, host).await.ok()?;
+    match Cache::of(host, socket_of(address).as_deref(), &served).and_then(|cache| cache.read()) {
+        Some(facts) => Some(facts.kind),
+        None => api.version().await.ok().as_ref().map(kind_of),
+    }
+}
+
+fn socket_of(address: &str) -> Option<PathBuf> {
+    address.strip_prefix("unix://").map(PathBuf::from)
+}
+
 /// Every place where an engine's socket may be, whether or not one is there now.
 pub fn known_sockets(host: &Host) -> Vec<PathBuf> {
-    let named =
-        ["CONTAINER_HOST", "DOCKER_HOST"].map(|name| host.var(name)?.strip_prefix("unix://").map(PathBuf::from));
+    let named = ["CONTAINER_HOST", "DOCKER_HOST"].map(|name| socket_of(host.var(name)?));
     named.into_iter().flatten().chain(podman_sockets(host)).chain(docker_sockets(host)).collect()
 }
 

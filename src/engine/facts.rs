@@ -1,7 +1,7 @@
 //! What differs between engines, probed once.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bollard::models::SystemVersion;
 use bollard::{ClientVersion, Docker};
@@ -37,28 +37,42 @@ struct Info {
     pids_limit: Option<bool>,
 }
 
+/// Podman takes a quarter of a second to describe itself, so its answer is kept for as long as its socket, or its
+/// program, is the same file.
+pub(super) struct Cache {
+    path: PathBuf,
+    stamp: String,
+}
+
+impl Cache {
+    /// `None` for an engine that no file stands for.
+    pub fn of(host: &Host, identity: Option<&Path>, served: &ClientVersion) -> Option<Self> {
+        let (identity, file) = identity.and_then(|path| Some((path, path.metadata().ok()?)))?;
+        Some(Self {
+            path: host.state_dir.join("engines").join(digest::short(identity.as_os_str().as_encoded_bytes())),
+            stamp: format!("{} {}.{} {served}", file.ino(), file.ctime(), file.ctime_nsec()),
+        })
+    }
+
+    pub fn read(&self) -> Option<Facts> {
+        let (stamp, facts): (String, _) = serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()?;
+        (stamp == self.stamp).then_some(facts)
+    }
+
+    fn write(&self, facts: &Facts) -> std::io::Result<()> {
+        self.path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        std::fs::write(&self.path, serde_json::to_vec(&(&self.stamp, facts))?)
+    }
+}
+
 impl Facts {
-    /// Podman takes a quarter of a second to describe itself, so its answer is kept for as long as
-    /// `identity`, its socket or its program, is the same file.
-    pub(super) async fn cached(
-        api: &Docker,
-        host: &Host,
-        identity: Option<&Path>,
-        served: &ClientVersion,
-    ) -> Result<Self> {
-        let Some((path, file)) = identity.and_then(|path| Some((path, path.metadata().ok()?))) else {
-            return Self::probe(api).await;
-        };
-        let stamp = format!("{} {}.{} {served}", file.ino(), file.ctime(), file.ctime_nsec());
-        let cache = host.state_dir.join("engines").join(digest::short(path.as_os_str().as_encoded_bytes()));
-        let known = std::fs::read(&cache).ok().and_then(|text| serde_json::from_slice::<(String, Self)>(&text).ok());
-        if let Some((_, facts)) = known.filter(|(known, _)| *known == stamp) {
+    pub(super) async fn cached(api: &Docker, cache: Option<Cache>) -> Result<Self> {
+        if let Some(facts) = cache.as_ref().and_then(Cache::read) {
             return Ok(facts);
         }
         let facts = Self::probe(api).await?;
         // A torn or missing cache only costs the next run a probe.
-        let _ = std::fs::create_dir_all(host.state_dir.join("engines"))
-            .and_then(|()| std::fs::write(cache, serde_json::to_vec(&(stamp, &facts))?));
+        let _ = cache.map(|cache| cache.write(&facts));
         Ok(facts)
     }
 
