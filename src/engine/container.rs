@@ -46,17 +46,17 @@ pub enum User {
 }
 
 /// A container with no network.
-pub struct ContainerSpec {
+pub struct ContainerSpec<'a> {
     pub name: String,
-    pub image: String,
+    pub image: &'a str,
     /// PID 1. Nothing secret belongs here, since anyone who can inspect the container reads it.
-    pub program: PathBuf,
+    pub program: &'a Path,
     pub user: User,
     /// The folder whose lock shows that the container's run is alive.
-    pub owner: PathBuf,
-    pub binds: Vec<Bind>,
+    pub owner: &'a Path,
+    pub binds: &'a [Bind],
     /// Empty, writable, executable folders that end with the container. The first is the home.
-    pub temporary: Vec<PathBuf>,
+    pub temporary: &'a [PathBuf],
     pub resources: Resources,
 }
 
@@ -82,12 +82,12 @@ pub struct Attached {
 }
 
 impl Engine {
-    pub async fn create(&self, spec: &ContainerSpec) -> Result<ContainerId> {
+    pub async fn create(&self, spec: &ContainerSpec<'_>) -> Result<ContainerId> {
         let unenforced = spec.resources.processes.filter(|_| !self.facts.enforces_limits);
         let for_guest = unenforced.map(|limit| format!("{PROCESS_LIMIT_VAR}={limit}"));
         let body = ContainerCreateBody {
-            image: Some(spec.image.clone()),
-            entrypoint: Some(vec![text(&spec.program)?.to_owned()]),
+            image: Some(spec.image.to_owned()),
+            entrypoint: Some(vec![text(spec.program)?.to_owned()]),
             cmd: Some(vec!["guest".to_owned()]),
             // Podman would copy its own proxy settings in, password and all.
             env: Some(super::image::proxy_variables().map(|name| format!("{name}=")).chain(for_guest).collect()),
@@ -99,7 +99,7 @@ impl Engine {
             network_disabled: (self.facts.kind == Kind::Docker).then_some(true),
             working_dir: Some("/".to_owned()),
             hostname: Some("wgm".to_owned()),
-            labels: Some(labels_with(OWNER_LABEL, text(&spec.owner)?)),
+            labels: Some(labels_with(OWNER_LABEL, text(spec.owner)?)),
             attach_stdin: Some(true),
             attach_stdout: Some(true),
             attach_stderr: Some(true),
@@ -115,7 +115,7 @@ impl Engine {
         Ok(ContainerId(created.map_err(|cause| self.error("cannot create a container", cause))?.id))
     }
 
-    fn host_config(&self, spec: &ContainerSpec) -> Result<HostConfig> {
+    fn host_config(&self, spec: &ContainerSpec<'_>) -> Result<HostConfig> {
         let Resources { memory_bytes, processes, temporary_bytes, cpus } = spec.resources;
         let capabilities: &[&str] = match spec.user {
             // Tools that see uid 0 expect to write any file. Without CHOWN every new file stays the caller's.
@@ -164,7 +164,7 @@ impl Engine {
             config.cpu_period = cpus.map(|_| CPU_PERIOD);
             config.cpu_quota = cpus.map(|cpus| (cpus * CPU_PERIOD as f64) as i64);
         }
-        for bind in &spec.binds {
+        for bind in spec.binds {
             self.add_bind(&mut config, bind)?;
         }
         Ok(config)

@@ -24,6 +24,11 @@ pub use withheld::Withheld;
 use crate::error::Result;
 pub use crate::guest::protocol::{Exit, Limit, Size, Status, Streams};
 
+/// For as long as this is held, no session's mounts are being made.
+pub struct Pause {
+    _lock: tokio::sync::OwnedRwLockWriteGuard<()>,
+}
+
 /// A source of fresh sessions.
 #[async_trait::async_trait]
 pub trait Sandbox: Send + Sync {
@@ -35,6 +40,11 @@ pub trait Sandbox: Send + Sync {
 
     /// A session that nothing has used, and that has no way to the project itself.
     async fn open_apart(&self, apart: Apart, with_services: bool) -> Result<Session>;
+
+    /// `None` where there are no mounts, or some are being made just now.
+    fn pause(&self) -> Option<Pause> {
+        None
+    }
 
     /// Whether it has lost a session, or could make no more, through no fault of the run.
     fn has_failed(&self) -> bool {

@@ -31,10 +31,17 @@ impl Fixtures {
 
     /// They go under the user's home, which an engine in a virtual machine can see too.
     pub fn write(folder: &Path, host: &Host, user: (u32, u32), services: &[Arc<Service>]) -> Result<Self> {
-        Self::try_write(folder, host, user, services).context(|| format!("cannot write to {}", folder.display()))
+        let written = Self::try_write(folder, host, user, services, certificates::bundle(host)?);
+        written.context(|| format!("cannot write to {}", folder.display()))
     }
 
-    fn try_write(folder: &Path, host: &Host, (uid, gid): (u32, u32), services: &[Arc<Service>]) -> io::Result<Self> {
+    fn try_write(
+        folder: &Path,
+        host: &Host,
+        (uid, gid): (u32, u32),
+        services: &[Arc<Service>],
+        bundle: Option<String>,
+    ) -> io::Result<Self> {
         let is_host_name = |name: &&String| name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         let names = services.iter().map(|service| &service.name).filter(is_host_name);
         let names: String = names.map(|name| format!(" {name}")).collect();
@@ -60,7 +67,7 @@ impl Fixtures {
             ("TAR_OPTIONS", "--no-same-owner"),
         ];
         env.extend(fencing::VARS);
-        if let Some(bundle) = certificates::bundle(host) {
+        if let Some(bundle) = bundle {
             files.push((CERTIFICATES_PATH, bundle));
             env.extend(certificates::VARIABLES.map(|name| (name, CERTIFICATES_PATH)));
         }

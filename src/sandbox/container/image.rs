@@ -132,7 +132,8 @@ impl Images<'_> {
         if let Some(image) = self.current(tag, recipe).await?.filter(|_| !force) {
             return Ok(image);
         }
-        let archive = context(recipe, self.host).context(|| format!("cannot pack the recipe of {tag}"))?;
+        let bundle = certificates::bundle(self.host)?;
+        let archive = context(recipe, bundle).context(|| format!("cannot pack the recipe of {tag}"))?;
         let build = Build {
             tag,
             recipe: &digest::short(recipe),
@@ -200,12 +201,12 @@ pub(super) fn vanished(name: &str) -> Error {
     Error::failed(format!("image {name} was removed as soon as it was made")).hint("Run the command again.")
 }
 
-fn context(recipe: &str, host: &Host) -> io::Result<Vec<u8>> {
+fn context(recipe: &str, bundle: Option<String>) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     let mut recipe = recipe.to_owned();
     if recipe == HOST_RECIPE {
         add_file(&mut archive, "root.tar", &host_root()?)?;
-    } else if let Some((bundle, first_run)) = certificates::bundle(host).zip(recipe.find("\nRUN ")) {
+    } else if let Some((bundle, first_run)) = bundle.zip(recipe.find("\nRUN ")) {
         add_file(&mut archive, "ca.pem", bundle.as_bytes())?;
         let variables = certificates::VARIABLES.map(|name| format!("{name}={BUILD_CERTIFICATES}"));
         let lines: String = variables.iter().map(|variable| format!("\nARG {variable}")).collect();
@@ -218,20 +219,22 @@ fn context(recipe: &str, host: &Host) -> io::Result<Vec<u8>> {
 fn host_root() -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     for name in ["bin", "sbin", "lib", "lib64"] {
-        archive.append_link(&mut header(tar::EntryType::Symlink, 0), name, format!("usr/{name}"))?;
+        archive.append_link(&mut header(tar::EntryType::Symlink, 0, 0o644, 0), name, format!("usr/{name}"))?;
     }
     archive.into_inner()
 }
 
-fn add_file(archive: &mut tar::Builder<Vec<u8>>, name: &str, content: &[u8]) -> io::Result<()> {
-    archive.append_data(&mut header(tar::EntryType::Regular, content.len()), name, content)
+pub(super) fn add_file(archive: &mut tar::Builder<impl io::Write>, name: &str, content: &[u8]) -> io::Result<()> {
+    archive.append_data(&mut header(tar::EntryType::Regular, content.len() as u64, 0o644, 0), name, content)
 }
 
-fn header(kind: tar::EntryType, size: usize) -> tar::Header {
+/// For an entry of a build's context, which belongs to root.
+pub(super) fn header(kind: tar::EntryType, size: u64, mode: u32, time: u64) -> tar::Header {
     let mut header = tar::Header::new_gnu();
     header.set_entry_type(kind);
-    header.set_size(size as u64);
-    header.set_mode(0o644);
+    header.set_size(size);
+    header.set_mode(mode);
+    header.set_mtime(time);
     header.set_uid(0);
     header.set_gid(0);
     header

@@ -1,11 +1,14 @@
 //! The container sandbox. Creating a container takes a fifth of a second and using a parked one
 //! takes two milliseconds, so the next ones are prepared while the agent works.
 
-mod certificates;
+mod blueprint;
+pub(super) mod certificates;
 mod fixtures;
 pub mod image;
 mod launcher;
+mod outfit;
 pub(super) mod owner;
+mod parked;
 pub mod project;
 pub mod prune;
 mod service;
@@ -16,17 +19,20 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use self::launcher::{Blueprint, Launcher, Parked};
-pub use self::launcher::{Options, Outfit};
+use self::blueprint::Blueprint;
+use self::launcher::Launcher;
+pub use self::launcher::Options;
+pub use self::outfit::Outfit;
+use self::parked::Parked;
 pub use self::service::Service;
 use super::view::Layout;
-use super::{Apart, Sandbox, Session, View};
+use super::{Apart, Pause, Sandbox, Session, View};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::host::Host;
 
 /// More would crowd the agent's own work, and sooner where each comes with its services.
-const MAX_PARKED: usize = 16;
+const MAX_PARKED: usize = 32;
 const MAX_PARKED_WITH_SERVICES: usize = 4;
 /// Starting and removing containers is heavy, so it waits until the next command is under way.
 const QUIET_TIME: Duration = Duration::from_millis(50);
@@ -104,6 +110,10 @@ impl Sandbox for ContainerSandbox {
     async fn open_apart(&self, apart: Apart, with_services: bool) -> Result<Session> {
         let launch = if with_services { Launcher::launch_with_services } else { Launcher::launch };
         launch(&self.launcher, Blueprint::Apart(apart), Duration::ZERO).take().await
+    }
+
+    fn pause(&self) -> Option<Pause> {
+        self.launcher.pause()
     }
 
     fn has_failed(&self) -> bool {

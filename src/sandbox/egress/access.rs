@@ -1,10 +1,8 @@
 //! What one use of a container may reach.
 
 use std::fmt;
-use std::str::FromStr;
 
 use super::{Credential, HostRule};
-use crate::error::{Error, Result};
 
 /// The hosts that package managers download from with their default settings.
 pub const REGISTRIES: &[&str] = &[
@@ -75,28 +73,13 @@ pub enum Network {
     Open,
 }
 
-impl Network {
-    fn name(self) -> &'static str {
-        match self {
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
             Self::Allowlist => "allowlist",
             Self::None => "none",
             Self::Open => "open",
-        }
-    }
-}
-
-impl FromStr for Network {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        clap::ValueEnum::from_str(text.trim(), true)
-            .map_err(|_| Error::config(format!("unknown network {text:?}")).hint("Use allowlist, none or open."))
-    }
-}
-
-impl fmt::Display for Network {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        })
     }
 }
 

@@ -19,7 +19,7 @@ mod upstream;
 
 use std::sync::Arc;
 
-pub use access::{Access, MODEL_APIS, Network, REGISTRIES};
+pub use access::{Access, Network};
 pub use credential::Credential;
 pub use dial::Resolver;
 pub use refusal::Refusal;

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use url::{Host, Url};
 
-use super::{GATEWAY_PORT, MODEL_APIS, PROXY_PORT, REGISTRIES};
+use super::access::{MODEL_APIS, REGISTRIES};
+use super::{GATEWAY_PORT, PROXY_PORT};
 use crate::error::{Error, Result};
 
 /// A rule with no port allows 80 and 443.

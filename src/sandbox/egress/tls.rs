@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
-use tokio_rustls::rustls::pki_types::ServerName;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, crypto};
 
 use super::dial::Stream;
 use super::policy::Target;
 use crate::host::Host;
+use crate::sandbox::container::certificates;
 
 /// The certificates that this machine trusts.
 pub struct Roots(Vec<PathBuf>);
@@ -63,10 +65,12 @@ pub(super) fn provider() -> Arc<crypto::CryptoProvider> {
 
 fn config(bundles: &[PathBuf]) -> io::Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    // These come first, since the library would read an endless SSL_CERT_FILE to its end.
     for bundle in bundles {
-        roots.add_parsable_certificates(rustls_native_certs::load_certs_from_paths(Some(bundle), None).certs);
+        let pem = certificates::read(bundle).map_err(io::Error::other)?;
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
     }
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     let config = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(io::Error::other)?

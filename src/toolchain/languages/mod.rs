@@ -32,8 +32,5 @@ pub fn of(toolchain: Toolchain) -> &'static Language {
 }
 
 fn unread(what: &str, text: &str) -> String {
-    format!(
-        "wgm cannot provide the {what} {:?}, so the sandbox has its default",
-        text.chars().take(60).collect::<String>()
-    )
+    format!("wgm cannot provide the {what} {:?}, so the sandbox has its default", crate::text::clip(text, 60))
 }

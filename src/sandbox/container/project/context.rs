@@ -10,13 +10,14 @@ use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use sha2::{Digest, Sha256};
-use tar::{EntryType, Header};
+use tar::EntryType;
 use tokio::sync::mpsc;
 
 use super::ProjectBuild;
 use super::ignore::{FILE_NAMES, Ignore};
 use crate::digest;
 use crate::error::{Context as _, Result};
+use crate::sandbox::container::image::{add_file, header};
 
 const CHUNK_BYTES: usize = 256 << 10;
 /// For a recipe that lies outside its context.
@@ -117,21 +118,10 @@ impl Context {
         }
         let rules = self.hides_recipe.then(|| (".dockerignore", format!(".dockerignore\n{}\n", self.recipe_name)));
         for (name, text) in rules.into_iter().chain([(&*self.recipe_name, self.recipe.clone())]) {
-            archive.append_data(&mut header(EntryType::Regular, text.len() as u64, 0o644, 0), name, text.as_bytes())?;
+            add_file(&mut archive, name, text.as_bytes())?;
         }
         archive.into_inner()?.flush()
     }
-}
-
-fn header(kind: EntryType, size: u64, mode: u32, time: u64) -> Header {
-    let mut header = Header::new_gnu();
-    header.set_entry_type(kind);
-    header.set_size(size);
-    header.set_mode(mode);
-    header.set_mtime(time);
-    header.set_uid(0);
-    header.set_gid(0);
-    header
 }
 
 /// Whether a link in `folder` of the project stays in the project, going by its text.

@@ -1,0 +1,166 @@
+//! One container, from its creation to its removal.
+
+use std::path::Path;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use super::Launcher;
+use crate::engine::{Attached, ContainerId, ContainerSpec, User};
+use crate::error::{Error, Result};
+use crate::guest::protocol::{Exit, Limit, Status};
+use crate::sandbox::container::QUIET_TIME;
+use crate::sandbox::container::blueprint::{Blueprint, Makings, Supplies};
+use crate::sandbox::container::fixtures::GUEST_PATH;
+use crate::sandbox::container::parked::Delivery;
+use crate::sandbox::session::{Fate, Link};
+use crate::sandbox::{Session, Signal};
+use crate::workspace::remove_folder;
+
+const START_TIME: Duration = Duration::from_secs(120);
+
+impl Launcher {
+    pub(super) async fn keep(&self, blueprint: Blueprint, delivery: Delivery) {
+        let number = self.launched.fetch_add(1, Ordering::Relaxed) + 1;
+        let scratch = self.owner.folder.join(number.to_string());
+        let mounting = self.mounting.read().await;
+        match self.unless_hung(self.create(number, &blueprint, &scratch)).await {
+            Ok((id, makings)) => {
+                let started = match delivery.is_closed() {
+                    true => None,
+                    false => Some(self.unless_hung(self.engine.start(&id)).await),
+                };
+                drop(mounting);
+                match started {
+                    Some(Ok(attached)) => self.run(&id, attached, (blueprint, makings), &scratch, delivery).await,
+                    Some(Err(error)) => drop(delivery.send(Err(self.explain(error)))),
+                    None => {}
+                }
+                if let Err(error) = self.unless_hung(self.engine.remove(&id)).await {
+                    let _ = self.leftover.set(error);
+                }
+            }
+            Err(error) => drop((mounting, delivery.send(Err(self.explain(error))))),
+        }
+        // `close` removes the whole folder, and reports a failure.
+        let _ = tokio::task::spawn_blocking(move || remove_folder(&scratch)).await;
+    }
+
+    async fn unless_hung<T>(&self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        self.hung.run_until_cancelled(call).await.unwrap_or_else(|| Err(self.engine.silent()))
+    }
+
+    async fn create(&self, number: u32, blueprint: &Blueprint, scratch: &Path) -> Result<(ContainerId, Makings)> {
+        let supplies = Supplies { outfit: self.outfit().clone(), fixtures: &self.fixtures, project: &self.host.cwd };
+        let makings = blueprint.work_out(supplies, scratch)?;
+        let (uid, gid) = self.engine.facts().user_for(&self.host);
+        let is_first = || matches!(blueprint, Blueprint::Project(_)) && !self.named.swap(true, Ordering::Relaxed);
+        let name = self.options.name.clone().filter(|_| is_first());
+        let spec = ContainerSpec {
+            name: name.unwrap_or_else(|| format!("wgm-{}-{number}", self.owner.name)),
+            image: &makings.image,
+            program: Path::new(GUEST_PATH),
+            user: if makings.is_confined { User::Confined(uid, gid) } else { User::OfImage },
+            owner: &self.owner.folder,
+            binds: &makings.binds,
+            temporary: &makings.temporary,
+            resources: self.options.resources,
+        };
+        let id = self.engine.create(&spec).await?;
+        Ok((id, makings))
+    }
+
+    /// Hands the session over, and returns when the container is no longer needed.
+    async fn run(
+        &self,
+        id: &ContainerId,
+        attached: Attached,
+        (blueprint, makings): (Blueprint, Makings),
+        scratch: &Path,
+        mut delivery: Delivery,
+    ) {
+        let (link, pump) = Link::new(attached.output, attached.input);
+        let (mut session, keeper) = Session::new(link, makings.env, makings.cwd);
+        if let Blueprint::Project(layout) = &blueprint {
+            (session.anchors, session.scratch) = (layout.guards.clone(), Some(scratch.to_owned()));
+        }
+
+        let watched = async {
+            let ended = self.hung.run_until_cancelled(async { self.fate(id, pump.await).await }).await;
+            let fate = ended.unwrap_or_else(|| Fate::Lost(self.engine.silent()));
+            self.failed.fetch_or(matches!(fate, Fate::Lost(_)) && self.has_worked(), Ordering::Relaxed);
+            keeper.end(fate);
+        };
+        let used = async {
+            let readied = async {
+                let greeting = tokio::time::timeout(START_TIME, self.greet(&session, &blueprint)).await;
+                greeting.unwrap_or_else(|_| Err(Error::failed(format!("container {id} does not answer"))))?;
+                match &blueprint {
+                    Blueprint::Service(service) => service.start(&session).await,
+                    _ => Ok(()),
+                }
+            };
+            let readied = tokio::select! {
+                readied = readied => readied,
+                () = delivery.closed() => return,
+            };
+            drop(delivery.send(readied.map(|()| session)));
+            keeper.released.cancelled().await;
+            if !keeper.link.runs_a_command() {
+                self.closing.run_until_cancelled(tokio::time::sleep(QUIET_TIME)).await;
+            }
+        };
+        tokio::pin!(used);
+        tokio::select! {
+            () = watched => used.await,
+            () = &mut used => keeper.link.end(),
+        }
+    }
+
+    /// Waits for the guest. The first time, it also checks that the project is really there: an
+    /// engine in a virtual machine shows a folder that is not shared with it as empty.
+    async fn greet(&self, session: &Session, blueprint: &Blueprint) -> Result<()> {
+        if !matches!(blueprint, Blueprint::Project(_)) {
+            return session.read_file(Path::new("/")).await.map(drop);
+        }
+        let first = !self.has_worked();
+        let entries = first.then(|| std::fs::read_dir(&self.host.cwd).ok()).flatten().into_iter().flatten().flatten();
+        let witness = entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+            .map(|entry| entry.path())
+            .next();
+        let witness = witness.as_deref().unwrap_or(&self.host.cwd);
+        match session.read_file(witness).await? {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound && witness.exists() => Err(self.blind()),
+            _ => {
+                self.project_seen.store(true, Ordering::Relaxed);
+                Ok(())
+            }
+        }
+    }
+
+    async fn fate(&self, id: &ContainerId, cause: std::io::Error) -> Fate {
+        if let Err(error) = self.engine.check().await {
+            return Fate::Lost(error);
+        }
+        if self.engine.ran_out_of_memory(id).await {
+            return Fate::Killed(Exit { status: Status::Signal(Signal::Kill as u8), limit: Some(Limit::Memory) });
+        }
+        let error = Error::failed(format!("container {id} ended unexpectedly")).caused_by(cause);
+        Fate::Lost(error.hint("If nothing else stopped it, `wgm doctor` checks the engine and the image."))
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        self.failed.fetch_or(self.has_worked(), Ordering::Relaxed);
+        let text = error.to_string();
+        let unseen = text.contains("source path does not exist") || text.contains("statfs ");
+        if unseen { self.blind().caused_by(error) } else { error.into_config() }
+    }
+
+    fn blind(&self) -> Error {
+        Error::config(format!("the engine at {} cannot see this machine's files", self.engine.address())).hint(format!(
+            "Use an engine on this machine, or share {} and {} with its virtual machine.",
+            self.host.cwd.display(),
+            self.host.state_dir.display(),
+        ))
+    }
+}

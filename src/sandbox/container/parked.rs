@@ -1,0 +1,67 @@
+//! The claim on a container that is started ahead of its use.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures_util::TryFutureExt;
+use futures_util::future::try_join_all;
+use tokio::sync::{Notify, oneshot};
+
+use crate::error::{Error, Result};
+use crate::sandbox::Session;
+
+/// Takes the session to whoever holds the [`Parked`].
+pub type Delivery = oneshot::Sender<Result<Session>>;
+
+/// A container that is ready or on its way. Dropping this removes it.
+pub struct Parked {
+    session: oneshot::Receiver<Result<Session>>,
+    wanted: Arc<Notify>,
+    begun: Arc<AtomicBool>,
+    /// Its own instance of each service, by port.
+    services: Vec<(u16, Parked)>,
+}
+
+impl Parked {
+    /// The future ends when the container is to be made: after `delay`, or as soon as it is wanted. It gives `None` for
+    /// one that has been given up by then.
+    pub fn order(delay: Duration) -> (Self, impl Future<Output = Option<Delivery>>) {
+        let (mut delivery, session) = oneshot::channel();
+        let parked = Self { session, wanted: Arc::default(), begun: Arc::default(), services: Vec::new() };
+        let (wanted, begun) = (parked.wanted.clone(), parked.begun.clone());
+        let due = async move {
+            tokio::select! {
+                _ = tokio::time::timeout(delay, wanted.notified()) => {}
+                () = delivery.closed() => return None,
+            }
+            (!begun.swap(true, Ordering::SeqCst)).then_some(delivery)
+        };
+        (parked, due)
+    }
+
+    pub fn with_services(self, services: Vec<(u16, Parked)>) -> Self {
+        Self { services, ..self }
+    }
+
+    pub async fn take(mut self) -> Result<Session> {
+        let services = std::mem::take(&mut self.services).into_iter();
+        let services = services.map(|(port, parked)| parked.take_alone().map_ok(move |service| (port, service)));
+        let (session, services) = tokio::try_join!(self.take_alone(), try_join_all(services))?;
+        let forwarding = services.into_iter().map(|(port, service)| session.forward(port, Arc::new(service)));
+        try_join_all(forwarding).await?;
+        Ok(session)
+    }
+
+    async fn take_alone(self) -> Result<Session> {
+        self.wanted.notify_one();
+        self.session.await.unwrap_or_else(|_| Err(Error::failed("the sandbox has been closed")))
+    }
+
+    /// Returns once its mounts can no longer be made.
+    pub async fn discard(self) {
+        if self.begun.swap(true, Ordering::SeqCst) {
+            let _ = self.session.await;
+        }
+    }
+}
