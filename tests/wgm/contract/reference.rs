@@ -29,12 +29,14 @@ fn arguments(command: &Command) -> impl Iterator<Item = &Arg> {
 }
 
 fn row(arg: &Arg) -> String {
-    let takes_value = arg.get_action().takes_values();
+    let takes_value = arg.get_num_args().is_some_and(|count| count.takes_values());
     let names = arg.get_value_names().map(|names| names.join(" "));
     let value = takes_value.then(|| names.unwrap_or_else(|| arg.get_id().as_str().to_uppercase()));
     let flag = arg.get_long().map(|long| format!("--{long}")).or_else(|| arg.is_last_set().then(|| "--".into()));
-    let usage: Vec<_> =
-        [arg.get_short().map(|short| format!("-{short},")), flag, value].into_iter().flatten().collect();
+    let value =
+        value.map(|value| if arg.is_require_equals_set() { format!("[={value}]") } else { format!(" {value}") });
+    let usage: String =
+        [arg.get_short().map(|short| format!("-{short}, ")), flag, value].into_iter().flatten().collect();
 
     let mut notes = Vec::from_iter(arg.get_help().map(cell));
     let choices: Vec<_> = arg.get_possible_values().iter().map(|value| format!("`{}`", value.get_name())).collect();
@@ -42,7 +44,7 @@ fn row(arg: &Arg) -> String {
     let defaults = arg.get_default_values().iter().filter(|_| takes_value);
     notes.extend(defaults.map(|value| format!("[default: {}]", value.display())));
     notes.extend(arg.get_visible_aliases().into_iter().flatten().map(|alias| format!("[alias: `--{alias}`]")));
-    format!("| `{}` | {} |\n", cell(usage.join(" ")), notes.join(" "))
+    format!("| `{}` | {} |\n", cell(usage.trim_start()), notes.join(" "))
 }
 
 fn table<'a>(arguments: impl Iterator<Item = &'a Arg>) -> String {
