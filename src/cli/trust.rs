@@ -10,6 +10,9 @@ use crate::host::Host;
 use crate::ui::Console;
 use crate::workspace::Project;
 
+const APPROVED: &str = "Approved. A change to any of them needs approval again.";
+const NOTHING: &str = "Nothing in this project needs approval.";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// A loop spec or a batch to approve, with the settings of its workspaces
@@ -28,7 +31,9 @@ pub fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     flags.run.gates = args.gates;
     if let Some(file) = &args.spec {
         flags.run.dry_run = args.dry_run;
-        let approve = |pending: &config::Pending| {
+        let mut message = NOTHING;
+        let mut approve = |pending: &config::Pending| {
+            message = APPROVED;
             console.line(&pending.to_string());
             true
         };
@@ -37,22 +42,22 @@ pub fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
             false => vec![(Spec::open(file, host), Overrides::default())],
         };
         for (spec, overrides) in specs {
-            super::warned(spec?.load(&overrides, &flags, host, approve)?.1, console);
+            super::warned(spec?.load(&overrides, &flags, host, &mut approve)?.1, console);
         }
         if !args.dry_run {
-            console.line("Approved. A change to any of them needs approval again.");
+            console.line(message);
         }
         return Ok(0);
     }
     let pending = config::pending(&flags, host, &Project::open(&host.cwd)?)?;
     if pending.is_empty() {
-        console.line("Nothing in this project needs approval.");
+        console.line(NOTHING);
         return Ok(0);
     }
     console.line(&pending.to_string());
     if !args.dry_run {
         pending.approve()?;
-        console.line("Approved. A change to any of them needs approval again.");
+        console.line(APPROVED);
     }
     Ok(0)
 }
