@@ -33,13 +33,20 @@ impl Launch {
     pub fn under(mut self, host: &Host) -> Result<Self> {
         self.variables.extend(KEPT.into_iter().filter_map(|name| Some((name.to_owned(), host.var(name)?.to_owned()))));
         let secrets = Redactor::of_host(host);
+        self.passed_in().for_each(|(name, value)| secrets.add_variable(name, value));
         if self.arguments.iter().chain(self.variables.values()).any(|text| secrets.redact(text) != *text) {
-            return Err(Error::config("the command holds a key from your environment, and would be saved with it")
-                .hint(
-                    "Name the variable instead of giving its value, as in `--env NAME`, or put it in single quotes.",
-                ));
+            return Err(Error::config("the command holds a key or a password, and would be saved with it")
+                .hint("Export the variable and give only its name: `--env NAME`, or `$NAME` inside single quotes."));
         }
         Ok(self)
+    }
+
+    /// The names and values that the arguments give to the sandbox.
+    fn passed_in(&self) -> impl Iterator<Item = (&str, &str)> {
+        let apart = self.arguments.windows(2).map(|pair| (pair[0].as_str(), pair[1].as_str()));
+        let joined = self.arguments.iter().filter_map(|argument| argument.split_once('='));
+        let given = apart.chain(joined).filter(|(flag, _)| matches!(*flag, "--env" | "--devcontainer-env"));
+        given.filter_map(|(_, variable)| variable.split_once('='))
     }
 }
 

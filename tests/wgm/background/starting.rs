@@ -82,6 +82,9 @@ fn with_no_arguments_it_starts_as_it_last_did_from_anywhere() {
 fn a_key_reaches_the_agent_and_never_the_disk() {
     let night = Night::on(Machine::host().with_var("SOME_API_KEY", KEY), "echo length ${#SOME_API_KEY} $SOME_API_KEY");
     night.wgm(&format!("start -- {AGENT} --env SOME_API_KEY={KEY}")).exits(2).says("--env NAME").never_says(KEY);
+    for given in ["--env OTHER_TOKEN=canary-1234", "--devcontainer-env=DB=postgres://me:canary-1234@db"] {
+        night.wgm(&format!("start -- {AGENT} {given}")).exits(2).says("--env NAME").never_says("canary-1234");
+    }
     night.launch("1");
     night.ends("max-iterations");
     night.wgm("service install").exits(0);
