@@ -66,6 +66,12 @@ pub enum Event {
         /// The start of its last message.
         #[serde(default)]
         summary: String,
+        /// Its id, where it has one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        conversation: Option<String>,
+        /// It stopped at `maxTurns`, which is no failure.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        out_of_turns: bool,
     },
     Retrying {
         retry: u64,
@@ -148,6 +154,12 @@ pub enum Event {
 }
 
 impl Event {
+    /// The end of a call of which the journal keeps no words.
+    pub fn unquoted_attempt(iteration: u64, seat: Seat, usage: Usage, failure: Option<String>) -> Self {
+        let (summary, conversation) = (String::new(), None);
+        Self::AttemptFinished { iteration, seat, usage, failure, summary, conversation, out_of_turns: false }
+    }
+
     /// The free text, in which a secret could stand.
     pub fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {

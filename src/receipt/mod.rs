@@ -3,6 +3,7 @@
 mod changes;
 mod chart;
 mod checks;
+mod credentials;
 mod file;
 mod fold;
 mod model;

@@ -1,19 +1,11 @@
 //! Git's patch text as files and lines, cut to a size that a page can hold, with credentials left out.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde::Serialize;
 
+use super::credentials;
 use crate::text::clip;
 
 const MAX_LINE: usize = 400;
-
-/// A report is passed around, and `wgm report` no longer knows the logins that the run had.
-static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let shapes = r"(?-u)\b(sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abprs]-[\w-]{20,}|xai-\w{30,}|AKIA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})";
-    Regex::new(shapes).ok()
-});
 
 #[derive(Clone, Copy)]
 pub(super) struct Bounds {
@@ -145,8 +137,8 @@ impl File {
 
 /// Control characters become their pictures, since dropping an escape sequence could hide code from a reviewer.
 fn shown(line: &str) -> String {
-    let line = line.strip_suffix('\r').unwrap_or(line);
-    let line = CREDENTIALS.as_ref().map_or("".into(), |shapes| shapes.replace_all(line, "[redacted]"));
+    let mut line = line.strip_suffix('\r').unwrap_or(line).to_owned();
+    credentials::mask(&mut line);
     let picture = |c: char| if c < ' ' && c != '\t' { char::from_u32(0x2400 + u32::from(c)).unwrap_or(c) } else { c };
     clip(&line, MAX_LINE).chars().map(picture).collect()
 }

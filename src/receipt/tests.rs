@@ -136,6 +136,17 @@ fn no_text_adds_a_tag_a_block_or_a_control() {
 }
 
 #[test]
+fn a_key_that_an_agent_or_a_check_prints_is_in_no_format() {
+    let text = "it says\nghp_0123456789abcdefghijklmnopqrstuvwxyz";
+    let within = call("main", None, text).into_iter().chain([check("unit", 1.0, Some(text), false)]);
+    let receipt = fold(started("x").into_iter().chain(iteration(1, within, Some(text))));
+    for format in [Format::Json, Format::Markdown, Format::Html] {
+        let report = receipt.render(format).unwrap();
+        assert!(report.contains("redacted") && !report.contains("0123456789abcdef"), "{report}");
+    }
+}
+
+#[test]
 fn the_page_allows_its_own_style_and_nothing_else() {
     let page = everything("x").render(Format::Html).unwrap();
     let style = page.split_once("<style>").unwrap().1.split_once("</style>").unwrap().0;

@@ -56,13 +56,7 @@ impl Judge for Bench<'_> {
             // Its words could quote the scenario, and the journal's views are not hidden from the agent.
             let failure = report.failure.as_ref().map(|_| "the judge failed".to_owned());
             let (iteration, usage) = (self.iteration, report.usage);
-            (self.record)(Event::AttemptFinished {
-                iteration,
-                seat: Seat::Judge,
-                usage,
-                failure,
-                summary: String::new(),
-            })?;
+            (self.record)(Event::unquoted_attempt(iteration, Seat::Judge, usage, failure))?;
             let failure = match (cut, report.failure) {
                 (Some(Cut::TimedOut(limit) | Cut::Silent(limit)), _) => {
                     return Ok(Err(format!("the judge had not answered after {limit:?}")));

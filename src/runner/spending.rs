@@ -78,7 +78,7 @@ impl Run<'_> {
     pub(super) fn charge_lost_call(&self) -> Result<()> {
         let Some((iteration, seat, usage)) = self.recorder.history(|history| history.in_flight) else { return Ok(()) };
         let (usage, failure) = (Usage { partial: true, ..usage }, Some("the call was cut off".to_owned()));
-        self.recorder.record(Event::AttemptFinished { iteration, seat, usage, failure, summary: String::new() })
+        self.recorder.record(Event::unquoted_attempt(iteration, seat, usage, failure))
     }
 
     pub(super) async fn price(&self, it: &mut Iteration) -> Result<()> {

@@ -286,6 +286,8 @@ impl Run<'_> {
             usage: attempt.report.usage,
             failure,
             summary,
+            conversation: attempt.report.conversation.as_ref().map(|conversation| conversation.id.clone()),
+            out_of_turns: attempt.report.out_of_turns,
         })?;
         if session.is_lasting() {
             match (&attempt.cut, attempt.exit.limit) {

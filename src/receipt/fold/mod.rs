@@ -1,13 +1,14 @@
 //! A journal, record by record, into a [`Receipt`].
 
+mod iteration;
+mod plans;
+
 use indexmap::{IndexMap, IndexSet};
 
 use super::checks::{Evaluation, Standings};
-use super::model::{
-    Activity, Amount, Answer, Feature, Iteration, Limits, Preflight, RefusedHost, Restored, StopReason, Validation,
-};
-use super::{Receipt, State};
-use crate::journal::{Cost, Event, Finished, Mark, Outcome, Record, RunId, Seat, Terms, Usage, graph, spec};
+use super::model::{Activity, Amount, Answer, Feature, Iteration, Limits, RefusedHost, Restored, StopReason};
+use super::{Receipt, State, credentials};
+use crate::journal::{Event, Record, RunId, Terms, Usage};
 use crate::text::named;
 
 #[derive(Default)]
@@ -32,7 +33,8 @@ impl Fold {
         fold
     }
 
-    pub fn apply(&mut self, Record { at, runtime_ms, event }: Record) {
+    pub fn apply(&mut self, Record { at, runtime_ms, mut event }: Record) {
+        event.texts_mut().into_iter().for_each(credentials::mask);
         self.now = runtime_ms;
         let number = self.number();
         if let Some(iteration) = self.open() {
@@ -48,13 +50,14 @@ impl Fold {
                 self.receipt.left = None;
                 self.doing = None;
                 self.warnings.insert(format!(
-                    "The run was cut off, and resumed at iteration {iteration}. What an agent was spending at that \
-                     moment is not counted."
+                    "The run was cut off, and resumed at iteration {iteration}. What an agent had spent and not \
+                     yet reported is not counted."
                 ));
             }
             Event::SandboxReady { description } => summary.environment = description,
             Event::Armed(terms) => self.arm(terms),
-            Event::IterationStarted { iteration, seat, before, task, .. } => {
+            Event::IterationStarted { iteration, seat, before, mut task, .. } => {
+                task.iter_mut().for_each(credentials::mask);
                 self.checks.keep();
                 // An iteration that is begun again still starts where it first did, and keeps what it has spent.
                 let first = self.receipt.iterations.pop_if(|last| last.number == iteration).unwrap_or_else(|| {
@@ -73,7 +76,16 @@ impl Fold {
                 });
             }
             Event::AttemptStarted { .. } => self.turn_to(Some(Activity::Agent)),
-            Event::AttemptFinished { seat, usage, failure, summary, .. } => self.call(seat, usage, failure, summary),
+            Event::AttemptFinished { seat, usage, failure, summary, conversation, out_of_turns, .. } => {
+                let Some(work) = self.call(seat, usage) else { return };
+                work.stop_reason = match failure {
+                    Some(_) => StopReason::Error,
+                    None if out_of_turns => StopReason::MaxTurns,
+                    None => StopReason::Completed,
+                };
+                (work.ok, work.error) = (failure.is_none(), failure);
+                (work.summary, work.session_id) = (summary, conversation);
+            }
             Event::Retrying { retry, of, after, .. } => self.wait(format!("{after}; retry {retry} of {of}")),
             Event::WaitingForUsageLimit { message, .. } => self.wait(format!("Waited for a usage limit: {message}")),
             Event::Answered { iteration, text } => summary.answers.push(Answer { number: iteration, text }),
@@ -198,100 +210,8 @@ impl Fold {
         let summary = &mut self.receipt.summary;
         self.unsandboxed |= !sandboxed;
         (summary.project, summary.sandboxed, summary.guards) = (project, !self.unsandboxed, guards);
+        summary.guards.iter_mut().for_each(credentials::mask);
         summary.limits = Limits { max_iterations, max_runtime_ms, max_cost: max_cost.map(Amount::from), max_tokens };
         self.receipt.holdouts.extend(holdouts);
-    }
-
-    fn call(&mut self, seat: Seat, usage: Usage, failure: Option<String>, said: String) {
-        self.turn_to(None);
-        self.receipt.summary.total_usage.add_call(usage);
-        self.receipt.summary.usage_by_role.entry(seat).or_default().add_call(usage);
-        let Some(iteration) = self.open() else { return };
-        iteration.usage.add_call(usage);
-        if seat != iteration.role {
-            return;
-        }
-        let work = &mut iteration.agent;
-        work.usage.add_call(usage);
-        work.stop_reason = match &failure {
-            None => StopReason::Completed,
-            Some(why) if why.contains("max_turns") || why.contains("maximum number of turns") => StopReason::MaxTurns,
-            Some(_) => StopReason::Error,
-        };
-        (work.ok, work.summary, work.error) = (failure.is_none(), said, failure);
-    }
-
-    fn evaluate(&mut self, evaluation: Evaluation, is_baseline: bool) {
-        match self.receipt.iterations.last_mut() {
-            // Only the first baseline shows the project as the run found it.
-            Some(_) if is_baseline => {}
-            Some(last) => {
-                self.checks.add(&evaluation, last.number);
-                match (last.result, &evaluation.failure) {
-                    (None, _) => last.evaluations.push(evaluation),
-                    (Some(_), Some(why)) => {
-                        last.events.push(format!("After this iteration, `{}` {why}", evaluation.name))
-                    }
-                    (Some(_), None) => {}
-                }
-            }
-            None => {
-                self.checks.add(&evaluation, 0);
-                let baseline = &mut self.receipt.summary.baseline.get_or_insert_default().evaluations;
-                baseline.retain(|earlier| earlier.name != evaluation.name);
-                baseline.push(evaluation);
-            }
-        }
-    }
-
-    fn settle(&mut self, Finished { row, after, feedback, counters, ending, .. }: Finished) {
-        self.turn_to(None);
-        self.checks.keep();
-        let headline = feedback.map(|feedback| feedback.headline);
-        let summary = &mut self.receipt.summary;
-        summary.counted_cost = (counters.cost > Cost::ZERO).then(|| counters.cost.into());
-        summary.last_failure.clone_from(&headline);
-        let Some(iteration) = self.open() else { return };
-        (iteration.result, iteration.duration_ms) = (Some(row.result), row.duration_ms);
-        (iteration.after, iteration.cost) = (Some(after), row.cost.map(Amount::from));
-        let was_cut_short =
-            row.result == Mark::Fail && ending.as_ref().is_some_and(|it| it.outcome == Outcome::Aborted);
-        if was_cut_short && !iteration.agent.ok {
-            iteration.agent.stop_reason = StopReason::Aborted;
-        }
-        let ruled = Some(std::mem::take(&mut iteration.reason)).filter(|reason| !reason.is_empty());
-        iteration.reason = headline.or(ruled).or(ending.map(|ending| ending.reason)).unwrap_or_default();
-    }
-
-    fn graph(&mut self, event: graph::Event) {
-        self.note(event.line());
-        if let graph::Event::Tally { verified, passed, blocked, total, .. } = event {
-            let tally = self.receipt.summary.features.get_or_insert_default();
-            (tally.verified, tally.passed, tally.blocked, tally.total) = (verified, passed, blocked, total);
-        } else if let graph::Event::Transition { feature, to, reason, .. } = event {
-            let moved = Feature { id: feature.to_string(), status: to.to_string(), reason, number: self.number() };
-            self.features.insert(moved.id.clone(), moved);
-        }
-    }
-
-    fn spec(&mut self, event: spec::Event) {
-        let summary = &mut self.receipt.summary;
-        match event {
-            spec::Event::Preflight { errors, warnings, notes } => {
-                self.warnings.extend(warnings.iter().cloned());
-                summary.preflight = Some(Preflight { ok: errors.is_empty(), errors, warnings, notes });
-            }
-            spec::Event::ChecksValidated { report, inputs, unmapped } => {
-                summary.validation = Some(Validation { report, inputs, unmapped });
-            }
-            spec::Event::Ruled { iteration: 0, satisfied, reason } => {
-                let baseline = summary.baseline.get_or_insert_default();
-                (baseline.satisfied, baseline.reason) = (satisfied, reason);
-            }
-            spec::Event::Ruled { satisfied, reason, .. } if let Some(iteration) = self.open() => {
-                (iteration.satisfied, iteration.reason) = (satisfied, reason);
-            }
-            other => self.note(other.line()),
-        }
     }
 }
