@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use serde_json::json;
 
+use crate::background::Survey;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{History, Store};
@@ -30,7 +31,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
-    let store = Store::of(host);
+    let store = store_here(args.run.is_some(), host)?;
     let (run, iteration, span) = History::find(&store, args.run, args.iteration)?;
     let snapshots = Snapshots::open(host, store.folder())?;
     // An iteration's own last snapshot comes before its revert.
@@ -56,6 +57,18 @@ pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
     };
     let written = snapshots.diff(before, after, format, u64::MAX, &mut out);
     if out.closed { Ok(0) } else { written.map(|_| 0) }
+}
+
+/// A spec or a goal that was started here may have worked elsewhere. This folder's own last run is then an older one,
+/// which must not pass for it.
+pub fn store_here(names_a_run: bool, host: &Host) -> Result<Store> {
+    let store = Store::of(host);
+    let elsewhere = Survey::take(host).ok().map(|survey| survey.workspace_of(&host.cwd)).filter(|it| *it != host.cwd);
+    let has_runs = !store.runs().is_empty();
+    let Some(workspace) = elsewhere.filter(|_| !(names_a_run && has_runs)) else { return Ok(store) };
+    let older = if has_runs { " For an older run of this folder, pass --run." } else { "" };
+    Err(Error::failed(format!("the last run that was started here worked in {}", workspace.display()))
+        .hint(format!("Give the command in that folder.{older}")))
 }
 
 /// A pipe gets the exact bytes, so that `git apply` can read them.

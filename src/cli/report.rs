@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use crate::background::Survey;
+use crate::background::{Standing, Survey};
 use crate::config::{Flags, Location};
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::journal::{Ending, RunId, Store};
+use crate::journal::{Ending, Store};
 use crate::receipt::{Format, Outlet, Receipt, ReportFile, State};
 use crate::sandbox::Redactor;
+use crate::text::named;
 use crate::ui::Console;
 
 #[derive(clap::Args)]
@@ -36,13 +37,24 @@ pub struct Args {
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let survey = Survey::take(host)?;
     let there = Host { cwd: survey.workspace_of(&survey.locate(args.project.as_deref())?), ..host.clone() };
+    if args.run.is_none() {
+        refuse_parent(&survey.standing(&there.cwd, 1))?;
+    }
     let store = Store::of(&there);
     let runs = store.runs();
-    let run = choose(&runs, args.run)?;
-    let is_going = runs.last() == Some(&run) && store.attendant().is_some();
+    let (first, last) = runs.first().zip(runs.last()).ok_or_else(|| {
+        Error::failed(format!("no run has begun in {}", there.cwd.display()))
+            .hint("Go to the folder in which wgm was started, or give a name that `wgm status` shows.")
+    })?;
+    let run = args.run.map_or(Ok(*last), |wanted| {
+        runs.iter().copied().find(|run| run.to_string() == wanted.to_string()).ok_or_else(|| {
+            Error::config(format!("there is no run {wanted}")).hint(format!("Name one from {first} to {last}."))
+        })
+    })?;
+    let is_going = run == *last && store.attendant().is_some();
     let receipt = Receipt::read(&store, run, if is_going { State::Running } else { State::Interrupted })?;
-    let named = [(args.json, Format::Json), (args.markdown, Format::Markdown), (args.html, Format::Html)];
-    let format = named.into_iter().find_map(|(is_named, format)| is_named.then_some(format));
+    let flagged = [(args.json, Format::Json), (args.markdown, Format::Markdown), (args.html, Format::Html)];
+    let format = flagged.into_iter().find_map(|(is_set, format)| is_set.then_some(format));
     let format = format.or(args.out.as_deref().map(Format::of)).unwrap_or(Format::Markdown);
     let text = receipt.with_changes(&there, &store, &Redactor::of_host(host)).render(format)?;
     match &args.out {
@@ -52,15 +64,15 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     Ok(0)
 }
 
-fn choose(runs: &[RunId], wanted: Option<u64>) -> Result<RunId> {
-    let (first, last) = runs.first().zip(runs.last()).ok_or_else(|| {
-        Error::failed("no run has begun there")
-            .hint("Go to the folder in which wgm was started, or give a name that `wgm status` shows.")
-    })?;
-    let Some(wanted) = wanted else { return Ok(*last) };
-    runs.iter().copied().find(|run| run.to_string() == wanted.to_string()).ok_or_else(|| {
-        Error::config(format!("there is no run {wanted}")).hint(format!("Name one from {first} to {last}."))
-    })
+/// After a swarm or a batch, the folder's own last run is an older one, whose `success` must not pass for theirs.
+fn refuse_parent(Standing { path, run, lanes, .. }: &Standing) -> Result<()> {
+    if run.is_some() || lanes.is_empty() || lanes.iter().any(|lane| lane.path == *path) {
+        return Ok(());
+    }
+    let names: Vec<_> = lanes.iter().map(|lane| &lane.name).collect();
+    Err(Error::failed(format!("the last command in {} was a swarm or a batch", path.display()))
+        .hint(format!("For its summary, use `wgm logs`. For a report, name one of its lanes: {}.", named(&names, ", ")))
+        .hint("For an older run of this folder, pass --run."))
 }
 
 /// Makes the paths of the report and the traces absolute, since a spec or a goal runs in another folder. Returns the

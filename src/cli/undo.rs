@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{History, Store};
+use crate::journal::History;
 use crate::runner::goal::with_state;
 use crate::ui::Console;
 use crate::workspace::{Restored, SnapshotId, Snapshots};
@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
-    let store = Store::of(host);
+    let store = super::diff::store_here(args.run.is_some() || args.to.is_some(), host)?;
     let _lock = store.lock()?;
     let (target, when) = match args.to {
         Some(snapshot) => (snapshot, format!("in snapshot {snapshot}")),

@@ -45,6 +45,9 @@ pub struct Nameplate {
     pub invocation: Invocation,
     /// Its name in a swarm or a batch.
     pub lane: Option<String>,
+    /// How many lanes that has.
+    #[serde(default)]
+    pub lanes: usize,
 }
 
 /// Held for as long as anything may change the project or its store. The kernel frees it however wgm ends.
@@ -87,9 +90,13 @@ impl Store {
     }
 
     /// Shows the run to `wgm status` and `wgm stop`, so the process must by now be listening for signals.
-    pub fn attend(&self, _: &Lock, host: &Host, lane: Option<&str>) -> Result<Option<Presence>> {
-        let plate =
-            Nameplate { project: host.cwd.clone(), invocation: host.invocation.clone(), lane: lane.map(str::to_owned) };
+    pub fn attend(&self, _: &Lock, host: &Host, lane: Option<&str>, lanes: usize) -> Result<Option<Presence>> {
+        let plate = Nameplate {
+            project: host.cwd.clone(),
+            invocation: host.invocation.clone(),
+            lane: lane.map(str::to_owned),
+            lanes,
+        };
         let presence = Presence::take(&self.folder.join(RUNNING)).map_err(|cause| self.unwritable(cause))?;
         // A path that is not UTF-8 has no JSON, and is no reason not to run.
         serde_json::to_vec(&plate).map_or(Ok(()), |json| write_atomic(&self.folder.join(NAMEPLATE), json))?;

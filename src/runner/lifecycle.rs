@@ -59,7 +59,8 @@ pub(super) async fn run_lane<'a>(
     let store = Store::of(host);
     let lock = store.lock()?;
     let halt = lane.halt(console)?;
-    let (_presence, console) = (store.attend(&lock, host, lane.name())?, &console.keeping(Transcript::of(&store)));
+    let _presence = store.attend(&lock, host, lane.name(), lane.team_size())?;
+    let console = &console.keeping(Transcript::of(&store));
     let relay = Arc::new(Relay::open(&settings.observers, secrets::redactor(settings, host), host, console)?);
     let narrator =
         Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };

@@ -112,6 +112,10 @@ impl Lane {
         self.team.as_ref().map(|_| &*self.name)
     }
 
+    pub fn team_size(&self) -> usize {
+        self.team.as_ref().map_or(0, |team| team.purse.lanes())
+    }
+
     pub fn carried(&self) -> &[ProjectPath] {
         &self.carried
     }

@@ -24,6 +24,10 @@ impl Purse {
         Self { ceilings, spent: Mutex::new(vec![(Cost::ZERO, 0); lanes]) }
     }
 
+    pub fn lanes(&self) -> usize {
+        self.spent().len()
+    }
+
     /// Notes what a lane has spent, and returns `unsettled` with what all the others have. A lane's sum never falls: a
     /// call that is cut off before it is recorded has been paid for all the same.
     pub fn post(&self, lane: usize, counters: &Counters, unsettled: Spend) -> Spend {

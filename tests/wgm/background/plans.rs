@@ -95,6 +95,13 @@ fn a_batch_shows_each_item_in_the_foreground_and_in_the_background() {
         assert_eq!(names, ["here", "first", "second"]);
         night.wgm("logs").says("[second] success");
     }
+
+    let broken = json!({"items": [item("first", "a"), {"name": "lost", "spec": "missing.loop.yaml"}]});
+    night.write("all.batch.yaml", broken.to_string());
+    night.sh("rm a/done-*");
+    night.wgm("run all.batch.yaml --trust").ends("failed", 1);
+    assert_eq!(night.status()["state"], "ended");
+    night.wgm("report").exits(1).says("name one of its lanes: first");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{assert_holds, gated, hanging, json, two_steps};
-use crate::harness::{Machine, PLAN};
+use crate::harness::{Machine, Model, PLAN, first_engine};
 
 #[test]
 fn it_shows_a_run_that_is_going_one_that_crashed_and_one_that_resumed() {
@@ -40,6 +40,32 @@ fn it_gives_what_a_mode_answered_and_takes_a_run_and_a_file() {
     assert_holds(&json(&machine.read("../review.md")), &json!({"mode": "review", "answers": [{"number": 1}]}));
     machine.wgm("report --run 3").exits(2).says("Name one from 1 to 2");
     machine.wgm("report --json --html").exits(2);
+}
+
+#[test]
+fn it_names_the_conversation_and_an_agent_that_ran_out_of_turns() {
+    let model = Model::working("touch made");
+    let machine = Machine::new(first_engine()).with_agent("claude", &model);
+    machine.wgm("review --model opus,maxTurns=1").says("all its turns");
+    let agent = &json(&machine.wgm("report --json").stdout)["iterations"][0]["agent"];
+    assert_holds(agent, &json!({"ok": true, "stopReason": "max_turns"}));
+    assert_eq!(agent["sessionId"].as_str().map(str::len), Some(36), "{agent}");
+}
+
+#[test]
+fn diff_and_undo_do_not_take_an_older_run_for_the_one_that_it_shows() {
+    let spec =
+        "name: a\nrequirements: b\nworkspace: {dir: app}\ndriver: {uses: mock, options: {steps: [{run: touch made}]}}
+evaluators: [{uses: command, options: {command: test -e made}}]";
+    let machine = Machine::host().with("a.loop.yaml", spec);
+    machine.run("1", "touch older").exits(0);
+    machine.wgm("run a.loop.yaml --trust").ends("success", 0);
+    machine.wgm("report").says("# success: a");
+    for command in ["diff", "undo"] {
+        machine.wgm(command).exits(1).says("/app").says("pass --run");
+    }
+    assert!(machine.exists("older") && machine.exists("app/made"));
+    machine.wgm("diff --run 1").exits(0).says("older");
 }
 
 #[test]

@@ -1,23 +1,20 @@
 //! Where one project stands.
 
-use std::fmt;
+mod progress;
+mod state;
+
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::shift::{Phase, Role, Shift};
+use self::progress::Tasks;
+pub use self::state::State;
+use super::shift::{Role, Shift};
 use super::{Entry, Launch, Name, Whereabouts};
-use crate::config::graph::GraphSettings;
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{Cost, Features, Glance, Holder, Nameplate, Outcome, PlanKind, Store, Subject, Transcript};
-use crate::plan::graph::{Graph, Tally};
-use crate::plan::{Plan, Status};
-use crate::workspace::{Project, ProjectPath};
-
-/// A larger plan goes uncounted, so that it cannot hold up the rest.
-const MAX_PLAN_BYTES: u64 = 256 << 10;
+use crate::journal::{Cost, Features, Glance, Holder, Nameplate, Store, Transcript};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Standing {
@@ -39,6 +36,9 @@ pub struct Standing {
     pub features: Option<Features>,
     /// Of a swarm or a batch.
     pub lanes: Vec<Standing>,
+    /// How many lanes the command that started it has, whether or not they began.
+    #[serde(skip)]
+    planned_lanes: usize,
     #[serde(skip)]
     pub store: Store,
     /// That of the folder in which its run works. A goal or a spec may have one of its own.
@@ -46,34 +46,6 @@ pub struct Standing {
     pub(super) workspace: Store,
     #[serde(skip)]
     pub(super) shift: Option<Shift>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum State {
-    NeverRun,
-    Starting,
-    Running,
-    Stopping,
-    Restarting,
-    /// It has no outcome, and the next start resumes it.
-    CutOff,
-    NotStarted,
-    GaveUp,
-    Unreadable,
-    /// With no journal of its own, as for a swarm.
-    Ended,
-    #[serde(untagged)]
-    Outcome(Outcome),
-}
-
-/// Of a Markdown plan's must-haves.
-#[derive(Clone, Debug, Serialize)]
-pub struct Tasks {
-    pub done: usize,
-    pub total: usize,
-    /// The agent picks its task, and this is the likeliest.
-    pub first_open: Option<String>,
 }
 
 impl Standing {
@@ -86,7 +58,8 @@ impl Standing {
         iterations: usize,
         host: &Host,
     ) -> Self {
-        let mut it = Self { lanes, ..Self::blank(path, workspace.unwrap_or(path), host) };
+        let planned_lanes = lanes.iter().map(|lane| lane.planned_lanes).max().unwrap_or(0);
+        let mut it = Self { lanes, planned_lanes, ..Self::blank(path, workspace.unwrap_or(path), host) };
         // Who is alive comes first: a run that ends in between then has its outcome, and does not look cut off.
         let supervisor = Role::Supervisor.holder(&it.store);
         let worker = Role::Worker.holder(&it.store).or(it.workspace.attendant());
@@ -104,7 +77,7 @@ impl Standing {
 
     /// One for each run that the command has had there, in order. A batch may have several in one workspace.
     pub(super) fn of_lanes(plate: &Nameplate, iterations: usize, host: &Host) -> Vec<Self> {
-        let blank = Self::blank(&plate.project, &plate.project, host);
+        let blank = Self { planned_lanes: plate.lanes, ..Self::blank(&plate.project, &plate.project, host) };
         let attendant = blank.store.attendant();
         let is_recent = |glance: &Result<Glance>| !glance.as_ref().is_ok_and(|it| it.updated < plate.invocation.time);
         let mut glances = Glance::each(&blank.store, iterations).take_while(is_recent);
@@ -137,6 +110,7 @@ impl Standing {
             tasks: None,
             features: None,
             lanes: Vec::new(),
+            planned_lanes: 0,
             store: Store::for_project(path, host),
             workspace: Store::for_project(workspace, host),
             shift: None,
@@ -152,51 +126,6 @@ impl Standing {
         let Some(subject) = self.run.as_ref().and_then(|run| run.subject.as_ref()) else { return };
         self.tasks = Tasks::read(subject, workspace);
         subject.name.iter().for_each(|name| self.name.clone_from(name));
-    }
-
-    /// From the graph itself, which may have been edited since the last run, or have had none. An overview goes by the
-    /// journals, since a graph can be large.
-    pub fn count_features(&mut self) -> Result<()> {
-        let subject = self.run.as_ref().and_then(|run| run.subject.as_ref()).filter(|it| it.kind == PlanKind::Graph);
-        let named = subject.and_then(|subject| subject.plan.as_ref()).map(ProjectPath::as_path);
-        let Ok(project) = Project::open(&self.path) else { return Ok(()) };
-        let file = GraphSettings::file(&project, named)?;
-        if project.exists(&file) {
-            let Tally { verified, passed, blocked, total } = Graph::read(&project, &file)?.tally();
-            self.features = Some(Features { verified, passed, blocked, total });
-        }
-        Ok(())
-    }
-
-    fn settle(&mut self, has_supervisor: bool, has_worker: bool) {
-        let is_working = has_worker || self.lanes.iter().any(|lane| lane.state.is_alive());
-        let updated = self.runs().map(|run| run.updated).max();
-        // A foreground run may have come since.
-        let shift = self.shift.as_ref().filter(|shift| has_supervisor || shift.noted >= updated.unwrap_or(shift.noted));
-        self.restarts = shift.map_or(0, |shift| shift.restarts);
-        let is_open = self.runs().any(|run| run.ending.is_none());
-        let (state, problem) = match shift.map(|shift| &shift.phase) {
-            _ if self.pid.is_some_and(|pid| self.workspace.is_stopping(pid)) => (State::Stopping, None),
-            Some(Phase::Waiting { reason, .. }) if has_supervisor => (State::Restarting, Some(reason)),
-            _ if is_working && (is_open || self.problem.is_some()) => (State::Running, None),
-            _ if has_supervisor && updated >= shift.map(|shift| shift.began) => (State::Running, None),
-            _ if is_working || has_supervisor => (State::Starting, None),
-            _ if self.problem.is_some() => (State::Unreadable, None),
-            Some(Phase::Refused { reason, .. }) => (State::NotStarted, Some(reason)),
-            Some(Phase::GaveUp { reason }) => (State::GaveUp, Some(reason)),
-            _ if is_open => (State::CutOff, None),
-            _ => (
-                self.outcome().map_or(if updated.is_some() { State::Ended } else { State::NeverRun }, State::Outcome),
-                None,
-            ),
-        };
-        (self.state, self.problem) = (state, problem.cloned().or(self.problem.take()));
-    }
-
-    /// Its own, or the one that all its lanes share.
-    fn outcome(&self) -> Option<Outcome> {
-        let mut outcomes = self.runs().filter_map(|run| Some(run.ending.as_ref()?.outcome));
-        outcomes.next().filter(|first| self.run.is_some() || outcomes.all(|other| other == *first))
     }
 
     /// A worker prints to its project's, and so does a swarm. Any other run has only that of its workspace.
@@ -236,30 +165,4 @@ impl Standing {
 
 fn pid(holder: Option<Holder>) -> Option<i32> {
     Some(holder?.pid?.as_raw_pid())
-}
-
-impl Tasks {
-    fn read(subject: &Subject, workspace: &Path) -> Option<Self> {
-        let path = subject.plan.as_ref().filter(|_| subject.kind == PlanKind::Markdown)?;
-        let plan = Plan::parse(&Project::open(workspace).ok()?.read_text(path, MAX_PLAN_BYTES).ok()??);
-        let open = plan.must_haves().filter(|task| !matches!(task.status, Status::Done | Status::Blocked));
-        let tasks = Self {
-            done: plan.must_haves().filter(|task| task.status == Status::Done).count(),
-            total: plan.must_haves().count(),
-            first_open: open.min_by_key(|task| task.status != Status::InProgress).map(|task| task.title.clone()),
-        };
-        (tasks.total > 0).then_some(tasks)
-    }
-}
-
-impl State {
-    pub fn is_alive(self) -> bool {
-        matches!(self, Self::Starting | Self::Running | Self::Stopping | Self::Restarting)
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }

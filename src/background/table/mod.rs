@@ -1,0 +1,123 @@
+//! Where projects stand, in words. `wgm status` prints them, and `wgm watch` draws them.
+
+mod facts;
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+pub use self::facts::{Fact, about, facts};
+use super::{Standing, State, Whereabouts};
+use crate::journal::{Cost, Glance, Outcome};
+use crate::text::{self, clip};
+use crate::ui::Tone;
+
+pub const COLUMNS: [&str; 7] = ["NAME", "STATE", "ITER", "PROGRESS", "SPENT", "AGO", "NOW"];
+
+const MAX_LINE: usize = 200;
+const MAX_CELL: usize = 60;
+
+pub struct Row {
+    pub tone: Tone,
+    pub cells: [String; COLUMNS.len()],
+}
+
+/// Each project, then its lanes.
+pub fn rows(projects: &[Standing]) -> impl Iterator<Item = Row> {
+    projects
+        .iter()
+        .flat_map(|project| std::iter::once(row(project, "")).chain(project.lanes.iter().map(|it| row(it, "  "))))
+}
+
+fn row(project: &Standing, indent: &str) -> Row {
+    let run = project.run.as_ref();
+    let ceiling = run.and_then(|run| run.terms.max_cost).map(|most| format!("/{}", rounded(most))).unwrap_or_default();
+    let cells = [
+        Some(format!("{indent}{}", one_line(&project.name))),
+        Some(project.state.to_string()),
+        run.map(iteration),
+        progress(project),
+        project.cost().map(|cost| format!("{}{ceiling}", money(cost, project))),
+        project.updated().map(ago),
+        absence(project).or_else(|| news(project)).map(|text| one_line(&text)),
+    ];
+    Row { tone: tone(project), cells: cells.map(|cell| clip(cell.as_deref().unwrap_or("-"), MAX_CELL)) }
+}
+
+pub fn folder(path: &Path, whereabouts: &Whereabouts) -> String {
+    let note = gone(whereabouts).map(|note| format!(" ({note})")).unwrap_or_default();
+    one_line(&format!("{}{note}", path.display()))
+}
+
+/// Names, tasks and hosts are the agent's or the project's words, and must not pass for lines of wgm's.
+pub fn one_line(text: &str) -> String {
+    text::one_line(text, MAX_LINE)
+}
+
+fn gone(whereabouts: &Whereabouts) -> Option<String> {
+    match whereabouts {
+        Whereabouts::Present => None,
+        Whereabouts::Moved { to } => Some(format!("moved to {}", to.display())),
+        Whereabouts::Replaced => Some("replaced by another".to_owned()),
+        Whereabouts::Missing => Some("moved or deleted".to_owned()),
+    }
+}
+
+fn absence(project: &Standing) -> Option<String> {
+    gone(&project.folder).map(|note| format!("folder {note}"))
+}
+
+fn news(project: &Standing) -> Option<String> {
+    let run = project.run.as_ref();
+    project.problem.clone().or_else(|| match project.state {
+        State::Running | State::Stopping => run.map(|run| run.step.to_string()),
+        State::Outcome(_) => Some(run?.ending.as_ref()?.reason.clone()),
+        _ => None,
+    })
+}
+
+fn tone(project: &Standing) -> Tone {
+    match project.state {
+        _ if project.folder != Whereabouts::Present && project.registered => Tone::Warning,
+        State::Starting | State::Running => Tone::Normal,
+        State::Stopping | State::Restarting | State::CutOff => Tone::Warning,
+        State::Outcome(Outcome::Success) => Tone::Good,
+        State::Outcome(outcome) if outcome.is_orderly() => Tone::Quiet,
+        State::NeverRun | State::Ended => Tone::Quiet,
+        State::Outcome(_) | State::NotStarted | State::GaveUp | State::Unreadable => Tone::Bad,
+    }
+}
+
+fn iteration(run: &Glance) -> String {
+    format!("{}{}", run.iteration, run.terms.max_iterations.map(|limit| format!("/{limit}")).unwrap_or_default())
+}
+
+fn progress(project: &Standing) -> Option<String> {
+    if let Some(features) = project.features {
+        return Some(format!("{}/{} features", features.verified + features.passed, features.total));
+    }
+    let Some(run) = &project.run else {
+        let ended = project.lanes.iter().filter(|lane| matches!(lane.state, State::Outcome(_))).count();
+        return (!project.lanes.is_empty()).then(|| format!("{ended}/{} ended", project.lanes.len()));
+    };
+    (project.tasks.as_ref().map(|tasks| format!("{}/{} tasks", tasks.done, tasks.total)))
+        .or_else(|| run.scores.last().map(|score| format!("score {score}")))
+}
+
+fn money(cost: Cost, project: &Standing) -> String {
+    let unit = if project.runs().any(|run| run.terms.own_cost_unit) { "" } else { "$" };
+    format!("{unit}{}", rounded(cost))
+}
+
+fn rounded(cost: Cost) -> String {
+    format!("{:.2}", cost.to_f64()).trim_end_matches(".00").to_owned()
+}
+
+fn ago(time: Timestamp) -> String {
+    match Timestamp::now().duration_since(time).as_secs().max(0) {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
