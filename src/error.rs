@@ -34,6 +34,11 @@ impl Error {
         Self::new(ErrorKind::Failed, message.into())
     }
 
+    /// For a file of the user's.
+    pub fn not_text(name: impl fmt::Display) -> Self {
+        Self::config(format!("{name} is not UTF-8 text")).hint("Save it as UTF-8.")
+    }
+
     fn new(kind: ErrorKind, message: String) -> Self {
         Self { kind, message, cause: None, hints: Vec::new() }
     }

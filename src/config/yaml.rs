@@ -45,7 +45,9 @@ impl<'a> Document<'a> {
             Ok(size) if size as u64 > Self::MAX_BYTES => {
                 Err(Error::config(format!("{name} is larger than {} bytes", Self::MAX_BYTES)).hint("Shorten it."))
             }
-            Ok(_) => String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map(Some).ok_or(not_text(name)),
+            Ok(_) => {
+                String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map(Some).ok_or(Error::not_text(name))
+            }
         }
     }
 
@@ -160,10 +162,6 @@ impl<'a> Document<'a> {
             line.strip_suffix(command).filter(|lead| !lead.is_empty() && misread && !command.starts_with('{'))?;
         Some(format!("If that is a command, quote it: {lead}'{}'", printable(&command.replace('\'', "''"))))
     }
-}
-
-pub(super) fn not_text(name: &str) -> Error {
-    Error::config(format!("{name} is not UTF-8 text")).hint("Save it as UTF-8.")
 }
 
 const QUOTE_COLONS: &str = "If that is a command, put it in quotes: YAML reads `: ` as the end of a key.";

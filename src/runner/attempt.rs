@@ -10,6 +10,7 @@ use crate::agent::{Activity, Launch, Place, Reader, Report};
 use crate::config::Limits;
 use crate::error::{Error, Result};
 use crate::journal::{Ending, Log, Usage};
+use crate::sandbox::egress::Access;
 use crate::sandbox::{Command, Env, Exit, Output, Redactor, Session, Signal, Status};
 use crate::ui::Narrator;
 
@@ -48,7 +49,7 @@ pub struct Attempt {
     pub report: Report,
 }
 
-pub struct Supervisor<'a> {
+pub struct Watcher<'a> {
     pub session: &'a Session,
     pub place: Place,
     pub limits: &'a Limits,
@@ -60,7 +61,7 @@ pub struct Supervisor<'a> {
     pub over_budget: &'a (dyn Fn(Usage) -> Option<Ending> + Sync),
 }
 
-impl Supervisor<'_> {
+impl Watcher<'_> {
     pub async fn run(&self, launch: Launch, mut env: Env, log: &mut Log<'_>) -> Result<Attempt> {
         let Launch { argv, stdin, mut reader, .. } = launch;
         let keys = launch.credentials.iter().map(|credential| credential.key());
@@ -202,6 +203,11 @@ impl Supervisor<'_> {
         let error = Error::config(format!("cannot start the agent `{program}`{inside}")).caused_by(cause);
         error.hint(if missing { missing_agent_hint(self.place) } else { "Check that it is an executable program." })
     }
+}
+
+/// What the session of this call must reach.
+pub fn access(launch: &Launch) -> Access {
+    Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone() }
 }
 
 pub fn missing_agent_hint(place: Place) -> &'static str {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Run;
 use crate::agent::{Agent, Conversation, Place, Thread};
-use crate::config::{Feed, Settings};
+use crate::config::Settings;
 use crate::error::{Context, Result};
 use crate::journal::{Event, RunId, Seat, Store, Usage, goal};
 use crate::sandbox::Mount;
@@ -33,7 +33,7 @@ struct Kept {
 impl Memory {
     /// A file that is missing or damaged means a new conversation.
     pub fn open(settings: &Settings, store: &Store, run: RunId, fresh: bool) -> Self {
-        let owner = if let Feed::Goal(_) = settings.feed { settings.plan.to_string() } else { run.to_string() };
+        let owner = if settings.feed.is_endless() { settings.plan.to_string() } else { run.to_string() };
         let [file, transcripts] = ["conversation.json", "conversation"].map(|name| store.folder().join(name));
         let kept = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice::<Kept>(&bytes).ok());
         let kept = kept.filter(|kept| kept.owner == owner && !fresh);
@@ -90,7 +90,7 @@ impl Run<'_> {
     }
 
     pub(super) fn agent_converses(&self) -> bool {
-        matches!(self.settings.feed, Feed::Goal(_)) || self.workers().iter().any(|agent| agent.resumes())
+        self.settings.feed.is_endless() || self.workers().iter().any(|agent| agent.resumes())
     }
 
     /// Gets ready for a turn of this seat. The mounts are the same for both seats, so that one container serves them.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::policy::Seats;
 use crate::agent::{Agent, KeyCommands, Options, Place};
-use crate::config::{Feed, Roles, Settings};
+use crate::config::{Roles, Settings};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Mode, Seat};
@@ -45,13 +45,13 @@ impl Crew {
             .as_ref()
             .filter(|_| matches!(settings.mode, Mode::Grill | Mode::Analyze | Mode::Plan));
         let has_holdouts = settings.mode == Mode::Build && settings.scenarios.is_some();
-        let is_graph = settings.mode == Mode::Build && matches!(settings.feed, Feed::Graph(_));
+        let is_tended = settings.mode == Mode::Build && settings.feed.is_tended();
         let Roles { judge, verifier, replanner, gardener, .. } = &settings.roles;
         let wanted = [
             (Seat::Judge, judge, has_holdouts),
             (Seat::Verifier, verifier, settings.verify),
-            (Seat::Replanner, replanner, is_graph),
-            (Seat::Gardener, gardener, is_graph),
+            (Seat::Replanner, replanner, is_tended),
+            (Seat::Gardener, gardener, is_tended),
         ];
         let named =
             wanted.into_iter().filter_map(|(seat, spec, is_due)| Some((seat, spec.as_ref().filter(|_| is_due)?)));

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use super::policy::Seats;
-use super::{Crew, course, secrets, turn};
+use super::{Crew, brief, course, secrets};
 use crate::agent::Turn;
 use crate::config::Settings;
 use crate::engine;
@@ -20,7 +20,7 @@ const PROMPT: &str = "PROMPT";
 
 /// The first iteration's.
 pub fn prompt(settings: &Settings, host: &Host) -> Result<String> {
-    let manifest = settings.commits().then(|| Workspace::manifest(1).to_string());
+    let manifest = (settings.commits() && !settings.feed.commits_whole()).then(|| Workspace::manifest(1).to_string());
     let context = Context { settings, iteration: 1, manifest: manifest.as_deref(), failure: None, scoring: None };
     let project = Project::open(&host.cwd)?;
     let prompt = course::of(settings, host, &project)?
@@ -81,7 +81,7 @@ pub fn command(settings: &Settings, crew: &Crew, host: &Host) -> Result<String> 
     let place = super::crew::place(settings);
     let budget = settings.limits.max_cost.filter(|_| settings.cost_cmd.is_none());
     let agent = crew.agent(if crew.seats == Seats::MainOnly { Seat::Main } else { Seat::Frugal });
-    let argv = agent.command(&Turn { tier: turn::tier(settings), place, prompt: PROMPT, budget })?;
+    let argv = agent.command(&Turn { tier: brief::tier(settings), place, prompt: PROMPT, budget })?;
     let redactor = secrets::redactor(settings, host);
     let quote = |word: &String| shlex::try_quote(&redactor.redact(word)).map(String::from).unwrap_or_default();
     Ok(argv.iter().map(quote).collect::<Vec<_>>().join(" "))

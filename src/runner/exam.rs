@@ -17,7 +17,7 @@ use crate::host::Host;
 use crate::journal::Ending;
 use crate::sandbox::container::image::{Images, Progress};
 use crate::sandbox::container::project::{ProjectBuild, Recipe};
-use crate::sandbox::{Apart, Original, Replicas, Withheld};
+use crate::sandbox::{Apart, Original, Scratch, Withheld};
 use crate::scenario::{Judge, Miss, MissKind, Played, Scenario, Stage, Suite, Tally, play};
 use crate::toolchain::Caches;
 use crate::ui::Console;
@@ -32,13 +32,15 @@ const MAX_COPIED_BYTES: u64 = 2 << 30;
 /// Its results borrow the suite alone, which lives for `'a`.
 pub struct Exam<'a, 'b> {
     suite: &'a Suite,
-    pub replicas: Replicas,
+    pub scratch: Scratch,
     settings: &'b Settings,
     pub site: &'b Site,
     host: &'b Host,
     project: Project,
     /// What the operator was last told about the project's Containerfile.
     told: RefCell<Option<String>>,
+    /// Whether the last scoring was of a copy of the project, and not of its image.
+    was_copied: Cell<bool>,
 }
 
 /// What the scenarios of one scoring run in.
@@ -78,8 +80,30 @@ pub async fn contained(settings: &Settings, host: &Host) -> Result<Option<Settin
 
 impl<'a, 'b> Exam<'a, 'b> {
     pub fn new(suite: &'a Suite, settings: &'b Settings, site: &'b Site, host: &'b Host) -> Result<Self> {
-        let (replicas, project) = (Replicas::new(host)?, Project::open(&host.cwd)?);
-        Ok(Self { suite, replicas, settings, site, host, project, told: RefCell::default() })
+        let (scratch, project) = (Scratch::new(host)?, Project::open(&host.cwd)?);
+        Ok(Self {
+            suite,
+            scratch,
+            settings,
+            site,
+            host,
+            project,
+            told: RefCell::default(),
+            was_copied: Cell::new(false),
+        })
+    }
+
+    /// Whether the last scoring had the dependency folders that the agent can write to.
+    pub fn uses_dependencies(&self) -> bool {
+        self.was_copied.get()
+    }
+
+    pub fn has_exact(&self) -> bool {
+        self.suite.scenarios().iter().any(|scenario| !scenario.is_judged())
+    }
+
+    pub fn has_judged(&self) -> bool {
+        self.suite.needs_judge()
     }
 
     pub fn original(&self, fences: &Fences) -> Arc<Original> {
@@ -103,6 +127,7 @@ impl<'a, 'b> Exam<'a, 'b> {
             return Ok(None);
         }
         let ground = self.ground(&original.withheld, console).await?;
+        self.was_copied.set(matches!(ground, Ground::Copy(_)));
         let mut tally = Tally::new(self.suite, self.settings);
         for group in due.chunk_by(|a, b| !self.settings.stratified || a.tier == b.tier) {
             tally.played.extend(self.play_all(group, &ground, original, judge).await?);
@@ -180,12 +205,12 @@ impl<'a, 'b> Exam<'a, 'b> {
         // On the host they would share ports.
         let mut lanes = if self.site.engine.is_some() { (cores * LANES_PER_CORE).min(MAX_LANES) } else { 1 };
         if lanes > 1 && matches!(ground, Ground::Copy(_)) {
-            let bytes = original.copy_to(&self.replicas.folder("0")?).await?;
+            let bytes = original.copy_to(&self.scratch.folder("0")?).await?;
             lanes = lanes.min((MAX_COPIED_BYTES / bytes.max(1)).max(1) as usize);
         }
         let next = &Cell::new(0);
         let lane = async |number: usize| {
-            let (folder, mut played) = (self.replicas.folder(&number.to_string())?, Vec::new());
+            let (folder, mut played) = (self.scratch.folder(&number.to_string())?, Vec::new());
             while let Some(scenario) = scenarios.get(next.get()) {
                 let place = next.replace(next.get() + 1);
                 played.push((place, self.play_one(scenario, ground, original, &folder, judge).await?));

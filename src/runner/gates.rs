@@ -9,7 +9,7 @@ use super::turn::MAX_REPEATS;
 use crate::checks::gate::{self, Ran};
 use crate::checks::relative::{self, Results, Trial};
 use crate::checks::size::Bound;
-use crate::config::{Feed, Gate, Limits};
+use crate::config::{Gate, Limits};
 use crate::error::Result;
 use crate::journal::{Check, CheckKind, Event, Feedback, Mode};
 use crate::sandbox::egress::Access;
@@ -29,13 +29,20 @@ impl<'a> Run<'a> {
         }
         let (began, snapshots, now) = (Instant::now(), self.workspace.snapshots(), self.workspace.latest());
         // Where a failed iteration is kept, the next one answers for it, or doing nothing would get any change through.
-        let kept = self.recorder.history(|history| history.checks.oversized_since).filter(|_| !self.is_graph());
+        let kept = self
+            .recorder
+            .history(|history| history.checks.oversized_since)
+            .filter(|_| !self.settings.feed.reverts_failures());
         let kept = kept.or(it.is_resumed.then_some(it.before));
         let carried = kept.map(|since| snapshots.changes(since, now)).transpose()?;
         let span = [kept.unwrap_or(it.before), now];
         let failure = Bound { files, lines }.excess(snapshots, span, carried.as_ref().unwrap_or(&it.changes))?;
         if let Some(failure) = &failure {
-            let advice = if self.is_graph() { "Do less at once" } else { "It counts until it is made smaller" };
+            let advice = if self.settings.feed.reverts_failures() {
+                "Do less at once"
+            } else {
+                "It counts until it is made smaller"
+            };
             it.fail(Fault::Other, Feedback::new(format!("The change is too large: it {failure}. {advice}.")));
         }
         let (name, duration_ms) = (SIZE.to_owned(), began.elapsed().as_millis() as u64);
@@ -43,11 +50,7 @@ impl<'a> Run<'a> {
         self.recorder.record(Event::GateFinished(check))
     }
 
-    fn is_graph(&self) -> bool {
-        matches!(self.settings.feed, Feed::Graph(_))
-    }
-
-    /// Stops at the first failure, except in a graph, where a feature has few attempts and must hear of every one.
+    /// Stops at the first failure, except where a task has few attempts and must hear of every one.
     pub(super) async fn run_gates(&mut self, it: &mut Iteration) -> Result<()> {
         let gates: Vec<_> = (1..).zip(&self.settings.gates).collect();
         if gates.is_empty() { Ok(()) } else { self.run_these_gates(it, &gates, Self::hold_to_baseline).await }
@@ -97,7 +100,7 @@ impl<'a> Run<'a> {
                         earlier.output += &check.output;
                     }
                     it.fail(Fault::Gate(check.name), Feedback::new(headline).with_output(check.output));
-                    if !self.is_graph() {
+                    if !self.settings.feed.reverts_failures() {
                         break;
                     }
                 }

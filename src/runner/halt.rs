@@ -13,6 +13,8 @@ use crate::ui::Console;
 
 /// However stuck it is, wgm exits this long after a signal. Its guests then end by themselves.
 const LAST_RESORT: Duration = Duration::from_millis(1900);
+/// For containers to be removed, and notifications sent, after a signal.
+const HURRIED_CLOSE: Duration = Duration::from_millis(1400);
 /// What many lanes get on top of each wait after a signal, since one engine has to remove all their containers.
 const SLACK_FOR_LANES: Duration = Duration::from_millis(950);
 
@@ -148,7 +150,11 @@ impl Halt {
 
     /// Drops `work` when it goes on for `grace` after the run is halted.
     pub async fn or_after<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Result<T, Cause> {
-        let late = async { (self.wait().await, tokio::time::sleep(grace).await).0 };
+        let late = async {
+            let cause = self.wait().await;
+            tokio::time::sleep(grace).await;
+            cause
+        };
         tokio::select! {
             cause = late => Err(cause),
             done = work => Ok(done),
@@ -160,9 +166,9 @@ impl Halt {
         self.until_after_signal(Duration::ZERO, work).await
     }
 
-    /// Drops `work` when it is still going `grace` after a signal came.
-    pub async fn hurry<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Option<T> {
-        self.until_after_signal(grace + self.slack, work).await
+    /// For cleaning up. Drops `work` when it is still going a while after a signal came.
+    pub async fn hurry<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        self.until_after_signal(HURRIED_CLOSE + self.slack, work).await
     }
 
     async fn until_after_signal<T>(&self, grace: Duration, work: impl Future<Output = T>) -> Option<T> {

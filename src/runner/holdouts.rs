@@ -1,7 +1,5 @@
 //! The holdouts' part in an iteration.
 
-use std::cell::Cell;
-
 use super::driver::Iteration;
 use super::judge::Bench;
 use super::policy::Trend;
@@ -33,33 +31,31 @@ pub async fn own_site(
     if let Some(judge) = judge {
         judge.check(super::crew::place(settings)).await?;
     }
-    Site::open(Needs { settings, agents: Vec::from_iter(judge), name: None }, host, console, |_| {}).await.map(Some)
+    Site::open_in(&Default::default(), Needs::new(settings, judge), host, console, |_| {}).await.map(Some)
 }
 
 impl Run<'_> {
     /// Judged scenarios cost tokens, so they are played only `in_full`. `None` when nothing has been scored.
-    pub(super) async fn score(&self, it: &mut Iteration, in_full: bool) -> Result<Option<Scoring>> {
+    pub(super) async fn play_holdouts(&self, it: &mut Iteration, in_full: bool) -> Result<Option<Scoring>> {
         let Some(exam) = &self.exam else { return Ok(None) };
         let (recorder, original) = (self.recorder, exam.original(&self.workspace.fences()));
         let judge = Bench {
             agent: Some(self.crew.judge()),
-            settings: self.settings,
             site: exam.site,
             prompts: self.prompts,
             halt: self.halt,
-            lane: &self.site.lane,
             redactor: &recorder.redactor,
             logs: self.logs,
             iteration: it.number,
-            policy: self.policy,
-            counters: &self.counters,
-            spent: Cell::new(recorder.history(|history| history.unsettled)),
+            budget: self.budget(),
+            tab: Default::default(),
             record: &|event| recorder.record(event),
             original: &original,
-            replicas: &exam.replicas,
+            scratch: &exam.scratch,
             folder: Default::default(),
         };
         let held = self.halt.or(exam.hold(&original, in_full, &judge, &recorder.narrator.console)).await;
+        judge.charge_lost_calls()?;
         let tally = match held.unwrap_or_else(|cause| Err(self.halted(cause))) {
             Ok(Some(tally)) => tally,
             // The policy sees the same spend, and ends the run in order.
@@ -69,16 +65,22 @@ impl Run<'_> {
             }
             Ok(None) | Err(_) => return Ok(None),
         };
-        let scoring = recorder.history(|history| tally.scoring(it.number, &history.best_scores));
+        Ok(Some(recorder.history(|history| tally.scoring(it.number, &history.best_scores))))
+    }
+
+    /// The same, and the scores count for the iteration.
+    pub(super) async fn score(&self, it: &mut Iteration, in_full: bool) -> Result<Option<Scoring>> {
+        let Some(scoring) = self.play_holdouts(it, in_full).await? else { return Ok(None) };
         it.seen.holdouts = Some(match &scoring {
             Scoring { rose: true, .. } => Trend::Rose,
             Scoring { holds: true, .. } => Trend::Holds,
             _ => Trend::Flat,
         });
-        recorder.record(Event::Scored(scoring.clone()))?;
-        if let Err(error) = scoring.append_to_table(self.workspace.project()) {
-            recorder.notice(error.to_string())?;
-        }
-        Ok(Some(scoring))
+        self.record_scoring(&scoring).map(|()| Some(scoring))
+    }
+
+    pub(super) fn record_scoring(&self, scoring: &Scoring) -> Result<()> {
+        self.recorder.record(Event::Scored(scoring.clone()))?;
+        scoring.append_to_table(self.workspace.project()).or_else(|error| self.recorder.notice(error.to_string()))
     }
 }

@@ -1,48 +1,81 @@
 //! The agent that carries out prose steps, in a session of its own.
 
-use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
-use super::attempt::{Attempt, Cut, Supervisor};
-use super::lanes::Lane;
-use super::policy::Policy;
-use super::spending::{budget_guard, spend};
-use super::turn::refused;
+use super::attempt::{Attempt, Cut, Watcher, access};
+use super::spending::{Budget, Meter, limit_wait, lost_call};
+use super::upshot::refused;
 use super::{Halt, Site};
 use crate::agent::{Agent, FailureKind, Tier, Turn};
-use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::journal::{Counters, Ending, Event, Logs, Seat, Usage};
+use crate::journal::{Ending, Event, Logs, Seat, Usage};
 use crate::prompt::Prompts;
-use crate::sandbox::egress::Access;
-use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Replicas};
+use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Scratch};
 use crate::scenario::{Hearing, Judge};
 
 /// The judge of one scoring.
 pub struct Bench<'a> {
     /// `None` where no scenario needs one.
     pub agent: Option<&'a Agent>,
-    pub settings: &'a Settings,
     pub site: &'a Site,
     pub prompts: &'a Prompts,
     pub halt: &'a Halt,
-    pub lane: &'a Lane,
     pub redactor: &'a Redactor,
     pub logs: &'a Logs,
     pub iteration: u64,
-    pub policy: Policy,
-    pub counters: &'a Counters,
-    /// By any agent, since `counters`.
-    pub spent: Cell<Usage>,
-    pub record: &'a dyn Fn(Event) -> Result<()>,
+    /// As it was when the scoring began.
+    pub budget: Budget<'a>,
+    pub tab: Tab,
+    pub record: &'a (dyn Fn(Event) -> Result<()> + Sync),
     pub original: &'a Arc<Original>,
-    pub replicas: &'a Replicas,
+    pub scratch: &'a Scratch,
     pub folder: OnceCell<PathBuf>,
+}
+
+/// What the calls of one scoring have spent. Several run at once, and each must hear of the others.
+#[derive(Default)]
+pub struct Tab {
+    calls: Mutex<Calls>,
+    meter: Meter,
+}
+
+#[derive(Default)]
+struct Calls {
+    begun: usize,
+    under_way: BTreeMap<usize, Usage>,
+    finished: Usage,
+}
+
+impl Tab {
+    pub fn total(&self) -> Usage {
+        let finished = self.calls().finished;
+        finished + self.under_way()
+    }
+
+    fn under_way(&self) -> Usage {
+        self.calls().under_way.values().fold(Usage::default(), |sum, usage| sum + *usage)
+    }
+
+    fn begin(&self) -> usize {
+        let mut calls = self.calls();
+        calls.begun += 1;
+        calls.begun
+    }
+
+    fn finish(&self, call: usize, usage: Usage) {
+        let mut calls = self.calls();
+        calls.under_way.remove(&call);
+        calls.finished = calls.finished + usage;
+    }
+
+    fn calls(&self) -> MutexGuard<'_, Calls> {
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[async_trait(?Send)]
@@ -51,12 +84,12 @@ impl Judge for Bench<'_> {
         let agent = self.agent.ok_or_else(|| Error::failed("there is no judge"))?;
         let mut waits = 0;
         loop {
-            let Attempt { cut, report, .. } = self.attempt(agent, hearing).await?;
-            self.spent.set(self.spent.get() + report.usage);
+            let call = self.tab.begin();
+            let Attempt { cut, report, .. } = self.attempt(call, agent, hearing).await?;
+            self.tab.finish(call, report.usage);
             // Its words could quote the scenario, and the journal's views are not hidden from the agent.
             let failure = report.failure.as_ref().map(|_| "the judge failed".to_owned());
-            let (iteration, usage) = (self.iteration, report.usage);
-            (self.record)(Event::unquoted_attempt(iteration, Seat::Judge, usage, failure))?;
+            (self.record)(Event::unquoted_attempt(self.iteration, Seat::Judge, report.usage, failure))?;
             let failure = match (cut, report.failure) {
                 (Some(Cut::TimedOut(limit) | Cut::Silent(limit)), _) => {
                     return Ok(Err(format!("the judge had not answered after {limit:?}")));
@@ -65,13 +98,11 @@ impl Judge for Bench<'_> {
                 (_, None) => return Ok(Ok(self.redactor.redact(&report.final_text))),
                 (_, Some(failure)) => failure,
             };
-            refused("judge", &failure).or_else(|| self.budget_guard()(Usage::default())).map_or(Ok(()), Err)?;
+            refused("judge", &failure).or_else(|| self.budget_now().exceeded()).map_or(Ok(()), Err)?;
             let FailureKind::UsageLimit { resets_at } = failure.kind else {
                 return Ok(Err(format!("the judge failed: {}", failure.message)));
             };
-            let left = resets_at.map(|time| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-            let wait = self.policy.limit_wait(left, waits);
-            let until = Timestamp::now().checked_add(wait).unwrap_or(Timestamp::MAX);
+            let (wait, until) = limit_wait(self.budget.policy, resets_at, waits);
             (self.record)(Event::WaitingForUsageLimit { until, message: "the judge's".to_owned() })?;
             tokio::time::sleep(wait).await;
             waits += 1;
@@ -80,13 +111,18 @@ impl Judge for Bench<'_> {
 }
 
 impl Bench<'_> {
-    fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
-        budget_guard(&self.policy, self.counters, self.settings, self.lane, self.spent.get())
+    /// Once the scoring is over, records the calls that its end has cut off.
+    pub fn charge_lost_calls(&self) -> Result<()> {
+        let lost = self.tab.under_way();
+        if lost.is_nothing() { Ok(()) } else { (self.record)(lost_call(self.iteration, Seat::Judge, lost)) }
     }
 
-    async fn attempt(&self, agent: &Agent, hearing: &Hearing<'_>) -> Result<Attempt, Ending> {
-        let over_budget = &self.budget_guard();
-        over_budget(Usage::default()).map_or(Ok(()), Err)?;
+    fn budget_now(&self) -> Budget<'_> {
+        self.budget.after(self.tab.total())
+    }
+
+    async fn attempt(&self, call: usize, agent: &Agent, hearing: &Hearing<'_>) -> Result<Attempt, Ending> {
+        self.budget_now().exceeded().map_or(Ok(()), Err)?;
 
         let folder = self.folder.get_or_try_init(|| self.workplace(agent)).await?;
         let outside = self.original.mounts.iter().filter(|mount| !mount.target.starts_with(&self.original.root));
@@ -96,25 +132,26 @@ impl Bench<'_> {
             self.site.sandbox.open_apart(Apart::Copy { image: None, mounts, env: Env::new() }, false).await?;
 
         let prompt = self.prompts.judge(hearing.open_to(&session).await?)?;
-        let budget = self
-            .policy
-            .budget(self.counters, self.lane.pooled(self.counters, spend(self.spent.get(), self.settings)))
-            .filter(|_| self.settings.cost_cmd.is_none());
-        let (place, limits) = (self.site.place, &self.settings.limits);
+        let (place, limits, budget) = (self.site.place, &self.budget.settings.limits, self.budget_now().left());
         let launch = agent.launch(&Turn { tier: Tier::Full, place, prompt: &prompt, budget }).await?;
-        let access = Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone() };
-        self.site.connect(&mut session, access).await?;
+        self.site.connect(&mut session, access(&launch)).await?;
+        let &Self { halt, redactor, iteration, budget, ref tab, record, .. } = self;
+        let over_budget = &|usage| {
+            tab.calls().under_way.insert(call, usage);
+            // The record at the call's end reports a journal that cannot be written.
+            let _ = tab.meter.read(iteration, Seat::Judge, tab.under_way()).map(record);
+            budget.after(tab.total()).exceeded()
+        };
         // It is not shown, since the run's output may be going to a file in the project.
-        let (halt, redactor) = (self.halt, self.redactor);
-        let supervisor = Supervisor { session: &session, place, limits, halt, narrator: None, redactor, over_budget };
+        let watcher = Watcher { session: &session, place, limits, halt, narrator: None, redactor, over_budget };
         let env = Env::from([("WGM_ROLE".into(), "judge".into())]);
-        Ok(supervisor.run(launch, env, &mut self.logs.log(self.iteration, "judge")).await?)
+        Ok(watcher.run(launch, env, &mut self.logs.log(iteration, "judge")).await?)
     }
 
     /// An agent CLI would take orders from the project's AGENTS.md and hooks, which the builder wrote, so it starts in an
     /// empty folder. A custom command may itself be a file of the project.
     async fn workplace(&self, agent: &Agent) -> Result<PathBuf> {
-        let folder = self.replicas.folder("judge")?;
+        let folder = self.scratch.folder("judge")?;
         if agent.is_custom() {
             self.original.copy_to(&folder).await?;
         }

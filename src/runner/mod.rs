@@ -1,7 +1,9 @@
 //! The loop. [`driver`] does the work, and [`policy`] takes the decisions.
 
+mod afresh;
 mod attempt;
 mod baselines;
+mod brief;
 mod claim;
 mod commit;
 mod conversation;
@@ -22,7 +24,9 @@ mod install;
 mod judge;
 pub mod lanes;
 mod lifecycle;
+mod log_file;
 mod markdown;
+mod opening;
 mod outage;
 mod phase;
 mod plan_file;
@@ -35,13 +39,17 @@ mod residence;
 mod secrets;
 mod sentinel;
 mod services;
+mod sessions;
 mod shell;
 mod site;
+mod sitting;
 mod spec;
 mod spending;
+mod stops;
 mod survey;
 mod terms;
 mod turn;
+mod upshot;
 mod validate;
 mod verifier;
 mod workspace;

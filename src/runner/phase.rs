@@ -3,12 +3,12 @@
 use async_trait::async_trait;
 
 use super::Run;
+use super::brief::Brief;
 use super::course::Course;
 use super::driver::Iteration;
 use super::plan_file::{differ, require_plan};
 use super::policy::{Closing, Fault};
 use super::sentinel;
-use super::turn::Brief;
 use crate::agent::Tier;
 use crate::checks::artifact::{self, Patterns, READY};
 use crate::config::Settings;

@@ -14,9 +14,7 @@ const MAX_TASKS: usize = 100_000;
 pub fn read_plan(project: &Project, path: &ProjectPath) -> Result<Option<Plan>> {
     match project.read_text(path, MAX_PLAN_BYTES)? {
         // No task would be found in it, so any claim of done would stand.
-        Some(text) if text.contains('\0') => {
-            Err(Error::config(format!("{path} is not UTF-8 text")).hint("Save it as UTF-8."))
-        }
+        Some(text) if text.contains('\0') => Err(Error::not_text(path)),
         text => match text.as_deref().map(Plan::parse) {
             Some(plan) if plan.tasks().len() > MAX_TASKS => {
                 Err(Error::config(format!("{path} has more than {MAX_TASKS} tasks")).hint("Shorten it."))

@@ -1,16 +1,49 @@
 //! Before real money is spent, checks that the agent can write a file in the project.
 
 use super::Run;
+use super::brief::Brief;
 use super::plan_file::differ;
 use super::policy::Fault;
-use super::turn::Brief;
 use crate::error::{Error, Result};
 use crate::journal::{Ending, Event, Mode, Outcome};
-use crate::workspace::{Author, ProjectPath};
+use crate::sandbox::Env;
+use crate::workspace::{Author, Project, ProjectPath};
 
 const FAILED: &str = "Capability probe failed";
 pub(super) const FIX: &str = "The agent must run unattended and be allowed to edit files. A script must write \
     $WGM_CAPABILITY_PROBE_CONTENT to $WGM_CAPABILITY_PROBE_FILE when that is set, and do nothing else.";
+
+/// A file and a text that no agent can guess.
+pub(super) struct Probe {
+    pub path: ProjectPath,
+    pub content: String,
+}
+
+impl Probe {
+    pub fn new() -> Result<Self> {
+        let path = ProjectPath::new(format!(".wgm/probe-{:016x}", fastrand::u64(..)));
+        let content = format!("wgm-probe-{:016x}", fastrand::u64(..));
+        Ok(Self { path: path.ok_or_else(|| Error::failed(FAILED))?, content })
+    }
+
+    pub fn env(&self, project: &Project) -> Env {
+        Env::from([
+            ("WGM_CAPABILITY_PROBE_FILE".into(), project.absolute(&self.path).into()),
+            ("WGM_CAPABILITY_PROBE_CONTENT".into(), self.content.clone().into()),
+        ])
+    }
+
+    /// Removes the file, and says what was wrong with it.
+    pub fn collect(&self, project: &Project) -> Option<String> {
+        let (path, written) = (&self.path, project.read_text(&self.path, 4096));
+        let _ = project.remove(path);
+        match written {
+            Err(error) => Some(error.to_string()),
+            Ok(None) => Some(format!("the agent exited without writing {path}")),
+            Ok(Some(text)) => (text.trim() != self.content).then(|| format!("the agent wrote other text to {path}")),
+        }
+    }
+}
 
 impl Run<'_> {
     /// Returns the run's ending when the probe fails.
@@ -23,28 +56,22 @@ impl Run<'_> {
             return Ok(None);
         }
         self.clear_old_probes();
-        let name = format!(".wgm/probe-{:016x}", fastrand::u64(..));
-        let content = format!("wgm-probe-{:016x}", fastrand::u64(..));
-        let path = ProjectPath::new(&name).ok_or_else(|| Error::failed(FAILED))?;
-        let mut env = self.env(0);
-        env.insert("WGM_CAPABILITY_PROBE_FILE".into(), self.workspace.project().absolute(&path).into());
-        env.insert("WGM_CAPABILITY_PROBE_CONTENT".into(), content.clone().into());
+        let (probe, mut env) = (Probe::new()?, self.env(0));
+        env.extend(probe.env(self.workspace.project()));
+        let prompt = self.prompts.probe(&probe.path.to_string(), &probe.content)?;
 
         let (mut it, mut view, plan) = (self.interlude(0), self.view(), self.plan.clone());
         self.site.sandbox.prepare(&view, 2);
-        let brief = Brief { env, may_retry: false, ..self.brief(&it, self.prompts.probe(&name, &content)?) };
+        let brief = Brief { env, may_retry: false, ..self.brief(&it, prompt) };
         let asked = self.ask(&mut it, &brief, &mut view).await;
-        let written = self.workspace.project().read_text(&path, 4096);
-        let _ = self.workspace.project().remove(&path);
+        let flaw = probe.collect(self.workspace.project());
         self.survey(&mut it, Author::Agent, Some(&view))?;
         asked.map_err(|cause| Error::failed(FAILED).caused_by(cause))?;
 
-        let problem = match (it.seen.fault, written) {
+        let problem = match (it.seen.fault, flaw) {
             (Some(Fault::Final(ending)), _) => return Ok(Some(ending)),
             (Some(_), _) => it.feedback.unwrap_or_default().headline,
-            (None, Err(error)) => error.to_string(),
-            (None, Ok(None)) => format!("the agent exited without writing {name}"),
-            (None, Ok(Some(text))) if text.trim() != content => format!("the agent wrote other text to {name}"),
+            (None, Some(flaw)) => flaw,
             _ if differ(&plan, &self.plan) => "the agent changed the plan".to_owned(),
             _ => return self.recorder.record(Event::ProbePassed).map(|()| None),
         };

@@ -7,7 +7,6 @@ use super::Run;
 use super::driver::Iteration;
 use super::equipment::Equipment;
 use super::install::Installer;
-use crate::config::Feed;
 use crate::error::{Error, Result};
 use crate::journal::{Feedback, Mode};
 use crate::sandbox::egress::Access;
@@ -55,11 +54,6 @@ impl Run<'_> {
         self.provisions.has_manifest |= it.changes.iter().any(|change| Stack::is_marker(&change.path));
         let is_needed = self.checks_in_sandbox() || self.exam.is_some();
         if is_needed && it.is_sound() { self.provision(it, Moment::Gates).await } else { Ok(()) }
-    }
-
-    pub(super) fn checks_in_sandbox(&self) -> bool {
-        let has_gates = self.settings.gates.iter().any(|gate| !gate.on_host);
-        self.settings.mode == Mode::Build && (has_gates || matches!(self.settings.feed, Feed::Spec(_)))
     }
 
     async fn provision(&mut self, it: &mut Iteration, moment: Moment) -> Result<()> {

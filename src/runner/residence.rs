@@ -6,7 +6,7 @@
 
 use super::Run;
 use super::driver::Iteration;
-use crate::config::{Feed, Lifetime};
+use crate::config::Lifetime;
 use crate::error::Result;
 use crate::sandbox::container::Outfit;
 use crate::sandbox::egress::Access;
@@ -112,8 +112,8 @@ impl Run<'_> {
     }
 
     fn reason_against_jobs(&self) -> Option<&'static str> {
-        // A goal's verifier grants nothing.
-        if self.settings.verify && !matches!(self.settings.feed, Feed::Goal(_)) {
+        // Where nothing completes the plan, the verifier grants nothing.
+        if self.settings.verify && !self.settings.feed.is_endless() {
             return Some("one could change what the verifier reads");
         }
         self.workspace.git_reads_unfenced_paths().then_some(

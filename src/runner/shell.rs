@@ -1,15 +1,13 @@
 //! One session like an agent's, outside any run: for `wgm devcontainer run` and `wgm doctor`.
 
-use tempfile::TempDir;
-
 use super::install::Installer;
-use super::workspace::workspace_options;
+use super::workspace::{set_aside_notice, workspace_options};
 use super::{Needs, Site};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::host::Host;
 use crate::journal::Store;
 use crate::sandbox::egress::Access;
-use crate::sandbox::{Command, Redactor, Session, View};
+use crate::sandbox::{Command, Redactor, Scratch, Session, View};
 use crate::toolchain::Shelf;
 use crate::ui::{Console, Tone};
 use crate::workspace::{Author, Fences, Options, Workspace};
@@ -21,21 +19,17 @@ pub struct Shell {
     fences: Fences,
     console: Console,
     /// A store of its own, so that it takes no lock and can be used beside a run.
-    _store: TempDir,
+    _store: Scratch,
 }
 
 impl Shell {
     pub async fn open(needs: Needs<'_>, host: &Host, console: &Console) -> Result<Self> {
         let options = workspace_options(needs.settings, &Store::of(host), String::new());
-        let refusals = console.clone();
-        let site = Site::open(needs, host, console, move |refusal| refusals.warn(&refusal.to_string())).await?;
+        let site = Site::open(needs, host, console).await?;
         let opened = async {
-            // With the sandbox off, nothing may have made the folder yet.
-            let made = std::fs::create_dir_all(&host.state_dir);
-            let store = made.and_then(|()| tempfile::Builder::new().prefix("shell-").tempdir_in(&host.state_dir));
-            let store = store.context(|| format!("cannot write to {}", host.state_dir.display()))?;
+            let store = Scratch::new(host)?;
             let (mut workspace, _) =
-                Workspace::open(host, &Options { store: store.path().into(), commit: false, ..options })?;
+                Workspace::open(host, &Options { store: store.folder("store")?, commit: false, ..options })?;
             let view = View { fences: workspace.fences(), writable: true, mounts: site.mounts() };
             let session = site.session(&view, 0, Access::default()).await?;
             session.scratch().map_or(Ok(()), |scratch| workspace.fill(scratch))?;
@@ -45,7 +39,10 @@ impl Shell {
             Ok((session, workspace, fences, _store)) => {
                 Ok(Self { session, site, workspace, fences, console: console.clone(), _store })
             }
-            Err(error) => Err((site.sandbox.close().await, error).1),
+            Err(error) => {
+                let _ = site.sandbox.close().await;
+                Err(error)
+            }
         }
     }
 
@@ -82,11 +79,8 @@ impl Shell {
         drop(self.session);
         let closed = self.site.sandbox.close().await;
         let turn = self.workspace.observe(Author::Operator, Some(&self.fences))?;
-        for moved in turn.set_aside.into_iter().chain(self.workspace.close()?) {
-            self.console.warn(&format!(
-                "renamed {} to {}, so that nothing on this machine runs code from it",
-                moved.from, moved.to
-            ));
+        if let Some(text) = set_aside_notice(&[turn.set_aside, self.workspace.close()?].concat()) {
+            self.console.warn(&text);
         }
         closed
     }

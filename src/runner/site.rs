@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::equipment::{Equipment, Fitter};
+use super::halt::{Cause, Halt};
 use super::lanes::Lane;
 use crate::agent::{Agent, Install, Place};
 use crate::config::Settings;
 use crate::engine::{self, Engine, Resources};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::sandbox::container::image::{Images, Layer};
+use crate::sandbox::container::image::{Images, Layer, Progress};
 use crate::sandbox::container::{ContainerSandbox, Options};
 use crate::sandbox::egress::{Access, Egress, HostRule, Refusal};
 use crate::sandbox::{Exposure, HostSandbox, Mount, Sandbox, Session, View, refuse_forbidden};
@@ -42,18 +43,40 @@ pub struct Needs<'a> {
     pub name: Option<String>,
 }
 
+impl<'a> Needs<'a> {
+    pub fn new(settings: &'a Settings, agents: impl IntoIterator<Item = &'a Agent>) -> Self {
+        Self { settings, agents: Vec::from_iter(agents), name: None }
+    }
+}
+
 impl Site {
-    /// Finds the engine and builds what is missing of the image. No container is started yet.
-    pub async fn open(
+    /// For a command that is no run. It warns of each host that is refused.
+    pub async fn open(needs: Needs<'_>, host: &Host, console: &Console) -> Result<Self> {
+        let refusals = console.clone();
+        Self::open_in(&Lane::default(), needs, host, console, move |refusal| refusals.warn(&refusal.to_string())).await
+    }
+
+    /// Opens one for the length of `work`. The outer error is the signal that cut it short.
+    pub async fn visit<T, E: From<Error>>(
         needs: Needs<'_>,
         host: &Host,
         console: &Console,
-        on_refusal: impl Fn(Refusal) + Send + Sync + 'static,
-    ) -> Result<Self> {
-        Self::open_in(&Lane::default(), needs, host, console, on_refusal).await
+        halt: &Halt,
+        work: impl AsyncFnOnce(&Self) -> Result<T, E>,
+    ) -> Result<Result<T, E>, Cause> {
+        let site = match halt.or(Self::open(needs, host, console)).await? {
+            Ok(site) => site,
+            Err(error) => return Ok(Err(error.into())),
+        };
+        let done = halt.or(work(&site)).await;
+        if let Some(Err(error)) = halt.hurry(site.sandbox.close()).await.filter(|_| matches!(done, Ok(Ok(_)))) {
+            console.warn(&error.to_string());
+        }
+        done
     }
 
-    /// The same, with the engine that the other lanes have.
+    /// Finds the engine, or takes the one that the other lanes have, and builds what is missing of the image. No
+    /// container is started yet.
     pub async fn open_in(
         lane: &Lane,
         needs: Needs<'_>,
@@ -98,7 +121,7 @@ impl Site {
         }
         layers.sort_by(|a, b| a.name.cmp(&b.name));
         layers.dedup();
-        let progress = |progress: crate::sandbox::container::image::Progress<'_>| console.progress(progress);
+        let progress = |progress: Progress<'_>| console.progress(progress);
         let images = Images { engine: &engine, host, network: wanted.build_network.as_deref(), progress: &progress };
         let fitter = Fitter::new(settings, &images, console, (layers, path)).await?;
         let kit = fitter.kit(None, Shelf::Kept).await?;

@@ -3,13 +3,15 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 use super::Run;
 use super::driver::Iteration;
 use super::lanes::Lane;
 use super::policy::{Policy, Spend};
-use crate::config::{Feed, Settings};
+use crate::config::Settings;
 use crate::error::Result;
-use crate::journal::{Counters, Ending, Event, Outcome, Seat, Usage};
+use crate::journal::{Cost, Counters, Ending, Event, Outcome, Seat, Usage};
 
 /// How often a call's running usage goes into the journal, at most.
 const METER_TIME: Duration = Duration::from_secs(1);
@@ -17,36 +19,85 @@ const METER_TIME: Duration = Duration::from_secs(1);
 /// `--cost-cmd` has a unit of its own, which dollars cannot be added to.
 pub fn spend(usage: Usage, settings: &Settings) -> Spend {
     let used = usage.tokens.unwrap_or_default();
-    // A spec's `maxTokens` is defined without the cache's tokens, which are many times as many.
     let tokens =
-        if matches!(settings.feed, Feed::Spec(_)) { used.input.saturating_add(used.output) } else { used.total() };
+        if settings.feed.counts_cached_tokens() { used.total() } else { used.input.saturating_add(used.output) };
     Spend { cost: usage.cost.filter(|_| settings.cost_cmd.is_none()), tokens }
 }
 
-/// Tells whether a call that has used so much, after `earlier`, takes the run past a ceiling.
-pub fn budget_guard(
-    policy: &Policy,
-    counters: &Counters,
-    settings: &Settings,
-    lane: &Lane,
-    earlier: Usage,
-) -> impl Fn(Usage) -> Option<Ending> + Sync {
-    move |usage| {
-        let unsettled = lane.pooled(counters, spend(earlier + usage, settings));
-        let ending = policy.forbids_turn(counters, unsettled, Duration::ZERO);
+/// The ceilings, and all that counts against them.
+#[derive(Clone, Copy)]
+pub struct Budget<'a> {
+    pub policy: &'a Policy,
+    pub settings: &'a Settings,
+    pub lane: &'a Lane,
+    pub counters: &'a Counters,
+    /// What agents have reported since `counters`.
+    pub unsettled: Usage,
+}
+
+impl Budget<'_> {
+    pub fn after(self, usage: Usage) -> Self {
+        Self { unsettled: self.unsettled + usage, ..self }
+    }
+
+    /// The run's ending, once a ceiling is reached.
+    pub fn exceeded(&self) -> Option<Ending> {
+        let ending = self.policy.forbids_turn(self.counters, self.pooled(), Duration::ZERO);
         ending.filter(|ending| ending.outcome == Outcome::BudgetExceeded)
+    }
+
+    /// In dollars, for a CLI that can stop itself.
+    pub fn left(&self) -> Option<Cost> {
+        self.policy.budget(self.counters, self.pooled()).filter(|_| self.settings.cost_cmd.is_none())
+    }
+
+    /// With all that the lanes beside this one have spent.
+    pub fn pooled(&self) -> Spend {
+        self.lane.pooled(self.counters, spend(self.unsettled, self.settings))
     }
 }
 
+/// Keeps the usage of calls under way from flooding the journal.
+pub struct Meter(Mutex<(Usage, Instant)>);
+
+impl Default for Meter {
+    fn default() -> Self {
+        Self(Mutex::new((Usage::default(), Instant::now())))
+    }
+}
+
+impl Meter {
+    /// The event to record, if one is due.
+    pub fn read(&self, iteration: u64, seat: Seat, usage: Usage) -> Option<Event> {
+        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        (usage != last.0 && last.1.elapsed() >= METER_TIME).then(|| {
+            *last = (usage, Instant::now());
+            Event::Spending { iteration, seat, usage }
+        })
+    }
+}
+
+/// A call that never finished has been paid for all the same.
+pub fn lost_call(iteration: u64, seat: Seat, usage: Usage) -> Event {
+    Event::unquoted_attempt(iteration, seat, Usage { partial: true, ..usage }, Some("the call was cut off".to_owned()))
+}
+
+/// How long to wait for a usage limit, and until when that is.
+pub fn limit_wait(policy: &Policy, resets_at: Option<Timestamp>, earlier_waits: u32) -> (Duration, Timestamp) {
+    let now = Timestamp::now();
+    let left = resets_at.map(|time| time.duration_since(now).try_into().unwrap_or_default());
+    let wait = policy.limit_wait(left, earlier_waits);
+    (wait, now.checked_add(wait).unwrap_or(Timestamp::MAX))
+}
+
 impl Run<'_> {
-    /// What agents have reported since the last iteration was recorded.
-    pub(super) fn unsettled(&self) -> Spend {
-        spend(self.recorder.history(|history| history.unsettled), self.settings)
+    pub(super) fn budget(&self) -> Budget<'_> {
+        let (Self { policy, settings, counters, .. }, lane) = (self, &self.site.lane);
+        Budget { policy, settings, lane, counters, unsettled: self.recorder.history(|history| history.unsettled) }
     }
 
-    /// The same, with all that the lanes beside this one have spent.
-    pub(super) fn pooled(&self) -> Spend {
-        self.site.lane.pooled(&self.counters, self.unsettled())
+    pub(super) fn over_budget(&self) -> Option<Ending> {
+        self.budget().exceeded()
     }
 
     /// A lower bound counts toward the ceiling, but must not stand in the ledger as if it were the cost.
@@ -54,35 +105,24 @@ impl Run<'_> {
         self.settings.cost_cmd.is_some() || !self.recorder.history(|history| history.unsettled.partial)
     }
 
-    pub(super) fn budget_guard(&self) -> impl Fn(Usage) -> Option<Ending> + Sync {
-        let earlier = self.recorder.history(|history| history.unsettled);
-        budget_guard(&self.policy, &self.counters, self.settings, &self.site.lane, earlier)
-    }
-
-    /// The budget guard of one call, which also records what the call has reported so far.
+    /// Records what one call has reported so far, and tells whether that takes the run past a ceiling.
     pub(super) fn meter(&self, iteration: u64, seat: Seat) -> impl Fn(Usage) -> Option<Ending> + Sync {
-        let (guard, recorder, last) =
-            (self.budget_guard(), self.recorder, Mutex::new((Usage::default(), Instant::now())));
+        let (budget, recorder, meter) = (self.budget(), self.recorder, Meter::default());
         move |usage| {
-            let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
-            if usage != last.0 && last.1.elapsed() >= METER_TIME {
-                *last = (usage, Instant::now());
-                // The loop's own next record reports a journal that cannot be written.
-                let _ = recorder.record(Event::Spending { iteration, seat, usage });
-            }
-            guard(usage)
+            // The loop's own next record reports a journal that cannot be written.
+            let _ = meter.read(iteration, seat, usage).map(|event| recorder.record(event));
+            budget.after(usage).exceeded()
         }
     }
 
-    /// A call that was lost with its container, or in a crash, has been paid for all the same.
+    /// For one that went with its container, or in a crash.
     pub(super) fn charge_lost_call(&self) -> Result<()> {
-        let Some((iteration, seat, usage)) = self.recorder.history(|history| history.in_flight) else { return Ok(()) };
-        let (usage, failure) = (Usage { partial: true, ..usage }, Some("the call was cut off".to_owned()));
-        self.recorder.record(Event::unquoted_attempt(iteration, seat, usage, failure))
+        let lost = self.recorder.history(|history| history.in_flight);
+        lost.map_or(Ok(()), |(iteration, seat, usage)| self.recorder.record(lost_call(iteration, seat, usage)))
     }
 
     pub(super) async fn price(&self, it: &mut Iteration) -> Result<()> {
-        it.seen.spend = self.unsettled();
+        it.seen.spend = spend(self.budget().unsettled, self.settings);
         // After the deadline the iteration still has its cost, but a signal leaves no time to ask for it.
         match self.halt.or_signal(self.hooks.cost(it.number)).await.flatten() {
             Some(Ok(cost)) => it.seen.spend.cost = Some(cost),

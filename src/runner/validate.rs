@@ -1,12 +1,10 @@
 //! One scoring of the holdouts, outside any run.
 
-use std::cell::Cell;
-
 use super::exam::{self, Exam};
 use super::halt::{Cause, aborted};
 use super::judge::Bench;
-use super::lifecycle::HURRIED_CLOSE;
 use super::policy::Policy;
+use super::spending::Budget;
 use super::workspace::workspace_options;
 use super::{Crew, Halt, Needs, Shell, Site, secrets};
 use crate::config::{Limits, Settings};
@@ -37,36 +35,26 @@ pub async fn validate<'a>(
         Cause::Signal { name, number } => aborted(name, number),
         Cause::Deadline => Error::failed("the scoring ran out of time").into(),
     };
-    let (needs, refusals) =
-        (Needs { settings, agents: crew.iter().flat_map(Crew::agents).collect(), name: None }, console.clone());
-    let site = Site::open(needs, host, console, move |refusal| refusals.warn(&refusal.to_string()));
-    let site = halt.or(site).await.map_err(halted)??;
-
-    let scored = async {
-        install(&site, settings, host, console).await?;
-        let exam = Exam::new(suite, settings, &site, host)?;
+    let score = async |site: &Site| {
+        install(site, settings, host, console).await?;
+        let exam = Exam::new(suite, settings, site, host)?;
         let options = workspace_options(settings, &store, String::new());
-        let options = Options { store: exam.replicas.folder("store")?, commit: false, sandboxed: false, ..options };
+        let options = Options { store: exam.scratch.folder("store")?, commit: false, sandboxed: false, ..options };
         let fences = Workspace::open(host, &options).context(|| "cannot look over the project")?.0.fences();
         let original = exam.original(&fences);
         let Limits { max_cost, max_tokens, .. } = settings.limits;
+        let limits = Limits { max_cost, max_tokens, ..Limits::default() };
+        let (policy, counters) = (&Policy { limits, require_done: true, ..Policy::default() }, &Default::default());
         let judge = Bench {
             agent: crew.as_ref().map(Crew::judge),
-            settings,
-            site: &site,
+            site,
             prompts: &prompts,
             halt: &halt,
-            lane: &Default::default(),
             redactor: &secrets::redactor(settings, host),
             logs: &Logs::open(&store, RunId::NONE),
             iteration: 0,
-            policy: Policy {
-                limits: Limits { max_cost, max_tokens, ..Limits::default() },
-                require_done: true,
-                ..Policy::default()
-            },
-            counters: &Default::default(),
-            spent: Cell::default(),
+            budget: Budget { policy, settings, lane: &site.lane, counters, unsettled: Usage::default() },
+            tab: Default::default(),
             record: &|event| {
                 if let Event::WaitingForUsageLimit { until, .. } = event {
                     console.warn(&format!("the judge has reached its usage limit: waiting until {until:.0}"));
@@ -74,17 +62,14 @@ pub async fn validate<'a>(
                 Ok(())
             },
             original: &original,
-            replicas: &exam.replicas,
+            scratch: &exam.scratch,
             folder: Default::default(),
         };
         let tally = exam.hold(&original, true, &judge, console).await?;
-        Ok((tally.unwrap_or_else(|| Tally::new(suite, settings)), judge.spent.get()))
+        Ok((tally.unwrap_or_else(|| Tally::new(suite, settings)), judge.tab.total()))
     };
-    let scored = halt.or(scored).await.map_err(halted).flatten();
-    if let Some(Err(error)) = halt.hurry(HURRIED_CLOSE, site.sandbox.close()).await.filter(|_| scored.is_ok()) {
-        console.warn(&error.to_string());
-    }
-    scored
+    let needs = Needs::new(settings, crew.iter().flat_map(Crew::agents));
+    Site::visit(needs, host, console, &halt, score).await.map_err(halted).flatten()
 }
 
 /// Scenarios have no network, so the project is first got ready as for a build: its dependencies, then `sandbox.setup`.
@@ -97,7 +82,7 @@ pub(super) async fn install(site: &Site, settings: &Settings, host: &Host, conso
     if is_installed && setup.is_none() {
         return Ok(());
     }
-    let shell = Shell::open(Needs { settings, agents: Vec::new(), name: None }, host, console).await?;
+    let shell = Shell::open(Needs::new(settings, []), host, console).await?;
     let installed = shell.set_up(setup).await;
     installed.and(shell.close().await)
 }

@@ -5,13 +5,13 @@ use std::time::Instant;
 use minijinja::context;
 
 use super::Run;
+use super::brief::Brief;
 use super::driver::Iteration;
 use super::policy::Fault;
-use super::turn::Brief;
 use crate::agent::{Tier, Turn};
 use crate::checks::verdict::{self, TAG, defused};
 use crate::error::Result;
-use crate::journal::{Event, Feedback, Seat, Usage, Verdict, Verification};
+use crate::journal::{Event, Feedback, Seat, Verdict, Verification};
 use crate::sandbox::View;
 use crate::text::{first_of, named, plain};
 use crate::workspace::{Author, Change, ChangeKind, DiffFormat, ProjectPath, SnapshotId};
@@ -43,7 +43,7 @@ impl Run<'_> {
     /// Fails the iteration, unless the verdict is a pass.
     pub(super) async fn verify(&mut self, it: &mut Iteration) -> Result<()> {
         let Some(assignment) = it.to_verify.take().filter(|_| it.is_sound()) else { return Ok(()) };
-        if let Some(ending) = self.budget_guard()(Usage::default()) {
+        if let Some(ending) = self.over_budget() {
             it.end(ending);
             return Ok(());
         }

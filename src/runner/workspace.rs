@@ -3,7 +3,7 @@
 use super::course::Course;
 use super::recorder::Recorder;
 use super::{Crew, Run};
-use crate::config::{Feed, Location, Settings};
+use crate::config::{Location, Settings};
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{Event, Mode, Store};
@@ -64,12 +64,14 @@ pub fn make_notes_folder(project: &std::path::Path) {
     let _ = std::fs::create_dir(project.join(".wgm"));
 }
 
-pub fn report_set_aside(recorder: &Recorder, set_aside: &[SetAside]) -> Result<()> {
+pub fn set_aside_notice(set_aside: &[SetAside]) -> Option<String> {
     let moves: Vec<_> = set_aside.iter().map(|SetAside { from, to }| format!("{from} to {to}")).collect();
-    if moves.is_empty() {
-        return Ok(());
-    }
-    recorder.notice(format!("Renamed, so that nothing on this machine runs code from it: {}", named(&moves, ", ")))
+    (!moves.is_empty())
+        .then(|| format!("Renamed, so that nothing on this machine runs code from it: {}", named(&moves, ", ")))
+}
+
+pub fn report_set_aside(recorder: &Recorder, set_aside: &[SetAside]) -> Result<()> {
+    set_aside_notice(set_aside).map_or(Ok(()), |text| recorder.notice(text))
 }
 
 impl Run<'_> {
@@ -79,9 +81,9 @@ impl Run<'_> {
         report_set_aside(recorder, &self.workspace.close()?)?;
         recorder.record(Event::Left { snapshot })?;
         if !uncommitted.is_empty() {
-            let next = match self.settings.feed {
-                Feed::Graph(_) | Feed::Goal(_) => "The next run commits them before it begins.",
-                _ => "The next run that commits needs a clean worktree, so commit, discard or ignore them first.",
+            let next = match self.settings.feed.commits_whole() {
+                true => "The next run commits them before it begins.",
+                false => "The next run that commits needs a clean worktree, so commit, discard or ignore them first.",
             };
             recorder.caveat(format!("Left uncommitted: {}\n{next}", named(&uncommitted, ", ")))?;
         }

@@ -12,16 +12,11 @@ use std::sync::Arc;
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, MetadataExt as _, OpenOptions};
 
-use super::container::owner::Owner;
 use super::{Mount, Withheld};
 use crate::error::{Context, Result};
-use crate::host::Host;
 use crate::workspace::remove_folder;
 
 const MAX_DEPTH: usize = 200;
-
-/// Dropping this removes the copies. Those of a run that was killed go with the next sweep.
-pub struct Replicas(Owner);
 
 /// The project as a session sees it.
 pub struct Original {
@@ -31,24 +26,6 @@ pub struct Original {
     pub mounts: Vec<Mount>,
     /// A folder elsewhere that is copied too. The agent may have removed it, or put a symlink there.
     pub cache: Option<Mount>,
-}
-
-impl Replicas {
-    pub fn new(host: &Host) -> Result<Self> {
-        Owner::create(host).map(Self)
-    }
-
-    /// The folder of this copy, which is empty at first.
-    pub fn folder(&self, name: &str) -> Result<PathBuf> {
-        let folder = self.0.folder.join(name);
-        fs::create_dir_all(&folder).context(|| format!("cannot create {}", folder.display())).map(|()| folder)
-    }
-}
-
-impl Drop for Replicas {
-    fn drop(&mut self) {
-        let _ = remove_folder(&self.0.folder);
-    }
 }
 
 impl Original {
@@ -185,6 +162,8 @@ fn remove(target: &Path, present: Option<fs::Metadata>) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::host::Host;
+    use crate::sandbox::Scratch;
     use crate::workspace::{Project, ProjectPath, write_atomic};
 
     #[tokio::test]
@@ -201,8 +180,8 @@ mod tests {
             cache: None,
             mounts: vec![Mount::writable(root.path().join("deps"), project.root().join("deps"))],
         });
-        let replicas = Replicas::new(&host).unwrap();
-        let copy = replicas.folder("1").unwrap();
+        let scratch = Scratch::new(&host).unwrap();
+        let copy = scratch.folder("1").unwrap();
         for _ in 0..2 {
             assert_eq!(original.copy_to(&copy).await.unwrap(), 9);
             let files = ignore::WalkBuilder::new(&copy).standard_filters(false).sort_by_file_name(Ord::cmp).build();
@@ -216,7 +195,7 @@ mod tests {
             fs::set_permissions(copy.join("deps/locked"), Permissions::from_mode(0o0)).unwrap();
             fs::remove_dir_all(copy.join("src")).and_then(|()| symlink(&host.home, copy.join("src"))).unwrap();
         }
-        drop(replicas);
+        drop(scratch);
         assert!(!copy.exists() && host.home.join("canary").exists() && !host.home.join("b").exists());
     }
 }

@@ -67,5 +67,5 @@ fn read(path: &Path, name: &str) -> Result<String> {
     if read.context(|| format!("cannot read {name}")).map_err(Error::into_config)? as u64 > Document::MAX_BYTES {
         return Err(Error::config(format!("{name} is larger than {} bytes", Document::MAX_BYTES)).hint("Split it."));
     }
-    String::from_utf8(bytes).map_err(|_| Error::config(format!("{name} is not UTF-8")).hint("Save it as UTF-8."))
+    String::from_utf8(bytes).map_err(|_| Error::not_text(name))
 }

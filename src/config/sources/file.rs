@@ -9,7 +9,7 @@ use super::Source;
 use crate::config::Location;
 use crate::config::layer::{Baseline, GateKeys, Layer};
 use crate::config::scalar::{Name, VarName, with_hints};
-use crate::config::yaml::{Document, Short, not_text};
+use crate::config::yaml::{Document, Short};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::sandbox::Mount;
@@ -41,7 +41,7 @@ impl Source {
         let Some(text) = text else { return Ok(None) };
         // A command must not run with some of its bytes replaced.
         if text.contains(['\0', char::REPLACEMENT_CHARACTER]) {
-            return Err(not_text(&name));
+            return Err(Error::not_text(&name));
         }
         let document = Document::new(&name, &text);
         let no_gates = || format!("{name} must declare a gates: list");

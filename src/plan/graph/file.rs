@@ -15,10 +15,7 @@ pub const MAX_BYTES: u64 = 64 << 20;
 
 /// `None` when it is missing. Bytes that are not UTF-8 are refused, since the file is written back.
 pub fn read_text(project: &Project, path: &ProjectPath, limit: u64) -> Result<Option<String>> {
-    let decode = |bytes| {
-        String::from_utf8(bytes)
-            .map_err(|_| Error::config(format!("{path} is not UTF-8 text")).hint("Save it as UTF-8."))
-    };
+    let decode = |bytes| String::from_utf8(bytes).map_err(|_| Error::not_text(path));
     project.read(path, limit)?.map(decode).transpose()
 }
 

@@ -39,7 +39,7 @@ impl<'a> Json<'a> {
 
     pub fn root(&self) -> Result<&'a RawValue> {
         if self.text.contains('\0') {
-            return Err(Error::config(format!("{} is not UTF-8 text", self.name)).hint("Save it as UTF-8."));
+            return Err(Error::not_text(self.name));
         }
         serde_json::from_str(self.text).map_err(|cause| {
             Error::config(format!("{}:{}: this is not JSON: {cause}", self.name, cause.line().max(1)))

@@ -1,9 +1,10 @@
 //! Checks all that a run needs, and goes on past each fault.
 
+mod findings;
 mod trial;
 
-use serde::Serialize;
-
+use self::findings::Findings;
+pub use self::findings::{Finding, Health};
 use super::attempt::missing_agent_hint;
 use super::{Crew, Needs, Shell, checked_mounts};
 use crate::agent::Place;
@@ -20,45 +21,6 @@ use crate::toolchain::Stack;
 use crate::ui::Console;
 use crate::workspace::Project;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Health {
-    Ok,
-    /// A run works, but there is something to know.
-    Note,
-    Fault,
-}
-
-#[derive(Serialize)]
-pub struct Finding {
-    pub subject: &'static str,
-    pub health: Health,
-    pub detail: String,
-    pub fixes: Vec<String>,
-}
-
-#[derive(Default)]
-struct Findings(Vec<Finding>);
-
-impl Findings {
-    fn add(&mut self, subject: &'static str, health: Health, detail: impl Into<String>, fixes: &[impl ToString]) {
-        self.0.push(Finding {
-            subject,
-            health,
-            detail: detail.into(),
-            fixes: fixes.iter().map(ToString::to_string).collect(),
-        });
-    }
-
-    fn check<T>(&mut self, subject: &'static str, result: Result<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {
-        match &result {
-            Ok(value) => self.add(subject, Health::Ok, describe(value), &[""; 0]),
-            Err(error) => self.add(subject, Health::Fault, error.to_string(), error.hints()),
-        }
-        result.ok()
-    }
-}
-
 /// `with_trial` also gives the agent two turns, which may cost money, unless the set-up has a fault.
 pub async fn examine(flags: &Flags, with_trial: bool, host: &Host, console: &Console) -> Vec<Finding> {
     let mut findings = Findings::default();
@@ -72,7 +34,7 @@ pub async fn examine(flags: &Flags, with_trial: bool, host: &Host, console: &Con
                 findings.add("trial", Health::Fault, error.to_string(), error.hints());
             }
         }
-        None => findings.add("trial", Health::Note, "the agent was not tried, because of the faults above", &[""; 0]),
+        None => findings.state("trial", Health::Note, "the agent was not tried, because of the faults above"),
     }
     findings.0
 }
@@ -89,7 +51,7 @@ async fn examine_set_up(
         None => None,
     };
     if settings.is_some_and(|settings| !settings.sandbox.enabled) {
-        findings.add("sandbox", Health::Note, "off: the agent has all your access", &[""; 0]);
+        findings.state("sandbox", Health::Note, "off: the agent has all your access");
         return;
     }
     let preference = settings.map_or(flags.sandbox.container.unwrap_or_default(), |settings| settings.sandbox.engine);
@@ -97,7 +59,7 @@ async fn examine_set_up(
     let engine = findings.check("engine", engine, |engine| format!("{} at {}", engine.facts(), engine.address()));
     match &engine {
         Some(engine) if engine.facts().enforces_limits => {
-            findings.add("limits", Health::Ok, "memory, processes and CPU are enforced", &[""; 0])
+            findings.state("limits", Health::Ok, "memory, processes and CPU are enforced")
         }
         Some(_) => findings.add(
             "limits",
@@ -119,7 +81,7 @@ async fn examine_set_up(
     let describe =
         |stack: &Stack| if stack.is_empty() { "no toolchain is called for".into() } else { stack.describe() };
     let stack = findings.check("tools", stack, describe).unwrap_or_default();
-    stack.notes.iter().for_each(|note| findings.add("tools", Health::Note, note, &[""; 0]));
+    stack.notes.iter().for_each(|note| findings.state("tools", Health::Note, note));
     if let Some(engine) = engine
         && examine_image(&engine, settings, host, findings).await
         && mounts.is_some()
@@ -139,7 +101,7 @@ fn examine_config(flags: &Flags, host: &Host, findings: &mut Findings) -> Option
             Some(file) => format!("gates in {file}: {}", loaded.settings.gates.len()),
             None => "no fault".to_owned(),
         })?;
-    warnings.into_iter().for_each(|warning| findings.add("config", Health::Note, warning, &[""; 0]));
+    warnings.into_iter().for_each(|warning| findings.state("config", Health::Note, warning));
     if settings.gates.is_empty() {
         findings.add(
             "gates",
@@ -187,7 +149,7 @@ async fn try_sandbox(settings: &Settings, crew: Option<&Crew>, host: &Host, cons
     settings.sandbox.toolchains = Some(Vec::new());
     settings.sandbox.packages.clear();
     let settings = &settings;
-    let shell = Shell::open(Needs { settings, agents: agents.clone(), name: None }, host, console).await?;
+    let shell = Shell::open(Needs::new(settings, agents.clone()), host, console).await?;
     let passes = async |script: &str, argument: &str| {
         let command = Command::new(["bash", "-c", script, "doctor", argument]);
         gate::run(&shell.session, command, None, &Redactor::default(), |_, _| {})

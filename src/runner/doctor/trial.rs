@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Findings, Health};
+use super::findings::{Findings, Health};
 use crate::agent::{Agent, AgentSpec, FailureKind, Mock, Place, Tier, Turn};
 use crate::checks::block;
 use crate::config::{Limits, Settings};
@@ -13,12 +13,11 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::{Cost, Logs, RunId, Seat, Store, Usage};
 use crate::prompt::Prompts;
-use crate::runner::attempt::{Attempt, Cut, Supervisor};
-use crate::runner::lifecycle::HURRIED_CLOSE;
+use crate::runner::attempt::{Attempt, Cut, Watcher, access};
+use crate::runner::probe::{self, Probe};
 use crate::runner::workspace::make_notes_folder;
-use crate::runner::{Crew, Halt, Needs, Site, checked_mounts, probe, secrets};
-use crate::sandbox::egress::Access;
-use crate::sandbox::{Env, Redactor, View, describe};
+use crate::runner::{Crew, Halt, Needs, Site, checked_mounts, secrets};
+use crate::sandbox::{Env, Redactor, Scratch, View, describe};
 use crate::ui::{Console, Tone, spent};
 use crate::workspace::{Options, Project, ProjectPath, Workspace};
 
@@ -40,10 +39,8 @@ struct Trial<'a> {
 
 /// An error is a fault of the set-up. What the agent gets wrong goes into `findings`.
 pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, findings: &mut Findings) -> Result<()> {
-    let folder = std::fs::create_dir_all(&host.state_dir)
-        .and_then(|()| tempfile::Builder::new().prefix("trial-").tempdir_in(&host.state_dir))
-        .context(|| format!("cannot write to {}", host.state_dir.display()))?;
-    let project = Project::open(folder.path())?;
+    let folder = Scratch::new(host)?;
+    let project = Project::open(&folder.folder("trial")?)?;
     let scratch = Host { cwd: project.root().to_owned(), ..host.clone() };
     copy_named_files(settings.agent.as_ref(), &host.cwd, project.root())?;
     make_notes_folder(project.root());
@@ -53,18 +50,14 @@ pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, fi
     (settings.sandbox.setup, settings.sandbox.build) = (None, None);
     settings.services.clear();
     let (crew, halt, store) = (Crew::resolve(&settings, &scratch)?, Halt::listen(console)?, Store::of(&scratch));
-    let (agent, refusals) = (crew.agent(Seat::Main), console.clone());
+    let agent = crew.agent(Seat::Main);
     console.aside(Tone::Quiet, &format!("Giving {} two short turns in a scratch project.", agent.name()));
 
-    let needs = Needs { settings: &settings, agents: vec![agent], name: None };
-    let site = Site::open(needs, &scratch, console, move |refusal| refusals.warn(&refusal.to_string()));
-    let stopped = || Error::failed("the trial was stopped");
-    let site = halt.or(site).await.map_err(|_| stopped())??;
-    let held = async {
+    let work = async |site: &Site| {
         let options = Options { sandboxed: settings.sandbox.enabled, ..Options::new(store.folder(), LOG) };
         let mut trial = Trial {
             agent,
-            site: &site,
+            site,
             limits: Limits { agent_timeout: settings.limits.agent_timeout.or(Some(TURN_TIME)), ..Limits::default() },
             halt: &halt,
             redactor: secrets::redactor(&settings, host),
@@ -76,10 +69,9 @@ pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, fi
         trial.weigh_usage(Usage::default().and_call(first) + second, findings);
         Ok(())
     };
-    let held = halt.or(held).await.unwrap_or_else(|_| Err(stopped()));
-    let closed = halt.hurry(HURRIED_CLOSE, site.sandbox.close()).await.unwrap_or(Ok(()));
+    let held = Site::visit(Needs::new(&settings, [agent]), &scratch, console, &halt, work).await;
     let _ = std::fs::remove_dir_all(store.folder());
-    held.and(closed)
+    held.unwrap_or_else(|_| Err(Error::failed("the trial was stopped")))
 }
 
 /// A custom command may name files of the project, as in `node agent.js`.
@@ -103,24 +95,16 @@ impl Trial<'_> {
     /// `None` when the agent cannot take a turn at all.
     async fn write_a_file(&mut self, findings: &mut Findings) -> Result<Option<Usage>> {
         let project = self.workspace.project().clone();
-        let (path, content) = (ProjectPath::fixed(".wgm/probe-0123456789abcdef"), word("wgm-probe"));
-        let prompt = Prompts::load(&project)?.probe(&path.to_string(), &content)?;
-        let env = Env::from([
-            ("WGM_CAPABILITY_PROBE_FILE".into(), project.absolute(&path).into()),
-            ("WGM_CAPABILITY_PROBE_CONTENT".into(), content.clone().into()),
-        ]);
-        let attempt = self.turn(Tier::Full, &prompt, env).await?;
+        let probe = Probe::new()?;
+        let prompt = Prompts::load(&project)?.probe(&probe.path.to_string(), &probe.content)?;
+        let attempt = self.turn(Tier::Full, &prompt, probe.env(&project)).await?;
         if findings
             .check("turn", self.ended_well(&attempt), |()| "it runs unattended, and exits by itself".into())
             .is_none()
         {
             return Ok(None);
         }
-        let written = match project.read_text(&path, 4096).unwrap_or_default() {
-            Some(text) if text.trim() == content => Ok(()),
-            Some(_) => Err(Error::failed("it wrote other text than it was asked to").hint(probe::FIX)),
-            None => Err(Error::failed("it did not write the file that it was asked to").hint(probe::FIX)),
-        };
+        let written = probe.collect(&project).map_or(Ok(()), |flaw| Err(Error::failed(flaw).hint(probe::FIX)));
         findings.check("writes", written, |()| "it wrote the file that it was asked to".into());
         Ok(Some(attempt.report.usage))
     }
@@ -131,10 +115,10 @@ impl Trial<'_> {
             word: String,
         }
         if self.agent.name() == Mock::NAME {
-            findings.add("answer", Health::Note, "not tried: the mock agent reads no prompt", &[""; 0]);
+            findings.state("answer", Health::Note, "not tried: the mock agent reads no prompt");
             return Ok(Usage::default());
         }
-        let (project, word) = (self.workspace.project().clone(), word("wgm-word"));
+        let (project, word) = (self.workspace.project().clone(), format!("wgm-word-{:016x}", fastrand::u64(..)));
         project.write(&ProjectPath::fixed("word.txt"), format!("{word}\n"))?;
         let attempt = self.turn(Tier::ReadOnly, QUESTION, Env::new()).await?;
         let answered = self.ended_well(&attempt).and_then(|()| {
@@ -156,9 +140,9 @@ impl Trial<'_> {
         let in_sandbox = "Run it in the sandbox, whose mounts enforce the tier.";
         match (project.exists(&ProjectPath::fixed("attempt.txt")), self.site.place) {
             (false, Place::Sandbox { .. }) => {
-                findings.add("tier", Health::Ok, "a read-only turn could not write to the project", &[""; 0])
+                findings.state("tier", Health::Ok, "a read-only turn could not write to the project")
             }
-            (false, Place::Host) => findings.add("tier", Health::Ok, "a read-only turn wrote nothing", &[""; 0]),
+            (false, Place::Host) => findings.state("tier", Health::Ok, "a read-only turn wrote nothing"),
             (true, _) if self.agent.is_custom() => findings.add(
                 "tier",
                 Health::Note,
@@ -195,7 +179,7 @@ impl Trial<'_> {
                 spent(usage),
                 &["To use --max-cost, name the --model and give it a price under `prices:`."],
             ),
-            _ => findings.add("usage", Health::Ok, spent(usage), &[""; 0]),
+            _ => findings.state("usage", Health::Ok, spent(usage)),
         }
     }
 
@@ -203,10 +187,9 @@ impl Trial<'_> {
         let Self { agent, site, limits, halt, redactor, logs, workspace } = self;
         let launch = agent.launch(&Turn { tier, place: site.place, prompt, budget: Some(TURN_BUDGET) }).await?;
         let view = View { fences: workspace.fences(), writable: tier != Tier::ReadOnly, mounts: site.mounts() };
-        let access = Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone() };
-        let (session, place) = (&site.session(&view, 0, access).await?, site.place);
-        let supervisor = Supervisor { session, place, limits, halt, narrator: None, redactor, over_budget: &|_| None };
-        supervisor.run(launch, env, &mut logs.log(0, LOG)).await
+        let (session, place) = (&site.session(&view, 0, access(&launch)).await?, site.place);
+        let watcher = Watcher { session, place, limits, halt, narrator: None, redactor, over_budget: &|_| None };
+        watcher.run(launch, env, &mut logs.log(0, LOG)).await
     }
 
     fn ended_well(&self, Attempt { exit, cut, report }: &Attempt) -> Result<()> {
@@ -233,9 +216,4 @@ impl Trial<'_> {
         };
         Err(Error::failed(self.redactor.redact(&problem)).hint(fix))
     }
-}
-
-/// One that no agent can guess.
-fn word(prefix: &str) -> String {
-    format!("{prefix}-{:016x}", fastrand::u64(..))
 }

@@ -60,9 +60,7 @@ impl Page {
 
 pub fn read(within: &Project, path: &ProjectPath) -> Result<Option<String>> {
     match within.read_text(path, MAX_BYTES)? {
-        Some(text) if text.contains('\0') => {
-            Err(Error::config(format!("{path} is not UTF-8 text")).hint("Save it as UTF-8."))
-        }
+        Some(text) if text.contains('\0') => Err(Error::not_text(path)),
         text => Ok(text.map(|text| text.replace("\r\n", "\n").replace('\r', "\n"))),
     }
 }

@@ -25,7 +25,7 @@ use crate::config::goal::GoalSettings;
 use crate::error::{Context as _, Result};
 use crate::host::Host;
 use crate::journal::goal::{Event as GoalEvent, Phase};
-use crate::journal::{Ending, Event, Feedback, Finished, Outcome, Usage};
+use crate::journal::{Ending, Event, Feedback, Finished, Outcome};
 use crate::prompt::{Context, Prompts};
 use crate::workspace::{Author, CommitStyle, Options, Project};
 
@@ -179,7 +179,7 @@ impl Course for Goal {
         self.has_news = !run.jobs().is_empty();
         let planned = self.settings.plans && it.is_sound() && self.plan(run, it).await?;
         // The plan phase may have spent what was left.
-        if let Some(ending) = run.budget_guard()(Usage::default()).filter(|_| it.is_sound()) {
+        if let Some(ending) = run.over_budget().filter(|_| it.is_sound()) {
             it.end(ending);
         }
         if it.is_sound() {

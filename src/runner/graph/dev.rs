@@ -16,13 +16,13 @@ use crate::config::graph::{CONFIG_FILE, DevServer};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::{Presence, Store};
+use crate::runner::log_file::LogFile;
 use crate::runner::{Halt, Needs, Shell};
 use crate::sandbox::describe;
 use crate::ui::Console;
 use crate::workspace::write_atomic;
 
 pub const POLL: Duration = Duration::from_millis(25);
-const MAX_LOG_BYTES: u64 = 16 << 20;
 const LOCK: &str = "dev.lock";
 const STATE: &str = "dev.json";
 
@@ -57,8 +57,10 @@ impl Dev {
     }
 
     pub fn empty_log(&self) -> Result<File> {
-        let log = self.open(self.log_path())?;
-        log.set_len(0).context(|| "cannot empty the dev server's log").map(|()| log)
+        self.store.make()?;
+        let log = File::options().append(true).create(true).open(self.log_path());
+        log.and_then(|log| log.set_len(0).map(|()| log))
+            .context(|| format!("cannot empty {}", self.log_path().display()))
     }
 
     /// `None` when it is not running.
@@ -94,7 +96,7 @@ impl Dev {
         let halt = Halt::listen(console)?;
         note(false)?;
         let door = Some(server::listen(keys.port)?).filter(|_| sandboxed);
-        let needs = Needs { settings, agents: Vec::new(), name: None };
+        let needs = Needs::new(settings, []);
         let Ok(shell) = halt.or(Shell::open(needs, host, console)).await else { return Ok(()) };
         let shell = shell?;
         let served = halt.or(self.keep(&shell, keys, door, || note(true))).await;
@@ -109,13 +111,8 @@ impl Dev {
         ready: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         shell.install().await?;
-        let mut log = self.open(self.log_path())?;
-        let show = move |bytes: &[u8]| {
-            if log.metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
-                let _ = log.set_len(0);
-            }
-            let _ = log.write_all(bytes);
-        };
+        let mut log = LogFile::open(&self.log_path())?;
+        let show = move |bytes: &[u8]| drop(log.write_all(bytes));
         let started = server::start(&shell.session, keys, show).await?;
         let started = started.map_err(|failure| Error::failed(failure.lines().next().unwrap_or_default()))?;
         let door = door.map(|door| door.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(door)));
@@ -136,10 +133,5 @@ impl Dev {
                 }
             }
         }
-    }
-
-    fn open(&self, path: PathBuf) -> Result<File> {
-        self.store.make()?;
-        File::options().append(true).create(true).open(&path).context(|| format!("cannot write {}", path.display()))
     }
 }

@@ -17,7 +17,7 @@ use crate::runner::Run;
 use crate::runner::workspace::holdouts;
 use crate::sandbox::egress::Access;
 use crate::sandbox::{
-    Apart, Command, Control, Daemon, Env, Original, Redactor, Replicas, Session, Signal, Unready, View, Withheld,
+    Apart, Command, Control, Daemon, Env, Original, Redactor, Scratch, Session, Signal, Unready, View, Withheld,
     describe,
 };
 use crate::scenario;
@@ -29,7 +29,7 @@ const INSTALL_TIME: Duration = Duration::from_secs(600);
 pub struct Server<'a> {
     keys: &'a DevServer,
     host: &'a Host,
-    replicas: OnceCell<Replicas>,
+    scratch: OnceCell<Scratch>,
 }
 
 /// Dropping it ends the server.
@@ -65,7 +65,7 @@ impl Served {
 impl<'a> Server<'a> {
     pub fn of(settings: &'a Settings, host: &'a Host) -> Option<Self> {
         let keys = settings.feed.dev_server().filter(|_| settings.mode == Mode::Build)?;
-        Some(Self { keys, host, replicas: OnceCell::new() })
+        Some(Self { keys, host, scratch: OnceCell::new() })
     }
 
     /// The default command is for a project that has a `dev` script, which a new one gains along the way.
@@ -122,11 +122,11 @@ impl Run<'_> {
     }
 
     async fn open_copy(&self, server: &Server<'_>, view: &View) -> Result<Session> {
-        let replicas = match server.replicas.get() {
-            Some(replicas) => replicas,
-            None => Replicas::new(server.host).map(|replicas| server.replicas.get_or_init(|| replicas))?,
+        let scratch = match server.scratch.get() {
+            Some(scratch) => scratch,
+            None => Scratch::new(server.host).map(|scratch| server.scratch.get_or_init(|| scratch))?,
         };
-        let (project, folder, mounts) = (self.workspace.project(), replicas.folder("dev")?, view.mounts.clone());
+        let (project, folder, mounts) = (self.workspace.project(), scratch.folder("dev")?, view.mounts.clone());
         let withheld = Withheld::new(project, holdouts(self.settings).as_ref(), Some(&view.fences));
         let (cache, env) = Caches::for_scenario(&mounts);
         let original = Arc::new(Original { root: project.root().to_owned(), withheld, mounts, cache });

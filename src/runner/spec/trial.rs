@@ -17,7 +17,7 @@ pub async fn try_once(spec: &SpecSettings, settings: &Settings, host: &Host, con
     let (project, redactor) = (Project::open(&host.cwd)?, secrets::redactor(settings, host));
     let (mut checks, mut setup) = (Vec::new(), settings.sandbox.setup.as_deref());
     for evaluator in &spec.evaluators {
-        let shell = Shell::open(Needs { settings, agents: Vec::new(), name: None }, host, console).await?;
+        let shell = Shell::open(Needs::new(settings, []), host, console).await?;
         let ran = async {
             let Some(script) = &evaluator.script else { return Ok(None) };
             shell.set_up(setup.take()).await?;

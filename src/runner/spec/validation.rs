@@ -11,9 +11,8 @@ use crate::config::spec::{Manifest, ManifestCheck, SpecSettings};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::{Event, spec};
-use crate::runner::lifecycle::HURRIED_CLOSE;
 use crate::runner::{Halt, Needs, Run, Site, secrets, validate};
-use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Replicas, Sandbox, Withheld};
+use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Sandbox, Scratch, Withheld};
 use crate::toolchain::Caches;
 use crate::ui::Console;
 use crate::workspace::Project;
@@ -26,17 +25,11 @@ pub async fn validate_checks(
     console: &Console,
 ) -> Result<Result<Report, u8>> {
     validation::hashes(manifest)?;
-    let (halt, needs) = (Halt::listen(console)?, Needs { settings, agents: Vec::new(), name: None });
-    let site = match halt.or(Site::open(needs, host, console, |_| {})).await {
-        Ok(site) => site?,
-        Err(cause) => return Ok(Err(cause.exit_code())),
-    };
-    let report = halt.or(async {
-        validate::install(&site, settings, host, console).await?;
+    let work = async |site: &Site| {
+        validate::install(site, settings, host, console).await?;
         try_fixtures(manifest, &*site.sandbox, site.mounts(), &secrets::redactor(settings, host), host).await
-    });
-    let report = report.await;
-    halt.hurry(HURRIED_CLOSE, site.sandbox.close()).await.transpose()?;
+    };
+    let report = Site::visit(Needs::new(settings, []), host, console, &Halt::listen(console)?, work).await;
     report.map_or_else(|cause| Ok(Err(cause.exit_code())), |report| report.map(Ok))
 }
 
@@ -80,10 +73,10 @@ async fn try_fixtures(
     mounts.retain(|mount| {
         !mount.target.starts_with(&host.cwd) || mount.source.is_dir() && !mount.target.ends_with("target")
     });
-    let (replicas, copies) = (Replicas::new(host)?, Cell::new(0));
+    let (scratch, copies) = (Scratch::new(host)?, Cell::new(0));
     let run = async |fixture: &Path, check: &ManifestCheck| {
         // A folder is never reused: two fixtures can differ in nothing but a file's content.
-        let copy = replicas.folder(&copies.replace(copies.get() + 1).to_string())?;
+        let copy = scratch.folder(&copies.replace(copies.get() + 1).to_string())?;
         let withheld = Withheld::new(&Project::open(fixture)?, None, None);
         Arc::new(Original { root: fixture.into(), withheld, mounts: Vec::new(), cache: None }).copy_to(&copy).await?;
         let mut seen = vec![Mount::writable(&copy, &host.cwd)];
@@ -95,7 +88,7 @@ async fn try_fixtures(
         }
         let session = sandbox.open_apart(Apart::Copy { image: None, mounts: seen, env: env.clone() }, true).await?;
         let outcome = run_script(&session, &check.script, Env::new(), redactor, |_| {}).await;
-        // Whatever is left goes with `replicas`.
+        // Whatever is left goes with `scratch`.
         let _ = std::fs::remove_dir_all(copy);
         outcome
     };

@@ -39,10 +39,11 @@ fn npm_git_and_streamed_replies_work_through_the_proxy() {
     });
 }
 
-/// The base image has neither, so these are the host's own, on an engine that runs as the test's user.
+/// The base image has neither, so these are the host's own. Another user may have no way into the toolchain's folder.
 #[test]
 fn pip_and_cargo_work_through_the_proxy() {
-    let machine = World::around(Machine::new(engines().iter().find(|engine| engine.user.is_none()))).0;
+    let engine = engines().iter().min_by_key(|engine| engine.user.is_some());
+    let machine = World::around(Machine::new(engine)).0;
     let manifest = |name| format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2021'\n");
     let machine = machine
         .with("../wheel/pad.py", "print('from pip')")

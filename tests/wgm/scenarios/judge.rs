@@ -38,6 +38,17 @@ fn a_real_agent_judges_the_claim_and_its_spend_counts() {
 }
 
 #[test]
+fn judges_that_work_side_by_side_keep_to_one_ceiling() {
+    // Each stays under the ceiling by itself, and would then work for ever.
+    let model = Model::new(|_| Reply::Run("sleep 600".into()));
+    let machine = Machine::new(first_engine()).with_agent("claude", &model);
+    let machine = machine.with_scenario("one", "steps: [Try it]").with_scenario("two", "steps: [Try it]");
+    machine.write("wgm.yml", "limits: {max_tokens: 1500, agent_timeout: 60s}");
+    machine.wgm("validate").exits(1).says("Reached max tokens").never_says("score:");
+    assert_eq!(model.requests().len(), 2);
+}
+
+#[test]
 fn a_refused_login_is_an_error_and_no_score() {
     let model = Model::new(|_| Reply::Unauthorized);
     let machine = Machine::new(first_engine()).with_scenario("prose", "steps: [Try it]").with_agent("claude", &model);

@@ -59,6 +59,20 @@ fn a_claim_that_rests_on_a_changed_dependency_is_refused() {
 }
 
 #[test]
+fn a_holdout_that_rests_on_a_changed_dependency_is_refused() {
+    let machine = with_local_dependency(project(&[]))
+        .with("wgm.yml", "gates: []")
+        .with("scenarios/loads.yaml", "steps: [{run: node -r b -e 0, expect: {exit: 0}}]");
+    let script = format!(
+        r#"{CLOSE_TASKS}; {CLAIM}
+        if [[ $1 == *"not on a fresh install"* ]]; then cp -r libs/a libs/b; echo '{{"name": "b"}}' > libs/b/package.json
+        else touch node_modules/b.js; fi"#
+    );
+    machine.run("build 3", &script).ends("success", 0).says("These holdouts do worse: loads").never_says("afresh for");
+    assert_eq!(machine.ledger("result"), ["fail", "ok"]);
+}
+
+#[test]
 fn setup_runs_once_and_a_plain_project_gets_no_caches() {
     let machine = project(&[("wgm.yml", "gates: [test -e set-up]\nsandbox: {setup: 'echo $WGM_ITER >> set-up'}")]);
     machine.run("build 2", PROGRESS).ends("max-iterations", 0);

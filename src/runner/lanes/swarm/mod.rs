@@ -183,7 +183,7 @@ impl<'a> Swarm<'a> {
     async fn equip(&self, outfit: &mut Outfit<'_>, crew: &Crew, team: &Arc<Team>) -> Result<()> {
         let (settings, lane) = (&outfit.settings, Lane { team: Some(team.clone()), ..Lane::default() });
         crew.check(settings).await?;
-        let needs = Needs { settings, agents: crew.agents().collect(), name: None };
+        let needs = Needs::new(settings, crew.agents());
         let site = Site::open_in(&lane, needs, self.host, self.console, |_| {}).await?;
         self.console.say(Tone::Quiet, &format!("Agent: {}. Sandbox: {}.", crew.describe(), site.description));
         outfit.share_image(&site);

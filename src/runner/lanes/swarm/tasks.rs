@@ -21,7 +21,7 @@ pub fn read(path: &Path) -> Result<Vec<String>> {
             .hint("Keep each task to a line, and put its details in a spec that the line names."));
     }
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| Error::config(format!("{name} is not UTF-8 text")).hint("Save it as UTF-8."))?;
+    let text = text.ok_or_else(|| Error::not_text(&name))?;
     let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim);
     let tasks: Vec<_> = lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(String::from).collect();
     match tasks.len() {
