@@ -2,11 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use futures_util::future::try_join_all;
+use tokio::sync::watch;
+use tokio::time::timeout;
 
 use super::Site;
 use crate::checks::Excerpt;
@@ -17,7 +19,7 @@ use crate::host::Host;
 use crate::journal::Ending;
 use crate::sandbox::container::image::{Images, Progress};
 use crate::sandbox::container::project::{ProjectBuild, Recipe};
-use crate::sandbox::{Apart, Original, Scratch, Withheld};
+use crate::sandbox::{Apart, Bulk, Original, Replica, Scratch, Withheld};
 use crate::scenario::{Judge, Miss, MissKind, Played, Scenario, Stage, Suite, Tally, play};
 use crate::toolchain::Caches;
 use crate::ui::Console;
@@ -28,6 +30,8 @@ const LANES_PER_CORE: usize = 2;
 const MAX_LANES: usize = 8;
 /// Each lane has a copy of the project, so a large project gets fewer lanes.
 const MAX_COPIED_BYTES: u64 = 2 << 30;
+/// About what one small file takes to copy, and to remove again.
+const COPY_TIME: Duration = Duration::from_micros(50);
 
 /// Its results borrow the suite alone, which lives for `'a`.
 pub struct Exam<'a, 'b> {
@@ -111,7 +115,7 @@ impl<'a, 'b> Exam<'a, 'b> {
         let withheld = Withheld::new(&self.project, holdouts, Some(fences));
         let mounts = self.site.mounts();
         let cache = Caches::for_scenario(&mounts).0;
-        Arc::new(Original { root: self.host.cwd.clone(), withheld, mounts, cache })
+        Original::new(self.host.cwd.clone(), withheld, mounts, cache)
     }
 
     /// Judged scenarios are played only `in_full`. Returns `None` when that leaves nothing to play.
@@ -202,18 +206,20 @@ impl<'a, 'b> Exam<'a, 'b> {
         judge: &dyn Judge,
     ) -> Result<Vec<Played<'a>>, Ending> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let bulk = if matches!(ground, Ground::Copy(_)) { original.bulk().await? } else { Bulk::default() };
+        let affordable = usize::try_from(MAX_COPIED_BYTES / bulk.bytes.max(1)).unwrap_or(MAX_LANES).clamp(1, MAX_LANES);
         // On the host they would share ports.
-        let mut lanes = if self.site.engine.is_some() { (cores * LANES_PER_CORE).min(MAX_LANES) } else { 1 };
-        if lanes > 1 && matches!(ground, Ground::Copy(_)) {
-            let bytes = original.copy_to(&self.scratch.folder("0")?).await?;
-            lanes = lanes.min((MAX_COPIED_BYTES / bytes.max(1)).max(1) as usize);
-        }
-        let next = &Cell::new(0);
+        let lanes = if self.site.engine.is_some() { affordable.min(cores * LANES_PER_CORE) } else { 1 };
+        let begun = &watch::Sender::new(0);
+        let next = || *begun.borrow();
         let lane = async |number: usize| {
-            let (folder, mut played) = (self.scratch.folder(&number.to_string())?, Vec::new());
-            while let Some(scenario) = scenarios.get(next.get()) {
-                let place = next.replace(next.get() + 1);
-                played.push((place, self.play_one(scenario, ground, original, &folder, judge).await?));
+            // Past one for each core, a lane is worth its copy only once scenarios take longer than that copy would.
+            let (mut changes, copy_time) = (begun.subscribe(), COPY_TIME * bulk.entries);
+            while number >= cores && next() < scenarios.len() && timeout(copy_time, changes.changed()).await.is_ok() {}
+            let (replica, mut played) = (self.scratch.replica(&number.to_string())?, Vec::new());
+            while let Some(scenario) = scenarios.get(next()) {
+                let place = begun.send_replace(next() + 1);
+                played.push((place, self.play_one(scenario, ground, original, &replica, judge).await?));
             }
             Ok::<_, Ending>(played)
         };
@@ -226,7 +232,7 @@ impl<'a, 'b> Exam<'a, 'b> {
         scenario: &'a Scenario,
         ground: &Ground,
         original: &Arc<Original>,
-        folder: &Path,
+        replica: &Replica,
         judge: &dyn Judge,
     ) -> Result<Played<'a>, Ending> {
         let (apart, image_command) = match ground {
@@ -236,10 +242,10 @@ impl<'a, 'b> Exam<'a, 'b> {
             }
             Ground::Image(image) => (Apart::Image(image.clone()), &image.command[..]),
             Ground::Copy(image) => {
-                original.copy_to(folder).await?;
+                replica.renew(original).await?;
                 let command = image.as_ref().map_or(&[][..], |image| &image.command);
                 let env = Caches::for_scenario(&original.mounts).1;
-                (Apart::Copy { image: image.clone(), mounts: original.mounts_for(folder), env }, command)
+                (Apart::Copy { image: image.clone(), mounts: replica.mounts(original), env }, command)
             }
         };
         let session = self.site.sandbox.open_apart(apart, true).await?;

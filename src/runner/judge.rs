@@ -151,10 +151,10 @@ impl Bench<'_> {
     /// An agent CLI would take orders from the project's AGENTS.md and hooks, which the builder wrote, so it starts in an
     /// empty folder. A custom command may itself be a file of the project.
     async fn workplace(&self, agent: &Agent) -> Result<PathBuf> {
-        let folder = self.scratch.folder("judge")?;
+        let replica = self.scratch.replica("judge")?;
         if agent.is_custom() {
-            self.original.copy_to(&folder).await?;
+            replica.renew(self.original).await?;
         }
-        Ok(folder)
+        Ok(replica.folder().to_owned())
     }
 }

@@ -16,7 +16,7 @@ mod withheld;
 pub use forbidden::{Exposure, refuse_forbidden};
 pub use host::HostSandbox;
 pub use mount::Mount;
-pub use replica::Original;
+pub use replica::{Bulk, Original, Replica};
 pub use scratch::Scratch;
 pub use secret::{RedactStream, Redactor, Secret};
 pub use session::{Channel, Command, Control, Daemon, Env, Output, Process, Session, Signal, Unready, describe};

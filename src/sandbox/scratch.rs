@@ -1,30 +1,46 @@
 //! Folders that are thrown away.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
+use rayon::prelude::*;
+
+use super::Replica;
 use super::container::owner::Owner;
 use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::workspace::remove_folder;
 
 /// Dropping this removes them. Those of a wgm that was killed go with the next sweep.
-pub struct Scratch(Owner);
+pub struct Scratch {
+    owner: Owner,
+    replicas: Mutex<BTreeMap<String, Replica>>,
+}
 
 impl Scratch {
     pub fn new(host: &Host) -> Result<Self> {
-        Owner::create(host).map(Self)
+        Ok(Self { owner: Owner::create(host)?, replicas: Mutex::default() })
     }
 
     /// It is empty at first.
     pub fn folder(&self, name: &str) -> Result<PathBuf> {
-        let folder = self.0.folder.join(name);
+        let folder = self.owner.folder.join(name);
         fs::create_dir_all(&folder).context(|| format!("cannot create {}", folder.display())).map(|()| folder)
+    }
+
+    /// The same one each time.
+    pub fn replica(&self, name: &str) -> Result<Replica> {
+        let (folder, mut replicas) = (self.folder(name)?, self.replicas.lock().unwrap_or_else(PoisonError::into_inner));
+        Ok(replicas.entry(name.to_owned()).or_insert_with(|| Replica::new(folder)).clone())
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = remove_folder(&self.0.folder);
+        let replicas = self.replicas.get_mut().unwrap_or_else(PoisonError::into_inner);
+        replicas.par_iter().for_each(|(_, replica)| drop(remove_folder(replica.folder())));
+        let _ = remove_folder(&self.owner.folder);
     }
 }

@@ -65,3 +65,4 @@ pub use restore::{Restored, SetAside};
 pub use run::Workspace;
 pub use snapshots::{Change, ChangeKind, DiffFormat, SnapshotId, Snapshots};
 pub use turn::{Author, Turn};
+pub use walk::Stamp;

@@ -126,12 +126,12 @@ impl Run<'_> {
             Some(scratch) => scratch,
             None => Scratch::new(server.host).map(|scratch| server.scratch.get_or_init(|| scratch))?,
         };
-        let (project, folder, mounts) = (self.workspace.project(), scratch.folder("dev")?, view.mounts.clone());
+        let (project, replica, mounts) = (self.workspace.project(), scratch.replica("dev")?, view.mounts.clone());
         let withheld = Withheld::new(project, holdouts(self.settings).as_ref(), Some(&view.fences));
         let (cache, env) = Caches::for_scenario(&mounts);
-        let original = Arc::new(Original { root: project.root().to_owned(), withheld, mounts, cache });
-        original.copy_to(&folder).await?;
-        let copy = Apart::Copy { image: None, mounts: original.mounts_for(&folder), env };
+        let original = Original::new(project.root().to_owned(), withheld, mounts, cache);
+        replica.renew(&original).await?;
+        let copy = Apart::Copy { image: None, mounts: replica.mounts(&original), env };
         let mut session = self.site.sandbox.open_apart(copy, true).await?;
         self.site.connect(&mut session, Access::default()).await.map(|()| session)
     }

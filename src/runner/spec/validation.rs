@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::path::Path;
-use std::sync::Arc;
 
 use super::evaluate::run_script;
 use crate::checks::validation::{self, Report, Status};
@@ -75,11 +74,12 @@ async fn try_fixtures(
     });
     let (scratch, copies) = (Scratch::new(host)?, Cell::new(0));
     let run = async |fixture: &Path, check: &ManifestCheck| {
-        // A folder is never reused: two fixtures can differ in nothing but a file's content.
-        let copy = scratch.folder(&copies.replace(copies.get() + 1).to_string())?;
+        // One is never reused, since the last check's container may still be there.
+        let replica = scratch.replica(&copies.replace(copies.get() + 1).to_string())?;
+        let copy = replica.folder();
         let withheld = Withheld::new(&Project::open(fixture)?, None, None);
-        Arc::new(Original { root: fixture.into(), withheld, mounts: Vec::new(), cache: None }).copy_to(&copy).await?;
-        let mut seen = vec![Mount::writable(&copy, &host.cwd)];
+        replica.renew(&Original::new(fixture.into(), withheld, Vec::new(), None)).await?;
+        let mut seen = vec![Mount::writable(copy, &host.cwd)];
         for Mount { source, target, .. } in &mounts {
             let point = target.strip_prefix(&host.cwd).ok().map(|inside| copy.join(inside));
             if point.is_none_or(|point| !point.exists() && std::fs::create_dir_all(point).is_ok()) {

@@ -11,7 +11,6 @@ use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, FileType, OFlags};
@@ -21,7 +20,7 @@ pub(super) use self::folder::Folder;
 use self::folder::Node;
 pub(super) use self::sightings::Sightings;
 pub(super) use self::stamp::Memo;
-use self::stamp::Stamp;
+pub use self::stamp::Stamp;
 use super::ProjectPath;
 use super::ignore_file::IgnoreFile;
 use super::objects::Objects;
@@ -53,8 +52,7 @@ pub(super) struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(objects: &'a Objects, rules: &'a Rules, memo: &'a Memo) -> Self {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64);
-        Self { objects, rules, memo, now }
+        Self { objects, rules, memo, now: Stamp::now() }
     }
 
     pub fn run(&self, root: impl AsFd, top: &mut Folder) -> io::Result<(Oid, Sightings)> {
@@ -169,10 +167,7 @@ impl<'a> Walk<'a> {
                     Ok(found) => entry = Some(found),
                     Err(error)
                         if Errno::from_io_error(&error) == Some(Errno::NOENT) && !exists(place.fd, &node.name) => {}
-                    Err(error) if is_unreadable(&error) => {
-                        seen.unsaved.push(path(node));
-                        seen.skipped.push(path(node));
-                    }
+                    Err(error) if is_unreadable(&error) => seen.skipped.push(path(node)),
                     Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", path(node)))),
                 }
                 if let Some(entry) = entry {

@@ -6,8 +6,6 @@ use crate::workspace::ProjectPath;
 pub struct Sightings {
     /// Paths that exist but are not in the tree. A folder stands for all that it holds.
     pub skipped: Vec<ProjectPath>,
-    /// Those of them that no rule ignores: too large, too deep or unreadable.
-    pub unsaved: Vec<ProjectPath>,
     /// Files in the tree that git ignores.
     pub ignored: Vec<ProjectPath>,
     /// Files and folders that only their owner may read, in folders that others may.
@@ -25,7 +23,6 @@ pub struct Sightings {
 impl Sightings {
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.skipped.extend(other.skipped);
-        self.unsaved.extend(other.unsaved);
         self.ignored.extend(other.ignored);
         self.owner_only.extend(other.owner_only);
         self.protected_by_glob.extend(other.protected_by_glob);

@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustix::fs::Stat;
 
@@ -16,7 +17,7 @@ const WORTH_A_MEMO: usize = 200;
 
 /// An agent can set a file's mtime back, but not its ctime.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp {
+pub struct Stamp {
     inode: u64,
     pub size: u64,
     pub mode: u32,
@@ -35,6 +36,11 @@ impl Stamp {
             modified: nanos(stat.st_mtime as i64, stat.st_mtime_nsec as i64),
             changed: nanos(stat.st_ctime as i64, stat.st_ctime_nsec as i64),
         }
+    }
+
+    /// For [`Self::if_settled`].
+    pub fn now() -> i64 {
+        SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
     }
 
     pub fn is_owner_only(self) -> bool {
