@@ -55,7 +55,8 @@ impl Git {
     /// Runs no hook and no monitor, fetches nothing and asks nothing. Its messages are in English, since wgm reads some.
     pub fn at(&self, folder: &Path) -> Call {
         let call = self.with_hooks_at(folder).config("core.hooksPath=/dev/null");
-        call.env("GIT_LITERAL_PATHSPECS", "1").env("LANGUAGE", "C")
+        // A git that is too old for GIT_NO_LAZY_FETCH is left with no protocol to fetch by.
+        call.env("GIT_ALLOW_PROTOCOL", "").env("GIT_LITERAL_PATHSPECS", "1").env("LANGUAGE", "C")
     }
 
     pub fn with_hooks_at(&self, folder: &Path) -> Call {

@@ -10,6 +10,8 @@ use super::repo::Repo;
 use super::{Project, ProjectPath, Workspace};
 use crate::error::Result;
 
+const MAX_COMPARED: u64 = 1 << 20;
+
 impl Workspace {
     pub(super) fn prepare_private_git(&mut self, git: &Git, work: &Path) -> Result<()> {
         let project = self.project().clone();
@@ -58,6 +60,8 @@ impl Workspace {
         let hidden: Vec<_> = self.secrets().into_iter().chain(holdouts.cloned()).collect();
         // From a subdirectory, the objects would show the rest of the repository.
         let mut withhold = mirror.repo.prefix.is_some() || ever_held(mirror, &hidden)?;
+        let own = Vec::from_iter(self.secrets().into_iter().filter(|secret| !self.is_a_copy(secret)));
+        withhold = withhold || holds_content(mirror, self.project(), &own)?;
         if let Some(holdouts) = holdouts {
             let ignored: Vec<_> =
                 self.camera.seen.ignored.iter().filter(|path| path.starts_with(holdouts)).cloned().collect();
@@ -66,6 +70,20 @@ impl Workspace {
                 || holds_content(mirror, self.project(), &ignored)?;
         }
         Ok(if withhold { History::Withheld { hidden } } else { History::Borrowed })
+    }
+
+    /// Of a tracked file such as `.env.example`, which hides nothing.
+    fn is_a_copy(&self, secret: &ProjectPath) -> bool {
+        let (project, folder) = (self.project(), secret.parent());
+        let read = |path: &ProjectPath| project.read(path, MAX_COMPARED).ok().flatten();
+        let above = folder.as_ref().map_or(&b""[..], ProjectPath::as_bytes);
+        let beside = project.entries(folder.as_ref()).into_iter();
+        let mut beside = beside.map(|(name, _)| ProjectPath::child(above, name.as_encoded_bytes()));
+        let is_example = |path: &ProjectPath| {
+            path.file_name().to_string_lossy().contains("env") && self.camera.rules.tracked.contains(path.as_bytes())
+        };
+        read(secret)
+            .is_some_and(|content| beside.any(|path| is_example(&path) && read(&path).as_ref() == Some(&content)))
     }
 }
 
@@ -93,6 +111,9 @@ fn holds_content(mirror: &Mirror, project: &Project, files: &[ProjectPath]) -> R
                 .args(some.iter().map(|path| project.absolute(path)))
                 .run()?,
         );
+    }
+    if ids.is_empty() {
+        return Ok(false);
     }
     let found = mirror.call().args(["cat-file", "--batch-check"]).input(ids).line()?;
     Ok(found.lines().any(|line| !line.ends_with(" missing")))

@@ -35,7 +35,8 @@ impl Mirror {
     pub fn call_in(&self, work_tree: &Path) -> Call {
         let plain =
             ["core.splitIndex=false", "core.untrackedCache=false", "core.sparseCheckout=false", "index.sparse=false"];
-        let call = self.repo.call_in(work_tree).env("GIT_INDEX_FILE", self.index()).config("index.skipHash=true");
+        // The sandbox gets this index, and libgit2 before 1.8 refuses one with no checksum.
+        let call = self.repo.call_in(work_tree).env("GIT_INDEX_FILE", self.index()).config("index.skipHash=false");
         plain.into_iter().fold(call, Call::config)
     }
 

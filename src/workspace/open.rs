@@ -161,8 +161,11 @@ impl Workspace {
     /// What was there to be fenced can only have been changed by the operator, who may well do so after a crash.
     fn catch_up(&mut self) -> Result<Turn> {
         let (before, now) = (self.snapshots.record(self.state.latest)?.tree, self.camera.record.tree);
+        // Only so many of a glob's matches get a mount.
+        let (protected, fences) = (&self.camera.rules.protected, self.fences());
         let was_fenced = |path: &ProjectPath| {
-            self.camera.rules.protected.covers(path)
+            protected.covers(path)
+                && (fences.covers(path) || protected.literals.iter().any(|literal| path.starts_with(literal)))
                 && tree::find(&self.snapshots.objects, before, path).is_ok_and(|found| found.is_some())
         };
         let changed = self.snapshots.deltas(before, now)?.into_iter().map(|delta| delta.path);

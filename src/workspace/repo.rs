@@ -171,6 +171,13 @@ impl Repo {
             let list = if info.starts_with(b"160000") { &mut tracked.submodules } else { &mut tracked.files };
             list.extend(self.to_project(path));
         }
+        if !tracked.submodules.is_empty() {
+            // The parent's ignore rules apply inside them too, and must not hide what they track.
+            let all = self.call().args(["ls-files", "-z", "--recurse-submodules"]).output()?.stdout;
+            let is_inside = |path: &ProjectPath| tracked.submodules.iter().any(|it| path != it && path.starts_with(it));
+            let inside = Vec::from_iter(git::fields(&all).filter_map(|path| self.to_project(path)).filter(is_inside));
+            tracked.files.extend(inside);
+        }
         Ok(tracked)
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Result};
 use crate::journal::{Ending, RunId};
-use crate::workspace::write_atomic;
+use crate::workspace::{read_state, write_atomic};
 
 #[derive(Serialize, Deserialize)]
 pub struct Roll<T> {
@@ -51,7 +51,7 @@ impl<T: Serialize + DeserializeOwned> Roll<T> {
 
     /// The one that the same command has left unfinished.
     pub fn unfinished(path: &Path, subject: &str) -> Option<Self> {
-        let roll: Self = serde_json::from_slice(&fs::read(path).ok()?).ok()?;
+        let roll: Self = serde_json::from_slice(&read_state(path).ok()?).ok()?;
         (roll.subject == subject).then(|| Self { path: path.to_owned(), ..roll })
     }
 

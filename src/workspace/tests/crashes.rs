@@ -82,3 +82,14 @@ fn a_resumed_run_keeps_the_operators_edit_and_drops_the_agents_new_match() {
     assert_eq!((summary(&turn.changes), summary(&turn.tampered)), ("~wgm.yml +work".into(), "+.wgm/gates.yml".into()));
     assert_eq!(workspace.start(), start);
 }
+
+#[test]
+fn a_resumed_run_drops_an_edit_to_a_match_that_had_no_mount() {
+    let site = Site::plain(&[]);
+    site.sh("for n in $(seq 100 250); do echo 1 > $n.test; done");
+    let settings = |options: &mut Options| options.protected_globs = vec!["*.test".to_owned()];
+    let fences = site.open(settings).fences();
+    let exposed = (100..).map(|n| format!("{n}.test")).find(|name| !fences.covers(&path(name))).unwrap();
+    site.write(&exposed, "2");
+    assert_eq!(summary(&site.try_open(settings).unwrap().1.interrupted.unwrap().tampered), format!("~{exposed}"));
+}

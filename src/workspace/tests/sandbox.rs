@@ -116,6 +116,38 @@ fn a_submodule_gets_a_private_directory_and_stays_out_of_commits() {
 }
 
 #[test]
+fn what_a_submodule_tracks_is_seen_whatever_its_parent_ignores() {
+    let site = Site::repo(&[(".gitignore", "build/\n")]);
+    site.sh("git init -q ~/up; cd ~/up; mkdir build; touch build/a; git add -A; git commit -qm one; cd -
+         git submodule -q add ~/up lib; git commit -qm lib");
+    let mut workspace = site.open(|_| {});
+    site.write("lib/build/a", "2");
+    assert_eq!(summary(&turn(&mut workspace).changes), "~lib/build/a");
+}
+
+#[test]
+fn a_hidden_env_file_that_was_once_staged_is_in_no_object_that_the_sandbox_has() {
+    for (past, commits) in [("git add -f .env; git reset -q", "1"), ("cp .env.example .env", "2"), ("true", "2")] {
+        let site = Site::repo(&[(".gitignore", ".env\n"), (".env", "KEY=canary\n"), (".env.example", "KEY=\n")]);
+        site.sh(&format!("git commit -qm second --allow-empty; {past}"));
+        let mut workspace = site.open(|_| {});
+        assert!(
+            !inside(&site, &mut workspace, "git cat-file --batch-all-objects --batch").contains("canary"),
+            "{past}"
+        );
+        assert_eq!(inside(&site, &mut workspace, "git rev-list --count HEAD"), commits, "{past}");
+    }
+}
+
+#[test]
+fn the_sandboxs_index_has_its_checksum() {
+    let site = Site::repo(&[("a", "1")]);
+    let tail =
+        inside(&site, &mut site.open(|_| {}), "tail -c 20 \"$(git rev-parse --git-path index)\" | tr -d '\\0' | wc -c");
+    assert_ne!(tail.trim(), "0");
+}
+
+#[test]
 fn holdouts_are_in_no_object_that_the_sandbox_has() {
     let cases = [
         ("git add -f exam; git commit -qm exam", true),

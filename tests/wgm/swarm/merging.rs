@@ -25,6 +25,18 @@ fn a_lane_that_conflicts_or_fails_the_gates_together_with_the_others_stays_on_it
 }
 
 #[test]
+fn a_lanes_note_enters_the_plan_once() {
+    let machine = Machine::host().with("IMPLEMENTATION_PLAN.md", "- [ ] 2\n- [ ] 1\n").with_git();
+    let script = format!(
+        r#"{PRELUDE}; touch file-$lane; [ $lane = 1 ] || note=$'\n  note'
+        plan=$(<"$WGM_PLAN_FILE"); echo "${{plan/"[ ] $lane"/[x] $lane${{note-}}}}" > "$WGM_PLAN_FILE"; declare_all"#
+    );
+    machine.run("swarm 1 -n 2 --merge --cleanup", &script).exits(0);
+    assert_eq!(machine.read("IMPLEMENTATION_PLAN.md"), "- [x] 2\n  note\n- [x] 1\n");
+    assert_eq!(machine.sh("git status --porcelain"), "");
+}
+
+#[test]
 fn uncommitted_work_is_never_overwritten() {
     let machine = Machine::host().with("file-1", "").with("staged", "").with_git();
     machine

@@ -16,7 +16,7 @@ struct Edit<'a> {
     line: Option<&'a str>,
 }
 
-/// Where both have changed one line, `ours` stands. Folding the same edits in again changes nothing.
+/// Where both have changed one line, `ours` stands.
 pub fn fold(base: &str, ours: &str, theirs: &str) -> String {
     let base: Vec<_> = base.lines().collect();
     let mut lines = Vec::new();

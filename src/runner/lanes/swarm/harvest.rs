@@ -92,7 +92,7 @@ impl Harvest<'_> {
         let lessons = fold::added(&self.terms.memories, &self.read(stream, &path)?.unwrap_or_default());
         let block = format!("\n<!-- from {} -->\n{lessons}\n", stream.branch);
         let is_kept =
-            lessons.is_empty() || parent.read_text(&path, u64::MAX)?.is_some_and(|kept| kept.contains(&block));
+            lessons.is_empty() || parent.read_text(&path, MAX_NOTE_BYTES)?.is_some_and(|kept| kept.contains(&block));
         if is_kept { Ok(()) } else { parent.append(&self.outfit.trunk.real(&path), block) }
     }
 

@@ -46,10 +46,11 @@ impl Merger<'_> {
             Merge::Contained => {}
             Merge::Conflicts(paths) => return Err(Error::failed(format!("it conflicts in {}", named(&paths, ", ")))),
             Merge::Clean { mut tree } => {
+                let mut is_folded = false;
                 if let Some(folded) = folded()?
                     && trunk.is_committed(plan)?
                 {
-                    tree = trunk.with_file(&tree, plan, &folded)?;
+                    (tree, is_folded) = (trunk.with_file(&tree, plan, &folded)?, true);
                 }
                 let task = stream.task.as_ref().map(|task| format!("\n{task}\n")).unwrap_or_default();
                 let message = format!("Merge branch '{}'\n{task}", stream.branch);
@@ -59,6 +60,9 @@ impl Merger<'_> {
                     return Err(Error::failed("HEAD was moved while the gates ran"));
                 }
                 trunk.advance(&commit)?;
+                if is_folded {
+                    return Ok(());
+                }
             }
         }
         if let Err(error) = folded().and_then(|text| text.map_or(Ok(()), |text| trunk.project().write(plan, text))) {
