@@ -139,6 +139,8 @@ impl Engine {
         let unmapped = self.facts.kind == Kind::Podman || (self.facts.remaps_users && spec.user != User::OfImage);
         let mut config = HostConfig {
             network_mode: Some("none".to_owned()),
+            // A daemon may be set to put an init of its own above the guest, which must be PID 1.
+            init: Some(false),
             userns_mode: unmapped.then(|| "host".to_owned()),
             pid_mode: private.clone(),
             ipc_mode: private.clone(),

@@ -15,7 +15,7 @@ use crate::host::Host;
 pub(super) const PING_TIME: Duration = Duration::from_secs(10);
 /// How long the engine may take to begin any answer.
 const REQUEST_SECONDS: u64 = 120;
-/// Docker 20.10 and Podman 4. Podman's later versions still send attach streams as this one does.
+/// Docker 20.10 and Podman 4.2. Podman's later versions still send attach streams as this one does.
 const OLDEST_API: ClientVersion = ClientVersion { major_version: 1, minor_version: 41 };
 
 enum Candidate {
@@ -57,7 +57,9 @@ impl Engine {
         let facts =
             Facts::cached(&api, Cache::of(host, identity.as_deref(), &served)).await.context(|| address.clone())?;
         let version = match facts.kind {
-            _ if served < OLDEST_API => return Err(Error::config(format!("{address} is older than Docker 20.10"))),
+            _ if served < OLDEST_API => {
+                return Err(Error::config(format!("{address} is older than Docker 20.10 or Podman 4.2")));
+            }
             Kind::Podman => OLDEST_API,
             Kind::Docker if served < *API_DEFAULT_VERSION => served,
             Kind::Docker => *API_DEFAULT_VERSION,
@@ -99,7 +101,8 @@ fn socket_of(address: &str) -> Option<PathBuf> {
 /// Every place where an engine's socket may be, whether or not one is there now.
 pub fn known_sockets(host: &Host) -> Vec<PathBuf> {
     let named = ["CONTAINER_HOST", "DOCKER_HOST"].map(|name| socket_of(host.var(name)?));
-    named.into_iter().flatten().chain(podman_sockets(host)).chain(docker_sockets(host)).collect()
+    let own = host.which("podman").map(|_| Service::any_socket());
+    named.into_iter().flatten().chain(podman_sockets(host)).chain(docker_sockets(host)).chain(own).collect()
 }
 
 /// A client that names no API version, and the newest version that the engine serves.

@@ -48,9 +48,11 @@ impl Cache {
     /// `None` for an engine that no file stands for.
     pub fn of(host: &Host, identity: Option<&Path>, served: &ClientVersion) -> Option<Self> {
         let (identity, file) = identity.and_then(|path| Some((path, path.metadata().ok()?)))?;
+        // The program outlives a restart, after which the machine may have other memory or cgroups.
+        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         Some(Self {
             path: host.state_dir.join("engines").join(digest::short(identity.as_os_str().as_encoded_bytes())),
-            stamp: format!("{} {}.{} {served}", file.ino(), file.ctime(), file.ctime_nsec()),
+            stamp: format!("{} {}.{} {served} {boot}", file.ino(), file.ctime(), file.ctime_nsec()),
         })
     }
 

@@ -25,6 +25,11 @@ pub struct Service {
 }
 
 impl Service {
+    /// Stands for the socket of every service that a wgm may start.
+    pub fn any_socket() -> PathBuf {
+        std::env::temp_dir().join("wgm-*/podman.sock")
+    }
+
     pub async fn start(program: &Path, host: &Host) -> Result<Self> {
         let failed = || format!("`{} system service` did not start", program.display());
         // A socket's path is limited to about 100 bytes, which the state directory may exceed.

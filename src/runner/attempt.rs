@@ -207,7 +207,7 @@ impl Watcher<'_> {
 
 /// What the session of this call must reach.
 pub fn access(launch: &Launch) -> Access {
-    Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone() }
+    Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone(), ..Access::default() }
 }
 
 pub fn missing_agent_hint(place: Place) -> &'static str {

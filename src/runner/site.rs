@@ -34,6 +34,7 @@ pub struct Site {
     egress: Option<Egress>,
     /// What every session may reach.
     hosts: Vec<HostRule>,
+    service_names: Vec<String>,
 }
 
 pub struct Needs<'a> {
@@ -101,6 +102,7 @@ impl Site {
                 lane: lane.clone(),
                 egress: None,
                 hosts: Vec::new(),
+                service_names: Vec::new(),
             });
         }
         let mut mounts = checked_mounts(settings, host)?;
@@ -152,6 +154,7 @@ impl Site {
             lane: lane.clone(),
             egress: Some(egress),
             hosts: HostRule::registries().into_iter().chain(wanted.allow.iter().cloned()).collect(),
+            service_names: settings.services.keys().cloned().collect(),
         })
     }
 
@@ -171,6 +174,7 @@ impl Site {
     pub async fn connect(&self, session: &mut Session, mut access: Access) -> Result<()> {
         if let Some(egress) = &self.egress {
             access.hosts.extend(self.hosts.iter().cloned());
+            access.local_names.clone_from(&self.service_names);
             session.connect_to(&egress.routes(&access)).await?;
         }
         Ok(())

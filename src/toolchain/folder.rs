@@ -13,6 +13,9 @@ use crate::workspace::{Project, ProjectPath};
 const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 /// How far `**` goes.
 const MAX_DEPTH: usize = 6;
+/// Each part of a glob lists a folder, and each `**` the whole tree.
+const MAX_GLOB_PARTS: usize = 8192;
+const MAX_DEEP_PARTS: usize = 64;
 
 #[derive(Clone)]
 pub struct Folder {
@@ -96,6 +99,10 @@ impl Folder {
 
     /// The folders that a workspace's globs name and that hold `manifest`. A glob that starts with `!` takes some away.
     pub fn members(&self, globs: &Value, manifest: &str) -> Vec<Self> {
+        let cost = |part: &str| if part == "**" { MAX_GLOB_PARTS / MAX_DEEP_PARTS } else { 1 };
+        if strings(globs).flat_map(|glob| glob.split('/')).map(cost).sum::<usize>() > MAX_GLOB_PARTS {
+            return Vec::new();
+        }
         let expand = |glob: &str| {
             let parts = glob.split('/').filter(|part| !matches!(*part, "" | "."));
             parts.fold(vec![self.clone()], |folders, part| distinct(folders.iter().flat_map(|it| it.matching(part))))

@@ -48,6 +48,12 @@ impl Range {
         text.split("||").map(conditions).collect::<Option<_>>().map(Self)
     }
 
+    /// In PEP 440, `<=3.12` ends at 3.12.0.
+    pub fn padded(mut self) -> Self {
+        self.0.iter_mut().flatten().filter(|(operator, _)| operator == "<=").for_each(|(_, it)| it.0.resize(3, 0));
+        self
+    }
+
     /// The first of these series whose newest release is in the range, so that projects share a layer. Otherwise a
     /// version that the range names.
     pub fn choose(&self, series: &[&[u16]]) -> Option<Version> {
@@ -92,6 +98,12 @@ fn conditions(text: &str) -> Option<Vec<(String, Version)>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn pythons_upper_bound_has_no_later_patch() {
+        let range = Range::parse(">=3.9,<=3.12").unwrap().padded();
+        assert_eq!(range.choose(&[&[3, 12], &[3, 11]]).unwrap().to_string(), "3.11");
+    }
 
     #[test]
     fn a_range_gets_the_first_series_that_fits() {

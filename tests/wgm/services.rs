@@ -25,6 +25,9 @@ fn the_agent_and_a_gate_each_have_their_own_database() {
 fn a_command_in_the_sandbox_has_the_services_too() {
     let machine = Machine::new(first_engine()).with_postgres().with("sql", SQL).with("wgm.yml", DB);
     machine.wgm("devcontainer run -- ./sql 'select 6 * 7000'").exits(0).says("42000");
+    // Postgres has no answer to a web request, whereas the proxy would have refused it.
+    let ran = machine.wgm("devcontainer run -- curl -sv http://db:5432");
+    ran.says("Connected to db").never_says("Refused");
 }
 
 #[test]

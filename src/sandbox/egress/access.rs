@@ -86,6 +86,8 @@ impl fmt::Display for Network {
 /// The default reaches nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Access {
+    /// Names for its own loopback, which no proxy is to be asked for.
+    pub local_names: Vec<String>,
     pub hosts: Vec<HostRule>,
     /// A credential's provider is reached through the gateway, and needs no rule in `hosts`.
     pub credentials: Vec<Credential>,

@@ -40,7 +40,8 @@ impl Routes {
             ports.extend((!access.credentials.is_empty()).then_some(GATEWAY_PORT));
             ports.extend(access.hosts.iter().filter_map(HostRule::local_port));
             env.extend(PROXY_VARS.map(|name| (name.to_owned(), format!("http://127.0.0.1:{PROXY_PORT}"))));
-            env.extend(["NO_PROXY", "no_proxy"].map(|name| (name.into(), "localhost,127.0.0.1,::1,0.0.0.0".into())));
+            let direct = [&["localhost,127.0.0.1,::1,0.0.0.0".to_owned()], &access.local_names[..]].concat().join(",");
+            env.extend(["NO_PROXY", "no_proxy"].map(|name| (name.into(), direct.clone())));
             // Node's own `fetch` ignores the variables without this.
             env.insert("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned());
             env.extend(access.credentials.iter().flat_map(|credential| credential.env()));

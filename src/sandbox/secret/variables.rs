@@ -23,7 +23,9 @@ impl Redactor {
 
 fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     let name = name.to_uppercase();
-    let telling = name.rsplit('_').next().is_some_and(|last| TELLING_WORDS.contains(&last)) || name.contains("SECRET_");
+    let telling = name.rsplit('_').next().is_some_and(|last| TELLING_WORDS.contains(&last))
+        || name.contains("SECRET_")
+        || ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "APIKEY"].iter().any(|word| name.ends_with(word));
     // A path to a key, or a plain word such as `postgres`, would only garble the output.
     let secret = if telling && !is_path(value) { Some(value) } else { password_in(value) };
     secret.filter(|secret| secret.len() > 12 || !secret.bytes().all(|byte| byte.is_ascii_lowercase()))
@@ -57,6 +59,8 @@ mod tests {
             ("SSH_KEY", "/Users/Me/.ssh/id_ed25519", None),
             ("POSTGRES_PASSWORD", "postgres", None),
             ("SSH_KEY", "/home/me/key", None),
+            ("PGPASSWORD", "Pa55word!", Some("Pa55word!")),
+            ("npm_config__authToken", "npm_123456789", Some("npm_123456789")),
             ("KEYBOARD", "en_GB.12345", None),
             ("PATH", "/usr/bin", None),
         ] {

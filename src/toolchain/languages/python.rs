@@ -64,7 +64,7 @@ fn part(folder: &Folder) -> Part {
     let asked = asked.or_else(|| {
         let poetrys = &manifest["tool"]["poetry"]["dependencies"]["python"];
         let range = manifest["project"]["requires-python"].as_str().or(poetrys.as_str())?;
-        Some(Range::parse(range).and_then(|range| range.choose(&SERIES)).ok_or(range.to_owned()))
+        Some(Range::parse(range).and_then(|range| range.padded().choose(&SERIES)).ok_or(range.to_owned()))
     });
     let version = asked.clone().and_then(Result::ok).unwrap_or(Version::new(SERIES[0]));
     let mut part = Part::new(Toolchain::Python, folder, Runtime::Pinned(version));

@@ -150,8 +150,10 @@ impl Launcher {
     }
 
     fn explain(&self, error: Error) -> Error {
-        self.failed.fetch_or(self.has_worked(), Ordering::Relaxed);
         let text = error.to_string();
+        // The image was there a moment ago, and a run that resumes builds it again.
+        let lost_image = text.to_lowercase().contains("no such image");
+        self.failed.fetch_or(self.has_worked() || lost_image, Ordering::Relaxed);
         let unseen = text.contains("source path does not exist") || text.contains("statfs ");
         if unseen { self.blind().caused_by(error) } else { error.into_config() }
     }

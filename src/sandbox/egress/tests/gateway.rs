@@ -58,8 +58,11 @@ async fn nothing_in_a_request_or_a_redirect_moves_the_key() {
     .await;
     let credential = Credential::new(Secret::new(KEY), &format!("http://localhost:{port}/v1"), "KEY").unwrap();
     let second = Credential::new(Secret::new("second-key"), &format!("http://localhost:{other}"), "SECOND").unwrap();
-    let access =
-        Access { credentials: vec![credential.clone(), second.clone()], hosts: vec![HostRule::localhost(other)] };
+    let access = Access {
+        credentials: vec![credential.clone(), second.clone()],
+        hosts: vec![HostRule::localhost(other)],
+        ..Access::default()
+    };
     let routes = Rig::new(Network::Allowlist, &[]).egress.routes(&access);
     let (route, key) = (credential.route(), format!("x-api-key: {}\r\n", credential.placeholder()));
 
