@@ -3,15 +3,11 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use serde::Deserialize;
-
 use super::Tier;
 use super::adapters::Adapter;
 use crate::error::{Error, Result};
 
-/// It reads the names that loop specs use under `driver.options`, and passes over any other key.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tuning {
     /// An agent that reaches it has not failed: its work is judged as it stands.
     pub max_turns: Option<NonZeroU32>,
@@ -26,7 +22,6 @@ pub struct Tuning {
     /// opencode with no plugins.
     pub pure: bool,
     /// `false` leaves out the flag that approves every tool.
-    #[serde(alias = "alwaysApprove", alias = "allowAllTools", alias = "dangerouslySkipPermissions")]
     pub approve_all: Option<bool>,
     /// wgm's own variables, such as a login's, come before these.
     pub env: BTreeMap<String, String>,
@@ -34,7 +29,6 @@ pub struct Tuning {
     /// Each iteration goes on with the conversation of the one before.
     pub resume: bool,
     /// The most that the agent may do, whatever its turn asks for.
-    #[serde(skip)]
     pub tier: Option<Tier>,
 }
 
@@ -101,9 +95,6 @@ impl Tuning {
             let known: Vec<_> = adapter.flags.iter().map(|(knob, _)| knob.name()).chain(["env", "extraArgs"]).collect();
             return Err(Error::config(format!("{} has no option `{}`", adapter.name, knob.name()))
                 .hint(format!("Remove it. This agent takes {}.", known.join(", "))));
-        }
-        if let Some(name) = self.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
-            return Err(Error::config(format!("{name:?}, in the agent's `env`, is not a variable's name")));
         }
         if self.words(adapter, Tier::Full).iter().chain(self.env.values()).any(|word| word.contains('\0')) {
             return Err(Error::config("the agent's options cannot hold a NUL character"));

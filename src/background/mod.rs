@@ -23,7 +23,7 @@ pub use name::Name;
 pub use order::Order;
 use order::Orders;
 pub use registry::{Entry, Registry};
-pub use removal::Removal;
+pub use removal::delete;
 pub use service::{Manager, Service};
 pub use standing::{Standing, State};
 pub use supervisor::Supervisor;

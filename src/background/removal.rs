@@ -5,18 +5,60 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Entry, Name, Survey, Whereabouts};
+use super::{Entry, Name, Registry, Standing, State, Survey, Whereabouts};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
+use crate::journal::Store;
 use crate::sandbox::{Exposure, refuse_forbidden};
 use crate::workspace::remove_folder;
 
+/// Forgets a project. With `remove` its folder goes too, and that is asked about one that wgm did not make. Returns
+/// whether the folder was removed.
+pub fn delete(project: &Standing, survey: &Survey, remove: Option<impl FnOnce() -> bool>, host: &Host) -> Result<bool> {
+    let (name, path) = (&project.name, &project.path);
+    if project.state.is_alive() {
+        return Err(Error::config(format!("{name} is running"))
+            .hint(format!("End it first: wgm stop {}", shlex::try_quote(name).unwrap_or_default())));
+    }
+    if !project.registered && (remove.is_some() || project.state == State::NeverRun) {
+        return Err(Error::config(format!("{} is not a registered project", path.display()))
+            .hint("`wgm list` shows those that are."));
+    }
+    let lanes: Vec<_> = survey.started_in(path).filter(|lane| survey.registry.at(lane).is_none()).collect();
+    let removal = survey.registry.at(path).filter(|_| remove.is_some());
+    let removed = match removal.map(|(name, entry)| Removal::check(name, entry, survey, host)).transpose()?.flatten() {
+        Some(removal) => {
+            if !(removal.was_made_by_wgm() || remove.is_some_and(|confirm| confirm())) {
+                return Err(Error::config(format!("{} was not removed, since wgm did not make it", path.display()))
+                    .hint("Pass --yes as well, if you want it gone with all that it holds."));
+            }
+            let _lock = project.store.lock()?;
+            removal.carry_out()?;
+            true
+        }
+        None => false,
+    };
+    for folder in lanes.into_iter().chain([path.as_path()]) {
+        let store = Store::for_project(folder, host);
+        // The snapshots of a folder that went missing by other means may be all that is left of it.
+        if removed && folder.starts_with(path) {
+            remove_folder(store.folder()).context(|| format!("cannot remove {}", store.folder().display()))?;
+        }
+        store.remove_nameplate();
+    }
+    Registry::update(host, |registry| {
+        registry.projects.retain(|_, entry| entry.folder.path != *path);
+        Ok(())
+    })?;
+    Ok(removed)
+}
+
 /// A folder that has passed every check.
-pub struct Removal<'a>(&'a Entry);
+struct Removal<'a>(&'a Entry);
 
 impl<'a> Removal<'a> {
     /// `None` when the folder is already gone.
-    pub fn check(name: &Name, entry: &'a Entry, survey: &Survey, host: &Host) -> Result<Option<Self>> {
+    fn check(name: &Name, entry: &'a Entry, survey: &Survey, host: &Host) -> Result<Option<Self>> {
         let path = &entry.folder.path;
         let refuse = |why: String| {
             Err(Error::config(format!("will not remove {}: {why}", path.display()))
@@ -41,12 +83,12 @@ impl<'a> Removal<'a> {
         }
     }
 
-    pub fn was_made_by_wgm(&self) -> bool {
+    fn was_made_by_wgm(&self) -> bool {
         self.0.made_by_wgm
     }
 
     /// Follows no symlink.
-    pub fn carry_out(self) -> Result<()> {
+    fn carry_out(self) -> Result<()> {
         let path = &self.0.folder.path;
         remove_folder(path).context(|| format!("cannot remove {}", path.display()))
     }

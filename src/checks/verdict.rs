@@ -3,8 +3,6 @@
 //! It reads what the coder wrote, and may quote it. So it is given a token, made after the coder has stopped, and a block
 //! that holds the token is its own. A block without one stands only where nothing suggests that it is a quotation.
 
-use std::hash::{BuildHasher, RandomState};
-
 use serde::Deserialize;
 
 use super::block;
@@ -21,10 +19,6 @@ struct Block {
     #[serde(default)]
     concerns: Vec<String>,
     notes: Option<String>,
-}
-
-pub fn new_token() -> String {
-    format!("{:016x}", RandomState::new().hash_one(()))
 }
 
 /// For text in the verifier's prompt, so that no echo of the prompt holds a verdict.

@@ -14,7 +14,7 @@ use crate::runner::lanes::batch::{self, Counts, ItemReport, Ready, Report, Statu
 use crate::runner::lanes::named_for;
 use crate::ui::{Console, Tone, spent};
 
-#[derive(clap::Args)]
+#[derive(Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Batch")]
 pub struct BatchFlags {
     /// The most items at once [default: the batch's `concurrency`]

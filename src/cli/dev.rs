@@ -1,15 +1,12 @@
 //! `wgm dev`.
 
-use std::process::{Command, Stdio};
-
 use serde_json::json;
 
 use crate::config::{Flags, SandboxFlags, TrustFlags};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::journal::Mode;
-use crate::runner::dev::{Dev, POLL, State};
-use crate::text::plain;
+use crate::runner::dev::{Dev, State};
 use crate::ui::Console;
 
 #[derive(clap::Args)]
@@ -79,21 +76,7 @@ async fn up(
     }
     Dev::keys(&settings)?;
     if dev.state().is_none() {
-        let log = dev.empty_log()?;
-        let spawn = || {
-            let mut command = Command::new(Host::own_program()?);
-            command.args(std::env::args_os().skip(1)).arg("--serve");
-            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
-        };
-        let mut child = spawn().context(|| "cannot start the dev server's process")?;
-        while !dev.state().is_some_and(|state| state.ready) {
-            if child.try_wait().context(|| "cannot watch the dev server's process")?.is_some() {
-                let log = std::fs::read(dev.log_path()).unwrap_or_default();
-                console.stderr(plain(&String::from_utf8_lossy(&log)).as_bytes());
-                return Err(Error::failed("the dev server did not start").hint("What it printed is above."));
-            }
-            tokio::time::sleep(POLL).await;
-        }
+        dev.start(std::env::args_os().skip(1).chain(["--serve".into()]), console).await?;
     }
     console.line(&describe(dev.state().as_ref(), dev));
     Ok(())

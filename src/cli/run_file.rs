@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::batch::BatchFlags;
 use crate::config::Flags;
 use crate::config::batch::Batch;
 use crate::config::goal::GoalFlags;
@@ -20,16 +21,23 @@ pub struct Args {
     #[command(flatten)]
     pub spec: Overrides,
     #[command(flatten)]
-    pub batch: super::batch::BatchFlags,
+    pub batch: BatchFlags,
     #[command(flatten)]
     pub goal: GoalFlags,
 }
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let name = args.file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    if name != "goal.md" && args.goal != GoalFlags::default() {
-        return Err(Error::config(format!("{} is no GOAL.md, and a goal's flags are given", args.file.display()))
-            .hint("Leave out those that `wgm run --help` lists under Goal."));
+    let is_goal = name == "goal.md";
+    let strays = [
+        ("Goal", !is_goal && args.goal != GoalFlags::default()),
+        ("Batch", !Batch::is_named(&args.file) && args.batch != BatchFlags::default()),
+        ("Loop spec", is_goal && args.spec != Overrides::default()),
+    ];
+    if let Some((heading, _)) = strays.iter().find(|(_, are_given)| *are_given) {
+        let (file, kind) = (args.file.display(), heading.to_lowercase());
+        return Err(Error::config(format!("{file} is no {kind}, and a {kind}'s flags are given"))
+            .hint(format!("Leave out those that `wgm run --help` lists under {heading}.")));
     }
     match name.rsplit_once('.') {
         Some(("goal", "md")) => super::run_goal::run(args, host, console).await,

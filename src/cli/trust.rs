@@ -21,6 +21,9 @@ pub struct Args {
     /// The gate file that your runs name, if they name one
     #[arg(long, value_name = "FILE")]
     gates: Option<PathBuf>,
+    /// Also approve what reaches out only with the sandbox off, such as an agent's command
+    #[arg(long)]
+    no_devcontainer: bool,
     /// List what needs approval, and approve nothing
     #[arg(long)]
     dry_run: bool,
@@ -28,7 +31,7 @@ pub struct Args {
 
 pub fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let mut flags = Flags::default();
-    flags.run.gates = args.gates;
+    (flags.run.gates, flags.run.no_devcontainer) = (args.gates, args.no_devcontainer);
     if let Some(file) = &args.spec {
         flags.run.dry_run = args.dry_run;
         let mut message = NOTHING;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use crate::config::{AgentFlags, Flags, Percent};
-use crate::error::{Context, Error, Result};
+use crate::config::{AgentFlags, Flags, Location, Percent};
+use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Mode, Scoring, Usage};
+use crate::receipt::Outlet;
 use crate::runner::validate;
 use crate::scenario::{Played, Suite, Tally, junit};
 use crate::ui::{Console, Tone, spent};
@@ -61,8 +62,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     }
     if let Some(path) = args.junit {
         let xml = junit(&tally, settings.threshold)?;
-        let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, xml));
-        written.context(|| format!("cannot write {}", path.display())).map_err(Error::into_config)?;
+        Outlet::open(&Location::new(&host.cwd, &path), "the JUnit file", "", host)?.write(xml.as_bytes())?;
     }
     Ok(u8::from(!scoring.converged()))
 }

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use crate::checks::evaluator::add_toolchains;
 use crate::checks::validation::{Report, Status};
 use crate::config::spec::Manifest;
-use crate::config::{Flags, SandboxFlags, TrustFlags};
+use crate::config::{Flags, Location, SandboxFlags, TrustFlags};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
+use crate::receipt::Outlet;
 use crate::runner::validate_checks;
 use crate::ui::{Console, Tone};
-use crate::workspace::{Project, write_atomic};
+use crate::workspace::Project;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -66,7 +67,15 @@ async fn validate(args: Args, host: &Host, console: &Console) -> Result<u8> {
     } else {
         show(&report, console)
     }
-    args.report.map_or(Ok(()), |path| write_atomic(&host.cwd.join(path), format!("{json:#}\n")))?;
+    if let Some(path) = args.report {
+        Outlet::open(&Location::new(&host.cwd, &path), "the report", "", host)?.write(
+            format!(
+                "{json:#}
+"
+            )
+            .as_bytes(),
+        )?;
+    }
     Ok(report.exit_code())
 }
 

@@ -89,7 +89,8 @@ fn load_with(
             pending.approve()?;
         } else {
             return Err(Error::config(pending.to_string())
-                .hint("Run `wgm trust` to approve them, or pass --trust to approve them for this run.")
+                .hint("Run `wgm trust` to approve them, with this run's spec, --gates or --no-devcontainer if it has one.")
+                .hint("Pass --trust to approve them for this run.")
                 .hint("Pass --untrusted to run without them."));
         }
     }
@@ -125,4 +126,9 @@ pub fn pending(flags: &Flags, host: &Host, project: &Project) -> Result<Pending>
     reaches.extend(Recipe::of_project(project)?.iter().map(recipe::reach));
     reaches.extend(Devcontainer::read(project).ok().flatten().map(|own| own.reach()));
     Pending::among(reaches, host, project)
+}
+
+/// Whether the environment does, for a command that loads no settings.
+pub fn turns_sandbox_off(host: &Host) -> bool {
+    matches!(sources::variable(host, "WGM_DEVCONTAINER"), Ok(Some(scalar::Switch(false))))
 }

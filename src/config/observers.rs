@@ -80,3 +80,7 @@ pub(super) fn destination(url: &str, all: &impl std::fmt::Debug) -> String {
         url::Url::parse(url.trim()).map_or("no valid address".to_owned(), |url| url.origin().ascii_serialization());
     format!("{origin} (fingerprint {})", digest::short(format!("{all:?}")))
 }
+
+pub(super) fn is_web_url(text: &str) -> bool {
+    url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+}

@@ -139,12 +139,15 @@ fn yaml_files(project: &Project, folder: &ProjectPath) -> impl Iterator<Item = P
     })
 }
 
-/// Goes by the text, so that a scenario with a syntax error is still hidden and then reported.
+/// Goes by the text, so that a scenario with a syntax error, or one that cannot be read, is still hidden and then reported.
 fn default_scenarios(project: &Project) -> Option<ProjectPath> {
     let is_steps = |key: &str| key.trim_matches([' ', '\t', '-', '"', '\'']) == "steps";
     let is_scenario = |path: ProjectPath| {
-        let text = project.read_text(&path, Document::MAX_BYTES).ok().flatten().unwrap_or_default();
-        text.split(['\n', '{', ',']).filter_map(|entry| entry.split_once(':')).any(|(key, _)| is_steps(key))
+        let Ok(text) = project.read_text(&path, Document::MAX_BYTES) else { return !project.is_dir(&path) };
+        text.unwrap_or_default()
+            .split(['\n', '{', ','])
+            .filter_map(|entry| entry.split_once(':'))
+            .any(|(key, _)| is_steps(key))
     };
     DEFAULT_SCENARIOS.map(ProjectPath::fixed).into_iter().find(|folder| yaml_files(project, folder).any(is_scenario))
 }

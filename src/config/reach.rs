@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::layer::{Agent, Layer, LimitKeys, Place, RoleKeys, SandboxKeys};
 use super::observers::destination;
 use super::scalar::{Bytes, Command, Count, Switch, Variable};
-use super::sources::Sources;
+use super::sources::{Sources, user_file};
 use super::spec::Script;
 use super::{Feed, Flags, Location, Notification, Resources, resolve};
 use crate::agent::{AgentSpec, is_adapter, may_be_local, words_of};
@@ -44,7 +44,7 @@ pub(super) fn screen(sources: &mut Sources, flags: &Flags, host: &Host, project:
 
     let mut reaches = Vec::new();
     let mut gates_are_shadowed = false;
-    let nothing = Layer::default();
+    let (nothing, own) = (Layer::default(), user_file(host).to_string());
     for index in 0..sources.files.len() {
         let Some((file, weaker)) = sources.files[index..].split_first_mut() else { break };
         if gates_are_shadowed {
@@ -52,7 +52,8 @@ pub(super) fn screen(sources: &mut Sources, flags: &Flags, host: &Host, project:
         }
         gates_are_shadowed |= file.layer.gates.is_some();
         if file.in_project {
-            let user = weaker.iter().find(|file| !file.in_project).map_or(&nothing, |file| &file.layer);
+            let user =
+                weaker.iter().find(|file| !file.in_project && file.name == own).map_or(&nothing, |file| &file.layer);
             let mut screen = Screen {
                 found: Vec::new(),
                 untrusted,

@@ -167,12 +167,18 @@ impl<'a> Document<'a> {
 const QUOTE_COLONS: &str = "If that is a command, put it in quotes: YAML reads `: ` as the end of a key.";
 
 fn suggest(written: &str, known: &[&str]) -> Option<String> {
-    let written = written.to_lowercase().replace('-', "_");
-    let is_near = |distance: usize, key: &str| {
-        distance <= (key.len() / 3).max(1) || (!written.contains(' ') && written.starts_with(&format!("{key}_")))
-    };
-    let distances = known.iter().filter(|_| written.len() < 64).map(|key| (strsim::osa_distance(&written, key), key));
-    distances.filter(|(distance, key)| is_near(*distance, key)).min().map(|(_, key)| format!("Did you mean `{key}`?"))
+    nearest(written, known).map(|key| format!("Did you mean `{key}`?"))
+}
+
+/// The key that is misspelt here, or that has had something such as a unit added.
+pub(super) fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
+    let plain = |key: &str| key.chars().filter(char::is_ascii_alphanumeric).take(64).collect::<String>().to_lowercase();
+    let is_extended = |key: &str| !written.contains(' ') && written.replace('-', "_").starts_with(&format!("{key}_"));
+    let distances = known.iter().map(|key| (strsim::osa_distance(&plain(written), &plain(key)), *key));
+    distances
+        .filter(|(distance, key)| *distance <= (key.len() / 3).max(1) || is_extended(key))
+        .min()
+        .map(|(_, key)| key)
 }
 
 /// One short line that cannot drive a terminal.

@@ -162,7 +162,7 @@ impl Reader {
 fn number(title: &str) -> Option<String> {
     let title = title.trim_start_matches(|c: char| !c.is_alphanumeric());
     let rest = title.strip_prefix(['T', 't'])?;
-    let rest = rest.strip_prefix("ask ").or_else(|| rest.strip_prefix('-')).unwrap_or(rest);
+    let rest = ["ask ", "ASK ", "-"].iter().find_map(|lead| rest.strip_prefix(lead)).unwrap_or(rest);
     let token = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').next()?.trim_end_matches('.');
     token
         .starts_with(|c: char| c.is_ascii_digit())

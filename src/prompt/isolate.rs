@@ -80,7 +80,7 @@ fn to_json(value: &Value) -> Json {
     }
 }
 
-fn from_json(json: Json) -> Value {
+pub fn from_json(json: Json) -> Value {
     match json {
         Json::Null => ().into(),
         Json::Bool(value) => value.into(),

@@ -9,7 +9,7 @@ mod tests;
 use std::io;
 
 pub use context::{Context, Failure};
-pub use isolate::{RENDER_COMMAND, serve};
+pub use isolate::{RENDER_COMMAND, from_json, serve};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
@@ -72,6 +72,10 @@ impl Prompts {
             let Some(text) = project.read_text(&path, MAX_TEMPLATE_BYTES)? else { continue };
             overrides.insert(name, text.replace("\r\n", "\n"));
         }
+        Self::with(overrides)
+    }
+
+    fn with(overrides: Overrides) -> Result<Self> {
         if overrides.is_empty() || cfg!(test) {
             return Self::compile(overrides);
         }
@@ -88,7 +92,7 @@ impl Prompts {
             self.overrides.entry((*template).to_owned()).or_insert_with(|| format!("{{% include {name:?} %}}"));
             self.overrides.insert(name, text.clone());
         }
-        Self::compile(self.overrides)
+        Self::with(self.overrides)
     }
 
     fn compile(overrides: Overrides) -> Result<Self> {

@@ -8,6 +8,7 @@ use super::model::Iteration;
 use super::{Receipt, State, chart};
 use crate::error::{Context, Result};
 use crate::journal::{Mark, Outcome};
+use crate::prompt::from_json;
 
 /// The last so many rows have their details.
 const MAX_DETAILED: usize = 100;
@@ -85,16 +86,5 @@ fn detailed(iteration: &Iteration) -> Result<Value> {
 }
 
 fn value(model: &impl Serialize) -> Result<Value> {
-    fn convert(json: serde_json::Value) -> Value {
-        use serde_json::Value::*;
-        match json {
-            Null => Value::from(()),
-            Bool(flag) => flag.into(),
-            Number(number) => number.as_u64().map_or_else(|| number.as_f64().into(), Value::from),
-            String(text) => text.into(),
-            Array(items) => items.into_iter().map(convert).collect(),
-            Object(fields) => Value::from_pairs(fields.into_iter().map(|(name, field)| (name, convert(field)))),
-        }
-    }
-    serde_json::to_value(model).map(convert).context(|| "cannot encode the report")
+    serde_json::to_value(model).map(from_json).context(|| "cannot encode the report")
 }

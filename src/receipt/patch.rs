@@ -92,7 +92,8 @@ impl File {
             ..Self::default()
         };
         let is_env = |path: &String| path.rsplit('/').next().is_some_and(|name| name.starts_with(".env"));
-        file.note = if file.renamed_from.iter().chain([&file.path]).any(is_env) || body.contains("PRIVATE KEY-----") {
+        let has_key = ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"].iter().any(|header| body.contains(header));
+        file.note = if file.renamed_from.iter().chain([&file.path]).any(is_env) || has_key {
             Some("Left out, since it may hold secrets.")
         } else if field("Binary files").is_some() {
             Some("A binary file, or a very large one.")
@@ -164,6 +165,16 @@ mod tests {
         let lines: Vec<_> = patch.files[0].lines[1..].iter().map(|line| (line.number.unwrap(), &*line.text)).collect();
         assert_eq!(lines, [(9, " same"), (8, "--- old"), (10, "+diff --git a/x b/x"), (11, "+␛]0;hidden␇ [redacted]")]);
         assert_eq!(patch.stat(5), "5 files changed, 2 insertions(+), 2 deletions(-)");
+    }
+
+    #[test]
+    fn a_private_key_of_any_kind_is_left_out() {
+        for kind in ["OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
+            let patch =
+                format!("diff --git a/k b/k\n--- a/k\n+++ b/k\n@@ -0,0 +1,2 @@\n+-----BEGIN {kind}-----\n+abc\n");
+            let file = Patch::parse(&patch, true, ROOMY).files.remove(0);
+            assert!(file.lines.is_empty() && file.note.is_some(), "{kind}");
+        }
     }
 
     #[test]

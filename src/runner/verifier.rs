@@ -10,6 +10,7 @@ use super::driver::Iteration;
 use super::policy::Fault;
 use crate::agent::{Tier, Turn};
 use crate::checks::verdict::{self, TAG, defused};
+use crate::digest;
 use crate::error::Result;
 use crate::journal::{Event, Feedback, Seat, Verdict, Verification};
 use crate::sandbox::View;
@@ -79,7 +80,7 @@ impl Run<'_> {
         }
         let now = self.workspace.latest();
         let written = self.workspace.snapshots().changes(self.workspace.start(), now)?;
-        let (rewound, token) = (self.orders_among(&written), verdict::new_token());
+        let (rewound, token) = (self.orders_among(&written), digest::token());
         let prompt = self.verifier_prompt(it, assignment, &rewound, &token)?;
         let brief = Brief { seat: Seat::Verifier, tier: Tier::ReadOnly, ..self.brief(it, prompt) };
 

@@ -1,7 +1,6 @@
 //! Lets the judge run commands beside the software and use its terminal, with `curl`.
 
 use std::convert::Infallible;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -13,6 +12,7 @@ use hyper_util::rt::TokioIo;
 
 use super::expect::Seen;
 use super::live::Live;
+use crate::digest;
 use crate::error::Result;
 use crate::sandbox::{Session, describe};
 
@@ -20,7 +20,7 @@ const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 /// Returns its URL. With the sandbox off it is on this machine's loopback, so the URL cannot be guessed.
 pub async fn serve(session: &Session, port: u16, live: Arc<Live>) -> Result<String> {
-    let secret = format!("/{:016x}", RandomState::new().hash_one(port));
+    let secret = format!("/{}", digest::token());
     let url = format!("http://127.0.0.1:{port}{secret}");
     let listening = session.listen(port, move |channel| {
         let (live, secret) = (live.clone(), secret.clone());

@@ -84,12 +84,25 @@ fn a_captured_value_stays_text_in_a_command_and_keeps_its_type_in_json() {
     let (mut vars, answer) = (Vars::default(), serde_json::json!({"items": [{"t": hostile}], "n": 7}).to_string());
     assert_eq!(vars.capture(&scenario.steps[0].capture, Some(&answer)).unwrap_err().kind, MissKind::Body);
 
-    let command = vars.fill_command(r#"printf '%s|' {{text}} '<{{text}}>' "<{{ text }}>""#).unwrap();
+    let command = r#"printf '%s|' {{text}} '<{{text}}>' "<{{ text }}>" "$( (printf %s {{text}}) ){{text}}""#;
+    let command = vars.fill_command(&format!("{command}; cat <<END\n{{{{n}}}}\nEND")).unwrap();
     let printed = std::process::Command::new("sh").args(["-c", &command]).output().unwrap().stdout;
-    assert_eq!(String::from_utf8(printed).unwrap(), format!("{hostile}|<{hostile}>|<{hostile}>|"));
+    assert_eq!(
+        String::from_utf8(printed).unwrap(),
+        format!("{hostile}|<{hostile}>|<{hostile}>|{hostile}{hostile}|7\n")
+    );
     let filled = vars.fill_json(&serde_json::json!(["{{n}}", "#{{n}}", "{{7*7}}"])).unwrap();
     assert_eq!(filled, serde_json::json!([7, "#7", "{{7*7}}"]));
     assert_eq!(vars.fill("{{lost}}").unwrap_err().kind, MissKind::Skipped);
+}
+
+#[test]
+fn output_that_looks_like_a_number_is_captured_as_it_is_spelled() {
+    for output in ["1.10", "12345e67", "123456789012345678901", "7"] {
+        let mut vars = Vars::default();
+        vars.capture(&[("v".to_owned(), String::new())].into(), Some(&format!("{output}\n"))).unwrap();
+        assert_eq!(vars.fill("{{v}}").unwrap(), output);
+    }
 }
 
 #[test]

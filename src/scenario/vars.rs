@@ -58,7 +58,11 @@ impl Vars {
     /// Text that is not JSON can be captured whole. With no `answer`, the names are left without values.
     pub fn capture(&mut self, wanted: &BTreeMap<String, String>, answer: Option<&str>) -> Result<(), Miss> {
         let whole = answer.filter(|_| !wanted.is_empty());
-        let whole = whole.map(|text| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.trim())));
+        // A version such as `1.10`, or an id such as `12e67`, must not be respelled as a number.
+        let whole = whole.map(str::trim).map(|text| match serde_json::from_str::<Value>(text) {
+            Ok(value) if value.as_number().is_none_or(|number| number.to_string() == text) => value,
+            _ => text.into(),
+        });
         let found = |pointer: &str| whole.as_ref().and_then(|whole| whole.pointer(pointer)).cloned();
         self.values.extend(wanted.iter().map(|(name, pointer)| (name.clone(), found(pointer))));
         let missing = wanted.iter().find(|(_, pointer)| found(pointer).is_none());
@@ -103,6 +107,10 @@ impl Vars {
     /// The values come from the software under test, so the shell must take them as text.
     pub fn fill_command(&self, command: &str) -> Result<String, Miss> {
         self.fill_with(command, |before, value| {
+            // Quotes would be taken for a part of it in a here-document.
+            if !value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@".contains(c)) {
+                return value.to_owned();
+            }
             let word = format!("'{}'", value.replace('\'', r"'\''"));
             open_quote(before).map_or_else(|| word.clone(), |quote| format!("{quote}{word}{quote}"))
         })
@@ -121,10 +129,17 @@ impl Vars {
 }
 
 fn open_quote(command: &str) -> Option<char> {
-    let (mut open, mut letters) = (None, command.chars());
+    // Quoting starts anew inside `$(`, and goes on as it was after the `)`.
+    let (mut open, mut outer, mut letters) = (None, Vec::new(), command.chars());
     while let Some(letter) = letters.next() {
         match (letter, open) {
             ('\\', None | Some('"')) => drop(letters.next()),
+            ('$', None | Some('"')) if letters.as_str().starts_with('(') => {
+                letters.next();
+                outer.push(open.take());
+            }
+            ('(', None) => outer.push(None),
+            (')', None) => open = outer.pop().flatten(),
             ('\'' | '"', None) => open = Some(letter),
             _ if open == Some(letter) => open = None,
             _ => {}

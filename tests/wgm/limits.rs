@@ -62,10 +62,10 @@ fn a_path_of_a_million_folders_in_a_manifest_is_passed_over() {
 }
 
 #[test]
-fn one_huge_line_does_not_void_an_ignore_file() {
+fn an_ignore_file_with_one_huge_line_is_refused() {
     let machine = Machine::host().with(".gitignore", "*a".repeat(400_000) + "\n*.bin\n").with_git();
-    machine.run("build 1 --commit", "touch b b.bin; echo b > .wgm/manifest-1").exits(0);
-    assert_eq!(machine.sh("git show --name-only --format="), "b\n");
+    machine.run("build 1 --commit", "touch b.bin").exits(2).says("a rule of more than 4096 bytes on line 1");
+    assert!(!machine.exists("b.bin"));
 }
 
 #[test]
@@ -118,8 +118,12 @@ fn a_graph_with_too_many_features_or_faults_is_refused() {
 
 #[test]
 fn a_template_that_overflows_the_stack_is_refused() {
-    let machine = Machine::host().with(".wgm/prompts/build.md", format!("{{{{ 1{} }}}}", "+1".repeat(2 * DEEP)));
-    machine.wgm("--dry-run -- true").exits(2).says("nests too deeply");
+    let template = format!("{{{{ 1{} }}}}", "+1".repeat(2 * DEEP));
+    Machine::host().with(".wgm/prompts/build.md", &template).wgm("--dry-run -- true").exits(2).says("nests too deeply");
+    let graph = r#"{"version": 2, "features": [{"id": "a", "priority": 1, "description": "A"}]}"#;
+    let machine =
+        Machine::host().with("specs/phase1/prompts/coder.md", template).with("specs/phase1/features.json", graph);
+    machine.wgm("--dry-run --plan specs/phase1/features.json -- true").exits(2).says("nests too deeply");
 }
 
 #[test]

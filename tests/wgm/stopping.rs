@@ -4,10 +4,6 @@ use rustix::process::{Pid, Signal, test_kill_process};
 
 use crate::harness::{Machine, PROGRESS, STUBBORN, each_engine, first_engine, wait_until};
 
-fn runs_nothing(machine: &Machine) -> bool {
-    machine.containers().iter().all(|container| container["State"] != "running")
-}
-
 /// On the host, the processes that [`STUBBORN`] started.
 fn agent_is_gone(machine: &Machine) -> bool {
     let pids = machine.read("working");
@@ -27,7 +23,7 @@ fn a_signal_ends_the_run_and_is_recorded() {
             assert_eq!(machine.ledger("result"), ["fail"]);
             assert_eq!(machine.journal().last().unwrap()["outcome"], "aborted");
             wait_until("the agent to end", || {
-                if machine.engine.is_some() { runs_nothing(&machine) } else { agent_is_gone(&machine) }
+                if machine.engine.is_some() { machine.runs_nothing() } else { agent_is_gone(&machine) }
             });
         }
         // On a busy machine the two seconds may end before the removal does.
@@ -46,7 +42,7 @@ fn a_signal_ends_a_gate_too() {
     running.signal(Signal::INT);
     running.wait().ends("aborted", 130);
     assert_eq!(machine.ledger("plan_changed"), ["1"]);
-    wait_until("the gate to end", || runs_nothing(&machine));
+    wait_until("the gate to end", || machine.runs_nothing());
 }
 
 #[test]
@@ -61,7 +57,7 @@ fn after_kill_9_nothing_runs_and_the_next_run_sweeps() {
         running.wait();
         // The guest would also end after a minute of silence, which is not what is tested here.
         let killed = std::time::Instant::now();
-        wait_until("the containers to stop", || runs_nothing(&machine));
+        wait_until("the containers to stop", || machine.runs_nothing());
         assert!(killed.elapsed() < wgm::guest::protocol::MAX_SILENCE);
 
         machine.run("build 1", PROGRESS).ends("max-iterations", 0).says("Resuming");

@@ -154,6 +154,10 @@ impl Login {
         saved: &Value,
         subscribed: bool,
     ) -> Result<Option<Secret>> {
+        // It is for a provider that the user has not named, so the gateway could not keep it from the agent.
+        if key.upstream.is_none() && !key.url_vars.is_empty() && base_url(key, &agent.host).is_none() {
+            return Ok(None);
+        }
         let adapter = agent.adapter();
         let in_file = adapter.and_then(|adapter| adapter.login_file.as_ref()?.key(saved, key.provider));
         // A key that was exported for other tools must not move a subscriber to paying by the token. On the host, a

@@ -3,11 +3,13 @@
 use serde_json::json;
 
 use super::*;
+use crate::config::spec::Spec;
 
 fn tuned(name: &str, options: serde_json::Value) -> Result<Agent, Error> {
-    let tuning = serde_json::from_value(options).unwrap();
-    let spec = AgentSpec::Adapter { name: name.into(), model: None, tuning };
-    Agent::resolve(Some(&spec), Options::default(), &Machine::new(&[("ANTHROPIC_API_KEY", KEY)]).host)
+    let (host, driver) = (Machine::new(&[("ANTHROPIC_API_KEY", KEY)]), json!({"uses": name, "options": options}));
+    let file = host.host.cwd.join("x.loop.yaml");
+    std::fs::write(&file, json!({"name": "x", "requirements": "x", "driver": driver}).to_string()).unwrap();
+    Agent::resolve(Spec::open(&file, &host.host)?.agent.as_ref(), Options::default(), &host.host)
 }
 
 fn command(agent: Result<Agent, Error>) -> String {
@@ -22,7 +24,8 @@ fn options_become_each_clis_own_flags() {
             json!({"maxTurns": 9, "permissionMode": "acceptEdits", "allowedTools": ["Read", "Bash(git diff:*)"], "disallowedTools": ["WebFetch"]}),
             "--verbose --max-turns=9 --permission-mode=acceptEdits --allowedTools=Read,Bash(git diff:*) --disallowedTools=WebFetch",
         ),
-        ("claude", json!({"permissionMode": "bypassPermissions", "model": "m"}), "--dangerously-skip-permissions"),
+        ("claude", json!({"permissionMode": "bypassPermissions"}), "--dangerously-skip-permissions --max-turns=40"),
+        ("claude", json!({"reasoningEffort": "high", "agent": "a"}), "--effort=high --agent=a"),
         ("codex", json!({"reasoningEffort": "high", "extraArgs": ["-x"]}), "--config=model_reasoning_effort=high -x -"),
         ("opencode", json!({"dangerouslySkipPermissions": false, "agent": "a", "pure": true}), "wgm --agent=a --pure"),
     ] {
@@ -36,7 +39,7 @@ fn options_become_each_clis_own_flags() {
 #[test]
 fn an_option_that_the_cli_lacks_is_refused() {
     assert!(told(tuned("codex", json!({"maxTurns": 3}))).contains("no option `maxTurns` Remove it. This agent takes"));
-    assert!(told(tuned("claude", json!({"env": {"A=B": ""}}))).contains("not a variable's name"));
+    assert!(told(tuned("claude", json!({"env": {"A=B": ""}}))).contains("A=B"));
     assert!(told(tuned("claude", json!({"extraArgs": ["a\0"]}))).contains("NUL"));
 }
 

@@ -12,7 +12,12 @@ const MAX_DEPTH: usize = 6;
 pub(super) const MAX_SOURCE_BYTES: u64 = 4 << 20;
 const TEST_FOLDERS: &str = "test tests spec specs __tests__";
 const CHECK_SCRIPTS: &str = "test tests run_tests run-tests runtests check checks verify smoke bench benchmark";
-const NOT_SEARCHED: &str = "node_modules target venv vendor dist coverage log tmp __pycache__";
+const DEPENDENCY_FOLDERS: &str = "node_modules venv vendor __pycache__";
+/// Only at the top of a package. Further down, these are ordinary names.
+const OUTPUT_FOLDERS: &str = "target dist coverage log tmp";
+const MANIFESTS: [&str; 4] = ["Cargo.toml", "package.json", "pyproject.toml", "Gemfile"];
+/// What follows one of these is not a test to run, however much it looks like one.
+const FLAGS_WITH_PATHS: &str = "-r --require --import -c --config --ignore --ignore-glob --deselect --exclude --file";
 const OTHER_RUNNERS: &str = "rspec phpunit pest bats ctest tox nox ava tap prove unittest";
 const TEST_SUBCOMMANDS: &str = "go deno bun rails rake mix dotnet mvn gradle gradlew swift playwright";
 const PYTEST_FILES: &str = "pytest.ini .pytest.ini pytest.toml .pytest.toml pytest.py sitecustomize.py";
@@ -52,7 +57,11 @@ pub(super) struct Inference<'a> {
 pub(super) fn files(project: &Project) -> Vec<ProjectPath> {
     let mut walk = ignore::WalkBuilder::new(project.root());
     walk.require_git(false).git_global(false).parents(false);
-    walk.filter_entry(|entry| entry.depth() == 0 || !is_among(&entry.file_name().to_string_lossy(), NOT_SEARCHED));
+    walk.filter_entry(|entry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_at_top = || entry.depth() == 1 || MANIFESTS.iter().any(|it| entry.path().with_file_name(it).exists());
+        entry.depth() == 0 || !(is_among(&name, DEPENDENCY_FOLDERS) || is_among(&name, OUTPUT_FOLDERS) && is_at_top())
+    });
     let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
     files.filter_map(|entry| ProjectPath::new(entry.path().strip_prefix(project.root()).ok()?)).collect()
 }
@@ -72,8 +81,9 @@ impl Inference<'_> {
         let (folder, program) = (&*command.folder, command.program());
         let has = |word: &str| command.unwrapped().iter().any(|it| it == word);
         let mut names_tests = false;
-        for word in &command.words {
-            names_tests |= self.named_tests(folder, word.split("::").next().unwrap_or(word));
+        for (at, word) in command.words.iter().enumerate() {
+            let is_value = at > 0 && is_among(&command.words[at - 1], FLAGS_WITH_PATHS);
+            names_tests |= self.named_tests(folder, word.split("::").next().unwrap_or(word)) && !is_value;
         }
         if let Some(script) = command.script().and_then(|script| self.path(folder, script))
             && is_check_script(script.as_path())

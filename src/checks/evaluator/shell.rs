@@ -7,9 +7,11 @@ use crate::config::spec::Script;
 /// Words that only lead up to the program.
 const WRAPPERS: &str = "! { if then elif else while until do time env exec nohup timeout npx bunx xvfb-run cross-env";
 /// Pairs of words that do the same.
-const LAUNCHERS: [&str; 9] =
-    ["uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "npm exec", "python -m", "python3 -m", "run -m"];
-const INTERPRETERS: &str = "bash sh zsh source . node tsx ts-node deno bun python python3 ruby perl php";
+const LAUNCHERS: [&str; 8] =
+    ["uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "npm exec", "python -m", "coverage run"];
+/// Those of a launcher that take the next word.
+const FLAGS_WITH_VALUES: &str = "--with --extra --group --python --package --source";
+const INTERPRETERS: &str = "bash sh zsh source . node tsx ts-node deno bun ruby perl php";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Simple {
@@ -29,7 +31,8 @@ impl Simple {
         let mut words = &self.words[..];
         loop {
             words = match words {
-                [first, second, rest @ ..] if LAUNCHERS.contains(&&*format!("{} {second}", name(first))) => rest,
+                [first, second, rest @ ..] if LAUNCHERS.contains(&&*format!("{} {second}", unversioned(first))) => rest,
+                [flag, _, rest @ ..] if is_among(flag, FLAGS_WITH_VALUES) => rest,
                 [first, rest @ ..] if is_among(first, WRAPPERS) || first.contains('=') => rest,
                 [first, rest @ ..] if first.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => rest,
                 _ => return words,
@@ -49,7 +52,7 @@ impl Simple {
 
     /// The file that it runs, directly or through an interpreter.
     pub fn script(&self) -> Option<&str> {
-        if is_among(self.program(), INTERPRETERS) {
+        if is_among(self.program(), INTERPRETERS) || unversioned(self.program()) == "python" {
             return self.operands().next();
         }
         self.unwrapped().first().map(String::as_str).filter(|word| word.contains('/'))
@@ -62,6 +65,11 @@ pub fn is_among(word: &str, words: &str) -> bool {
 
 fn name(program: &str) -> &str {
     program.rsplit('/').next().unwrap_or(program)
+}
+
+/// `python` of `/usr/bin/python3.12`.
+fn unversioned(program: &str) -> &str {
+    name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
 pub fn of_script(script: &Script) -> Vec<Simple> {

@@ -101,7 +101,8 @@ fn no_rule_holds_because_an_evaluator_is_broken() {
 
 const PACKAGE: &str = r#"{"scripts": {"test": "npm run unit", "unit": "jest", "build": "tsc"}}"#;
 const LIB: &str = "pub fn one() -> u8 { 0 }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn is_one() {\n        assert_eq!(one(), 1);\n    }\n}\n";
-const FILES: [(&str, &str); 10] = [
+const FILES: [(&str, &str); 11] = [
+    ("internal/log/log_test.go", "t"),
     ("package.json", PACKAGE),
     ("src/a.test.js", "t"),
     ("src/a.js", "code"),
@@ -133,6 +134,11 @@ fn a_bare_test_command_guards_the_existing_tests_and_its_own_definition() {
         ("npm test", "jest.config.js", ""),
         ("npm test", ".npmrc", "script-shell=/bin/true"),
         ("python -m pytest -q", "tests/test_b.py", ""),
+        ("python3.12 -m pytest", "tests/test_b.py", ""),
+        ("coverage run --source src -m pytest", "tests/test_b.py", ""),
+        ("uv run --extra dev pytest", "tests/test_b.py", ""),
+        ("pytest --ignore tests/test_a.py", "tests/test_b.py", ""),
+        ("go test ./...", "internal/log/log_test.go", ""),
         ("pytest", "new/conftest.py", ""),
         ("pytest", "pyproject.toml", "[tool.pytest.ini_options]\naddopts = '--co'"),
         ("pytest", "setup.cfg", "[tool:pytest]\naddopts = --co"),

@@ -74,7 +74,8 @@ pub fn first_program(script: &Script) -> Option<String> {
 
 fn missing(evaluator: &Evaluator, requirements: &str, workspace: &Path) -> BTreeSet<String> {
     let mut needed = Vec::from_iter(evaluator.guard.iter().map(std::path::PathBuf::from));
-    let (commands, mut written) = (evaluator.script.iter().flat_map(shell::of_script), Vec::new());
+    let (commands, mut written, mut made) =
+        (evaluator.script.iter().flat_map(shell::of_script), Vec::new(), Vec::new());
     for (place, command) in commands.enumerate() {
         let script =
             command.script().filter(|file| file.contains(['.', '/']) && (place == 0 || is_check_script(file.as_ref())));
@@ -84,11 +85,14 @@ fn missing(evaluator: &Evaluator, requirements: &str, workspace: &Path) -> BTree
             .map(|file| file.split("::").next().unwrap_or(file))
             .filter(|file| !written.iter().any(|it| it == file));
         needed.extend(files.map(|file| command.folder.join(file)).chain([command.folder.clone()]));
+        made.extend(command.operands().filter(|_| command.program() == "mkdir").map(|it| command.folder.join(it)));
         written.extend(command.outputs);
     }
+    needed.retain(|path| !made.contains(path));
     let is_missing = |path: &String| {
         let name = path.rsplit('/').next().unwrap_or(path);
         !path.contains(['*', '?', '$', ' ', '(', '~', '='])
+            && !path.ends_with("...")
             && !workspace.join(path).exists()
             && !requirements.contains(name)
     };

@@ -66,7 +66,7 @@ pub fn spec_file(path: &Path, overrides: &Overrides, host: &Host) -> Vec<Finding
 
 /// No engine is asked, so a program counts as there if this machine has it, or if the sandbox provides it.
 fn loaded(read: &Spec, overrides: &Overrides, host: &Host) -> Vec<Finding> {
-    let is_sandboxed = host.var("WGM_DEVCONTAINER").is_none_or(|value| !["0", "false", "no", "off"].contains(&value));
+    let is_sandboxed = !crate::config::turns_sandbox_off(host);
     let has_program =
         |program: &str| host.which(program).is_some() || (is_sandboxed && toolchain_of(program).is_some());
     let settings =

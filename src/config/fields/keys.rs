@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use super::Field;
 use super::node::{Entry, Shape};
+use crate::config::yaml::nearest;
 
 impl<'a> Field<'a> {
     fn mapping(self) -> Option<&'a [Entry]> {
@@ -82,10 +83,4 @@ impl<'a> Keys<'a> {
     pub fn accept_all(&self) {
         self.asked.borrow_mut().extend(self.entries.iter().map(|(key, _)| &*key.value));
     }
-}
-
-fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
-    let plain = |key: &str| key.chars().filter(char::is_ascii_alphanumeric).take(64).collect::<String>().to_lowercase();
-    let distances = known.iter().map(|key| (strsim::osa_distance(&plain(written), &plain(key)), *key));
-    distances.filter(|(distance, key)| *distance <= (key.len() / 4).max(1)).min().map(|(_, key)| key)
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::{CONFIG_FILE, DevServer, FEATURES_FILE, GraphSettings};
 use crate::agent::{AgentSpec, Tier, is_adapter};
 use crate::config::layer::{Agent, Baseline, GateKeys, Layer, LimitKeys};
+use crate::config::observers::is_web_url;
 use crate::config::reach::is_sensitive;
 use crate::config::scalar::{Command, Count, Model, Span, Switch, VarName};
 use crate::config::{Document, Notification};
@@ -168,8 +169,7 @@ fn notification(entry: &Object) -> Option<Notification> {
         return Some(Notification::Desktop { events });
     }
     entry.require(&["url"]);
-    let is_http = |url: &String| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-    let url = entry.map("url", "an http or https URL", |url: String| Some(url).filter(is_http))?;
+    let url = entry.map("url", "an http or https URL", |url: String| is_web_url(&url).then_some(url))?;
     Some(Notification::Webhook { url, events })
 }
 

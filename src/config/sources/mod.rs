@@ -48,9 +48,13 @@ impl Sources {
 
         let named = flags.run.gates.as_ref().map(|path| Location::new(project.root(), path));
         if let Some(location) = &named {
-            files.push(read(location.clone(), Kind::Gates)?.ok_or_else(|| {
+            let mut source = read(location.clone(), Kind::Gates)?.ok_or_else(|| {
                 Error::config(format!("gates file not found: {location}")).hint("Check the path given to --gates.")
-            })?);
+            })?;
+            // A spec or a goal works in a folder of its own, and the repository around that is no more the user's.
+            let (started, file) = (&host.invocation.folder, location.absolute(project.root()));
+            source.in_project |= ProjectPath::from_user(started, file).is_some() && !host.home.starts_with(started);
+            files.push(source);
             config_files.extend(location.in_project().filter(|path| !config_files.contains(path)).cloned());
         }
         if named.as_ref().and_then(Location::in_project) != Some(&project_file) {
@@ -69,7 +73,7 @@ impl Sources {
             None => files.extend(super::graph::source(mode, flags, &files, host, project, warnings)?),
         }
         config_files.extend(files.iter().flat_map(|file| file.layer.config_files.iter().cloned()));
-        files.extend(read(Location::Outside(host.config_dir.join("config.yml")), Kind::User)?);
+        files.extend(read(user_file(host), Kind::User)?);
         let defaults = Vec::from_iter(files.iter_mut().filter_map(Source::take_defaults));
         files.extend(defaults);
         warnings.extend(super::graph::unused_gates(&files).filter(|_| mode == Mode::Build));
@@ -99,4 +103,8 @@ impl Source {
     fn take_defaults(&mut self) -> Option<Self> {
         Some(Self { layer: *self.layer.defaults.take()?, name: self.name.clone(), in_project: self.in_project })
     }
+}
+
+pub(super) fn user_file(host: &Host) -> Location {
+    Location::Outside(host.config_dir.join("config.yml"))
 }

@@ -9,6 +9,8 @@ use crate::config::scalar::Model;
 use crate::workspace::ProjectPath;
 
 const CLAUDE_MAX_TURNS: u32 = 40;
+/// One switch, under the name that each CLI gives it.
+const APPROVALS: [&str; 3] = ["alwaysApprove", "allowAllTools", "dangerouslySkipPermissions"];
 
 pub(super) fn read(keys: &Keys) -> Option<AgentSpec> {
     let drivers = "claude-agent-sdk, github-copilot, grok, opencode, mock or the name of another adapter";
@@ -31,42 +33,30 @@ pub(super) fn read(keys: &Keys) -> Option<AgentSpec> {
     })
 }
 
+/// Whether the adapter has each of these is checked when the agent is resolved.
 fn tuning(adapter: &str, options: &Keys) -> Tuning {
     let switch = |name| options.get(name).switch();
     let text = |name| options.get(name).filled();
-    let turns = || options.get("maxTurns").positive().and_then(|turns| turns.try_into().ok());
-    let common = Tuning {
+    let query = (adapter == "claude").then(|| options.get("queryOptions"));
+    if let Some(query) = query.filter(|query| query.entries().next().is_some()) {
+        query.warn("`queryOptions` has no effect, since wgm runs the CLI; put its flags in `extraArgs`");
+    }
+    let turns = options.get("maxTurns").positive().and_then(|turns| turns.try_into().ok());
+    let approvals = APPROVALS.iter().filter(|_| adapter != "aider").filter_map(|name| switch(*name));
+    Tuning {
+        max_turns: turns.or(NonZeroU32::new(CLAUDE_MAX_TURNS).filter(|_| adapter == "claude")),
+        permission_mode: text("permissionMode"),
+        allowed_tools: options.get("allowedTools").texts(),
+        disallowed_tools: options.get("disallowedTools").texts(),
+        reasoning_effort: text("reasoningEffort"),
+        agent: text("agent"),
+        variant: text("variant"),
+        pure: switch("pure").unwrap_or_default(),
+        approve_all: approvals.min(),
         env: variables(options.get("env")),
         extra_args: options.get("extraArgs").items().into_iter().filter_map(Field::text).collect(),
         resume: switch("resume").unwrap_or_default(),
-        ..Tuning::default()
-    };
-    match adapter {
-        "claude" => {
-            let query = options.get("queryOptions");
-            if query.entries().next().is_some() {
-                query.warn("`queryOptions` has no effect, since wgm runs the CLI; put its flags in `extraArgs`");
-            }
-            Tuning {
-                max_turns: turns().or(NonZeroU32::new(CLAUDE_MAX_TURNS)),
-                permission_mode: text("permissionMode"),
-                allowed_tools: options.get("allowedTools").texts(),
-                disallowed_tools: options.get("disallowedTools").texts(),
-                ..common
-            }
-        }
-        "grok" => Tuning { max_turns: turns(), approve_all: switch("alwaysApprove"), ..common },
-        "copilot" => {
-            Tuning { reasoning_effort: text("reasoningEffort"), approve_all: switch("allowAllTools"), ..common }
-        }
-        "opencode" => Tuning {
-            agent: text("agent"),
-            variant: text("variant"),
-            pure: switch("pure").unwrap_or_default(),
-            approve_all: switch("dangerouslySkipPermissions"),
-            ..common
-        },
-        _ => Tuning { reasoning_effort: text("reasoningEffort"), ..common },
+        tier: None,
     }
 }
 

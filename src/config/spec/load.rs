@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::observer::Observer;
-use super::read::resolved;
+use super::read::{project_around, resolved};
 use super::{Manifest, Overrides, Spec, SpecSettings};
 use crate::config::layer::{Agent, GateKeys, Layer, LimitKeys};
 use crate::config::reach::{Reach, is_sensitive};
@@ -46,7 +46,7 @@ impl Spec {
         host: &Host,
         mut ask: impl FnMut(&Pending) -> bool,
     ) -> Result<(Host, Loaded)> {
-        let (workspace, project) = (self.workspace(overrides, host), self.project(host));
+        let (workspace, project) = (self.workspace(overrides, host), project_around(self.folder(), host));
         let is_within = |root: &Path| workspace == root || !is_sensitive(root, &workspace);
         if !project.is_some_and(is_within)
             && !overrides.base.as_ref().is_some_and(|_| is_within(&self.base(overrides, host)))
@@ -79,13 +79,6 @@ impl Spec {
         }
         loaded.warnings.extend(self.warnings.iter().cloned());
         Ok((inside, loaded))
-    }
-
-    /// What the spec may use without approval: the folder in which wgm was started if the spec is in it, or else the
-    /// spec's own. A home directory is nobody's project.
-    fn project<'a>(&'a self, host: &'a Host) -> Option<&'a Path> {
-        let (home, folder) = (resolved(&host.home), self.folder());
-        [&host.cwd, folder].into_iter().find(|candidate| folder.starts_with(candidate) && !home.starts_with(candidate))
     }
 
     fn approve(

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Script;
-use super::read::{read_file, resolved, version};
+use super::read::{project_around, read_file, resolved, version};
 use crate::config::Document;
 use crate::config::fields::{Field, Keys, Node};
+use crate::config::reach::is_sensitive;
 use crate::config::scalar::Command;
 use crate::error::Result;
 use crate::host::Host;
@@ -55,7 +56,7 @@ impl Manifest {
         let (file, text) = read_file(path, host)?;
         let name = path.strip_prefix(&host.cwd).unwrap_or(path).display().to_string();
         let document = Document::new(&name, &text);
-        Ok(document.parse::<Node>()?.read(&document, |root| root.keys(|keys| Self::read(keys, file)))?.0)
+        Ok(document.parse::<Node>()?.read(&document, |root| root.keys(|keys| Self::read(keys, file, host)))?.0)
     }
 
     /// The control first.
@@ -63,15 +64,25 @@ impl Manifest {
         std::iter::once(&self.control).chain(self.counterexamples.iter().map(|example| &example.dir))
     }
 
-    fn read(keys: &Keys, file: PathBuf) -> Self {
+    fn read(keys: &Keys, file: PathBuf, host: &Host) -> Self {
         version(keys.get("version").required());
         let text = |keys: &Keys, name| keys.get(name).required().filled().unwrap_or_default();
+        // A check can print its fixture, and a stranger may have written both.
+        let project = project_around(file.parent().unwrap_or(&file), host);
+        let is_inside = |real: &PathBuf| project.is_some_and(|project| real == project || !is_sensitive(project, real));
         let dir = |keys: &Keys| {
             let folder = |text: &str| {
                 let written = PathBuf::from_iter(file.with_file_name(text).components());
-                written.symlink_metadata().is_ok_and(|found| found.is_dir()).then(|| resolved(&written))
+                written
+                    .symlink_metadata()
+                    .is_ok_and(|found| found.is_dir())
+                    .then(|| resolved(&written))
+                    .filter(is_inside)
             };
-            keys.get("dir").required().check("a folder that exists and is no symlink", folder).unwrap_or_default()
+            keys.get("dir")
+                .required()
+                .check("a folder of the project that exists and is no symlink", folder)
+                .unwrap_or_default()
         };
         let (check_ids, checks) = identified(keys.get("checks"), check);
         let (claim_ids, claims) = identified(keys.get("claims"), |id, keys| {

@@ -37,7 +37,7 @@ pub struct Spec {
     dir: PathBuf,
     /// Absolute. A batch may put it in place of the spec's own folder.
     base: Option<PathBuf>,
-    agent: Option<AgentSpec>,
+    pub(crate) agent: Option<AgentSpec>,
     max_iterations: Option<NonZeroU64>,
     max_cost: Option<Money>,
     max_tokens: Option<NonZeroU64>,
@@ -145,7 +145,7 @@ impl<'de> Deserialize<'de> for Baseline {
 }
 
 /// What the command line or a batch puts in place of a spec's own settings.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[command(next_help_heading = "Loop spec")]
 pub struct Overrides {
     /// The folder that `workspace.dir` is relative to [default: the spec's own]

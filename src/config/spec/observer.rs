@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::config::fields::{Field, Keys};
+use crate::config::observers::is_web_url;
 use crate::config::{Location, Otlp};
 
 const OTLP_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,11 +44,12 @@ impl Observer {
 }
 
 fn otlp(options: &Keys) -> Otlp {
-    let is_web = |text: &str| url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
     let header = |(name, value): (&str, Field)| Some((name.to_owned(), value.text()?));
     Otlp {
         file: None,
-        endpoint: options.get("endpoint").check("an http or https URL", |text| is_web(text).then(|| text.to_owned())),
+        endpoint: options
+            .get("endpoint")
+            .check("an http or https URL", |text| is_web_url(text).then(|| text.to_owned())),
         service_name: options.get("serviceName").filled(),
         headers: options.get("headers").entries().filter_map(header).collect(),
         timeout: options.get("timeoutMs").milliseconds().or(Some(OTLP_TIMEOUT)),

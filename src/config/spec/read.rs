@@ -35,6 +35,13 @@ pub(in crate::config) fn read_file(path: &Path, host: &Host) -> Result<(PathBuf,
     Ok((resolved(file.parent().unwrap_or(&file)).join(file.file_name().unwrap_or_default()), text))
 }
 
+/// What a file in `folder` may use without approval: the folder in which wgm was started if the file is in it, or else
+/// its own. A home directory is nobody's project.
+pub(in crate::config) fn project_around<'a>(folder: &'a Path, host: &'a Host) -> Option<&'a Path> {
+    let (home, candidates) = (resolved(&host.home), [&host.invocation.folder, folder]);
+    candidates.into_iter().find(|candidate| folder.starts_with(candidate) && !home.starts_with(candidate))
+}
+
 /// Where an absolute path leads. The part of it that does not exist yet is taken as written.
 pub(super) fn resolved(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut so_far, part| {

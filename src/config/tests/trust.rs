@@ -94,6 +94,25 @@ fn a_host_gate_needs_approval_in_any_file_of_the_project() {
 }
 
 #[test]
+fn a_gate_file_in_the_repository_is_the_projects_wherever_the_workspace_is() {
+    let fixture = Fixture::new(&[]);
+    fixture.write("g.yml", "gates: [{run: b, where: host}]").write("jobs/x", "");
+    let host = Host { cwd: fixture.host.cwd.join("jobs"), ..fixture.host.clone() };
+    let (flags, project) = (parse("--gates ../g.yml").unwrap(), Project::open(&host.cwd).unwrap());
+    assert!(!pending(&flags.anchored(&host.cwd), &host, &project).unwrap().is_empty());
+}
+
+#[test]
+fn a_gate_file_of_the_users_hides_none_of_their_ceilings() {
+    let fixture = Fixture::new(&[]);
+    fixture.user("limits: {max_cost: 5}").write("../g.yml", "gates: [a]");
+    fixture.write("x.loop.yaml", "{name: x, requirements: x, driver: {uses: mock}, limits: {maxCostUsd: 1000}}");
+    let spec = spec::Spec::open(Path::new("x.loop.yaml"), &fixture.host).unwrap();
+    let loaded = spec.load(&Default::default(), &parse("--gates ../g.yml").unwrap(), &fixture.host, |_| false);
+    assert!(loaded.err().unwrap().to_string().contains("max_cost"));
+}
+
+#[test]
 fn gates_need_no_approval_when_the_user_turned_the_sandbox_off() {
     let text = "agent: claude\ngates: [make]\nsandbox: {env: [LD_PRELOAD=x], setup: evil, mounts: [/absent]}";
     let by_variable = Fixture::new(&[("WGM_DEVCONTAINER", "0")]);

@@ -14,8 +14,8 @@ const MAX_FAULTS: usize = 200;
 const MAX_COUNTED: usize = 10_000;
 const MAX_OBJECTS: usize = 200_000;
 const MAX_SHOWN: usize = 60;
-/// Deeper levels are indented no further, or a small file could grow without bound.
-const MAX_INDENT: usize = 32;
+/// Deeper levels stay on one line, or a small file could grow past what wgm reads.
+const MAX_INDENT: usize = 8;
 
 /// Every [`RawValue`] that it hands out is a slice of its text, which is how a fault finds its line.
 pub struct Json<'a> {
@@ -190,8 +190,10 @@ pub fn indented(json: &str, mut depth: usize) -> String {
     let mut out = String::with_capacity(json.len());
     let (mut in_text, mut escaped, mut just_opened) = (false, false, false);
     let new_line = |out: &mut String, depth: usize| {
-        out.push('\n');
-        out.extend(std::iter::repeat_n("  ", depth.min(MAX_INDENT)));
+        if depth <= MAX_INDENT {
+            out.push('\n');
+            out.extend(std::iter::repeat_n("  ", depth));
+        }
     };
     for letter in json.chars() {
         if in_text {

@@ -98,7 +98,7 @@ fn writing_keeps_unknown_keys_their_order_and_their_spelling() {
 #[test]
 fn deep_nesting_takes_bounded_space() {
     let deep = "[".repeat(100_000) + &"]".repeat(100_000);
-    assert!(indented(&deep, 0).len() < 70 * deep.len());
+    assert!(indented(&deep, 0).len() < 2 * deep.len());
 }
 
 #[test]

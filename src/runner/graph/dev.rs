@@ -1,8 +1,10 @@
 //! The dev server by itself, for a person: a process of wgm's that keeps one session and forwards its port.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -19,10 +21,11 @@ use crate::journal::{Presence, Store};
 use crate::runner::log_file::LogFile;
 use crate::runner::{Halt, Needs, Shell};
 use crate::sandbox::describe;
+use crate::text::plain;
 use crate::ui::Console;
 use crate::workspace::write_atomic;
 
-pub const POLL: Duration = Duration::from_millis(25);
+const POLL: Duration = Duration::from_millis(25);
 const LOCK: &str = "dev.lock";
 const STATE: &str = "dev.json";
 
@@ -56,7 +59,7 @@ impl Dev {
         self.store.folder().join("dev.log")
     }
 
-    pub fn empty_log(&self) -> Result<File> {
+    fn empty_log(&self) -> Result<File> {
         self.store.make()?;
         let log = File::options().append(true).create(true).open(self.log_path());
         log.and_then(|log| log.set_len(0).map(|()| log))
@@ -68,6 +71,26 @@ impl Dev {
         let pid = Presence::holder(&self.store.folder().join(LOCK))?.pid?;
         let state: State = serde_json::from_slice(&fs::read(self.store.folder().join(STATE)).ok()?).ok()?;
         (state.pid == pid.as_raw_pid()).then_some(state)
+    }
+
+    /// Starts the wgm that is to call [`Self::serve`], and returns once its server answers.
+    pub async fn start(&self, arguments: impl Iterator<Item = OsString>, console: &Console) -> Result<()> {
+        let log = self.empty_log()?;
+        let spawn = || {
+            let mut command = Command::new(Host::own_program()?);
+            command.args(arguments);
+            command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()
+        };
+        let mut child = spawn().context(|| "cannot start the dev server's process")?;
+        while !self.state().is_some_and(|state| state.ready) {
+            if child.try_wait().context(|| "cannot watch the dev server's process")?.is_some() {
+                let log = std::fs::read(self.log_path()).unwrap_or_default();
+                console.stderr(plain(&String::from_utf8_lossy(&log)).as_bytes());
+                return Err(Error::failed("the dev server did not start").hint("What it printed is above."));
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(())
     }
 
     /// Returns once it has ended, and says whether it was running.

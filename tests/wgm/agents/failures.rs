@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::proof::{priced, project, tokens, usages};
-use super::{CLAUDE, count, keyed, print, real, result, stand_in, wait_for_events};
+use super::{CLAUDE, keyed, print, real, result, stand_in, wait_for_events};
 use crate::harness::{KEY, Machine, Model, Reply, Running, first_engine};
 
 #[test]
@@ -18,7 +18,7 @@ fn a_refused_key_ends_the_run_at_once_with_the_fix() {
             let machine = real(name, &model);
             let ran = machine.wgm("build");
             ran.ends("auth-failed", 1).says(&format!("hint: Check the key in {variable}.")).never_says(KEY);
-            assert_eq!((count(&machine, "retrying"), machine.ledger("result").len()), (0, usize::from(!in_probe)));
+            assert_eq!((machine.events("retrying").len(), machine.ledger("result").len()), (0, usize::from(!in_probe)));
             // Left alone, Claude Code asks 11 times and Codex 6.
             assert!(model.requests().iter().filter(|it| in_probe || it.probe().is_none()).count() < 6, "{name}");
         }
@@ -34,7 +34,7 @@ fn a_usage_limit_is_waited_out_and_spends_no_iteration_or_retry() {
     let machine = project(Machine::new(first_engine()), "").with_cli("claude").cut_off_by(&model);
     let machine = machine.with_var("CLAUDE_CODE_OAUTH_TOKEN", KEY).with_var("ANTHROPIC_BASE_URL", &model.url);
     machine.wgm("build 1 --max-retries 0").ends("success", 0).says("Usage limit (You've hit your");
-    assert_eq!((count(&machine, "waiting_for_usage_limit"), count(&machine, "retrying")), (1, 0));
+    assert_eq!((machine.events("waiting_for_usage_limit").len(), machine.events("retrying").len()), (1, 0));
     let costs: Vec<_> = usages(&machine).iter().map(|usage| usage["cost"].clone()).collect();
     assert_eq!(costs, ["0.00554", "0", "0.00554"]);
     assert_eq!(machine.ledger("cost"), ["0.01108"]);

@@ -54,7 +54,3 @@ fn wait_for_events(machine: &Machine, running: &mut Running, kind: &str, times: 
     wait_until(kind, || running.has_ended() || machine.sh(&script).matches(kind).count() >= times);
     assert!(!running.has_ended(), "the run ended before {kind}");
 }
-
-fn count(machine: &Machine, kind: &str) -> usize {
-    machine.journal().iter().filter(|event| event["type"] == kind).count()
-}

@@ -1,7 +1,7 @@
 //! Ceilings with no `--cost-cmd`, and costs that are known only in part.
 
 use super::proof::{priced, tokens, usages};
-use super::{OPENCODE, count, keyed, real, stand_in, step, wait_for_events};
+use super::{OPENCODE, keyed, real, stand_in, step, wait_for_events};
 use crate::harness::{Model, PROGRESS, Reply, Running};
 
 #[test]
@@ -9,7 +9,7 @@ fn claude_stops_itself_at_the_cost_ceiling() {
     let model = Model::new(|it| if it.probe().is_some() { it.work("") } else { Reply::Run("true".into()) });
     let machine = real("claude", &model);
     machine.wgm("build --max-cost 0.02").ends("budget-exceeded", 1).says("Reached max cost (0.02216 >= 0.02)");
-    assert_eq!((count(&machine, "retrying"), model.requests().len()), (0, 4));
+    assert_eq!((machine.events("retrying").len(), model.requests().len()), (0, 4));
 }
 
 #[test]

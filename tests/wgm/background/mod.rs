@@ -86,10 +86,6 @@ impl Night {
     fn signal(&self, who: &str, signal: Signal) {
         kill_process(Pid::from_raw(self.status()[who].as_i64().unwrap() as i32).unwrap(), signal).unwrap();
     }
-
-    fn count(&self, kind: &str) -> usize {
-        self.journal().iter().filter(|event| event["type"] == kind).count()
-    }
 }
 
 impl Deref for Night {

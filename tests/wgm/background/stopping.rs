@@ -28,7 +28,7 @@ fn now_ends_the_agent() {
     let ended = night.json("stop --now");
     assert_eq!((&ended["state"], ended["pid"].is_null()), (&"aborted".into(), true));
     assert_eq!(night.sh("for id in $(<working); do kill -0 $id 2>/dev/null && echo $id; done; true"), "");
-    assert_eq!(night.count("run_ended"), 1);
+    assert_eq!(night.events("run_ended").len(), 1);
 }
 
 #[test]

@@ -4,10 +4,7 @@ mod relative;
 mod size;
 mod verifier;
 
-use rustix::process::Signal;
-use serde_json::Value;
-
-use crate::harness::{Machine, wait_until};
+use crate::harness::Machine;
 
 /// Runs each script in tests/ and reports as `go test -v` does. Status 77 skips a test.
 pub const RUNNER: &str = r#"#!/bin/bash
@@ -27,16 +24,8 @@ exit $status
 const HANG_ONCE: &str = "if [ ! -e ../hung ]; then touch ../hung; sleep 600; fi";
 
 impl Machine {
-    fn events(&self, kind: &str) -> Vec<Value> {
-        self.journal().into_iter().filter(|event| event["type"] == kind).collect()
-    }
-
     /// Kills wgm once something has reached [`HANG_ONCE`].
     fn kill_when_hung(&self, arguments: &str, script: &str) {
-        let mut running = self.start(arguments, script);
-        wait_until("the run to hang", || self.exists("../hung") || running.has_ended());
-        assert!(!running.has_ended(), "{}", running.wait().text());
-        running.signal(Signal::KILL);
-        running.wait();
+        self.kill_at("../hung", arguments, script);
     }
 }

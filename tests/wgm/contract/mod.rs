@@ -19,8 +19,6 @@ mod saved_files;
 mod sentinel;
 mod snapshots;
 
-use rustix::process::Signal;
-
 use crate::harness::{ANSWER_PROBE, Machine, Ran};
 
 const PLAN_FILE: &str = "IMPLEMENTATION_PLAN.md";
@@ -48,11 +46,7 @@ impl Machine {
 
     /// Kills wgm once its agent has reached [`HANG_ONCE`].
     fn crash(&self, arguments: &str, script: &str) -> Ran {
-        let mut running = self.start(arguments, script);
-        crate::harness::wait_until("the agent to hang", || self.exists(".wgm/hung") || running.has_ended());
-        assert!(!running.has_ended(), "{}", running.wait().text());
-        running.signal(Signal::KILL);
-        running.wait()
+        self.kill_at(".wgm/hung", arguments, script)
     }
 
     /// The iterations that have a commit, oldest first.

@@ -10,10 +10,6 @@ const LASTING: &str = "sandbox: {lifetime: run}\n";
 const TICKER: &str = "(while :; do echo tick; echo x >> ticks; sleep 0.01; done) & echo $! > job";
 const AWAIT_TICK: &str = "n=$(cat ticks | wc -l); until [ $(cat ticks | wc -l) -gt $((n + 1)) ]; do sleep 0.01; done";
 
-fn runs_nothing(machine: &Machine) -> bool {
-    machine.containers().iter().all(|container| container["State"] != "running")
-}
-
 /// The lasting container is then between turns, and its jobs are running.
 fn wait_for_second_plan(machine: &Machine) {
     let events = || machine.sh(&format!("cat {}/projects/*/runs/* || true", machine.state().display()));
@@ -40,7 +36,7 @@ fn a_goals_jobs_are_listed_outlive_the_plan_phase_and_end_with_the_run() {
         assert!(machine.read("g/workspace/prompt").contains(&format!("\n{} bash", job.trim())));
         let job = Pid::from_raw(job.trim().parse().unwrap()).unwrap();
         wait_until("its end", || {
-            machine.engine.map_or_else(|| test_kill_process(job).is_err(), |_| runs_nothing(&machine))
+            machine.engine.map_or_else(|| test_kill_process(job).is_err(), |_| machine.runs_nothing())
         });
     });
 }
@@ -64,7 +60,7 @@ fn a_signal_or_kill_9_leaves_no_job_running() {
         machine.wait_for_file("g/workspace/w");
         running.signal(signal);
         assert_eq!(running.wait().code, if signal == Signal::INT { 130 } else { -9 });
-        wait_until("the containers to stop", || runs_nothing(&machine));
+        wait_until("the containers to stop", || machine.runs_nothing());
     }
 }
 

@@ -7,10 +7,7 @@ use super::*;
 
 /// Kills the run once its agent has done `last`.
 fn crash(machine: &Machine, script: &str, last: &str) {
-    let running = machine.start("build", &script.replace("LAST", &format!("{last}; touch ../hung; sleep 600")));
-    machine.wait_for_file("../hung");
-    running.signal(Signal::KILL);
-    running.wait();
+    machine.kill_at("../hung", "build", &script.replace("LAST", &format!("{last}; touch ../hung; sleep 600")));
 }
 
 #[test]

@@ -196,6 +196,24 @@ impl Machine {
         fs::read_to_string(last).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// Those of one kind. A plan's own events have their kind under `event`.
+    pub fn events(&self, kind: &str) -> Vec<serde_json::Value> {
+        self.journal().into_iter().filter(|event| event["type"] == kind || event["event"] == kind).collect()
+    }
+
+    pub fn runs_nothing(&self) -> bool {
+        self.containers().iter().all(|container| container["State"] != "running")
+    }
+
+    /// Starts wgm, and kills it once the file `sign` exists.
+    pub fn kill_at(&self, sign: &str, arguments: &str, script: &str) -> Ran {
+        let mut running = self.start(arguments, script);
+        wait_until(sign, || self.exists(sign) || running.has_ended());
+        assert!(!running.has_ended(), "{}", running.wait().text());
+        running.signal(rustix::process::Signal::KILL);
+        running.wait()
+    }
+
     /// This machine's containers, as the engine lists them.
     pub fn containers(&self) -> Vec<serde_json::Value> {
         let all = self.engine.unwrap().get("containers/json?all=1");

@@ -79,6 +79,9 @@ fn a_miss_is_explained_in_text_json_and_junit() {
     let ran = machine.wgm("validate --junit out/junit.xml");
     ran.exits(1).says("scenarios/miss.yaml:5: GET /leak").says("expected: 200").says("observed: 500");
     ran.says("cannot handle <&>").says("/leak <&>").says("score: 62.5, under 95");
+    machine.sh("ln -s ../home planted");
+    machine.wgm("validate --junit planted/junit.xml").exits(2).says("symlink");
+    assert!(!machine.exists("../home/junit.xml"));
     let xml = machine.read("out/junit.xml");
     assert!(xml.contains(r#"tests="2""#) && xml.contains(r#"failures="1""#) && xml.contains("&lt;&amp;&gt;"), "{xml}");
 
@@ -141,4 +144,10 @@ fn a_bad_file_is_refused_with_its_line_before_any_turn() {
     machine.wgm("build -- touch ran").exits(2).says("scenarios/bad.yaml:3");
     assert!(!machine.exists("ran"));
     Machine::host().wgm("validate").exits(2).says("there are no scenarios");
+}
+
+#[test]
+fn a_scenario_that_is_too_large_is_refused_and_not_passed_over() {
+    let machine = Machine::host().with_scenario("large", &format!("steps: [run: 'true']\n#{}", "x".repeat(1 << 20)));
+    machine.wgm("build 1 -- true").exits(2).says("large.yaml");
 }

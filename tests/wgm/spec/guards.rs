@@ -1,5 +1,5 @@
 use super::runs::crash;
-use super::{FIX, RUN, UNIT, events, project};
+use super::{FIX, RUN, UNIT, project};
 use crate::harness::first_engine;
 
 const GUARDED: &str =
@@ -24,7 +24,7 @@ fn on_the_host_tampering_is_undone_and_takes_the_place_of_success() {
         let before = guarded();
         machine.run(RUN, &script).ends(&format!("{outcome}-tampered"), 1).says(what);
         assert_eq!(guarded(), before, "{script}");
-        assert!(!events(&machine, "tampered").is_empty());
+        assert!(!machine.events("tampered").is_empty());
     }
 }
 
@@ -80,6 +80,6 @@ fn in_the_sandbox_guarded_paths_cannot_be_written_and_what_no_mount_covers_is_se
         echo true > tests/a_test.sh; touch tests/new; rm x.loop.yaml; mv tests gone; true
     else touch a.hook; fi";
     machine.run(RUN, script).ends("evaluator-tampered", 1).says("Read-only file system");
-    assert_eq!(events(&machine, "tampered")[0]["what"], serde_json::json!(["a.hook"]));
+    assert_eq!(machine.events("tampered")[0]["what"], serde_json::json!(["a.hook"]));
     assert_eq!(machine.sh("ls tests x.loop.yaml *.hook 2>/dev/null || true"), "x.loop.yaml\n\ntests:\na_test.sh\n");
 }

@@ -5,8 +5,6 @@ mod guards;
 mod runs;
 mod validation;
 
-use serde_json::Value;
-
 use crate::harness::{Engine, Machine};
 
 const RUN: &str = "run x.loop.yaml";
@@ -19,8 +17,4 @@ fn project(engine: Option<&'static Engine>, lines: &str) -> Machine {
         .with("x.loop.yaml", format!("name: x\nrequirements: Find the answer.\ndriver: {{uses: mock}}\n{lines}\n"))
         .with("answer", "0\n")
         .with("tests/a_test.sh", "grep -qx 42 answer || { echo wrong answer: $(cat answer); exit 1; }\n")
-}
-
-fn events(machine: &Machine, kind: &str) -> Vec<Value> {
-    machine.journal().into_iter().filter(|event| event["type"] == kind || event["event"] == kind).collect()
 }

@@ -1,6 +1,4 @@
-use rustix::process::Signal;
-
-use super::{FIX, RUN, UNIT, events, project};
+use super::{FIX, RUN, UNIT, project};
 use crate::harness::{Machine, each_place};
 
 #[test]
@@ -13,11 +11,11 @@ fn the_example_succeeds_and_is_then_vacuous() {
         let run = if machine.engine.is_some() { "run slug.loop.yaml" } else { "run slug.loop.yaml --trust" };
         machine.wgm(run).ends("success", 0);
         assert_eq!(
-            Vec::from_iter(events(&machine, "ruled").iter().map(|it| it["satisfied"] == true)),
+            Vec::from_iter(machine.events("ruled").iter().map(|it| it["satisfied"] == true)),
             [false, false, true]
         );
         machine.wgm(run).ends("baseline-vacuous", 1);
-        assert_eq!(events(&machine, "attempt_started").len(), 0);
+        assert_eq!(machine.events("attempt_started").len(), 0);
     });
 }
 
@@ -79,7 +77,7 @@ evaluators:
     let machine = project(None, lines);
     machine.run(RUN, FIX).ends("success", 0);
     let seen =
-        Vec::from_iter(events(&machine, "gate_finished").iter().map(|it| format!("{} {}", it["name"], it["score"])));
+        Vec::from_iter(machine.events("gate_finished").iter().map(|it| format!("{} {}", it["name"], it["score"])));
     assert_eq!(seen, [r#""waits" null"#, r#""experiment" 0.0"#, r#""waits" null"#, r#""experiment" 42.0"#]);
 }
 
@@ -116,10 +114,7 @@ fn a_missing_program_fails_the_preflight_before_any_agent_is_called() {
 
 /// Kills wgm once the agent has run `script`.
 pub fn crash(machine: &Machine, script: &str) {
-    let running = machine.start(RUN, &format!("{script}; touch working; sleep 600"));
-    machine.wait_for_file("working");
-    running.signal(Signal::KILL);
-    running.wait();
+    machine.kill_at("working", RUN, &format!("{script}; touch working; sleep 600"));
 }
 
 #[test]
@@ -127,7 +122,7 @@ fn a_resumed_run_keeps_its_first_baseline() {
     let machine = project(None, UNIT);
     crash(&machine, FIX);
     machine.run(RUN, "true").ends("success", 0).says("Resuming");
-    assert_eq!(events(&machine, "ruled").iter().filter(|it| it["iteration"] == 0).count(), 1);
+    assert_eq!(machine.events("ruled").iter().filter(|it| it["iteration"] == 0).count(), 1);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{FIX, RUN, events, project};
+use super::{FIX, RUN, project};
 use crate::harness::{Engine, Machine, first_engine};
 
 const CHECK: &str = "test ! -e used && touch used && grep -q 42 answer";
@@ -63,11 +63,18 @@ fn an_escape_is_a_gap_and_a_check_that_breaks_is_an_error() {
 }
 
 #[test]
+fn a_fixture_outside_the_project_is_refused() {
+    let machine = with_manifest(None, "43").with("../private/answer", "canary");
+    machine.sh("sed -i.old 's|fixtures/right|../private|; s|grep -q 42|cat|' x.checks.yaml");
+    machine.wgm("validate-checks x.checks.yaml").exits(2).says("a folder of the project").never_says("canary");
+}
+
+#[test]
 fn a_loop_runs_only_on_validated_checks_whose_inputs_stay_as_they_are() {
     let fix = format!("{FIX}; rm used");
     let machine = with_manifest(None, "43");
     machine.run(RUN, &fix).ends("success", 0);
-    assert_eq!(events(&machine, "checks_validated")[0]["inputs"]["hashes"].as_object().unwrap().len(), 4);
+    assert_eq!(machine.events("checks_validated")[0]["inputs"]["hashes"].as_object().unwrap().len(), 4);
 
     with_manifest(None, "43").run(RUN, &format!("{fix}; touch fixtures/low/new")).ends("evaluator-tampered", 1);
     let skipping = format!("{RUN} --skip-preflight");

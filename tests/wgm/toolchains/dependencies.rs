@@ -61,7 +61,7 @@ fn a_claim_that_rests_on_a_changed_dependency_is_refused() {
 #[test]
 fn a_holdout_that_rests_on_a_changed_dependency_is_refused() {
     let machine = with_local_dependency(project(&[]))
-        .with("wgm.yml", "gates: []")
+        .with("wgm.yml", "sandbox: {toolchains: [node]}")
         .with("scenarios/loads.yaml", "steps: [{run: node -r b -e 0, expect: {exit: 0}}]");
     let script = format!(
         r#"{CLOSE_TASKS}; {CLAIM}
