@@ -30,8 +30,8 @@ const LANES_PER_CORE: usize = 2;
 const MAX_LANES: usize = 8;
 /// Each lane has a copy of the project, so a large project gets fewer lanes.
 const MAX_COPIED_BYTES: u64 = 2 << 30;
-/// About what one small file takes to copy, and to remove again.
-const COPY_TIME: Duration = Duration::from_micros(50);
+/// What a further copy costs for each file: a few times the copying and removing, which hold up the other lanes too.
+const COPY_TIME: Duration = Duration::from_micros(150);
 
 /// Its results borrow the suite alone, which lives for `'a`.
 pub struct Exam<'a, 'b> {
@@ -205,7 +205,7 @@ impl<'a, 'b> Exam<'a, 'b> {
         original: &Arc<Original>,
         judge: &dyn Judge,
     ) -> Result<Vec<Played<'a>>, Ending> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = self.site.sandbox.width();
         let bulk = if matches!(ground, Ground::Copy(_)) { original.bulk().await? } else { Bulk::default() };
         let affordable = usize::try_from(MAX_COPIED_BYTES / bulk.bytes.max(1)).unwrap_or(MAX_LANES).clamp(1, MAX_LANES);
         // On the host they would share ports.
@@ -213,7 +213,7 @@ impl<'a, 'b> Exam<'a, 'b> {
         let begun = &watch::Sender::new(0);
         let next = || *begun.borrow();
         let lane = async |number: usize| {
-            // Past one for each core, a lane is worth its copy only once scenarios take longer than that copy would.
+            // Past one for each core, a lane is worth its copy only once scenarios take longer than that costs.
             let (mut changes, copy_time) = (begun.subscribe(), COPY_TIME * bulk.entries);
             while number >= cores && next() < scenarios.len() && timeout(copy_time, changes.changed()).await.is_ok() {}
             let (replica, mut played) = (self.scratch.replica(&number.to_string())?, Vec::new());

@@ -43,6 +43,11 @@ pub trait Sandbox: Send + Sync {
     /// A session that nothing has used, and that has no way to the project itself.
     async fn open_apart(&self, apart: Apart, with_services: bool) -> Result<Session>;
 
+    /// How many sessions apart can work at once, without sharing a port or a core.
+    fn width(&self) -> usize {
+        1
+    }
+
     /// `None` where there are no mounts, or some are being made just now.
     fn pause(&self) -> Option<Pause> {
         None

@@ -5,6 +5,7 @@ mod inputs;
 use std::fmt;
 use std::path::Path;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 pub use inputs::{hashes, unmapped};
 use serde::Serialize;
 
@@ -78,6 +79,7 @@ pub struct Claim {
 /// `run` runs a check in a fresh copy of a fixture.
 pub async fn validate(
     manifest: &Manifest,
+    at_once: usize,
     run: impl AsyncFn(&Path, &ManifestCheck) -> Result<Outcome>,
 ) -> Result<Report> {
     let try_on = async |fixture: &Path| -> Result<Vec<Trial>> {
@@ -93,8 +95,8 @@ pub async fn validate(
     if report.control.iter().any(|trial| trial.status != Status::Passed) {
         return Ok(report);
     }
-    for example in &manifest.counterexamples {
-        let checks = try_on(&example.dir).await?;
+    let tried = stream::iter(&manifest.counterexamples).map(|example| try_on(&example.dir)).buffered(at_once);
+    for (example, checks) in manifest.counterexamples.iter().zip(tried.try_collect::<Vec<_>>().await?) {
         let own = manifest.claims.iter().filter(|claim| claim.id == example.claim).flat_map(|claim| &claim.checks);
         let rejects = |id: &String| checks.iter().any(|trial| trial.check == *id && trial.status == Status::Rejected);
         let status = match own.into_iter().any(rejects) {

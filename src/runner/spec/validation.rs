@@ -92,5 +92,5 @@ async fn try_fixtures(
         let _ = std::fs::remove_dir_all(copy);
         outcome
     };
-    validation::validate(manifest, run).await
+    validation::validate(manifest, sandbox.width(), run).await
 }

@@ -34,6 +34,7 @@ use crate::host::Host;
 /// More would crowd the agent's own work, and sooner where each comes with its services.
 const MAX_PARKED: usize = 32;
 const MAX_PARKED_WITH_SERVICES: usize = 4;
+const MAX_WIDTH: usize = 8;
 /// Starting and removing containers is heavy, so it waits until the next command is under way.
 const QUIET_TIME: Duration = Duration::from_millis(50);
 
@@ -110,6 +111,10 @@ impl Sandbox for ContainerSandbox {
     async fn open_apart(&self, apart: Apart, with_services: bool) -> Result<Session> {
         let launch = if with_services { Launcher::launch_with_services } else { Launcher::launch };
         launch(&self.launcher, Blueprint::Apart(apart), Duration::ZERO).take().await
+    }
+
+    fn width(&self) -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WIDTH)
     }
 
     fn pause(&self) -> Option<Pause> {
