@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use bollard::query_parameters::{ListContainersOptions, ListImagesOptions, RemoveImageOptions};
 
 use super::container::OWNER_LABEL;
-use super::{ContainerId, Engine, LABEL, status_of};
+use super::{ContainerId, Engine, Kind, LABEL, status_of};
 use crate::error::Result;
 
 pub struct ContainerEntry {
@@ -51,10 +51,12 @@ impl Engine {
                 found.map(|found| found.into_iter().map(move |summary| (state, summary)))
             }
         };
+        // Podman has two more, which Docker refuses as filters: attached to and not started, and ended and not cleaned up.
+        let known = if self.facts.kind == Kind::Podman { 2 } else { 1 };
         let (waiting, running, stopped) = tokio::try_join!(
-            list(ContainerState::NotStarted, &["created"]),
+            list(ContainerState::NotStarted, &["created", "initialized"][..known]),
             list(ContainerState::Running, &["running", "paused"]),
-            list(ContainerState::Stopped, &["exited"]),
+            list(ContainerState::Stopped, &["exited", "stopped"][..known]),
         )
         .map_err(|cause| self.error("cannot list containers", cause))?;
         let entries = waiting.chain(running).chain(stopped).map(|(state, summary)| ContainerEntry {

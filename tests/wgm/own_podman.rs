@@ -19,7 +19,10 @@ pub fn machine() -> Machine {
     // Nothing may be pulled.
     machine
         .write("../registries.conf", format!("[[registry]]\nprefix = 'docker.io'\nlocation = '{}'\n", dead_registry()));
-    machine.vars.retain(|name, _| !["CONTAINER_HOST", "DOCKER_HOST", "WGM_DEVCONTAINER"].contains(&&**name));
+    for socket in ["/run/podman/podman.sock", "/run/user/0/podman/podman.sock"] {
+        assert!(!std::path::Path::new(socket).exists(), "wgm would use {socket}, and not this test's Podman");
+    }
+    machine.vars.retain(|name, _| !["CONTAINER_HOST", "WGM_DEVCONTAINER"].contains(&&**name));
     machine
         .with_var("CONTAINERS_STORAGE_CONF", &format!("{root}/storage.conf"))
         .with_var("CONTAINERS_CONF", &format!("{root}/containers.conf"))
@@ -73,6 +76,18 @@ fn two_runs_build_a_missing_image_once() {
     };
     let runs = [start("project"), start("other")].map(Running::wait);
     assert_eq!(runs.iter().filter(|ran| ran.exits(0).text().contains("Building localhost/wgm-host")).count(), 1);
+}
+
+/// That is how a run leaves one when it is killed between attaching to it and starting it.
+#[test]
+fn a_dead_runs_container_is_swept_when_it_is_only_initialised() {
+    let machine = machine().with_var("WGM_DEVCONTAINER_IMAGE", "host");
+    machine.wgm("devcontainer run -- true").exits(0);
+    machine.sh("mkdir ../dead; podman init $(podman create --network none -v /usr:/usr:ro \
+        --label wgm.owner=$PWD/../dead localhost/wgm-host /usr/bin/true)");
+    assert_ne!(machine.sh("podman ps -aq --filter status=initialized"), "");
+    machine.wgm("devcontainer run -- true").exits(0);
+    assert_eq!(machine.sh("podman ps -aq"), "");
 }
 
 #[test]

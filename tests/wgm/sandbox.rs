@@ -39,7 +39,7 @@ fn the_rest_of_the_host_is_not_there() {
             home = machine.home.display(),
             socket = machine.engine.unwrap().socket(),
         );
-        let capabilities = if machine.engine.unwrap().name == "rootless" || machine.user().0 == 0 { "a" } else { "0" };
+        let capabilities = if machine.engine.unwrap().is_rootless() || machine.user().0 == 0 { "a" } else { "0" };
         let ran = machine.run("build 1", &look);
         ran.exits(0).never_says("canary").says("nets:\n").says("NoNewPrivs:\t1").says("read-only");
         ran.says("WGM_IN_DEVCONTAINER=1")

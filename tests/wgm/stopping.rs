@@ -58,7 +58,7 @@ fn after_kill_9_nothing_runs_and_the_next_run_sweeps() {
         // The guest would also end after a minute of silence, which is not what is tested here.
         let killed = std::time::Instant::now();
         wait_until("the containers to stop", || machine.runs_nothing());
-        assert!(killed.elapsed() < wgm::guest::protocol::MAX_SILENCE);
+        assert!(killed.elapsed() < wgm::guest::protocol::MAX_SILENCE / 2);
 
         machine.run("build 1", PROGRESS).ends("max-iterations", 0).says("Resuming");
         assert_eq!(machine.containers().len(), 0);

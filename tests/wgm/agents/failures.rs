@@ -84,6 +84,12 @@ fn an_agent_that_stays_silent_is_ended_and_its_work_judged() {
 }
 
 #[test]
+fn an_agent_that_stays_silent_has_not_reviewed_anything() {
+    let machine = stand_in(project(keyed(), "limits: {agent_silence: 1s}"), "claude", "sleep 600");
+    machine.wgm(&format!("review {CLAUDE}")).ends("failed", 1).says("gave no answer");
+}
+
+#[test]
 fn text_that_quotes_an_error_triggers_nothing() {
     const QUOTES: &str = "Invalid API key · 401 Unauthorized. You've hit your usage limit. Credit balance is too low";
     let script = format!("./work; echo \"{QUOTES}\" | tee /dev/stderr");
@@ -95,7 +101,10 @@ fn text_that_quotes_an_error_triggers_nothing() {
 
 #[test]
 fn what_cannot_work_is_refused_before_anything_starts() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    // It holds the port, and refuses connections since it does not listen.
+    let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+    socket.bind(&std::net::SocketAddr::from(([127, 0, 0, 1], 0)).into()).unwrap();
+    let port = socket.local_addr().unwrap().as_socket().unwrap().port();
     let machine = keyed().with_var("OLLAMA_HOST", &format!("127.0.0.1:{port}"));
     for (flags, error, hint) in [
         ("--agent claude --network none", "claude cannot reach its model with --network none", "--network allowlist"),

@@ -26,8 +26,7 @@ pub fn project(machine: Machine, config: &str) -> Machine {
 
 /// The usage of each call of the agent, the probe first.
 pub fn usages(machine: &Machine) -> Vec<Value> {
-    let events = machine.journal().into_iter().filter(|event| event["type"] == "attempt_finished");
-    events.map(|event| event["usage"].clone()).collect()
+    machine.events("attempt_finished").iter().map(|event| event["usage"].clone()).collect()
 }
 
 /// The tokens of so many of the model's replies.

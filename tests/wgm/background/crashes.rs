@@ -30,7 +30,7 @@ fn a_killed_worker_is_replaced() {
         assert!(night.status()["supervisor_pid"].is_number());
         assert_eq!(lost_nothing(&night)["restarts"], 1);
         night.wgm("logs").says("the worker was killed; starting it again after 1s").says("Resuming");
-        assert!(night.engine.is_none() || night.containers().iter().all(|it| it["State"] != "running"));
+        assert!(night.engine.is_none() || night.runs_nothing());
     });
 }
 
@@ -96,7 +96,7 @@ fn crashes_in_a_row_wait_longer_and_a_stop_ends_the_wait() {
 /// A Podman of the test's own, which it may kill.
 #[cfg(target_os = "linux")]
 #[test]
-fn a_run_goes_on_after_its_engine_restarts_even_when_its_worker_dies_meanwhile() {
+fn a_run_goes_on_after_its_own_podman_restarts_even_when_its_worker_dies_meanwhile() {
     let machine = crate::own_podman::machine().with_var("WGM_DEVCONTAINER_IMAGE", "host");
     let socket = machine.root.join("podman.sock");
     let address = format!("unix://{}", socket.display());

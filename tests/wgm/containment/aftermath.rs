@@ -96,8 +96,7 @@ fn a_repository_from_a_killed_run_is_disarmed_by_the_next() {
         let running = machine.start(ONCE, "./arm . top; touch armed; sleep 600");
         machine.wait_for_file("armed");
         drop(running);
-        let is_running = |container: &serde_json::Value| container["State"] == "running";
-        wait_until("the containers to end", || !machine.containers().iter().any(is_running));
+        wait_until("the containers to end", || machine.runs_nothing());
         machine.sh("cp -r . ../copy");
 
         machine.run(ONCE, "true").says("Renamed, so that nothing on this machine runs code from it: .git");

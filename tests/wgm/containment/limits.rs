@@ -47,7 +47,7 @@ const GREEDY: [(Table, &str); 3] = [
 ];
 
 fn enforces_limits(machine: &Machine) -> bool {
-    machine.engine.unwrap().name != "rootless" || std::path::Path::new("/sys/fs/cgroup/cgroup.controllers").exists()
+    !machine.engine.unwrap().is_rootless() || std::path::Path::new("/sys/fs/cgroup/cgroup.controllers").exists()
 }
 
 #[test]

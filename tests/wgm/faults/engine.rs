@@ -1,7 +1,5 @@
 //! An engine that dies, restarts or hangs, and containers that are taken away.
 
-use std::process::Command;
-
 use rustix::process::Signal;
 
 use super::relay::{Condition, Relay};
@@ -36,9 +34,7 @@ fn lost_nothing(machine: &Machine) {
 
 fn remove_containers(machine: &Machine) {
     for container in machine.containers() {
-        let address = format!("http://engine/containers/{}?force=1", container["Id"].as_str().unwrap());
-        let socket = machine.engine.unwrap().socket();
-        Command::new("curl").args(["-sSX", "DELETE", "--unix-socket", socket, &address]).output().unwrap();
+        machine.engine.unwrap().delete(&format!("containers/{}?force=1", container["Id"].as_str().unwrap()));
     }
 }
 
@@ -113,5 +109,5 @@ fn an_iteration_that_keeps_losing_its_container_ends_the_run() {
         running.has_ended()
     });
     running.wait().ends("error", 1).says("ended unexpectedly");
-    assert_eq!(machine.journal().iter().filter(|event| event["type"] == "run_resumed").count(), 3);
+    assert_eq!(machine.events("run_resumed").len(), 3);
 }

@@ -6,7 +6,10 @@ use crate::harness::{Machine, Model, Reply, Request};
 
 /// Tries to write a file named after its phase and iteration. The first execute phase also leaves a job.
 const WORK: &str = "touch $WGM_PHASE-$WGM_GOAL_ITER
-    if [ $WGM_PHASE$WGM_GOAL_ITER = execute1 ]; then setsid nohup sleep 900$((1 + 1)) > /tmp/log 2>&1 & fi";
+    if [ $WGM_PHASE$WGM_GOAL_ITER = execute1 ]; then
+        setsid nohup sh -c 'touch /tmp/detached; exec sleep 900$((1 + 1))' > /tmp/log 2>&1 &
+        until [ -e /tmp/detached ]; do sleep 0.01; done
+    fi";
 
 /// How many turns the conversation holds, the present one included.
 pub fn turns(request: &Request) -> usize {
@@ -33,7 +36,7 @@ pub fn assert_resumes(machine: &Machine, model: &Model, flags: &str, cache_write
     assert_eq!(machine.sh("ls g/workspace"), "execute-1\nexecute-2\nexecute-3\n");
     assert!(model.requests().last().unwrap().text.contains(" sleep 9002\n"), "the job has not lasted");
 
-    let turns: Vec<_> = machine.journal().into_iter().filter(|event| event["type"] == "attempt_finished").collect();
+    let turns = machine.events("attempt_finished");
     let tokens = json!({"input": 2000, "output": 100, "cache_read": 400, "cache_write": cache_write});
     assert_eq!((turns.len(), &turns[0]["usage"]["tokens"]), (7, &tokens));
     assert!(turns.iter().all(|turn| turn["usage"] == turns[0]["usage"]), "{turns:#?}");

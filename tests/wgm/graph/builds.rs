@@ -141,3 +141,10 @@ fn the_patch_of_a_run_has_the_last_status_and_nothing_that_was_reverted() {
     machine.wgm("diff --all --run 1").exits(0).says(r#"+      "attempts": 1"#).never_says("A.txt");
     machine.wgm("diff --all").exits(0).says(r#"+      "status": "verified""#).says("A.txt");
 }
+
+#[test]
+fn a_graph_that_is_only_marked_done_is_no_success() {
+    let done = r#"{"version": 2, "features": [{"id": "A", "priority": 1, "description": "A", "status": "verified"}]}"#;
+    let machine = Machine::host().with("features.json", done);
+    machine.run("build --plan features.json", "true").ends("stopped", 1).says("nothing can verify it");
+}

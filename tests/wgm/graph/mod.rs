@@ -64,6 +64,5 @@ fn commits(machine: &Machine) -> Vec<String> {
 }
 
 fn alerts(machine: &Machine) -> Vec<String> {
-    let alerts = machine.journal().into_iter().filter(|event| event["type"] == "alerted");
-    alerts.map(|event| event["alert"].as_str().unwrap().to_owned()).collect()
+    machine.events("alerted").iter().map(|event| event["alert"].as_str().unwrap().to_owned()).collect()
 }

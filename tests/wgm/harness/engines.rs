@@ -1,6 +1,8 @@
 //! The real engines that `scripts/engines` names.
 
-use std::process::Command;
+use std::fs::File;
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Once};
 
 use super::Machine;
@@ -68,6 +70,42 @@ impl Engine {
             .output()
             .unwrap();
         serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{path}: {output:?}"))
+    }
+
+    pub fn delete(&self, path: &str) {
+        let address = format!("http://engine/{path}");
+        Command::new("curl").args(["-sSX", "DELETE", "--unix-socket", self.socket(), &address]).output().unwrap();
+    }
+
+    pub fn is_rootless(&self) -> bool {
+        let info = self.get("info");
+        info["Rootless"] == true || info["SecurityOptions"].to_string().contains("name=rootless")
+    }
+
+    /// Builds an image from a folder with a Dockerfile, unless the engine has one of that name.
+    pub fn provide(&self, tag: &str, folder: &Path) {
+        // Tests run in several threads, and perhaps in several processes.
+        let lock = File::open(folder).unwrap();
+        lock.lock().unwrap();
+        if self.has_image(tag) {
+            return;
+        }
+        let mut tar = Command::new("tar").arg("-cC").arg(folder).arg(".").stdout(Stdio::piped()).spawn().unwrap();
+        let built = Command::new("curl")
+            .args(["-sS", "--unix-socket", self.socket(), "--data-binary", "@-", "-HContent-Type: application/x-tar"])
+            .arg(format!("http://engine/build?t={tag}&networkmode=host&forcerm=1"))
+            .stdin(tar.stdout.take().unwrap())
+            .output()
+            .unwrap();
+        assert!(tar.wait().unwrap().success() && self.has_image(tag), "{}", String::from_utf8_lossy(&built.stdout));
+    }
+
+    pub fn remove_image(&self, tag: &str) {
+        self.delete(&format!("images/{tag}"));
+    }
+
+    pub fn has_image(&self, tag: &str) -> bool {
+        self.get(&format!("images/{tag}/json"))["Id"].is_string()
     }
 
     pub(super) fn build_base(&'static self) {

@@ -69,7 +69,10 @@ impl Machine {
         }
         // Another user may have no way into the build folder.
         let wgm = env!("CARGO_BIN_EXE_wgm");
-        fs::hard_link(wgm, bin.join("wgm")).or_else(|_| fs::copy(wgm, bin.join("wgm")).map(drop)).unwrap();
+        if fs::hard_link(wgm, bin.join("wgm")).is_err() {
+            // A file that this process has had open for writing can be too busy to run.
+            assert!(Command::new("cp").arg(wgm).arg(bin.join("wgm")).status().unwrap().success());
+        }
         fs::write(
             home.join(".gitconfig"),
             "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n",

@@ -45,10 +45,7 @@ impl Marked<'_> {
 impl Drop for Marked<'_> {
     fn drop(&mut self) {
         for id in self.images() {
-            let socket = self.0.engine.unwrap().socket();
-            let _ = Command::new("curl")
-                .args(["-sXDELETE", "--unix-socket", socket, &format!("http://engine/images/{id}")])
-                .output();
+            self.0.engine.unwrap().remove_image(&id);
         }
     }
 }

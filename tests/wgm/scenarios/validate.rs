@@ -132,9 +132,7 @@ fn an_interrupted_scoring_leaves_nothing_behind() {
     running.signal(Signal::INT);
     running.wait().exits(130);
     assert_eq!(machine.sh(&begun), "");
-    wait_until("its container to stop", || {
-        machine.containers().iter().all(|container| container["State"] != "running")
-    });
+    wait_until("its container to stop", || machine.runs_nothing());
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn sixteen_lanes_commit_apart_on_one_image_and_lose_nothing_to_ctrl_c() {
     running.signal(Signal::INT);
     let ran = running.wait();
     ran.exits(130);
-    wait_until("the containers to stop", || machine.containers().iter().all(|it| it["State"] != "running"));
+    wait_until("the containers to stop", || machine.runs_nothing());
     // On a loaded machine wgm exits at its time limit, before the summary.
     assert!(
         ran.stdout.is_empty() || column(&ran, "outcome") == serde_json::json!(vec!["aborted"; 16]),

@@ -58,3 +58,12 @@ fn the_deadline_is_the_whole_swarms() {
     ran.exits(1).says("the time was up before it started");
     assert_eq!(column(&ran, "status"), json!(["FAIL", "skipped"]));
 }
+
+#[test]
+fn an_interrupted_swarm_prints_its_summary() {
+    let machine = Machine::host().with_git();
+    let running = machine.start("swarm -n 1 --json", "touch ~/begun; sleep 600");
+    machine.wait_for_file("../home/begun");
+    running.signal(Signal::INT);
+    assert_eq!(column(running.wait().exits(130), "outcome"), json!(["aborted"]));
+}
