@@ -33,7 +33,7 @@ pub use reader::Reader;
 pub use report::{Activity, Failure, FailureKind, Report};
 pub use resolve::{Agent, Options};
 pub use spec::AgentSpec;
-pub use tuning::Tuning;
+pub use tuning::{Tuning, has_option};
 
 /// Whether this text is an adapter's bare name, and so no command.
 pub fn is_adapter(text: &str) -> bool {

@@ -60,6 +60,11 @@ impl Knob {
     }
 }
 
+/// Whether a CLI has a flag for the option of this name.
+pub fn has_option(adapter: &str, option: &str) -> bool {
+    super::adapters::named(adapter).is_ok_and(|adapter| adapter.flags.iter().any(|(knob, _)| knob.name() == option))
+}
+
 impl Tuning {
     /// Whether it has settings that, with the sandbox off, can make the CLI do anything on this machine.
     pub fn is_unbounded(&self) -> bool {

@@ -6,6 +6,7 @@ use super::claim::REFUSED;
 use super::course::Course;
 use super::driver::Iteration;
 use super::equipment::{Equipment, Kit};
+use super::exam::Scope;
 use super::policy::{Closing, Fault};
 use crate::config::Toolchain;
 use crate::error::Result;
@@ -74,7 +75,7 @@ impl<'a> Run<'a> {
     /// None may do worse than it has just done. The judge is not paid a second time.
     async fn replay_holdouts(&self, it: &mut Iteration) -> Result<()> {
         let before = self.recorder.history(|history| history.scoring.clone()).map(|scoring| scoring.scenarios);
-        let Some(now) = self.play_holdouts(it, false).await? else { return Ok(()) };
+        let Some(now) = self.play_holdouts(it, Scope::Replay).await? else { return Ok(()) };
         let has_fallen =
             |now: &&Scored| before.iter().flatten().any(|was| was.name == now.name && was.score > now.score);
         let fallen = Vec::from_iter(now.scenarios.iter().filter(has_fallen).map(|scenario| &scenario.name));

@@ -51,7 +51,7 @@ impl Run<'_> {
     }
 
     fn manifest(&self, it: &Iteration) -> Option<ProjectPath> {
-        (self.settings.commits() && !self.settings.feed.commits_whole()).then(|| Workspace::manifest(it.number))
+        self.settings.wants_manifest().then(|| Workspace::manifest(it.number))
     }
 
     /// For the agent and the gates.

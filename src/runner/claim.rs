@@ -2,6 +2,7 @@
 
 use super::Run;
 use super::driver::Iteration;
+use super::exam::Scope;
 use super::policy::{Closing, Fault};
 use super::sentinel::{self, Message};
 use crate::error::Result;
@@ -26,8 +27,8 @@ impl Claim {
 impl Run<'_> {
     /// Scores the holdouts too, since a claim decides which of them are played.
     pub(super) async fn weigh_claim(&self, it: &mut Iteration) -> Result<()> {
-        let in_full = it.claim.as_ref().is_some_and(Claim::is_unopposed);
-        let scoring = if it.is_sound() { self.score(it, in_full).await? } else { None };
+        let scope = if it.claim.as_ref().is_some_and(Claim::is_unopposed) { Scope::Full } else { Scope::Exact };
+        let scoring = if it.is_sound() { self.score(it, scope).await? } else { None };
         match it.claim.take() {
             None => {}
             Some(_) if !it.is_sound() => {

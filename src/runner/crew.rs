@@ -44,7 +44,7 @@ impl Crew {
             .planner
             .as_ref()
             .filter(|_| matches!(settings.mode, Mode::Grill | Mode::Analyze | Mode::Plan));
-        let has_holdouts = settings.mode == Mode::Build && settings.scenarios.is_some();
+        let has_holdouts = settings.scored_holdouts().is_some();
         let is_tended = settings.mode == Mode::Build && settings.feed.is_tended();
         let Roles { judge, verifier, replanner, gardener, .. } = &settings.roles;
         let wanted = [

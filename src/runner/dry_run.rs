@@ -20,7 +20,7 @@ const PROMPT: &str = "PROMPT";
 
 /// The first iteration's.
 pub fn prompt(settings: &Settings, host: &Host) -> Result<String> {
-    let manifest = (settings.commits() && !settings.feed.commits_whole()).then(|| Workspace::manifest(1).to_string());
+    let manifest = settings.wants_manifest().then(|| Workspace::manifest(1).to_string());
     let context = Context { settings, iteration: 1, manifest: manifest.as_deref(), failure: None, scoring: None };
     let project = Project::open(&host.cwd)?;
     let prompt = course::of(settings, host, &project)?

@@ -47,6 +47,15 @@ pub struct Exam<'a, 'b> {
     was_copied: Cell<bool>,
 }
 
+/// Which scenarios are played. Judged ones cost tokens.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Full,
+    Exact,
+    /// The exact ones of every tier, however the lower tiers do.
+    Replay,
+}
+
 /// What the scenarios of one scoring run in.
 enum Ground {
     /// A copy of the project, with the sandbox's image or with one that is only an environment.
@@ -118,15 +127,16 @@ impl<'a, 'b> Exam<'a, 'b> {
         Original::new(self.host.cwd.clone(), withheld, mounts, cache)
     }
 
-    /// Judged scenarios are played only `in_full`. Returns `None` when that leaves nothing to play.
+    /// Returns `None` when there is nothing to play.
     pub async fn hold(
         &self,
         original: &Arc<Original>,
-        in_full: bool,
+        scope: Scope,
         judge: &dyn Judge,
         console: &Console,
     ) -> Result<Option<Tally<'a>>, Ending> {
-        let due: Vec<_> = self.suite.scenarios().iter().filter(|scenario| in_full || !scenario.is_judged()).collect();
+        let due: Vec<_> =
+            self.suite.scenarios().iter().filter(|scenario| scope == Scope::Full || !scenario.is_judged()).collect();
         if due.is_empty() {
             return Ok(None);
         }
@@ -135,7 +145,7 @@ impl<'a, 'b> Exam<'a, 'b> {
         let mut tally = Tally::new(self.suite, self.settings);
         for group in due.chunk_by(|a, b| !self.settings.stratified || a.tier == b.tier) {
             tally.played.extend(self.play_all(group, &ground, original, judge).await?);
-            if !tally.holds() {
+            if scope != Scope::Replay && !tally.holds() {
                 break;
             }
         }

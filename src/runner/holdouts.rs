@@ -1,19 +1,20 @@
 //! The holdouts' part in an iteration.
 
 use super::driver::Iteration;
+use super::exam::Scope;
 use super::judge::Bench;
 use super::policy::Trend;
 use super::{Crew, Needs, Run, Site};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{Event, Mode, Outcome, Scoring};
+use crate::journal::{Event, Outcome, Scoring};
 use crate::scenario::Suite;
 use crate::ui::Console;
 
 /// Read before anything is spent, so that a bad file is found first.
 pub fn suite(settings: &Settings, host: &Host) -> Result<Option<Suite>> {
-    let folder = settings.scenarios.as_ref().filter(|_| settings.mode == Mode::Build);
+    let folder = settings.scored_holdouts();
     folder.map(|folder| Suite::load(&host.cwd, folder)).transpose()
 }
 
@@ -35,8 +36,8 @@ pub async fn own_site(
 }
 
 impl Run<'_> {
-    /// Judged scenarios cost tokens, so they are played only `in_full`. `None` when nothing has been scored.
-    pub(super) async fn play_holdouts(&self, it: &mut Iteration, in_full: bool) -> Result<Option<Scoring>> {
+    /// `None` when nothing has been scored.
+    pub(super) async fn play_holdouts(&self, it: &mut Iteration, scope: Scope) -> Result<Option<Scoring>> {
         let Some(exam) = &self.exam else { return Ok(None) };
         let (recorder, original) = (self.recorder, exam.original(&self.workspace.fences()));
         let judge = Bench {
@@ -54,7 +55,7 @@ impl Run<'_> {
             scratch: &exam.scratch,
             folder: Default::default(),
         };
-        let held = self.halt.or(exam.hold(&original, in_full, &judge, &recorder.narrator.console)).await;
+        let held = self.halt.or(exam.hold(&original, scope, &judge, &recorder.narrator.console)).await;
         judge.charge_lost_calls()?;
         let tally = match held.unwrap_or_else(|cause| Err(self.halted(cause))) {
             Ok(Some(tally)) => tally,
@@ -69,8 +70,8 @@ impl Run<'_> {
     }
 
     /// The same, and the scores count for the iteration.
-    pub(super) async fn score(&self, it: &mut Iteration, in_full: bool) -> Result<Option<Scoring>> {
-        let Some(scoring) = self.play_holdouts(it, in_full).await? else { return Ok(None) };
+    pub(super) async fn score(&self, it: &mut Iteration, scope: Scope) -> Result<Option<Scoring>> {
+        let Some(scoring) = self.play_holdouts(it, scope).await? else { return Ok(None) };
         it.seen.holdouts = Some(match &scoring {
             Scoring { rose: true, .. } => Trend::Rose,
             Scoring { holds: true, .. } => Trend::Holds,

@@ -4,6 +4,7 @@ use super::Run;
 use super::brief::Brief;
 use super::plan_file::differ;
 use super::policy::Fault;
+use crate::digest;
 use crate::error::{Error, Result};
 use crate::journal::{Ending, Event, Mode, Outcome};
 use crate::sandbox::Env;
@@ -21,8 +22,8 @@ pub(super) struct Probe {
 
 impl Probe {
     pub fn new() -> Result<Self> {
-        let path = ProjectPath::new(format!(".wgm/probe-{:016x}", fastrand::u64(..)));
-        let content = format!("wgm-probe-{:016x}", fastrand::u64(..));
+        let path = ProjectPath::new(format!(".wgm/probe-{}", digest::token()));
+        let content = format!("wgm-probe-{}", digest::token());
         Ok(Self { path: path.ok_or_else(|| Error::failed(FAILED))?, content })
     }
 

@@ -31,15 +31,11 @@ pub(super) fn declare(
         guards: [guards(settings), course.guards()].concat(),
         holdouts: settings.holdout_folders(&host.cwd),
     }))?;
-    if has_holdouts(settings) && !settings.sandbox.enabled {
+    if settings.scored_holdouts().is_some() && !settings.sandbox.enabled {
         recorder
             .caveat("With the sandbox off the holdouts cannot be hidden from the agent, so their score proves less")?;
     }
     Ok(())
-}
-
-fn has_holdouts(settings: &Settings) -> bool {
-    settings.mode == Mode::Build && settings.scenarios.is_some()
 }
 
 fn guards(settings: &Settings) -> Vec<String> {
@@ -53,7 +49,10 @@ fn guards(settings: &Settings) -> Vec<String> {
         limits.max_changed_files.map(|limit| format!("At most {limit} files changed in an iteration")),
         limits.max_changed_lines.map(|limit| format!("At most {limit} lines changed in an iteration")),
         settings.verify.then(|| "A read-only verifier".to_owned()),
-        has_holdouts(settings).then(|| format!("Holdout scenarios, which must score {}", settings.threshold)),
+        settings
+            .scored_holdouts()
+            .is_some()
+            .then(|| format!("Holdout scenarios, which must score {}", settings.threshold)),
     ];
     others.into_iter().flatten().chain(gates).collect()
 }

@@ -6,7 +6,7 @@ use super::Run;
 use super::attempt::{Attempt, Cut, missing_agent_hint};
 use crate::agent::{Failure, FailureKind};
 use crate::error::{Error, Result};
-use crate::journal::{Ending, Outcome};
+use crate::journal::{Ending, Mode, Outcome};
 use crate::sandbox::{Status, describe};
 
 pub enum Upshot {
@@ -48,6 +48,15 @@ impl Run<'_> {
                 return Ok(Upshot::Retry(format!("Agent timed out after {}s", limit.as_secs())));
             }
             _ if exit.limit.is_some() => return Ok(Upshot::GiveUp(format!("The agent {}", describe(exit)))),
+            // These modes have no artifact to judge.
+            (Some(Cut::Silent(limit)), _)
+                if matches!(self.settings.mode, Mode::Grill | Mode::Analyze | Mode::Review) =>
+            {
+                return Ok(Upshot::GiveUp(format!(
+                    "The agent was silent for {}s, and gave no answer",
+                    limit.as_secs()
+                )));
+            }
             (Some(Cut::Silent(limit)), _) => {
                 self.recorder.notice(format!(
                     "The agent was silent for {}s. It has been ended, and its work is judged as it stands",

@@ -1,6 +1,6 @@
 //! One scoring of the holdouts, outside any run.
 
-use super::exam::{self, Exam};
+use super::exam::{self, Exam, Scope};
 use super::halt::{Cause, aborted};
 use super::judge::Bench;
 use super::policy::Policy;
@@ -65,7 +65,7 @@ pub async fn validate<'a>(
             scratch: &exam.scratch,
             folder: Default::default(),
         };
-        let tally = exam.hold(&original, true, &judge, console).await?;
+        let tally = exam.hold(&original, Scope::Full, &judge, console).await?;
         Ok((tally.unwrap_or_else(|| Tally::new(suite, settings)), judge.tab.total()))
     };
     let needs = Needs::new(settings, crew.iter().flat_map(Crew::agents));

@@ -108,7 +108,10 @@ impl Vars {
     pub fn fill_command(&self, command: &str) -> Result<String, Miss> {
         self.fill_with(command, |before, value| {
             // Quotes would be taken for a part of it in a here-document.
-            if !value.is_empty() && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@".contains(c)) {
+            if before.contains("<<")
+                && !value.is_empty()
+                && value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:@".contains(c))
+            {
                 return value.to_owned();
             }
             let word = format!("'{}'", value.replace('\'', r"'\''"));

@@ -8,7 +8,7 @@ use super::restore::covered_by;
 use super::{GitLayout, Project, ProjectPath, Workspace};
 
 /// Each mount slows a container's start. Snapshots guard the matches beyond these.
-const MAX_GLOB_MOUNTS: usize = 100;
+pub(super) const MAX_GLOB_MOUNTS: usize = 100;
 
 /// Plain data, the same from turn to turn unless a listed path comes or goes. A parked container is good for as long
 /// as the value that it was made from equals [`Workspace::fences`].

@@ -100,8 +100,8 @@ fn ever_held(mirror: &Mirror, paths: &[ProjectPath]) -> Result<bool> {
 
 /// Finds a file that was only staged, or was committed under another name.
 fn holds_content(mirror: &Mirror, project: &Project, files: &[ProjectPath]) -> Result<bool> {
-    let has_content =
-        |path: &&ProjectPath| project.inspect(path).is_some_and(|found| found.is_file() && found.len() > 0);
+    // Git fails on a file that it cannot read.
+    let has_content = |path: &&ProjectPath| project.read_tail(path, 1).is_ok_and(|tail| !tail.is_empty());
     let mut ids = Vec::new();
     for some in files.iter().filter(has_content).collect::<Vec<_>>().chunks(200) {
         ids.extend(

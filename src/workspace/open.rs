@@ -163,13 +163,18 @@ impl Workspace {
         let (before, now) = (self.snapshots.record(self.state.latest)?.tree, self.camera.record.tree);
         // Only so many of a glob's matches get a mount.
         let (protected, fences) = (&self.camera.rules.protected, self.fences());
+        let changed = Vec::from_iter(self.snapshots.deltas(before, now)?.into_iter().map(|delta| delta.path));
+        let gone = changed.iter().filter(|path| protected.covers(path) && !self.project().exists(path)).count();
+        let all_fitted = self.camera.seen.protected_by_glob.len() + gone <= super::fences::MAX_GLOB_MOUNTS;
         let was_fenced = |path: &ProjectPath| {
             protected.covers(path)
-                && (fences.covers(path) || protected.literals.iter().any(|literal| path.starts_with(literal)))
+                && (all_fitted
+                    || fences.covers(path)
+                    || protected.literals.iter().any(|literal| path.starts_with(literal)))
                 && tree::find(&self.snapshots.objects, before, path).is_ok_and(|found| found.is_some())
         };
-        let changed = self.snapshots.deltas(before, now)?.into_iter().map(|delta| delta.path);
-        let fenced: Vec<_> = changed.filter(|path| path.ancestors().any(|above| was_fenced(&above))).collect();
+        let fenced: Vec<_> =
+            changed.into_iter().filter(|path| path.ancestors().any(|above| was_fenced(&above))).collect();
         self.observe_with(Author::Agent, &|path| fenced.contains(path))
     }
 }

@@ -171,7 +171,8 @@ impl Repo {
             let list = if info.starts_with(b"160000") { &mut tracked.submodules } else { &mut tracked.files };
             list.extend(self.to_project(path));
         }
-        if !tracked.submodules.is_empty() {
+        // Git would wait for ever on a FIFO of that name.
+        if !tracked.submodules.is_empty() && self.top.join(".gitmodules").is_file() {
             // The parent's ignore rules apply inside them too, and must not hide what they track.
             let all = self.call().args(["ls-files", "-z", "--recurse-submodules"]).output()?.stdout;
             let is_inside = |path: &ProjectPath| tracked.submodules.iter().any(|it| path != it && path.starts_with(it));

@@ -7,7 +7,8 @@ pub(in crate::agent) struct Key {
     pub provider: &'static str,
     /// The variables that name the base URL. The first that is set on the host is the upstream.
     pub url_vars: &'static [&'static str],
-    /// The usual base URL. With no base URL at all, the gateway cannot carry the key and the agent gets it as it is.
+    /// The usual base URL. With no base URL at all, the gateway cannot carry the key and the agent gets it as it is,
+    /// unless it has `url_vars`: it is then left out until one of those is set.
     pub upstream: Option<&'static str>,
     /// The path that some clients add to the base URL and others expect to find in it.
     pub version: &'static str,

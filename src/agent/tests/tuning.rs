@@ -38,7 +38,9 @@ fn options_become_each_clis_own_flags() {
 
 #[test]
 fn an_option_that_the_cli_lacks_is_refused() {
-    assert!(told(tuned("codex", json!({"maxTurns": 3}))).contains("no option `maxTurns` Remove it. This agent takes"));
+    assert!(told(tuned("codex", json!({"maxTurns": 3}))).contains("`maxTurns`"));
+    let by_model = Machine::new(&[]).resolve("codex", with_model("m,maxTurns=3"));
+    assert!(told(by_model).contains("no option `maxTurns` Remove it. This agent takes"));
     assert!(told(tuned("claude", json!({"env": {"A=B": ""}}))).contains("A=B"));
     assert!(told(tuned("claude", json!({"extraArgs": ["a\0"]}))).contains("NUL"));
 }

@@ -81,6 +81,16 @@ impl Settings {
     pub fn commits(&self) -> bool {
         self.mode == Mode::Build && (self.commit || self.checkpoint_interval.is_some())
     }
+
+    /// Whether a commit takes only what the agent lists as its own.
+    pub fn wants_manifest(&self) -> bool {
+        self.commits() && !self.feed.commits_whole()
+    }
+
+    /// Only a build plays them.
+    pub fn scored_holdouts(&self) -> Option<&Location> {
+        self.scenarios.as_ref().filter(|_| self.mode == Mode::Build)
+    }
 }
 
 /// A role that is `None` falls to the main agent.

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use super::evaluator::variables;
-use crate::agent::{AgentSpec, Mock, MockStep, Tuning, is_adapter};
+use crate::agent::{AgentSpec, Mock, MockStep, Tuning, has_option, is_adapter};
 use crate::config::fields::{Field, Keys};
 use crate::config::scalar::Model;
 use crate::workspace::ProjectPath;
@@ -33,25 +33,26 @@ pub(super) fn read(keys: &Keys) -> Option<AgentSpec> {
     })
 }
 
-/// Whether the adapter has each of these is checked when the agent is resolved.
+/// An option that the adapter lacks is not asked for, and so is an unknown key.
 fn tuning(adapter: &str, options: &Keys) -> Tuning {
     let switch = |name| options.get(name).switch();
-    let text = |name| options.get(name).filled();
+    let knob = |name| has_option(adapter, name).then(|| options.get(name));
+    let (text, list) = (|name| knob(name)?.filled(), |name| knob(name).map(Field::texts).unwrap_or_default());
     let query = (adapter == "claude").then(|| options.get("queryOptions"));
     if let Some(query) = query.filter(|query| query.entries().next().is_some()) {
         query.warn("`queryOptions` has no effect, since wgm runs the CLI; put its flags in `extraArgs`");
     }
-    let turns = options.get("maxTurns").positive().and_then(|turns| turns.try_into().ok());
+    let turns = knob("maxTurns").and_then(Field::positive).and_then(|turns| turns.try_into().ok());
     let approvals = APPROVALS.iter().filter(|_| adapter != "aider").filter_map(|name| switch(*name));
     Tuning {
         max_turns: turns.or(NonZeroU32::new(CLAUDE_MAX_TURNS).filter(|_| adapter == "claude")),
         permission_mode: text("permissionMode"),
-        allowed_tools: options.get("allowedTools").texts(),
-        disallowed_tools: options.get("disallowedTools").texts(),
+        allowed_tools: list("allowedTools"),
+        disallowed_tools: list("disallowedTools"),
         reasoning_effort: text("reasoningEffort"),
         agent: text("agent"),
         variant: text("variant"),
-        pure: switch("pure").unwrap_or_default(),
+        pure: knob("pure").and_then(Field::switch).unwrap_or_default(),
         approve_all: approvals.min(),
         env: variables(options.get("env")),
         extra_args: options.get("extraArgs").items().into_iter().filter_map(Field::text).collect(),

@@ -102,7 +102,7 @@ fn examine_config(flags: &Flags, host: &Host, findings: &mut Findings) -> Option
             None => "no fault".to_owned(),
         })?;
     warnings.into_iter().for_each(|warning| findings.state("config", Health::Note, warning));
-    if settings.gates.is_empty() {
+    if settings.gates.is_empty() && settings.scenarios.is_none() && settings.markdown_plan().is_some() {
         findings.add(
             "gates",
             Health::Note,

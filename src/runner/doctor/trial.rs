@@ -9,6 +9,7 @@ use super::findings::{Findings, Health};
 use crate::agent::{Agent, AgentSpec, FailureKind, Mock, Place, Tier, Turn};
 use crate::checks::block;
 use crate::config::{Limits, Settings};
+use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::{Cost, Logs, RunId, Seat, Store, Usage};
@@ -118,7 +119,7 @@ impl Trial<'_> {
             findings.state("answer", Health::Note, "not tried: the mock agent reads no prompt");
             return Ok(Usage::default());
         }
-        let (project, word) = (self.workspace.project().clone(), format!("wgm-word-{:016x}", fastrand::u64(..)));
+        let (project, word) = (self.workspace.project().clone(), format!("wgm-word-{}", digest::token()));
         project.write(&ProjectPath::fixed("word.txt"), format!("{word}\n"))?;
         let attempt = self.turn(Tier::ReadOnly, QUESTION, Env::new()).await?;
         let answered = self.ended_well(&attempt).and_then(|()| {

@@ -10,6 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::workspace::{Project, ProjectPath};
 
 const MAX_BYTES: u64 = 1 << 20;
+const MAX_SALVAGED_BYTES: u64 = 1 << 30;
 const PLANS: &str = ".ralph/plans";
 const CURSOR: &str = ".ralph/state.json";
 const RESET: &str = ".ralph/reset.signal";
@@ -32,6 +33,11 @@ impl Page {
 
     pub fn read(&self) -> Result<Option<String>> {
         read(&self.within, &self.path).map_err(Error::into_config)
+    }
+
+    /// What can be made of a file that [`Self::read`] refuses.
+    pub fn salvage(&self) -> Option<String> {
+        self.within.read_text(&self.path, MAX_SALVAGED_BYTES).ok()?
     }
 
     pub fn write(&self, text: &str) -> Result<()> {

@@ -96,8 +96,7 @@ impl Goal {
     fn past_the_last(&self, run: &Run) -> Option<Ending> {
         let last = self.settings.last_iteration.filter(|last| self.cursor(run.counters.iterations) >= last.get())?;
         let reason = format!("Reached --max-iters ({last}), counted over all of the goal's runs");
-        let exit_code = u8::from(run.counters.last_failed || run.settings.require_done);
-        Some(Ending { exit_code, ..Ending::fault(Outcome::MaxIterations, reason) })
+        Some(run.policy.ending(Outcome::MaxIterations, reason, &run.counters))
     }
 
     fn reason_to_reset(&self, run: &Run) -> Result<Option<String>> {

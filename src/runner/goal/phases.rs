@@ -109,6 +109,7 @@ impl Goal {
         self.folder.archive(cursor, &plan)?;
         self.plan_faults = if self.pages.manual.is_none() { form::PLAN.faults(&plan, cursor) } else { Vec::new() };
         self.plan_faults.iter().try_for_each(|fault| run.recorder.notice(fault))?;
+        self.pages.plan = plan;
         Ok(true)
     }
 
@@ -207,7 +208,7 @@ impl Goal {
     /// Puts the agent's version of a file in the place of the one that it was given, and returns it as it is saved.
     fn take(&self, run: &Run, (name, page): (&str, &Page), (given, new): (&str, &str), cursor: u64) -> Result<String> {
         let new = run.recorder.redactor.redact(new);
-        if let Some(edited) = page.read().ok().flatten().filter(|now| now != given && *now != new) {
+        if let Some(edited) = page.read().unwrap_or_else(|_| page.salvage()).filter(|now| now != given && *now != new) {
             let path = self.folder.set_aside(name, cursor, &edited)?;
             run.recorder.notice(format!("{name} was edited while the agent rewrote it. That edit is now in {path}"))?;
         }

@@ -88,13 +88,17 @@ impl Features {
 
     /// For a graph that was marked done before this run could check it.
     fn conclude_without_work(run: &Run, it: &mut Iteration) -> Result<()> {
-        if it.is_done() {
+        if it.is_done() && run.settings.gates.is_empty() && run.exam.is_none() {
+            let why = "Every feature is marked done, but with no gate and no holdout nothing can verify it";
+            it.end(Ending::fault(Outcome::Stopped, why).hint("List your checks under `gates:` in wgm.yml."));
+        } else if it.is_done() {
             return run.recorder.caveat("Every feature was already marked done, so no verifier has looked at one now");
         }
         if !matches!(it.seen.fault, Some(Fault::Final(_))) {
             let ending =
                 Ending::fault(Outcome::Failed, "Every feature is marked done, but the host's checks do not agree");
-            it.end(ending.hint("Set the feature that is at fault back to pending, or add one for the repair."));
+            let ending = ending.hint("Set the feature that is at fault back to pending, or add one for the repair.");
+            it.end(run.over_budget().filter(|_| it.is_sound()).unwrap_or(ending));
         }
         Ok(())
     }
@@ -222,8 +226,11 @@ impl Course for Features {
             Some(_) if run.settings.verify && it.verification.as_ref().is_none_or(|it| it.verdict != Verdict::Pass) => {
                 it.fail(Fault::Other, Feedback::new("The verifier has not passed the feature"));
             }
-            // Were the last feature kept, nothing would be left to mend what the holdouts found.
-            Some(_) if attempt.is_last && !it.is_done() => it.seen.fault = Some(Fault::Other),
+            // Were the last feature kept, nothing would be left to mend what the holdouts found. A ceiling that cuts
+            // their scoring short is no failure of the feature's.
+            Some(_) if attempt.is_last && !it.is_done() => {
+                it.seen.fault = Some(run.over_budget().map_or(Fault::Other, Fault::Final))
+            }
             Some(_) => (it.seen.plan_changed, it.seen.closed_a_task) = (true, true),
         }
         if has_grown && it.is_done() {

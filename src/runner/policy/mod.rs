@@ -272,7 +272,7 @@ impl Policy {
         }
     }
 
-    fn ending(&self, outcome: Outcome, reason: String, counters: &Counters) -> Ending {
+    pub fn ending(&self, outcome: Outcome, reason: String, counters: &Counters) -> Ending {
         let good = outcome == Outcome::Success || outcome.is_orderly() && !counters.last_failed && !self.require_done;
         Ending { outcome, reason, hints: Vec::new(), exit_code: u8::from(!good) }
     }

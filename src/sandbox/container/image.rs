@@ -120,8 +120,9 @@ impl Images<'_> {
         (self.progress)(Progress::Ended);
         let check =
             format!("Check the name. For a private registry, run `{} pull` yourself first.", self.engine.facts().kind);
-        pulled.map_err(|error| error.hint(check))?;
-        self.engine.image(name).await?.ok_or_else(|| vanished(name))
+        pulled.map_err(|error| error.hint(&check))?;
+        // Some versions of Podman end a failed pull as if it had worked.
+        self.engine.image(name).await?.ok_or_else(|| Error::failed(format!("cannot pull {name}")).hint(check))
     }
 
     async fn built(&self, tag: &str, recipe: &str, force: bool) -> Result<Image> {

@@ -3,7 +3,9 @@
 use super::{Redactor, Secret};
 use crate::host::Host;
 
-const TELLING_WORDS: [&str; 8] = ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PAT", "CREDENTIALS"];
+const TELLING_ENDINGS: [&str; 6] = ["APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS"];
+/// These end too many other words.
+const TELLING_WORDS: [&str; 2] = ["KEY", "PAT"];
 /// That of 128 bits.
 const MIN_BASE64_KEY: usize = 22;
 
@@ -25,7 +27,7 @@ fn secret_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     let name = name.to_uppercase();
     let telling = name.rsplit('_').next().is_some_and(|last| TELLING_WORDS.contains(&last))
         || name.contains("SECRET_")
-        || ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "APIKEY"].iter().any(|word| name.ends_with(word));
+        || TELLING_ENDINGS.iter().any(|word| name.ends_with(word));
     // A path to a key, or a plain word such as `postgres`, would only garble the output.
     let secret = if telling && !is_path(value) { Some(value) } else { password_in(value) };
     secret.filter(|secret| secret.len() > 12 || !secret.bytes().all(|byte| byte.is_ascii_lowercase()))

@@ -93,3 +93,12 @@ fn a_resumed_run_drops_an_edit_to_a_match_that_had_no_mount() {
     site.write(&exposed, "2");
     assert_eq!(summary(&site.try_open(settings).unwrap().1.interrupted.unwrap().tampered), format!("~{exposed}"));
 }
+
+#[test]
+fn a_resumed_run_keeps_the_operators_removal_of_a_match() {
+    let site = Site::plain(&[("a.test", "1")]);
+    let settings = |options: &mut Options| options.protected_globs = vec!["*.test".to_owned()];
+    site.open(settings);
+    site.sh("rm a.test");
+    assert_eq!(summary(&site.try_open(settings).unwrap().1.interrupted.unwrap().changes), "-a.test");
+}
