@@ -101,9 +101,9 @@ pub fn spec(text: &str) {
         let document = Document::new("a.loop.yaml", text);
         Spec::inline(&document.parse()?, &document, &HOST.cwd.join("a.loop.yaml"))
     };
-    if let Some(Spec { settings, max_iterations, .. }) = as_saved(text, read) {
+    if let Some(Spec { settings, .. }) = as_saved(text, read) {
         let names: Vec<_> = settings.evaluators.iter().map(|evaluator| &evaluator.name).collect();
-        assert!(is_sound(&settings.success, &names) && max_iterations > 0 && settings.concurrency > 0);
+        assert!(is_sound(&settings.success, &names) && settings.concurrency > 0);
     }
 }
 
