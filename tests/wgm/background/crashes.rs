@@ -2,8 +2,8 @@
 
 use rustix::process::Signal;
 
-use super::{AGENT, IN_STEP, Night};
-use crate::harness::{Machine, Running, each_place, wait_until};
+use super::{IN_STEP, Night};
+use crate::harness::{Running, each_place, wait_until};
 
 /// Three iterations reach the ceiling, and a run that forgot its spend would do more.
 const FLAGS: &str = "build --fresh --cost-cmd 'echo 2' --max-cost 6";
@@ -97,6 +97,9 @@ fn crashes_in_a_row_wait_longer_and_a_stop_ends_the_wait() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_run_goes_on_after_its_own_podman_restarts_even_when_its_worker_dies_meanwhile() {
+    use super::AGENT;
+    use crate::harness::Machine;
+
     let machine = crate::own_podman::machine().with_var("WGM_DEVCONTAINER_IMAGE", "host");
     let socket = machine.root.join("podman.sock");
     let address = format!("unix://{}", socket.display());
