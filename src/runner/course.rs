@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::driver::Iteration;
 use super::markdown::Markdown;
-use super::phase::Phase;
+use super::markdown::phase::Phase;
 use super::{Run, goal, graph, spec};
 use crate::config::{Feed, Settings};
 use crate::error::Result;

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::claim::Claim;
+use super::checking::claim::Claim;
+use super::checking::verifier::Assignment;
 use super::course::{Course, Next};
-use super::outage::is_outage;
+use super::lifecycle::outage::is_outage;
 use super::policy::{Closing, Decision, Fault, Observed};
-use super::verifier::Assignment;
 use super::{Run, sentinel};
 use crate::error::Result;
 use crate::journal::{Ending, Event, Feedback, Finished, Mode, Row, Verification};

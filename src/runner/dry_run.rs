@@ -5,7 +5,8 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use super::policy::Seats;
-use super::{Crew, brief, course, secrets};
+use super::turn::brief;
+use super::{Crew, course, secrets};
 use crate::agent::Turn;
 use crate::config::Settings;
 use crate::engine;

@@ -1,57 +1,30 @@
 //! The loop. [`driver`] does the work, and [`policy`] takes the decisions.
 
-mod afresh;
-mod attempt;
-mod baselines;
-mod brief;
-mod claim;
+mod checking;
 mod commit;
-mod conversation;
 mod course;
 mod crew;
 pub mod doctor;
 mod driver;
 pub mod dry_run;
-mod equipment;
-mod exam;
-mod gates;
 pub mod goal;
 mod graph;
 mod halt;
 mod holdouts;
 mod hooks;
-mod install;
-mod judge;
 pub mod lanes;
 mod lifecycle;
 mod log_file;
 mod markdown;
-mod opening;
-mod outage;
-mod phase;
-mod plan_file;
 mod policy;
-mod probe;
-mod provision;
 mod recorder;
-mod recovery;
-mod residence;
 mod secrets;
 mod sentinel;
-mod services;
-mod sessions;
-mod shell;
 mod site;
-mod sitting;
 mod spec;
 mod spending;
 mod stops;
-mod survey;
-mod terms;
 mod turn;
-mod upshot;
-mod validate;
-mod verifier;
 mod workspace;
 
 use std::collections::BTreeSet;
@@ -60,12 +33,12 @@ use std::sync::Arc;
 pub use crew::Crew;
 pub use graph::dev;
 pub use halt::Halt;
+pub use holdouts::validate::validate;
+pub use lifecycle::recovery::recover_plan;
 pub use lifecycle::run;
-pub use recovery::recover_plan;
-pub use shell::Shell;
+pub use site::shell::Shell;
 pub use site::{Needs, Site, checked_mounts};
 pub use spec::{try_once, validate_checks};
-pub use validate::validate;
 
 use crate::config::Settings;
 use crate::journal::{Counters, Feedback, Ledger, Logs};
@@ -82,7 +55,7 @@ struct Run<'a> {
     prompts: &'a Prompts,
     site: &'a Site,
     /// `None` when there are no holdouts to play.
-    exam: Option<exam::Exam<'a, 'a>>,
+    exam: Option<holdouts::exam::Exam<'a, 'a>>,
     /// For gates with `where: host`.
     host: Arc<HostSandbox>,
     halt: &'a Halt,
@@ -94,11 +67,11 @@ struct Run<'a> {
     /// The Markdown plan, as last seen.
     plan: Option<Plan>,
     counters: Counters,
-    provisions: provision::Provisions,
+    provisions: site::provision::Provisions,
     server: Option<graph::Server<'a>>,
     /// The agent's lasting container, while no turn has it.
-    residence: Option<residence::Residence>,
-    memory: conversation::Memory,
+    residence: Option<turn::residence::Residence>,
+    memory: turn::conversation::Memory,
     /// For the next prompt.
     feedback: Option<Feedback>,
     /// Changed files that tools run by themselves, to call out at the end.

@@ -5,7 +5,7 @@ mod trial;
 
 use self::findings::Findings;
 pub use self::findings::{Finding, Health};
-use super::attempt::missing_agent_hint;
+use super::turn::attempt::missing_agent_hint;
 use super::{Crew, Needs, Shell, checked_mounts};
 use crate::agent::Place;
 use crate::checks::gate;

@@ -15,9 +15,9 @@ use crate::journal::goal::{Event as GoalEvent, Phase};
 use crate::journal::{Event, Feedback};
 use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
-use crate::runner::brief::Brief;
 use crate::runner::driver::Iteration;
 use crate::runner::policy::Fault;
+use crate::runner::turn::brief::Brief;
 use crate::sandbox::View;
 use crate::workspace::Author;
 

@@ -17,12 +17,12 @@ use crate::journal::{Alert, Ending, Event, Feedback, Finished, Outcome, Verdict,
 use crate::plan::graph::{Feature, Tally, Unlock};
 use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
-use crate::runner::brief::Brief;
-use crate::runner::claim::Claim;
+use crate::runner::checking::claim::Claim;
+use crate::runner::checking::verifier::Assignment;
 use crate::runner::course::{Course, Next};
 use crate::runner::driver::Iteration;
 use crate::runner::policy::Fault;
-use crate::runner::verifier::Assignment;
+use crate::runner::turn::brief::Brief;
 use crate::text::{named, one_line, plain};
 use crate::workspace::{CommitStyle, Options, Project};
 

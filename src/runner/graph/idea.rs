@@ -10,9 +10,9 @@ use crate::journal::graph::Standing;
 use crate::plan::graph::{Graph, MAX_BYTES};
 use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
-use crate::runner::brief::Brief;
 use crate::runner::course::Course;
 use crate::runner::driver::Iteration;
+use crate::runner::turn::brief::Brief;
 use crate::workspace::Project;
 
 pub struct Idea {

@@ -7,8 +7,8 @@ use crate::journal::graph::{self, Status};
 use crate::journal::{Alert, Event, Seat};
 use crate::plan::graph::{Feature, Graph, MAX_BYTES, Tally};
 use crate::runner::Run;
-use crate::runner::brief::Brief;
 use crate::runner::driver::Iteration;
+use crate::runner::turn::brief::Brief;
 use crate::workspace::SnapshotId;
 
 impl Features {

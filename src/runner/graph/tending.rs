@@ -12,9 +12,9 @@ use crate::error::Result;
 use crate::journal::{Alert, Ending, Event, Seat, graph};
 use crate::plan::graph::{Replanned, Update};
 use crate::runner::Run;
-use crate::runner::brief::Brief;
 use crate::runner::driver::Iteration;
 use crate::runner::policy::Fault;
+use crate::runner::turn::brief::Brief;
 use crate::text::{named, one_line};
 
 const COMMITS: usize = 30;

@@ -14,11 +14,11 @@ pub use trial::try_once;
 pub use validation::validate_checks;
 
 use super::Run;
-use super::claim::Claim;
+use super::checking::claim::Claim;
+use super::checking::verifier::Assignment;
 use super::course::Course;
 use super::driver::Iteration;
 use super::policy::Fault;
-use super::verifier::Assignment;
 use crate::checks::evaluator::{guard, rule};
 use crate::config::Settings;
 use crate::config::spec::{Baseline, Manifest, SpecSettings};

@@ -26,7 +26,7 @@ use crate::digest;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Lock, Store};
-use crate::runner::plan_file::require_plan;
+use crate::runner::markdown::plan_file::require_plan;
 use crate::runner::sentinel::{self, Message};
 use crate::runner::{Crew, Needs, Site};
 use crate::text::named;

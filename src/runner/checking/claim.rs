@@ -1,0 +1,63 @@
+//! Whether a claim that the work is done stands.
+
+use crate::error::Result;
+use crate::journal::{Feedback, Scoring};
+use crate::runner::Run;
+use crate::runner::driver::Iteration;
+use crate::runner::holdouts::exam::Scope;
+use crate::runner::policy::{Closing, Fault};
+use crate::runner::sentinel::{self, Message};
+use crate::text::named;
+
+pub const REFUSED: &str = "The claim that the work is done is refused";
+
+pub enum Claim {
+    /// The run has no check to test it with.
+    Unverifiable,
+    /// With what the plan itself has against it.
+    Made { objections: Vec<String> },
+}
+
+impl Claim {
+    pub fn is_unopposed(&self) -> bool {
+        matches!(self, Self::Made { objections } if objections.is_empty())
+    }
+}
+
+impl Run<'_> {
+    /// Scores the holdouts too, since a claim decides which of them are played.
+    pub async fn weigh_claim(&self, it: &mut Iteration) -> Result<()> {
+        let scope = if it.claim.as_ref().is_some_and(Claim::is_unopposed) { Scope::Full } else { Scope::Exact };
+        let scoring = if it.is_sound() { self.score(it, scope).await? } else { None };
+        match it.claim.take() {
+            None => {}
+            Some(_) if !it.is_sound() => {
+                it.fail(Fault::Other, Feedback::new(format!("{REFUSED}, since the iteration failed.")));
+                it.seen.closing = Some(Closing::Claim { upheld: false });
+            }
+            Some(Claim::Unverifiable) => it.seen.closing = Some(Closing::Unverifiable),
+            Some(Claim::Made { objections }) => match self.refusal(&objections, scoring) {
+                // The rest of the plan is for other lanes, so this one has finished, though it has proved nothing.
+                Some(_) if self.site.lane.has_a_share() => it.seen.closing = Some(Closing::Stop),
+                refusal => {
+                    it.seen.closing = Some(Closing::Claim { upheld: refusal.is_none() });
+                    it.feedback = refusal.map(|why| Feedback::new(format!("{REFUSED}{why}")));
+                }
+            },
+        }
+        // The operator may have asked for a stop in the meantime.
+        if !it.is_done() && sentinel::read(self.workspace.project()) == Some(Message::Stop) {
+            it.seen.closing = Some(Closing::Stop);
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, objections: &[String], scoring: Option<Scoring>) -> Option<String> {
+        match scoring {
+            _ if !objections.is_empty() => Some(format!(":\n{}", named(objections, "\n"))),
+            Some(scoring) if !scoring.converged() => Some(format!(": the holdouts score {}", scoring.summary())),
+            None if self.exam.is_some() => Some(": the holdouts could not be scored".to_owned()),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The project's gates, in order, each in a clean session with no credentials.
+
+use std::time::Instant;
+
+use crate::checks::gate::{self, Ran};
+use crate::checks::relative::{self, Results, Trial};
+use crate::checks::size::Bound;
+use crate::config::{Gate, Limits};
+use crate::error::Result;
+use crate::journal::{Check, CheckKind, Event, Feedback, Mode};
+use crate::runner::Run;
+use crate::runner::driver::Iteration;
+use crate::runner::policy::Fault;
+use crate::runner::turn::MAX_REPEATS;
+use crate::sandbox::egress::Access;
+use crate::sandbox::{Command, View};
+use crate::workspace::Author;
+
+const SIZE: &str = "diff size";
+
+/// Decides how a relative gate has done, from its tests.
+type Weigh<'a> = fn(&Run<'a>, &Gate, &mut Check, Results) -> Result<()>;
+
+impl<'a> Run<'a> {
+    pub fn bound_changes(&mut self, it: &mut Iteration) -> Result<()> {
+        let Limits { max_changed_files: files, max_changed_lines: lines, .. } = self.settings.limits;
+        if files.or(lines).is_none() || self.settings.mode != Mode::Build {
+            return Ok(());
+        }
+        let (began, snapshots, now) = (Instant::now(), self.workspace.snapshots(), self.workspace.latest());
+        // Where a failed iteration is kept, the next one answers for it, or doing nothing would get any change through.
+        let kept = self
+            .recorder
+            .history(|history| history.checks.oversized_since)
+            .filter(|_| !self.settings.feed.reverts_failures());
+        let kept = kept.or(it.is_resumed.then_some(it.before));
+        let carried = kept.map(|since| snapshots.changes(since, now)).transpose()?;
+        let span = [kept.unwrap_or(it.before), now];
+        let failure = Bound { files, lines }.excess(snapshots, span, carried.as_ref().unwrap_or(&it.changes))?;
+        if let Some(failure) = &failure {
+            let advice = if self.settings.feed.reverts_failures() {
+                "Do less at once"
+            } else {
+                "It counts until it is made smaller"
+            };
+            it.fail(Fault::Other, Feedback::new(format!("The change is too large: it {failure}. {advice}.")));
+        }
+        let (name, duration_ms) = (SIZE.to_owned(), began.elapsed().as_millis() as u64);
+        let check = Check { name, kind: CheckKind::Size, failure, duration_ms, ..Check::default() };
+        self.recorder.record(Event::GateFinished(check))
+    }
+
+    /// Stops at the first failure, except where a task has few attempts and must hear of every one.
+    pub async fn run_gates(&mut self, it: &mut Iteration) -> Result<()> {
+        let gates: Vec<_> = (1..).zip(&self.settings.gates).collect();
+        if gates.is_empty() { Ok(()) } else { self.run_these_gates(it, &gates, Self::hold_to_baseline).await }
+    }
+
+    pub async fn run_these_gates(
+        &mut self,
+        it: &mut Iteration,
+        gates: &[(usize, &Gate)],
+        weigh: Weigh<'a>,
+    ) -> Result<()> {
+        let (of, halt, mut view) = (self.settings.gates.len(), self.halt, self.view());
+        let fenced = self.settings.sandbox.enabled && gates.iter().all(|(_, gate)| !gate.on_host);
+        let ledger = self.exposed_ledger(fenced);
+        for &(number, gate) in gates {
+            self.recorder.record(Event::GateStarted { number, of, name: gate.name.clone(), evaluator: false })?;
+            let began = Instant::now();
+            let (ran, results) = match halt.or(self.run_guarded_gate(gate, number, it, &mut view)).await {
+                Ok(ran) => ran?,
+                Err(cause) => {
+                    it.end(self.halted(cause));
+                    break;
+                }
+            };
+            if ran.lacked_a_tool() && !gate.on_host {
+                self.recorder.notice(
+                    "The sandbox lacks a tool that this gate needs. Add it with `sandbox.packages` in wgm.yml, or pass --gates-on-host",
+                )?;
+            }
+            let (failure, broken) = (ran.failure(), ran.breakdown().is_some());
+            let (name, duration_ms) = (gate.name.clone(), began.elapsed().as_millis() as u64);
+            let mut check = Check { name, failure, broken, duration_ms, output: ran.output, ..Check::default() };
+            if let Some(results) = results {
+                (check.broken, check.failing) = (results.fault.is_some(), Some(results.failing() as usize));
+                weigh(self, gate, &mut check, results)?;
+            }
+            if check.failure.is_none() {
+                check.output.clear();
+            }
+            self.recorder.record(Event::GateFinished(check.clone()))?;
+            match check.failure {
+                _ if check.baseline => {}
+                None => it.seen.passed_gates.push(check.name),
+                Some(failure) => {
+                    let headline = format!("Project gate failed ({number}/{of}): `{}` {failure}", check.name);
+                    if let Some(earlier) = &mut it.feedback {
+                        earlier.output += &check.output;
+                    }
+                    it.fail(Fault::Gate(check.name), Feedback::new(headline).with_output(check.output));
+                    if !self.settings.feed.reverts_failures() {
+                        break;
+                    }
+                }
+            }
+        }
+        self.guard_ledger(it, ledger)?;
+        self.survey(it, Author::Gates, fenced.then_some(&view))
+    }
+
+    /// Starts the gate again whenever the host takes one of its guards away.
+    async fn run_guarded_gate(
+        &mut self,
+        gate: &Gate,
+        number: usize,
+        it: &mut Iteration,
+        view: &mut View,
+    ) -> Result<(Ran, Option<Results>)> {
+        let mut repeats = 0;
+        loop {
+            let ran = self.run_gate(gate, number, it.number, view).await?;
+            let Some(path) = ran.0.unguarded.as_ref().filter(|_| repeats < MAX_REPEATS) else { return Ok(ran) };
+            repeats += 1;
+            let path = path.display();
+            self.recorder
+                .notice(format!("{path} was replaced on the host, so the gate starts again in a new container"))?;
+            self.renew_fences(it, Author::Gates, view)?;
+        }
+    }
+
+    async fn run_gate(
+        &mut self,
+        gate: &Gate,
+        number: usize,
+        iteration: u64,
+        view: &View,
+    ) -> Result<(Ran, Option<Results>)> {
+        let session = if gate.on_host {
+            self.host.session()?
+        } else {
+            self.session(view, self.sessions_after(iteration, number), Access::default()).await?
+        };
+        let (env, timeout, redactor) = (self.env(iteration), gate.timeout, &self.recorder.redactor);
+        let mut log = self.logs.log(iteration, &format!("gate-{number}"));
+        let mut show = |bytes: &[u8]| {
+            log.write(bytes);
+            self.recorder.narrator.console.stdout(bytes);
+        };
+        if gate.relative {
+            let trial = Trial { run: &gate.run, junit: gate.junit.as_deref(), env, timeout };
+            return relative::run(&session, trial, redactor, show).await.map(|(ran, results)| (ran, Some(results)));
+        }
+        let command = Command { env, ..Command::bash(&gate.run).merged() };
+        Ok((gate::run(&session, command, timeout, redactor, |bytes, _| show(bytes)).await?, None))
+    }
+}

@@ -1,0 +1,8 @@
+//! What follows a turn, in order: the guards, the gates, the verifier, and the test of a claim.
+
+pub(super) mod afresh;
+pub(super) mod baselines;
+pub(super) mod claim;
+pub(super) mod gates;
+pub(super) mod survey;
+pub(super) mod verifier;

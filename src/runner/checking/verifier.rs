@@ -1,0 +1,166 @@
+//! The independent, read-only agent that checks finished work.
+
+use std::time::Instant;
+
+use minijinja::context;
+
+use crate::agent::{Tier, Turn};
+use crate::checks::verdict::{self, TAG, defused};
+use crate::digest;
+use crate::error::Result;
+use crate::journal::{Event, Feedback, Seat, Verdict, Verification};
+use crate::runner::Run;
+use crate::runner::driver::Iteration;
+use crate::runner::policy::Fault;
+use crate::runner::turn::brief::Brief;
+use crate::sandbox::View;
+use crate::text::{first_of, named, plain};
+use crate::workspace::{Author, Change, ChangeKind, DiffFormat, ProjectPath, SnapshotId};
+
+/// Files and folders, at any depth, from which an agent CLI takes instructions, hooks or tools without being asked.
+#[rustfmt::skip]
+const ORDERS: &[&str] = &[
+    "AGENTS.md", "AGENTS.override.md", "AGENT.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "GROK.md",
+    "copilot-instructions.md", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".cursorrules", ".mcp.json",
+    ".agents", ".claude", ".codex", ".cursor", ".gemini", ".grok", ".opencode",
+    ".github/agents", ".github/hooks", ".github/instructions", ".github/skills",
+];
+/// A custom command gets its prompt as one argument, which holds 128 KiB.
+const MAX_DIFF: u64 = 32 << 10;
+const MAX_LISTED: usize = 200;
+const MAX_SEARCHED: u64 = 16 << 20;
+
+/// What the verifier is asked about.
+pub struct Assignment {
+    pub title: String,
+    pub description: String,
+    /// Each must be borne out.
+    pub steps: Vec<String>,
+    /// It is told which files have changed since.
+    pub since: SnapshotId,
+}
+
+impl Run<'_> {
+    /// Fails the iteration, unless the verdict is a pass.
+    pub async fn verify(&mut self, it: &mut Iteration) -> Result<()> {
+        let Some(assignment) = it.to_verify.take().filter(|_| it.is_sound()) else { return Ok(()) };
+        if let Some(ending) = self.over_budget() {
+            it.end(ending);
+            return Ok(());
+        }
+        let (began, agent) = (Instant::now(), self.crew.agent(Seat::Verifier));
+        let found = self.hear_verifier(it, &assignment).await?;
+        if matches!(it.seen.fault, Some(Fault::Final(_))) {
+            return Ok(());
+        }
+        let verification = Verification {
+            task: assignment.title,
+            adapter: agent.name().to_owned(),
+            model: agent.model().map(str::to_owned),
+            duration_ms: began.elapsed().as_millis() as u64,
+            ..found
+        };
+        self.recorder.record(Event::Verified(verification.clone()))?;
+        if verification.verdict != Verdict::Pass {
+            it.fail(Fault::Other, rejection(&verification));
+        }
+        it.verification = Some(verification);
+        Ok(())
+    }
+
+    async fn hear_verifier(&mut self, it: &mut Iteration, assignment: &Assignment) -> Result<Verification> {
+        let mut hidden = self.workspace.newly_skipped()?;
+        // Claude Code keeps notes of its own there, and a read-only one loads nothing from the project.
+        hidden.retain(|path| gives_orders(path) && !path.starts_with(&ProjectPath::fixed(".claude")));
+        if !hidden.is_empty() {
+            let hidden = named(&hidden, ", ");
+            return Ok(verdict::inconclusive(&format!(
+                "was not asked, since it would take instructions from {hidden}, which is new and which git ignores"
+            )));
+        }
+        let now = self.workspace.latest();
+        let written = self.workspace.snapshots().changes(self.workspace.start(), now)?;
+        let (rewound, token) = (self.orders_among(&written), digest::token());
+        let prompt = self.verifier_prompt(it, assignment, &rewound, &token)?;
+        let brief = Brief { seat: Seat::Verifier, tier: Tier::ReadOnly, ..self.brief(it, prompt) };
+
+        let mut view = View { writable: false, ..self.view() };
+        let answer = match self.workspace.rewind(&rewound) {
+            Ok(()) => self.ask(it, &brief, &mut view).await,
+            Err(error) => Err(error),
+        };
+        self.workspace.wind_forward()?;
+        self.survey(it, Author::Agent, Some(&view))?;
+        match answer? {
+            Some(answer) if it.is_sound() => verdict::read(&answer, &token, || self.planted_verdict(now, &written)),
+            Some(_) => Ok(verdict::inconclusive("changed the project")),
+            None => Ok(verdict::inconclusive("failed before it gave a verdict")),
+        }
+    }
+
+    /// The changed files that would tell the verifier what to do, its own program among them.
+    fn orders_among(&self, changes: &[Change]) -> Vec<ProjectPath> {
+        let agent = self.crew.agent(Seat::Verifier);
+        let turn = Turn { tier: Tier::ReadOnly, place: self.site.place, prompt: "", budget: None };
+        let argv = agent.command(&turn).ok().filter(|_| agent.is_custom()).unwrap_or_default();
+        let words = match &argv[..] {
+            [_, flag, script, ..] if flag == "-c" => shlex::split(script).unwrap_or_default(),
+            _ => argv,
+        };
+        // The second word may be a script that the first runs.
+        let root = self.workspace.project().root();
+        let program: Vec<_> = words.iter().take(2).filter_map(|word| ProjectPath::from_user(root, word)).collect();
+        let is_program = |change: &Change| change.kind != ChangeKind::Added && program.contains(&change.path);
+        let orders = changes.iter().filter(|change| gives_orders(&change.path) || is_program(change));
+        orders.map(|change| change.path.clone()).collect()
+    }
+
+    fn verifier_prompt(
+        &self,
+        it: &Iteration,
+        work: &Assignment,
+        rewound: &[ProjectPath],
+        token: &str,
+    ) -> Result<String> {
+        let (snapshots, now, mut diff) = (self.workspace.snapshots(), self.workspace.latest(), Vec::new());
+        let is_whole = snapshots.diff(work.since, now, DiffFormat::Patch, MAX_DIFF, &mut diff)?;
+        let inert = |text: &str| defused(&plain(text));
+        let variables = context! {
+            title => inert(&work.title),
+            description => inert(&work.description),
+            steps => work.steps.iter().map(|step| inert(step)).collect::<Vec<_>>(),
+            changes => inert(&first_of(&snapshots.changes(work.since, now)?, MAX_LISTED, "\n")),
+            diff => inert(&String::from_utf8_lossy(&diff)),
+            diff_is_cut => !is_whole,
+            rewound => inert(&named(rewound, ", ")),
+            token,
+        };
+        self.with_context(it, |context| self.prompts.render_as("verify.md", context, variables))
+    }
+
+    fn planted_verdict(&self, now: SnapshotId, written: &[Change]) -> Result<Option<String>> {
+        let has_tag = |bytes: &[u8]| memchr::memmem::find(bytes, format!("{TAG}>").as_bytes()).is_some();
+        for Change { path, .. } in written {
+            let content = self.workspace.snapshots().read(now, path, MAX_SEARCHED)?.unwrap_or_default();
+            if has_tag(path.as_bytes()) || has_tag(&content) {
+                return Ok(Some(defused(&path.to_string())));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Letter case does not matter, since some file systems ignore it.
+fn gives_orders(path: &ProjectPath) -> bool {
+    let path = format!("/{path}/").to_lowercase();
+    ORDERS.iter().any(|name| path.contains(&format!("/{}/", name.to_lowercase())))
+}
+
+fn rejection(Verification { task, verdict, steps, concerns, notes, .. }: &Verification) -> Feedback {
+    let failed = steps.iter().filter(|step| !step.ok);
+    let failed = failed.map(|it| format!("{}: {}", it.step, it.evidence.as_deref().unwrap_or("not borne out")));
+    let reasons: Vec<_> = failed.chain(concerns.iter().chain(notes).cloned()).collect();
+    let how = if *verdict == Verdict::Fail { "rejected" } else { "could not confirm" };
+    let first = reasons.first().map(|reason| format!(": {reason:.300}")).unwrap_or_default();
+    Feedback::new(format!("The verifier {how} {task}{first}")).with_output(reasons.join("\n"))
+}

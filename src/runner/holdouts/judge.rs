@@ -1,0 +1,160 @@
+//! The agent that carries out prose steps, in a session of its own.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use tokio::sync::OnceCell;
+
+use crate::agent::{Agent, FailureKind, Tier, Turn};
+use crate::error::{Error, Result};
+use crate::journal::{Ending, Event, Logs, Seat, Usage};
+use crate::prompt::Prompts;
+use crate::runner::spending::{Budget, Meter, limit_wait, lost_call};
+use crate::runner::turn::attempt::{Attempt, Cut, Watcher, access};
+use crate::runner::turn::upshot::refused;
+use crate::runner::{Halt, Site};
+use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Scratch};
+use crate::scenario::{Hearing, Judge};
+
+/// The judge of one scoring.
+pub struct Bench<'a> {
+    /// `None` where no scenario needs one.
+    pub agent: Option<&'a Agent>,
+    pub site: &'a Site,
+    pub prompts: &'a Prompts,
+    pub halt: &'a Halt,
+    pub redactor: &'a Redactor,
+    pub logs: &'a Logs,
+    pub iteration: u64,
+    /// As it was when the scoring began.
+    pub budget: Budget<'a>,
+    pub tab: Tab,
+    pub record: &'a (dyn Fn(Event) -> Result<()> + Sync),
+    pub original: &'a Arc<Original>,
+    pub scratch: &'a Scratch,
+    pub folder: OnceCell<PathBuf>,
+}
+
+/// What the calls of one scoring have spent. Several run at once, and each must hear of the others.
+#[derive(Default)]
+pub struct Tab {
+    calls: Mutex<Calls>,
+    meter: Meter,
+}
+
+#[derive(Default)]
+struct Calls {
+    begun: usize,
+    under_way: BTreeMap<usize, Usage>,
+    finished: Usage,
+}
+
+impl Tab {
+    pub fn total(&self) -> Usage {
+        let finished = self.calls().finished;
+        finished + self.under_way()
+    }
+
+    fn under_way(&self) -> Usage {
+        self.calls().under_way.values().fold(Usage::default(), |sum, usage| sum + *usage)
+    }
+
+    fn begin(&self) -> usize {
+        let mut calls = self.calls();
+        calls.begun += 1;
+        calls.begun
+    }
+
+    fn finish(&self, call: usize, usage: Usage) {
+        let mut calls = self.calls();
+        calls.under_way.remove(&call);
+        calls.finished = calls.finished + usage;
+    }
+
+    fn calls(&self) -> MutexGuard<'_, Calls> {
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait(?Send)]
+impl Judge for Bench<'_> {
+    async fn ask(&self, hearing: &Hearing<'_>) -> Result<Result<String, String>, Ending> {
+        let agent = self.agent.ok_or_else(|| Error::failed("there is no judge"))?;
+        let mut waits = 0;
+        loop {
+            let call = self.tab.begin();
+            let Attempt { cut, report, .. } = self.attempt(call, agent, hearing).await?;
+            self.tab.finish(call, report.usage);
+            // Its words could quote the scenario, and the journal's views are not hidden from the agent.
+            let failure = report.failure.as_ref().map(|_| "the judge failed".to_owned());
+            (self.record)(Event::unquoted_attempt(self.iteration, Seat::Judge, report.usage, failure))?;
+            let failure = match (cut, report.failure) {
+                (Some(Cut::TimedOut(limit) | Cut::Silent(limit)), _) => {
+                    return Ok(Err(format!("the judge had not answered after {limit:?}")));
+                }
+                (Some(Cut::OverBudget(ending)), _) => return Err(ending),
+                (_, None) => return Ok(Ok(self.redactor.redact(&report.final_text))),
+                (_, Some(failure)) => failure,
+            };
+            refused("judge", &failure).or_else(|| self.budget_now().exceeded()).map_or(Ok(()), Err)?;
+            let FailureKind::UsageLimit { resets_at } = failure.kind else {
+                return Ok(Err(format!("the judge failed: {}", failure.message)));
+            };
+            let (wait, until) = limit_wait(self.budget.policy, resets_at, waits);
+            (self.record)(Event::WaitingForUsageLimit { until, message: "the judge's".to_owned() })?;
+            tokio::time::sleep(wait).await;
+            waits += 1;
+        }
+    }
+}
+
+impl Bench<'_> {
+    /// Once the scoring is over, records the calls that its end has cut off.
+    pub fn charge_lost_calls(&self) -> Result<()> {
+        let lost = self.tab.under_way();
+        if lost.is_nothing() { Ok(()) } else { (self.record)(lost_call(self.iteration, Seat::Judge, lost)) }
+    }
+
+    fn budget_now(&self) -> Budget<'_> {
+        self.budget.after(self.tab.total())
+    }
+
+    async fn attempt(&self, call: usize, agent: &Agent, hearing: &Hearing<'_>) -> Result<Attempt, Ending> {
+        self.budget_now().exceeded().map_or(Ok(()), Err)?;
+
+        let folder = self.folder.get_or_try_init(|| self.workplace(agent)).await?;
+        let outside = self.original.mounts.iter().filter(|mount| !mount.target.starts_with(&self.original.root));
+        let mounts = outside.map(|mount| Mount::read_only(&mount.source, &mount.target));
+        let mounts = mounts.chain([Mount::read_only(folder, &self.original.root)]).collect();
+        let mut session =
+            self.site.sandbox.open_apart(Apart::Copy { image: None, mounts, env: Env::new() }, false).await?;
+
+        let prompt = self.prompts.judge(hearing.open_to(&session).await?)?;
+        let (place, limits, budget) = (self.site.place, &self.budget.settings.limits, self.budget_now().left());
+        let launch = agent.launch(&Turn { tier: Tier::Full, place, prompt: &prompt, budget }).await?;
+        self.site.connect(&mut session, access(&launch)).await?;
+        let &Self { halt, redactor, iteration, budget, ref tab, record, .. } = self;
+        let over_budget = &|usage| {
+            tab.calls().under_way.insert(call, usage);
+            // The record at the call's end reports a journal that cannot be written.
+            let _ = tab.meter.read(iteration, Seat::Judge, tab.under_way()).map(record);
+            budget.after(tab.total()).exceeded()
+        };
+        // It is not shown, since the run's output may be going to a file in the project.
+        let watcher = Watcher { session: &session, place, limits, halt, narrator: None, redactor, over_budget };
+        let env = Env::from([("WGM_ROLE".into(), "judge".into())]);
+        Ok(watcher.run(launch, env, &mut self.logs.log(iteration, "judge")).await?)
+    }
+
+    /// An agent CLI would take orders from the project's AGENTS.md and hooks, which the builder wrote, so it starts in an
+    /// empty folder. A custom command may itself be a file of the project.
+    async fn workplace(&self, agent: &Agent) -> Result<PathBuf> {
+        let replica = self.scratch.replica("judge")?;
+        if agent.is_custom() {
+            replica.renew(self.original).await?;
+        }
+        Ok(replica.folder().to_owned())
+    }
+}

@@ -1,0 +1,88 @@
+//! One scoring of the holdouts, outside any run.
+
+use super::exam::{self, Exam, Scope};
+use super::judge::Bench;
+use crate::config::{Limits, Settings};
+use crate::error::{Context, Error, Result};
+use crate::host::Host;
+use crate::journal::{Ending, Event, Logs, RunId, Store, Usage};
+use crate::prompt::Prompts;
+use crate::runner::halt::{Cause, aborted};
+use crate::runner::policy::Policy;
+use crate::runner::spending::Budget;
+use crate::runner::workspace::workspace_options;
+use crate::runner::{Crew, Halt, Needs, Shell, Site, secrets};
+use crate::scenario::{Suite, Tally};
+use crate::ui::Console;
+use crate::workspace::{Options, Project, Workspace};
+
+/// Also returns what the judge has spent. It takes no lock.
+pub async fn validate<'a>(
+    suite: &'a Suite,
+    settings: &Settings,
+    host: &Host,
+    console: &Console,
+) -> Result<(Tally<'a>, Usage), Ending> {
+    let contained = exam::contained(settings, host).await?;
+    let settings = contained.as_ref().unwrap_or(settings);
+    let crew = suite.needs_judge().then(|| Crew::of_judge(settings, host)).transpose()?;
+    if let Some(crew) = &crew {
+        Crew::check_ceilings(Some(crew), settings)?;
+        crew.check(settings).await?;
+    }
+    let (store, prompts, halt) = (Store::of(host), Prompts::load(&Project::open(&host.cwd)?)?, Halt::listen(console)?);
+    let halted = |cause| match cause {
+        Cause::Signal { name, number } => aborted(name, number),
+        Cause::Deadline => Error::failed("the scoring ran out of time").into(),
+    };
+    let score = async |site: &Site| {
+        install(site, settings, host, console).await?;
+        let exam = Exam::new(suite, settings, site, host)?;
+        let options = workspace_options(settings, &store, String::new());
+        let options = Options { store: exam.scratch.folder("store")?, commit: false, sandboxed: false, ..options };
+        let fences = Workspace::open(host, &options).context(|| "cannot look over the project")?.0.fences();
+        let original = exam.original(&fences);
+        let Limits { max_cost, max_tokens, .. } = settings.limits;
+        let limits = Limits { max_cost, max_tokens, ..Limits::default() };
+        let (policy, counters) = (&Policy { limits, require_done: true, ..Policy::default() }, &Default::default());
+        let judge = Bench {
+            agent: crew.as_ref().map(Crew::judge),
+            site,
+            prompts: &prompts,
+            halt: &halt,
+            redactor: &secrets::redactor(settings, host),
+            logs: &Logs::open(&store, RunId::NONE),
+            iteration: 0,
+            budget: Budget { policy, settings, lane: &site.lane, counters, unsettled: Usage::default() },
+            tab: Default::default(),
+            record: &|event| {
+                if let Event::WaitingForUsageLimit { until, .. } = event {
+                    console.warn(&format!("the judge has reached its usage limit: waiting until {until:.0}"));
+                }
+                Ok(())
+            },
+            original: &original,
+            scratch: &exam.scratch,
+            folder: Default::default(),
+        };
+        let tally = exam.hold(&original, Scope::Full, &judge, console).await?;
+        Ok((tally.unwrap_or_else(|| Tally::new(suite, settings)), judge.tab.total()))
+    };
+    let needs = Needs::new(settings, crew.iter().flat_map(Crew::agents));
+    Site::visit(needs, host, console, &halt, score).await.map_err(halted).flatten()
+}
+
+/// Scenarios have no network, so the project is first got ready as for a build: its dependencies, then `sandbox.setup`.
+pub async fn install(site: &Site, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
+    let has_own_image = exam::has_own_image(settings, host)?;
+    let equipment = site.equipment.as_ref().filter(|_| !has_own_image);
+    let is_installed =
+        equipment.map(|equipment| equipment.outdated()).transpose()?.is_none_or(|parts| parts.is_empty());
+    let setup = settings.sandbox.setup.as_deref();
+    if is_installed && setup.is_none() {
+        return Ok(());
+    }
+    let shell = Shell::open(Needs::new(settings, []), host, console).await?;
+    let installed = shell.set_up(setup).await;
+    installed.and(shell.close().await)
+}

@@ -1,0 +1,57 @@
+//! A run's records as it begins or resumes: its journal and its ledger.
+
+use super::recovery;
+use crate::config::{Location, Settings};
+use crate::error::Result;
+use crate::journal::{Event, FORMAT, History, Journal, Ledger, Lock, RunId, Store};
+use crate::runner::sentinel::{self, Message};
+use crate::workspace::Project;
+
+/// The last run, which has no outcome and had the same plan and mode.
+pub struct Resumable {
+    run: RunId,
+    history: History,
+    /// Of the journal, without a line that a crash has torn.
+    length: u64,
+}
+
+impl Resumable {
+    pub fn find(store: &Store, settings: &Settings) -> Result<Option<Self>> {
+        let Some(run) = store.runs().pop() else { return Ok(None) };
+        let (history, length) = History::read(store, run)?;
+        let same = history.subject == Some(settings.subject());
+        Ok((same && history.ending.is_none()).then_some(Self { run, history, length }))
+    }
+}
+
+pub struct Records {
+    pub journal: Journal,
+    pub history: History,
+    pub ledger: Option<Ledger>,
+    /// To be recorded before any other.
+    pub first: Event,
+}
+
+impl Records {
+    pub fn open(
+        store: &Store,
+        lock: &Lock,
+        resumable: Option<Resumable>,
+        settings: &Settings,
+        project: &Project,
+    ) -> Result<Self> {
+        let open = |location: &Location| match location {
+            Location::Project(path) => Ledger::open(project.clone(), path.clone()),
+            Location::Outside(path) => Ledger::open_outside(path),
+        };
+        let ledger = settings.metrics.as_ref().map(open).transpose()?;
+        ledger.iter().try_for_each(|ledger| recovery::complete_ledger(store, lock, ledger, resumable.is_some()))?;
+        let Some(Resumable { run, history, length }) = resumable else {
+            sentinel::clear(project, Message::Stop)?;
+            let first = Event::RunStarted { format: FORMAT, subject: settings.subject() };
+            return Ok(Self { journal: store.create(lock)?, history: History::default(), ledger, first });
+        };
+        let iteration = history.last.as_ref().map_or(0, |last| last.row.iteration) + 1;
+        Ok(Self { journal: store.reopen(lock, run, length)?, history, ledger, first: Event::RunResumed { iteration } })
+    }
+}

@@ -1,0 +1,81 @@
+//! An engine that goes away under a run, or a disk that fills up. The run is put down as if it had crashed, so that it
+//! can be resumed.
+
+use std::time::Duration;
+
+use crate::config::Settings;
+use crate::engine::Engine;
+use crate::error::disk_hint;
+use crate::host::Host;
+use crate::journal::{Ending, Event, Outcome};
+use crate::runner::halt::{Cause, aborted};
+use crate::runner::recorder::Recorder;
+use crate::runner::{Halt, Site};
+
+/// In one iteration. More would suggest that its own work brings the container down.
+const MAX_OUTAGES: u32 = 3;
+const POLL: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub struct Outages {
+    /// How many iterations had finished at the last one, and how many there have been since then.
+    after: u64,
+    count: u32,
+}
+
+pub enum Aftermath {
+    /// The engine is back. What is left of the old containers must be removed through it.
+    Resume(Engine),
+    /// No outcome is recorded, so the run can still be resumed.
+    Leave(Ending),
+    End(Ending),
+}
+
+/// Whether the machine is to blame for this ending, and not the run.
+pub fn is_outage(ending: &Ending, site: &Site) -> bool {
+    ending.outcome == Outcome::Error && (site.sandbox.has_failed() || disk_hint(&ending.reason).is_some())
+}
+
+impl Outages {
+    /// Waits for the engine, where `ending` is its doing.
+    pub async fn weather(
+        &mut self,
+        ending: Ending,
+        sites: &[&Site],
+        settings: &Settings,
+        host: &Host,
+        halt: &Halt,
+        recorder: &Recorder,
+    ) -> Aftermath {
+        let Some(site) = sites.iter().find(|site| is_outage(&ending, site)) else { return Aftermath::End(ending) };
+        let leave = |ending: Ending| {
+            let reason = recorder.redactor.redact(&ending.reason);
+            Aftermath::Leave(Ending { reason, ..ending }.hint("The run then resumes, with its spend."))
+        };
+        let Some(engine) = site.engine.as_ref().filter(|_| disk_hint(&ending.reason).is_none()) else {
+            return leave(ending);
+        };
+        let finished = recorder.history(|history| history.last.as_ref().map_or(0, |last| last.row.iteration));
+        (self.count, self.after) = (if finished == self.after { self.count + 1 } else { 1 }, finished);
+        let text = format!("{}. The run goes on once the engine answers", ending.reason);
+        if self.count > MAX_OUTAGES || recorder.record(Event::WaitingForEngine { text }).is_err() {
+            return Aftermath::End(ending);
+        }
+        let limit = settings.limits.engine_wait.unwrap_or(Duration::MAX);
+        match halt.or(halt.stop_asked.run_until_cancelled(tokio::time::timeout(limit, back(engine, host)))).await {
+            Ok(Some(Ok(engine))) => Aftermath::Resume(engine),
+            Ok(_) => leave(ending),
+            Err(Cause::Signal { name, number }) => Aftermath::End(aborted(name, number)),
+            Err(Cause::Deadline) => Aftermath::End(ending),
+        }
+    }
+}
+
+async fn back(engine: &Engine, host: &Host) -> Engine {
+    loop {
+        match engine.again(host).await {
+            Ok(engine) => return engine,
+            Err(_) => tokio::time::sleep(POLL).await,
+        }
+    }
+}

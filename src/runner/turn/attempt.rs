@@ -1,0 +1,221 @@
+//! One call of an agent, watched from its start to its end.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::agent::{Activity, Launch, Place, Reader, Report};
+use crate::config::Limits;
+use crate::error::{Error, Result};
+use crate::journal::{Ending, Log, Usage};
+use crate::runner::halt::{Cause, Halt};
+use crate::sandbox::egress::Access;
+use crate::sandbox::{Command, Env, Exit, Output, Redactor, Session, Signal, Status};
+use crate::ui::Narrator;
+
+const TICK: Duration = Duration::from_millis(25);
+/// For an agent to exit once it has given its result.
+const AFTER_RESULT: Duration = Duration::from_secs(10);
+/// For an agent to report what it has spent, once it is asked to stop.
+const STOP_GRACE: Duration = Duration::from_millis(600);
+/// For the login and the usage that a CLI keeps in files.
+const POLL: Duration = Duration::from_secs(1);
+const TALLY_TIME: Duration = Duration::from_secs(2);
+const MAX_TALLY: usize = 64 * 1024;
+/// For the sandbox to report the end of an agent that has been killed.
+const KILL_TIME: Duration = Duration::from_secs(30);
+
+/// Why wgm ended the agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cut {
+    Halted(Cause),
+    TimedOut(Duration),
+    Silent(Duration),
+    HungAfterResult,
+    /// It goes on retrying with a key that is refused.
+    Hopeless,
+    /// What it has reported so far takes the run past a ceiling.
+    OverBudget(Ending),
+    /// The host replaced this guarded path, which took the guard away.
+    Unguarded(PathBuf),
+    /// A lasting container went away under it.
+    Lost(String),
+}
+
+pub struct Attempt {
+    pub exit: Exit,
+    pub cut: Option<Cut>,
+    pub report: Report,
+}
+
+pub struct Watcher<'a> {
+    pub session: &'a Session,
+    pub place: Place,
+    pub limits: &'a Limits,
+    pub halt: &'a Halt,
+    /// `None` keeps the agent's output to the log.
+    pub narrator: Option<&'a Narrator>,
+    pub redactor: &'a Redactor,
+    /// The run's ending, if this much usage would take it past a ceiling.
+    pub over_budget: &'a (dyn Fn(Usage) -> Option<Ending> + Sync),
+}
+
+impl Watcher<'_> {
+    pub async fn run(&self, launch: Launch, mut env: Env, log: &mut Log<'_>) -> Result<Attempt> {
+        let Launch { argv, stdin, mut reader, .. } = launch;
+        let keys = launch.credentials.iter().map(|credential| credential.key());
+        keys.chain(&launch.secrets).for_each(|secret| self.redactor.add(secret));
+        for (path, content) in &launch.files {
+            self.session.write_file(path, content).await?;
+        }
+        env.extend(launch.env.into_iter().map(|(name, value)| (name.into(), value.into())));
+        let lasting = self.session.is_lasting();
+        let started = self.session.spawn(Command { env, spare_others: lasting, ..Command::new(&argv) }).await?;
+        let mut process = started.map_err(|cause| self.cannot_start(argv.first().map_or("", String::as_str), cause))?;
+        process.leaves_jobs = lasting;
+        process.feed(stdin);
+        let control = process.control.clone();
+
+        let mut streams = [self.redactor.stream(), self.redactor.stream()];
+        let mut show = |reader: &mut Reader, bytes: Vec<u8>, on_stderr: bool| {
+            log.write(&bytes);
+            let activity = if on_stderr { reader.stderr(bytes.into()) } else { reader.stdout(bytes.into()) };
+            self.narrate(&activity, on_stderr);
+        };
+        let began = Instant::now();
+        let (mut heard, mut polled, mut cut) = (began, began, None::<(Cut, Instant)>);
+        let mut ticks = tokio::time::interval_at((began + TICK).into(), TICK);
+        ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let exit = loop {
+            tokio::select! {
+                output = process.next() => {
+                    match output {
+                        Ok(Output::Stdout(bytes)) => show(&mut reader, streams[0].push(bytes), false),
+                        Ok(Output::Stderr(bytes)) => show(&mut reader, streams[1].push(bytes), true),
+                        Ok(Output::Exited(exit)) => break exit,
+                        Err(error) if lasting => {
+                            cut.get_or_insert((Cut::Lost(error.to_string()), heard));
+                            break Exit { status: Status::Signal(Signal::Kill as u8), limit: None };
+                        }
+                        Err(error) => return Err(error),
+                    }
+                    heard = Instant::now();
+                }
+                _ = ticks.tick() => match &cut {
+                    Some((_, since)) if since.elapsed() > KILL_TIME => {
+                        return Err(Error::failed("the sandbox did not end the agent").hint("Restart the container engine."));
+                    }
+                    Some((_, since)) if since.elapsed() > STOP_GRACE => control.signal(Signal::Kill),
+                    Some(_) => {}
+                    None => {
+                        cut = self.reason_to_cut(&reader, began, heard).map(|cut| (cut, Instant::now()));
+                        match &cut {
+                            Some((Cut::Unguarded(_), _)) => control.signal(Signal::Kill),
+                            Some(_) if launch.stop_signal == rustix::process::Signal::INT => control.signal(Signal::Interrupt),
+                            Some(_) => control.signal(Signal::Terminate),
+                            None if polled.elapsed() > POLL => {
+                                if let Some(path) = &launch.poll {
+                                    self.sync_login(path, &mut reader).await?;
+                                }
+                                self.tally(&mut reader).await;
+                                polled = Instant::now();
+                            }
+                            None => {}
+                        }
+                    }
+                },
+            }
+        };
+        for ((stream, last), on_stderr) in streams.iter_mut().zip(process.last_output().await).zip([false, true]) {
+            show(&mut reader, [stream.push(&last), stream.finish()].concat(), on_stderr);
+        }
+        // A lasting session watches its own guards, and may have ended the agent first.
+        let unguarded = self.session.broken_guard().filter(|_| lasting).map(|path| Cut::Unguarded(path.to_owned()));
+        let cut = cut.map(|(cut, _)| cut).or(unguarded);
+
+        self.tally(&mut reader).await;
+        let mut files = BTreeMap::new();
+        for path in launch.read_back {
+            // The container may have been killed along with the agent.
+            files.extend(self.session.read_file(&path).await.ok().and_then(Result::ok).map(|content| (path, content)));
+        }
+        if let Some(login) = launch.poll.filter(|_| lasting) {
+            // The next turn brings the login again, and until then no job has a use for it.
+            let _ = self.session.write_file(&login, b"{}").await;
+        }
+        let code = match exit.status {
+            Status::Code(code) if cut.is_none() => Some(code.into()),
+            _ => None,
+        };
+        Ok(Attempt { exit, cut, report: reader.finish(code, &files) })
+    }
+
+    fn reason_to_cut(&self, reader: &Reader, began: Instant, heard: Instant) -> Option<Cut> {
+        let past = |limit: Option<Duration>, since: Instant| limit.filter(|limit| since.elapsed() >= *limit);
+        (self.halt.cause().map(Cut::Halted))
+            .or_else(|| self.session.broken_guard().map(|path| Cut::Unguarded(path.to_owned())))
+            .or_else(|| (reader.finished() && heard.elapsed() >= AFTER_RESULT).then_some(Cut::HungAfterResult))
+            .or_else(|| reader.hopeless().then_some(Cut::Hopeless))
+            .or_else(|| (self.over_budget)(reader.usage()).filter(|_| !reader.finished()).map(Cut::OverBudget))
+            .or_else(|| past(self.limits.agent_timeout, began).map(Cut::TimedOut))
+            .or_else(|| past(self.limits.agent_silence, heard).map(Cut::Silent))
+    }
+
+    /// A fault is not final here, since the login is saved once more when the turn ends.
+    async fn sync_login(&self, path: &Path, reader: &mut Reader) -> Result<()> {
+        let content = self.session.read_file(path).await.ok().and_then(Result::ok);
+        let Some(renewal) = content.and_then(|content| reader.sync_login(&content).ok()) else { return Ok(()) };
+        renewal.secrets.iter().for_each(|secret| self.redactor.add(secret));
+        match renewal.write {
+            Some(content) => self.session.write_file(path, &content).await,
+            None => Ok(()),
+        }
+    }
+
+    /// When this fails, the usage stays as it was last seen.
+    async fn tally(&self, reader: &mut Reader) {
+        let Some(argv) = reader.tally_command() else { return };
+        let command = Command { spare_others: true, ..Command::new(argv) };
+        let Ok(Ok(mut process)) = self.session.spawn(command).await else { return };
+        process.feed(Vec::new());
+        let (mut output, deadline) = (Vec::new(), (Instant::now() + TALLY_TIME).into());
+        loop {
+            match tokio::time::timeout_at(deadline, process.next()).await {
+                Ok(Ok(Output::Stdout(bytes))) if output.len() < MAX_TALLY => output.extend_from_slice(bytes),
+                Ok(Ok(Output::Stderr(_))) => {}
+                Ok(Ok(Output::Exited(_))) => break,
+                _ => return process.control.signal(Signal::Kill),
+            }
+        }
+        self.narrate(&reader.tally(&output), false);
+    }
+
+    fn narrate(&self, activities: &[Activity], on_stderr: bool) {
+        if let Some(narrator) = self.narrator {
+            activities.iter().for_each(|activity| narrator.activity(activity, on_stderr));
+        }
+    }
+
+    fn cannot_start(&self, program: &str, cause: io::Error) -> Error {
+        let missing = cause.kind() == io::ErrorKind::NotFound;
+        let inside = if self.place == Place::Host { "" } else { " in the sandbox" };
+        let error = Error::config(format!("cannot start the agent `{program}`{inside}")).caused_by(cause);
+        error.hint(if missing { missing_agent_hint(self.place) } else { "Check that it is an executable program." })
+    }
+}
+
+/// What the session of this call must reach.
+pub fn access(launch: &Launch) -> Access {
+    Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone(), ..Access::default() }
+}
+
+pub fn missing_agent_hint(place: Place) -> &'static str {
+    match place {
+        Place::Host => "Install it, or add its folder to PATH.",
+        Place::Sandbox { .. } => {
+            "The agent must be in the image or in the project. Mount it with --devcontainer-mount PATH:ro, \
+             or name an image that has it with --devcontainer-image."
+        }
+    }
+}
