@@ -61,6 +61,11 @@ fn the_namespaces_that_podman_is_set_to_use_change_nothing() {
 }
 
 #[test]
+fn the_folder_that_holds_the_services_socket_cannot_be_mounted() {
+    machine().wgm("devcontainer run --devcontainer-mount /tmp:/host:ro -- true").exits(2).says("engine's socket");
+}
+
+#[test]
 fn a_failed_pull_of_the_base_offers_the_host_image() {
     machine().run("build 1", "true").exits(2).says(DEBIAN).says("--devcontainer-image host");
 }

@@ -146,3 +146,10 @@ async fn a_key_in_a_login_file_goes_through_the_gateway_too() {
         assert!(!visible(&launch).contains(KEY) && launch.poll.is_none(), "{agent}");
     }
 }
+
+#[tokio::test]
+async fn a_providers_key_without_its_url_stays_on_the_host() {
+    let machine = Machine::new(&[("COPILOT_PROVIDER_API_KEY", KEY), ("COPILOT_GITHUB_TOKEN", "github_pat_invented")]);
+    let launch = machine.launch("copilot", SANDBOX).await;
+    assert!(launch.env.contains_key("COPILOT_GITHUB_TOKEN") && !launch.env.values().any(|value| value == KEY));
+}

@@ -150,3 +150,17 @@ fn a_verifier_checks_the_notes_against_the_work() {
     let ran = goal(None).run(&format!("{RUN} 1 --verify"), &script);
     ran.ends("max-iterations", 1).says("notes after it").says("fact 1");
 }
+
+#[test]
+fn files_that_cannot_be_read_lose_no_edit_and_leave_no_stale_plan() {
+    let machine = goal(None);
+    let execute = format!(r#"head -1 "$WGM_PLAN_FILE" >> plans; [ $WGM_ITER = 2 ] || {{ {}; }}"#, wait_at("a"));
+    let running = machine.start(&format!("{RUN} 2"), &agent("", &execute));
+    at(&machine, "a", || {
+        machine.write("g/STATE.md", "mine\0");
+        machine.write("g/GOAL.md", "");
+    });
+    running.wait().ends("max-iterations", 0).never_says("PLAN.md was edited");
+    assert_eq!(machine.read("g/.ralph/replaced/000001-STATE.md"), "mine\0");
+    assert_eq!(machine.read("g/workspace/plans"), "# Plan: iteration 1\n# Plan: iteration 2\n");
+}

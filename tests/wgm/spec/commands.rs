@@ -63,3 +63,10 @@ items:
     machine.write("x.batch.yaml", "items: []");
     machine.wgm("lint x.batch.yaml").exits(2).says("BATCH-INVALID");
 }
+
+#[test]
+fn flags_for_another_kind_of_file_are_refused() {
+    let machine = project(None, UNIT).with("GOAL.md", "Dig.");
+    machine.wgm("run x.loop.yaml --json").exits(2).says("x.loop.yaml is no batch");
+    machine.wgm("run GOAL.md --baseline=strict").exits(2).says("GOAL.md is no loop spec");
+}
