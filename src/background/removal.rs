@@ -14,11 +14,17 @@ use crate::workspace::remove_folder;
 
 /// Forgets a project. With `remove` its folder goes too, and that is asked about one that wgm did not make. Returns
 /// whether the folder was removed.
-pub fn delete(project: &Standing, survey: &Survey, remove: Option<impl FnOnce() -> bool>, host: &Host) -> Result<bool> {
+pub fn delete(
+    project: &Standing,
+    as_typed: &str,
+    survey: &Survey,
+    remove: Option<impl FnOnce() -> bool>,
+    host: &Host,
+) -> Result<bool> {
     let (name, path) = (&project.name, &project.path);
     if project.state.is_alive() {
         return Err(Error::config(format!("{name} is running"))
-            .hint(format!("End it first: wgm stop {}", shlex::try_quote(name).unwrap_or_default())));
+            .hint(format!("End it first: wgm stop {}", shlex::try_quote(as_typed).unwrap_or_default())));
     }
     if !project.registered && (remove.is_some() || project.state == State::NeverRun) {
         return Err(Error::config(format!("{} is not a registered project", path.display()))

@@ -32,11 +32,12 @@ pub struct Args {
 
 pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
     let store = store_here(args.run.is_some(), host)?;
-    let (run, iteration, span) = History::find(&store, args.run, args.iteration)?;
+    let (run, history) = History::find(&store, args.run)?;
+    let (iteration, span) = history.iteration(run, args.iteration)?;
     let snapshots = Snapshots::open(host, store.folder())?;
     // An iteration's own last snapshot comes before its revert.
     let (before, after) = match args.all {
-        true => (History::find(&store, args.run, Some(1))?.2.before, History::read(&store, run)?.0.left),
+        true => (history.iteration(run, Some(1))?.1.before, history.left),
         false => (span.before, span.after),
     };
     let differs = |latest: &_| snapshots.changes(before, *latest).is_ok_and(|changes| !changes.is_empty());

@@ -31,7 +31,8 @@ pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
     let (target, when) = match args.to {
         Some(snapshot) => (snapshot, format!("in snapshot {snapshot}")),
         None => {
-            let (run, iteration, span) = History::find(&store, args.run, args.iteration)?;
+            let (run, history) = History::find(&store, args.run)?;
+            let (iteration, span) = history.iteration(run, args.iteration)?;
             (span.before, format!("before iteration {iteration} of run {run}"))
         }
     };

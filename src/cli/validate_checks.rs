@@ -68,13 +68,8 @@ async fn validate(args: Args, host: &Host, console: &Console) -> Result<u8> {
         show(&report, console)
     }
     if let Some(path) = args.report {
-        Outlet::open(&Location::new(&host.cwd, &path), "the report", "", host)?.write(
-            format!(
-                "{json:#}
-"
-            )
-            .as_bytes(),
-        )?;
+        let text = format!("{json:#}\n");
+        Outlet::open(&Location::new(&host.cwd, &path), "the report", "", host)?.write(text.as_bytes())?;
     }
     Ok(report.exit_code())
 }

@@ -52,20 +52,27 @@ impl History {
         store.read(run, |record| history.apply(&record)).map(|length| (history, length))
     }
 
-    /// An iteration that has begun. The defaults are the last run that began one, and its last.
-    pub fn find(store: &Store, run: Option<u64>, iteration: Option<u64>) -> Result<(RunId, u64, Span)> {
+    /// A run that has begun an iteration. The default is the last.
+    pub fn find(store: &Store, run: Option<u64>) -> Result<(RunId, Self)> {
         for id in store.runs().into_iter().rev().filter(|id| run.is_none_or(|run| id.0 == run)) {
-            let iterations = Self::read(store, id)?.0.iterations;
-            let Some((last, _)) = iterations.last_key_value() else { continue };
-            let number = iteration.unwrap_or(*last);
-            return iterations.get(&number).map(|span| (id, number, *span)).ok_or_else(|| {
-                Error::config(format!("run {id} has no iteration {number}"))
-                    .hint(format!("Name one from 1 to {last}, or another run with --run."))
-            });
+            let (history, _) = Self::read(store, id)?;
+            if !history.iterations.is_empty() {
+                return Ok((id, history));
+            }
         }
         let which = run.map_or_else(|| "no run".to_owned(), |run| format!("no run {run}"));
         Err(Error::failed(format!("{which} has begun an iteration in this folder"))
             .hint("Go to the folder in which wgm was started."))
+    }
+
+    /// An iteration that has begun. The default is the last.
+    pub fn iteration(&self, run: RunId, number: Option<u64>) -> Result<(u64, Span)> {
+        let last = self.iterations.last_key_value().map_or(0, |(last, _)| *last);
+        let number = number.unwrap_or(last);
+        self.iterations.get(&number).map(|span| (number, *span)).ok_or_else(|| {
+            Error::config(format!("run {run} has no iteration {number}"))
+                .hint(format!("Name one from 1 to {last}, or another run with --run."))
+        })
     }
 
     pub fn apply(&mut self, record: &Record) {

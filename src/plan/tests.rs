@@ -80,10 +80,11 @@ fn statuses_are_read_as_they_are_written() {
 
 #[test]
 fn headings_carry_numbers_and_marks() {
-    let text = "## **T01** a ✅\n###T2 b (done)\n### [x] TASK 3: c\n### T4.1 — Mark items done\n#### t-5 e — BLOCKED\n\
+    let text = "## **T01** a ✅\n###T2 b (done)\n### [x] Task 3: c\n### T4.1 — Mark items done\n#### t-5 e — BLOCKED\n\
         ### T5 again\n### Tests\n### T-shirts\n- [x] T6: a box\n";
     let expected = ["T1 Done", "T2 Done", "T3 Done", "T4.1 Pending", "T5 Blocked", "T5 #2 Pending", "T6 Done"];
     assert_eq!(summary(text), expected);
+    assert_eq!(summary(&text.replace("Task", "TASK")), expected);
 }
 
 #[test]

@@ -87,6 +87,9 @@ impl Prompts {
     /// Adds the prompts beside a graph's spec, which those of [`PROMPTS_DIR`] beat. Each keeps its path as its name, for errors.
     pub fn with_those_of(mut self, feed: &Feed) -> Result<Self> {
         let Feed::Graph(graph) = feed else { return Ok(self) };
+        if graph.prompts.is_empty() {
+            return Ok(self);
+        }
         for Override { template, file, text } in &graph.prompts {
             let name = format!("./{file}");
             self.overrides.entry((*template).to_owned()).or_insert_with(|| format!("{{% include {name:?} %}}"));

@@ -7,29 +7,48 @@ use std::sync::Arc;
 
 use crate::error::{Context, Result};
 
-const MAX_BYTES: u64 = 64 << 20;
-
 /// It starts over when it is full.
 #[derive(Clone)]
-pub struct LogFile(Arc<File>);
+pub struct LogFile {
+    file: Arc<File>,
+    max_bytes: u64,
+}
 
 impl LogFile {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, max_bytes: u64) -> Result<Self> {
         let file = File::options().append(true).create(true).open(path);
-        file.context(|| format!("cannot open {}", path.display())).map(|file| Self(file.into()))
+        file.context(|| format!("cannot open {}", path.display())).map(|file| Self { file: file.into(), max_bytes })
     }
 }
 
 impl Write for LogFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.metadata()?.len() > MAX_BYTES {
-            self.0.set_len(0)?;
-            self.0.write_all(b"[wgm: the log was full, and starts over]\n")?;
+        if self.file.metadata()?.len() > self.max_bytes {
+            self.file.set_len(0)?;
+            self.file.write_all(b"[wgm: the log was full, and starts over]\n")?;
         }
-        self.0.write(bytes)
+        self.file.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_starts_over_only_past_its_own_limit() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut log = LogFile::open(file.path(), 4).unwrap();
+        let mut after = |text: &str| {
+            log.write_all(text.as_bytes()).unwrap();
+            std::fs::read_to_string(file.path()).unwrap()
+        };
+        assert_eq!(after("1234"), "1234");
+        assert_eq!(after("5"), "12345");
+        assert_eq!(after("6"), "[wgm: the log was full, and starts over]\n6");
     }
 }

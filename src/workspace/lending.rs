@@ -57,11 +57,14 @@ impl Workspace {
     /// Holdouts that git does not ignore can be committed at any moment, so they count as if they had been.
     fn history(&self, mirror: &Mirror) -> Result<History> {
         let holdouts = self.snapshots.secret.as_ref();
-        let hidden: Vec<_> = self.secrets().into_iter().chain(holdouts.cloned()).collect();
+        let secrets = self.secrets();
+        let hidden: Vec<_> = secrets.iter().chain(holdouts).cloned().collect();
         // From a subdirectory, the objects would show the rest of the repository.
         let mut withhold = mirror.repo.prefix.is_some() || ever_held(mirror, &hidden)?;
-        let own = Vec::from_iter(self.secrets().into_iter().filter(|secret| !self.is_a_copy(secret)));
-        withhold = withhold || holds_content(mirror, self.project(), &own)?;
+        if !withhold {
+            let own: Vec<_> = secrets.into_iter().filter(|secret| !self.is_a_copy(secret)).collect();
+            withhold = holds_content(mirror, self.project(), &own)?;
+        }
         if let Some(holdouts) = holdouts {
             let ignored: Vec<_> =
                 self.camera.seen.ignored.iter().filter(|path| path.starts_with(holdouts)).cloned().collect();

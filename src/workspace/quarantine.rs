@@ -102,6 +102,12 @@ pub(super) fn words(command: &str) -> Vec<String> {
     shlex::split(command).unwrap_or_default()
 }
 
+/// Whether a filter runs a program in the project by its full path, where an agent can reach what it loads.
+pub(super) fn is_exposed(command: &str, project: &Project) -> bool {
+    let mut full = words(command).into_iter().filter(|word| Path::new(word).is_absolute());
+    full.any(|word| ProjectPath::from_user(project.root(), word).is_some())
+}
+
 /// The paths in the project that the user's git runs or reads settings from.
 pub(super) fn git_inputs(repo: &Repo, project: &Project, home: &Path) -> Vec<ProjectPath> {
     let hooks = repo.hooks_dir(home);

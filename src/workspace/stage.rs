@@ -15,7 +15,7 @@ use super::mirror::Mirror;
 use super::oid::Oid;
 use super::ownership::Item;
 use super::project::if_present;
-use super::quarantine::words;
+use super::quarantine::{is_exposed, words};
 use super::repo::Repo;
 use super::restore::check_out;
 use super::tree::{self, Entry, Mode};
@@ -33,7 +33,7 @@ pub(super) struct Stager {
     /// Attribute files and filter scripts as the run found them, by their paths from the repository's top.
     attributes: BTreeMap<ProjectPath, Vec<u8>>,
     scripts: Vec<(ProjectPath, Entry)>,
-    /// Filters that run a program in the project by its full path, where an agent can reach what it loads.
+    /// The filters of which [`is_exposed`] holds.
     exposed: Vec<String>,
     /// From the repository's top.
     plan: Option<ProjectPath>,
@@ -46,12 +46,11 @@ impl Stager {
         let mut stager = Self { plan: options.plan.as_ref().map(|plan| repo.to_top(plan)), ..Self::default() };
         let mut named = BTreeSet::new();
         for (name, command) in repo.filters() {
+            if options.sandboxed && is_exposed(command, &snapshots.project) {
+                stager.exposed.push(name.into());
+            }
             for word in words(command) {
-                let inside = ProjectPath::from_user(snapshots.project.root(), repo.top.join(&word));
-                if options.sandboxed && inside.is_some() && Path::new(&word).is_absolute() {
-                    stager.exposed.push(name.into());
-                }
-                named.extend(inside);
+                named.extend(ProjectPath::from_user(snapshots.project.root(), repo.top.join(word)));
             }
         }
         let mut load = || {

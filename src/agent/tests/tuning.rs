@@ -41,7 +41,8 @@ fn an_option_that_the_cli_lacks_is_refused() {
     assert!(told(tuned("codex", json!({"maxTurns": 3}))).contains("`maxTurns`"));
     let by_model = Machine::new(&[]).resolve("codex", with_model("m,maxTurns=3"));
     assert!(told(by_model).contains("no option `maxTurns` Remove it. This agent takes"));
-    assert!(told(tuned("claude", json!({"env": {"A=B": ""}}))).contains("A=B"));
+    let misnamed = told(tuned("claude", json!({"env": {"A=B": ""}})));
+    assert!(misnamed.contains("A=B") && misnamed.contains("a variable's name"), "{misnamed}");
     assert!(told(tuned("claude", json!({"extraArgs": ["a\0"]}))).contains("NUL"));
 }
 

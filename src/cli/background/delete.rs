@@ -28,7 +28,8 @@ pub fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
     let project = survey.standing(&survey.locate(Some(&args.project))?, 1);
     let (name, path) = (&project.name, &project.path);
     let question = format!("wgm did not make {}. Remove it, with all that it holds?", path.display());
-    let removed = delete(&project, &survey, args.rm.then_some(|| args.yes || console.confirm(&question)), host)?;
+    let remove = args.rm.then_some(|| args.yes || console.confirm(&question));
+    let removed = delete(&project, &args.project, &survey, remove, host)?;
     if args.json {
         console.json(&json!({ "name": name, "path": path, "removed": removed }));
     } else if removed {

@@ -70,7 +70,7 @@ pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, fi
         trial.weigh_usage(Usage::default().and_call(first) + second, findings);
         Ok(())
     };
-    let held = Site::visit(Needs::new(&settings, [agent]), &scratch, console, &halt, work).await;
+    let held = Site::visit(Needs::new(&settings, [agent]), &scratch, console, &halt, work, Err).await;
     let _ = std::fs::remove_dir_all(store.folder());
     held.unwrap_or_else(|_| Err(Error::failed("the trial was stopped")))
 }

@@ -91,7 +91,9 @@ impl Features {
         if it.is_done() && run.settings.gates.is_empty() && run.exam.is_none() {
             let why = "Every feature is marked done, but with no gate and no holdout nothing can verify it";
             it.end(Ending::fault(Outcome::Stopped, why).hint("List your checks under `gates:` in wgm.yml."));
-        } else if it.is_done() {
+            return Ok(());
+        }
+        if it.is_done() {
             return run.recorder.caveat("Every feature was already marked done, so no verifier has looked at one now");
         }
         if !matches!(it.seen.fault, Some(Fault::Final(_))) {

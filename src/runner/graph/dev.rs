@@ -26,6 +26,7 @@ use crate::ui::Console;
 use crate::workspace::write_atomic;
 
 const POLL: Duration = Duration::from_millis(25);
+const MAX_LOG_BYTES: u64 = 16 << 20;
 const LOCK: &str = "dev.lock";
 const STATE: &str = "dev.json";
 
@@ -134,7 +135,7 @@ impl Dev {
         ready: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         shell.install().await?;
-        let mut log = LogFile::open(&self.log_path())?;
+        let mut log = LogFile::open(&self.log_path(), MAX_LOG_BYTES)?;
         let show = move |bytes: &[u8]| drop(log.write_all(bytes));
         let started = server::start(&shell.session, keys, show).await?;
         let started = started.map_err(|failure| Error::failed(failure.lines().next().unwrap_or_default()))?;

@@ -18,8 +18,7 @@ use crate::ui::Console;
 
 /// Read before anything is spent, so that a bad file is found first.
 pub fn suite(settings: &Settings, host: &Host) -> Result<Option<Suite>> {
-    let folder = settings.scored_holdouts();
-    folder.map(|folder| Suite::load(&host.cwd, folder)).transpose()
+    settings.scored_holdouts().map(|folder| Suite::load(&host.cwd, folder)).transpose()
 }
 
 /// A site for the scenarios alone, where the run's own has no engine and they need one.
@@ -31,7 +30,7 @@ pub async fn own_site(
     console: &Console,
 ) -> Result<Option<Site>> {
     let Some(suite) = suite else { return Ok(None) };
-    let Some(settings) = &self::exam::contained(settings, host).await? else { return Ok(None) };
+    let Some(settings) = &exam::contained(settings, host).await? else { return Ok(None) };
     let judge = suite.needs_judge().then(|| crew.judge());
     if let Some(judge) = judge {
         judge.check(super::crew::place(settings)).await?;

@@ -69,7 +69,11 @@ pub async fn validate<'a>(
         Ok((tally.unwrap_or_else(|| Tally::new(suite, settings)), judge.tab.total()))
     };
     let needs = Needs::new(settings, crew.iter().flat_map(Crew::agents));
-    Site::visit(needs, host, console, &halt, score).await.map_err(halted).flatten()
+    let warn = |error: Error| {
+        console.warn(&error.to_string());
+        Ok(())
+    };
+    Site::visit(needs, host, console, &halt, score, warn).await.map_err(halted).flatten()
 }
 
 /// Scenarios have no network, so the project is first got ready as for a build: its dependencies, then `sandbox.setup`.

@@ -7,9 +7,11 @@ use crate::error::Result;
 use crate::runner::log_file::LogFile;
 use crate::ui::Console;
 
+const MAX_LOG_BYTES: u64 = 64 << 20;
+
 /// A console that appends to this file.
 pub fn log(path: &Path) -> Result<Console> {
-    LogFile::open(path).map(|file| Console::to(|| file.clone()))
+    LogFile::open(path, MAX_LOG_BYTES).map(|file| Console::to(|| file.clone()))
 }
 
 /// Gives the report and each trace another place.

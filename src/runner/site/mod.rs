@@ -64,22 +64,24 @@ impl Site {
     }
 
     /// Opens one for the length of `work`. The outer error is the signal that cut it short.
+    /// `if_unclosed` decides whether work that succeeded fails when its containers cannot be removed.
     pub async fn visit<T, E: From<Error>>(
         needs: Needs<'_>,
         host: &Host,
         console: &Console,
         halt: &Halt,
         work: impl AsyncFnOnce(&Self) -> Result<T, E>,
+        if_unclosed: impl FnOnce(Error) -> Result<(), E>,
     ) -> Result<Result<T, E>, Cause> {
         let site = match halt.or(Self::open(needs, host, console)).await? {
             Ok(site) => site,
             Err(error) => return Ok(Err(error.into())),
         };
         let done = halt.or(work(&site)).await;
-        if let Some(Err(error)) = halt.hurry(site.sandbox.close()).await.filter(|_| matches!(done, Ok(Ok(_)))) {
-            console.warn(&error.to_string());
+        match (done, halt.hurry(site.sandbox.close()).await) {
+            (Ok(Ok(result)), Some(Err(error))) => Ok(if_unclosed(error).map(|()| result)),
+            (done, _) => done,
         }
-        done
     }
 
     /// Finds the engine, or takes the one that the other lanes have, and builds what is missing of the image. No
@@ -133,7 +135,7 @@ impl Site {
         let images = Images { engine: &engine, host, network: wanted.build_network.as_deref(), progress: &progress };
         let fitter = Fitter::new(settings, &images, console, (layers, path)).await?;
         let kit = fitter.kit(None, Shelf::Kept).await?;
-        let services = self::services::resolve(settings, &images).await?;
+        let services = services::resolve(settings, &images).await?;
 
         let asked = wanted.resources;
         if !facts.enforces_limits && (asked.memory.is_some() || asked.cpus.is_some()) {

@@ -29,7 +29,7 @@ pub async fn validate_checks(
         validate::install(site, settings, host, console).await?;
         try_fixtures(manifest, &*site.sandbox, site.mounts(), &secrets::redactor(settings, host), host).await
     };
-    let report = Site::visit(Needs::new(settings, []), host, console, &Halt::listen(console)?, work).await;
+    let report = Site::visit(Needs::new(settings, []), host, console, &Halt::listen(console)?, work, Err).await;
     report.map_or_else(|cause| Ok(Err(cause.exit_code())), |report| report.map(Ok))
 }
 

@@ -2,13 +2,12 @@
 //! `python -m tool` would load code that an agent wrote.
 
 use std::fs;
-use std::path::Path;
 
 use tempfile::TempDir;
 
 use crate::error::{Context, Result};
 use crate::workspace::git::Call;
-use crate::workspace::quarantine::words;
+use crate::workspace::quarantine::{is_exposed, words};
 use crate::workspace::repo::Repo;
 use crate::workspace::{Project, ProjectPath};
 
@@ -33,9 +32,7 @@ impl Filters {
                 continue;
             }
             let words = words(&setting.value);
-            let is_exposed =
-                |word: &String| Path::new(word).is_absolute() && ProjectPath::from_user(project.root(), word).is_some();
-            settings.extend(match words.iter().any(is_exposed) {
+            settings.extend(match is_exposed(&setting.value, project) {
                 true => vec![format!("{}={REFUSE}", setting.key), format!("{filter}.required=true")],
                 false if words.is_empty() => vec![format!("{}={}", setting.key, setting.value)],
                 false => vec![format!("{}={MOVE}{}", setting.key, setting.value)],
