@@ -1,84 +1,26 @@
-//! Finds the tasks in one pass over the lines. It is looser than CommonMark on purpose: an oddly
-//! indented task must not turn into a code block and drop out of the host's sight.
+//! Finds the tasks in one pass over the lines.
 
 use std::collections::HashMap;
 
-use super::{Status, Task, TaskId, words};
+use super::lines::{self, Kind, Line};
+use super::{Status, Task, TaskId, field, validation, words};
 
 /// A task is known by this much of its first line, so a refusal can quote all that identifies it.
 const TITLE_CHARS: usize = 200;
 
 pub(super) fn tasks(text: &str) -> Vec<Task> {
+    let lines = lines::split(text);
     let mut reader = Reader::default();
-    let mut lines = text.split(['\n', '\r']);
-    let mut never_closed = Vec::new();
-    while let Some(line) = lines.next() {
-        reader.line(&without_comments(line));
-        // A block that is never closed is a slip, and must not hide the rest of the plan.
-        if let Some(block) = Block::opened_by(line).filter(|block| !never_closed.contains(&block.mark())) {
-            let mut rest = lines.clone();
-            if rest.any(|line| block.is_closed_by(line.trim())) {
-                lines = rest;
-            } else {
-                never_closed.push(block.mark());
-            }
-        }
+    for (index, line) in lines.iter().enumerate() {
+        reader.line(line, &lines[index + 1..]);
     }
     reader.close_section();
     reader.tasks
 }
 
-/// Lines that hold no tasks.
-#[derive(Clone, Copy)]
-enum Block<'a> {
-    Fence(&'a str),
-    Comment,
-}
-
-impl<'a> Block<'a> {
-    fn opened_by(line: &'a str) -> Option<Self> {
-        let line = line.trim();
-        if line.starts_with("<!--") && !line.contains("-->") {
-            return Some(Self::Comment);
-        }
-        ['`', '~'].into_iter().find_map(|mark| {
-            let (before, fenced) = line.split_at(line.find(mark)?);
-            let info = fenced.trim_start_matches(mark);
-            let fence = &fenced[..fenced.len() - info.len()];
-            // A fence may follow a bullet or its label, but not prose.
-            let leads = before.trim_end().chars().next_back().is_none_or(|last| "-*+:".contains(last));
-            (leads && fence.len() >= 3 && !info.contains(mark)).then_some(Self::Fence(fence))
-        })
-    }
-
-    fn is_closed_by(self, line: &str) -> bool {
-        match self {
-            Self::Fence(fence) => line.starts_with(fence) && line.trim_matches(['`', '~']).is_empty(),
-            Self::Comment => line.contains("-->"),
-        }
-    }
-
-    fn mark(self) -> Option<char> {
-        match self {
-            Self::Fence(fence) => fence.chars().next(),
-            Self::Comment => None,
-        }
-    }
-}
-
-fn without_comments(mut line: &str) -> String {
-    let mut kept = String::new();
-    while let Some((before, rest)) = line.split_once("<!--")
-        && let Some((_, after)) = rest.split_once("-->")
-    {
-        kept.push_str(before);
-        line = after;
-    }
-    kept + line
-}
-
 /// What has been read below a task's heading.
-struct Section {
+struct Section<'a> {
+    body: &'a [Line],
     level: usize,
     title: String,
     in_heading: Option<Status>,
@@ -89,37 +31,41 @@ struct Section {
 }
 
 #[derive(Default)]
-struct Reader {
+struct Reader<'a> {
     tasks: Vec<Task>,
     uses: HashMap<String, usize>,
-    section: Option<Section>,
+    section: Option<Section<'a>>,
     /// The level of the `Later` heading that the reader is under.
     later: Option<usize>,
 }
 
-impl Reader {
-    fn line(&mut self, line: &str) {
-        let indent = line.len() - line.trim_start().len();
-        let line = line.trim();
-        let text = line.trim_start_matches('#');
-        let level = line.len() - text.len();
-        if level > 0 && (text.starts_with(char::is_whitespace) || number(text).is_some() || is_later(text)) {
-            return self.heading(level, text.trim());
-        }
-        let item = after_bullet(line);
+impl<'a> Reader<'a> {
+    fn line(&mut self, line: &Line, rest: &'a [Line]) {
+        let indent = line.indent;
+        let item = match line.kind {
+            Kind::Heading { level } => return self.heading(level, &line.text, rest),
+            Kind::Code { .. } => return,
+            Kind::Item => Some(line.text.as_str()),
+            Kind::Prose => None,
+        };
         match (item.and_then(checkbox), &mut self.section) {
-            (Some((status, title)), None) if !title.is_empty() => self.push(title, status, self.later.is_none()),
+            (Some((status, title)), None) if !title.is_empty() => {
+                let is_detail = |next: &&Line| {
+                    (next.indent > indent || next.is_code()) && !next.is_heading() && checkbox(&next.text).is_none()
+                };
+                self.push(title, status, self.later.is_none(), &rest[..rest.iter().take_while(is_detail).count()]);
+            }
             (Some((status, _)), Some(section)) if self.later.is_none() || !section.must_have => {
                 section.all_ticked = Some(section.all_ticked.unwrap_or(true) && status == Status::Done);
             }
             (None, Some(section)) if section.stated.is_none_or(|(earlier, _)| indent <= earlier) => {
-                section.stated = stated_status(item.unwrap_or(line)).map(|status| (indent, status)).or(section.stated);
+                section.stated = stated_status(&line.text).map(|status| (indent, status)).or(section.stated);
             }
             _ => {}
         }
     }
 
-    fn heading(&mut self, level: usize, text: &str) {
+    fn heading(&mut self, level: usize, text: &str, rest: &'a [Line]) {
         let (ticked, title) = checkbox(text).map_or((None, text), |(status, title)| (Some(status), title));
         let is_task = number(title).is_some();
         // `### T9` after `### Later` is meant to be under it, though Markdown makes them siblings.
@@ -128,7 +74,14 @@ impl Reader {
             self.close_section();
         }
         if is_task {
+            let is_inside = |next: &&Line| match next.kind {
+                Kind::Heading { level: inner } => {
+                    inner > level && number(checkbox(&next.text).map_or(&next.text, |(_, title)| title)).is_none()
+                }
+                _ => true,
+            };
             self.section = Some(Section {
+                body: &rest[..rest.iter().take_while(is_inside).count()],
                 level,
                 title: title.to_owned(),
                 in_heading: ticked.or_else(|| Status::from_title(title)),
@@ -145,21 +98,27 @@ impl Reader {
         if let Some(section) = self.section.take() {
             let by_boxes = if section.all_ticked == Some(true) { Status::Done } else { Status::Pending };
             let stated = section.stated.map(|(_, status)| status);
-            self.push(&section.title, stated.or(section.in_heading).unwrap_or(by_boxes), section.must_have);
+            self.push(
+                &section.title,
+                stated.or(section.in_heading).unwrap_or(by_boxes),
+                section.must_have,
+                section.body,
+            );
         }
     }
 
-    fn push(&mut self, title: &str, status: Status, must_have: bool) {
+    fn push(&mut self, title: &str, status: Status, must_have: bool, body: &[Line]) {
         let title: String = title.chars().map(|c| if c.is_control() { ' ' } else { c }).take(TITLE_CHARS).collect();
         let name = number(&title).unwrap_or_else(|| words(&title).collect::<Vec<_>>().join(" "));
         let uses = self.uses.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
         let id = TaskId(if *uses == 1 { name } else { format!("{name} #{uses}") });
-        self.tasks.push(Task { id, title, status, must_have });
+        let reason = if status == Status::Blocked { reason(body) } else { None };
+        self.tasks.push(Task { id, title, status, must_have, validations: validation::of_task(body), reason });
     }
 }
 
 /// `T3`, `T03`, `T3.1`, `T3a`, `T-3` or `Task 3` at the start of a title, in one spelling.
-fn number(title: &str) -> Option<String> {
+pub(super) fn number(title: &str) -> Option<String> {
     let title = title.trim_start_matches(|c: char| !c.is_alphanumeric());
     let rest = title.strip_prefix(['T', 't'])?;
     let rest = ["ask ", "ASK ", "-"].iter().find_map(|lead| rest.strip_prefix(lead)).unwrap_or(rest);
@@ -170,7 +129,7 @@ fn number(title: &str) -> Option<String> {
 }
 
 /// `Later`, `3. Later` and `Later (nice to have)` are, but `Later stages of the parser` is not.
-fn is_later(heading: &str) -> bool {
+pub(super) fn is_later(heading: &str) -> bool {
     let name = heading.split(['(', '/', ':', '—', '–', '-', ',']).next().unwrap_or(heading);
     let filler = |word: &str| {
         ["for", "work", "tasks", "ideas", "items"].contains(&word) || word.chars().all(|c| c.is_ascii_digit())
@@ -178,14 +137,14 @@ fn is_later(heading: &str) -> bool {
     words(name).filter(|word| !filler(word)).eq(["later"])
 }
 
-fn after_bullet(line: &str) -> Option<&str> {
-    let numbered = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let rest = if numbered.len() < line.len() {
-        numbered.strip_prefix(['.', ')'])
-    } else {
-        line.strip_prefix(['-', '*', '+'])
-    };
-    rest.map(str::trim_start)
+/// Returns why a task is blocked: the words after its status, else the first field that explains.
+fn reason(body: &[Line]) -> Option<String> {
+    let stated = field::find(body, &["status"]).pop().map(|field| field.text()).unwrap_or_default();
+    let after_word = stated.trim_start_matches(|c: char| !c.is_alphabetic()).trim_start_matches(char::is_alphabetic);
+    let after_status = after_word.trim_start_matches([' ', '*', '_', ':', ',', '-', '—', '–']).to_owned();
+    let explanations = [&["question"][..], &["blocked", "reason"], &["notes"]];
+    let explanations = explanations.into_iter().flat_map(|names| field::find(body, names)).map(|field| field.text());
+    std::iter::once(after_status).chain(explanations).find(|text| words(text).next().is_some())
 }
 
 fn checkbox(item: &str) -> Option<(Status, &str)> {

@@ -1,12 +1,15 @@
 //! The Markdown plan: its tasks, and what the host remembers of them. Nothing here touches a file.
 
 pub mod dag;
+mod field;
 pub mod graph;
+mod lines;
 mod markdown;
 mod memory;
 mod status;
 #[cfg(test)]
 mod tests;
+mod validation;
 
 use std::fmt;
 
@@ -34,6 +37,10 @@ pub struct Task {
     pub status: Status,
     /// False under a `Later` heading.
     pub must_have: bool,
+    /// The shell commands in the task's `validation:` field, each of which must exit with 0.
+    pub validations: Vec<String>,
+    /// Why the task is blocked, if it is and the plan says why.
+    pub reason: Option<String>,
 }
 
 /// Differs between two plans exactly when more than white space differs.

@@ -1,0 +1,147 @@
+//! Splits a plan into lines of known kinds. It is looser than CommonMark on purpose: an oddly indented
+//! task, or one below a fence that is never closed, must not turn into code and drop out of the host's sight.
+
+#[derive(Debug)]
+pub(super) struct Line {
+    pub indent: usize,
+    pub kind: Kind,
+    /// The line without its bullet, its `#` marks and its comments. For a code block, all that is between the fences.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Heading { level: usize },
+    Item,
+    Prose,
+    Code { language: String },
+}
+
+/// Returns the lines that are not blank. A fenced block counts as one line.
+pub(super) fn split(text: &str) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let mut unread = text.lines().flat_map(|line| line.split('\r'));
+    let mut never_closed = Vec::new();
+    while let Some(raw) = unread.next() {
+        let line = Line::new(&without_comments(raw));
+        let block = Block::opened_by(raw);
+        let opens_with_fence = block.is_some() && raw.trim_start().starts_with(['`', '~']);
+        if !line.text.is_empty() && !opens_with_fence {
+            lines.push(line);
+        }
+        let Some(block) = block.filter(|block| !never_closed.contains(&block.mark())) else { continue };
+        let Some(length) = unread.clone().position(|line| block.is_closed_by(line.trim())) else {
+            // The search is not repeated, so that reading stays linear.
+            never_closed.push(block.mark());
+            continue;
+        };
+        let inside: Vec<_> = unread.by_ref().take(length).collect();
+        unread.next();
+        if let Block::Fence { info, .. } = block {
+            let language = info.split_whitespace().next().unwrap_or_default().to_lowercase();
+            lines.push(Line { indent: indent_of(raw), kind: Kind::Code { language }, text: dedent(&inside) });
+        }
+    }
+    lines
+}
+
+impl Line {
+    fn new(raw: &str) -> Self {
+        let indent = indent_of(raw);
+        let line = raw.trim();
+        let after_hashes = line.trim_start_matches('#');
+        let level = line.len() - after_hashes.len();
+        let (kind, text) = if level > 0 && is_heading_text(after_hashes) {
+            (Kind::Heading { level }, after_hashes)
+        } else if let Some(item) = after_bullet(line) {
+            (Kind::Item, item)
+        } else {
+            (Kind::Prose, line)
+        };
+        Self { indent, kind, text: text.trim().to_owned() }
+    }
+
+    pub fn is_heading(&self) -> bool {
+        matches!(self.kind, Kind::Heading { .. })
+    }
+
+    pub fn is_code(&self) -> bool {
+        matches!(self.kind, Kind::Code { .. })
+    }
+}
+
+/// `###T2` and `##Later` are headings though they lack the space, but `#42` and `#!/bin/sh` are not.
+fn is_heading_text(text: &str) -> bool {
+    text.starts_with(char::is_whitespace) || super::markdown::number(text).is_some() || super::markdown::is_later(text)
+}
+
+fn after_bullet(line: &str) -> Option<&str> {
+    let after_digits = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let rest = if after_digits.len() < line.len() {
+        after_digits.strip_prefix(['.', ')'])?
+    } else {
+        line.strip_prefix(['-', '*', '+'])?
+    };
+    (rest.starts_with(char::is_whitespace) || rest.starts_with('[')).then_some(rest)
+}
+
+fn indent_of(line: &str) -> usize {
+    line.chars().take_while(|c| c.is_whitespace()).map(|c| if c == '\t' { 4 } else { 1 }).sum()
+}
+
+/// Joins the lines of a code block, without the indentation that they share.
+fn dedent(lines: &[&str]) -> String {
+    let margin_of = |line: &&str| line.len() - line.trim_start_matches([' ', '\t']).len();
+    let margin = lines.iter().filter(|line| !line.trim().is_empty()).map(margin_of).min().unwrap_or(0);
+    let lines: Vec<_> = lines.iter().map(|line| line.get(margin..).unwrap_or_default()).collect();
+    lines.join("\n").trim().to_owned()
+}
+
+fn without_comments(mut line: &str) -> String {
+    let mut kept = String::new();
+    while let Some((before, rest)) = line.split_once("<!--")
+        && let Some((_, after)) = rest.split_once("-->")
+    {
+        kept.push_str(before);
+        line = after;
+    }
+    kept + line
+}
+
+/// A run of lines that holds no tasks.
+#[derive(Clone, Copy)]
+enum Block<'a> {
+    Fence { fence: &'a str, info: &'a str },
+    Comment,
+}
+
+impl<'a> Block<'a> {
+    fn opened_by(line: &'a str) -> Option<Self> {
+        let line = line.trim();
+        if line.starts_with("<!--") && !line.contains("-->") {
+            return Some(Self::Comment);
+        }
+        ['`', '~'].into_iter().find_map(|mark| {
+            let (before, fenced) = line.split_at(line.find(mark)?);
+            let info = fenced.trim_start_matches(mark);
+            let fence = &fenced[..fenced.len() - info.len()];
+            // A fence may follow a bullet or its label, but not prose.
+            let leads = before.trim_end().chars().next_back().is_none_or(|last| "-*+:".contains(last));
+            (leads && fence.len() >= 3 && !info.contains(mark)).then_some(Self::Fence { fence, info })
+        })
+    }
+
+    fn is_closed_by(self, line: &str) -> bool {
+        match self {
+            Self::Fence { fence, .. } => line.starts_with(fence) && line.trim_matches(['`', '~']).is_empty(),
+            Self::Comment => line.contains("-->"),
+        }
+    }
+
+    fn mark(self) -> Option<char> {
+        match self {
+            Self::Fence { fence, .. } => fence.chars().next(),
+            Self::Comment => None,
+        }
+    }
+}
