@@ -76,14 +76,12 @@ impl Outcome {
 
 pub fn command(script: &Script, mut env: Env) -> Command {
     env.extend(script.env.iter().map(|(name, value)| (name.into(), value.into())));
+    let mut command = Command { env, ..Command::check(&script.command) };
     if script.cwd.as_os_str().is_empty() {
-        return Command { env, ..Command::bash(&script.command) };
+        return command;
     }
-    let argv = ["bash", "-c", r#"cd -- "$1" || exit 127; exec bash -c "$2""#, "bash"].map(Into::into);
-    Command {
-        env,
-        ..Command::new(argv.into_iter().chain([script.cwd.as_os_str().to_owned(), (&script.command).into()]))
-    }
+    command.argv.insert(0, script.cwd.clone().into());
+    command.wrapped_in(r#"cd -- "$1" || exit 127; shift; exec "$@""#)
 }
 
 /// `outcome` is `None` for an evaluator that has no command.

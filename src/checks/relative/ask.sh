@@ -1,4 +1,4 @@
-# Runs the gate $1 with each test runner asked to name the tests that pass, and to carry on after a failure.
+# Runs its arguments with each test runner asked to name the tests that pass, and to carry on after a failure.
 folder=$(mktemp -d) || exit 126
 trap 'rm -rf "$folder"' EXIT
 
@@ -18,4 +18,4 @@ export NEXTEST_STATUS_LEVEL=pass
 # The variable would hide what `go env -w` has saved.
 export GOFLAGS="${GOFLAGS:-$(command -v go > /dev/null && GOTOOLCHAIN=local go env GOFLAGS)} -v"
 
-"$BASH" -c "$1"
+"$@"

@@ -51,10 +51,9 @@ pub async fn run(
     redactor: &Redactor,
     mut show: impl FnMut(&[u8]),
 ) -> Result<(Ran, Results)> {
-    let run = to_the_end(run);
+    let command = Command { env, ..Command::check(&past_failures(&to_the_end(run))).merged() };
     let (ran, mut results) = if let Some(reports) = junit {
         let stale = junit::clear(session, reports, redactor).await?;
-        let command = Command { env, ..Command::bash(&run).merged() };
         let ran = gate::run(session, command, timeout, redactor, |bytes, _| show(bytes)).await?;
         let results = match stale.or_else(|| ran.breakdown()) {
             Some(fault) => Results::unread(fault),
@@ -62,7 +61,7 @@ pub async fn run(
         };
         (ran, results)
     } else {
-        let command = Command { env, ..Command::new(["bash", "-c", include_str!("ask.sh"), "gate", &run]).merged() };
+        let command = command.wrapped_in(include_str!("ask.sh"));
         let mut reader = Reader::default();
         let mut ran = gate::run(session, command, timeout, redactor, |bytes, _| {
             reader.push(bytes);
@@ -75,6 +74,13 @@ pub async fn run(
     };
     results.ended(ran.failure(), ran.breakdown().is_some());
     Ok((ran, results))
+}
+
+/// Makes a failing command fail the gate at its end, so that an old failure hides no test of a later line.
+fn past_failures(run: &str) -> String {
+    const NOTE_FAILURES: &str =
+        r#"set +e -E; trap 'wgm_status=$?; [ "$BASH_SUBSHELL" = 0 ] || exit "$wgm_status"' ERR"#;
+    format!("{NOTE_FAILURES}; {run}\n\nexit \"${{wgm_status:-$?}}\"")
 }
 
 /// No variable keeps cargo going after a test binary has failed, or overrides go's `-failfast`.

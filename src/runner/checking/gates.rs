@@ -21,6 +21,14 @@ const SIZE: &str = "diff size";
 /// Decides how a relative gate has done, from its tests.
 type Weigh<'a> = fn(&Run<'a>, &Gate, &mut Check, Results) -> Result<()>;
 
+/// Where one run of a command stands among the checks of an iteration.
+#[derive(Clone, Copy)]
+struct Step<'a> {
+    log_name: &'a str,
+    /// How many sandboxed sessions to have ready for what follows it.
+    sessions_ahead: usize,
+}
+
 impl<'a> Run<'a> {
     pub fn bound_changes(&mut self, it: &mut Iteration) -> Result<()> {
         let Limits { max_changed_files: files, max_changed_lines: lines, .. } = self.settings.limits;
@@ -62,29 +70,16 @@ impl<'a> Run<'a> {
         gates: &[(usize, &Gate)],
         weigh: Weigh<'a>,
     ) -> Result<()> {
-        let (of, halt, mut view) = (self.settings.gates.len(), self.halt, self.view());
+        let of = self.settings.gates.len();
+        let mut view = self.view();
         let fenced = self.settings.sandbox.enabled && gates.iter().all(|(_, gate)| !gate.on_host);
         let ledger = self.exposed_ledger(fenced);
         for &(number, gate) in gates {
             self.recorder.record(Event::GateStarted { number, of, name: gate.name.clone(), evaluator: false })?;
-            let began = Instant::now();
-            let (ran, results) = match halt.or(self.run_guarded_gate(gate, number, it, &mut view)).await {
-                Ok(ran) => ran?,
-                Err(cause) => {
-                    it.end(self.halted(cause));
-                    break;
-                }
-            };
-            if ran.lacked_a_tool() && !gate.on_host {
-                self.recorder.notice(
-                    "The sandbox lacks a tool that this gate needs. Add it with `sandbox.packages` in wgm.yml, or pass --gates-on-host",
-                )?;
-            }
-            let (failure, broken) = (ran.failure(), ran.breakdown().is_some());
-            let (name, duration_ms) = (gate.name.clone(), began.elapsed().as_millis() as u64);
-            let mut check = Check { name, failure, broken, duration_ms, output: ran.output, ..Check::default() };
+            let step =
+                Step { log_name: &format!("gate-{number}"), sessions_ahead: self.sessions_after(it.number, number) };
+            let Some((mut check, results)) = self.run_to_check(it, gate, step, &mut view).await? else { break };
             if let Some(results) = results {
-                (check.broken, check.failing) = (results.fault.is_some(), Some(results.failing() as usize));
                 weigh(self, gate, &mut check, results)?;
             }
             if check.failure.is_none() {
@@ -110,17 +105,71 @@ impl<'a> Run<'a> {
         self.survey(it, Author::Gates, fenced.then_some(&view))
     }
 
+    /// Runs a command that is none of the project's gates, in the way that they run. The caller records the check.
+    /// Returns `None` if the run was halted, which has then ended the iteration.
+    #[allow(dead_code, reason = "the validations of tasks are about to call it")]
+    pub async fn run_like_a_gate(&mut self, it: &mut Iteration, gate: &Gate, log_name: &str) -> Result<Option<Check>> {
+        let mut view = self.view();
+        let fenced = self.settings.sandbox.enabled && !gate.on_host;
+        let ledger = self.exposed_ledger(fenced);
+        let ran = self.run_to_check(it, gate, Step { log_name, sessions_ahead: 1 }, &mut view).await?;
+        self.guard_ledger(it, ledger)?;
+        self.survey(it, Author::Gates, fenced.then_some(&view))?;
+        let Some((mut check, _)) = ran else { return Ok(None) };
+        if check.failure.is_none() {
+            check.output.clear();
+        }
+        Ok(Some(check))
+    }
+
+    /// Runs one gate, and judges it by how it ended. Returns `None` if the run was halted.
+    async fn run_to_check(
+        &mut self,
+        it: &mut Iteration,
+        gate: &Gate,
+        step: Step<'_>,
+        view: &mut View,
+    ) -> Result<Option<(Check, Option<Results>)>> {
+        let began = Instant::now();
+        let halt = self.halt;
+        let (ran, results) = match halt.or(self.run_guarded_gate(gate, step, it, view)).await {
+            Ok(ran) => ran?,
+            Err(cause) => {
+                it.end(self.halted(cause));
+                return Ok(None);
+            }
+        };
+        if ran.lacked_a_tool() && !gate.on_host {
+            self.recorder.notice(
+                "The sandbox lacks a tool that this gate needs. Add it with `sandbox.packages` in wgm.yml, or pass --gates-on-host",
+            )?;
+        }
+        let mut check = Check {
+            name: gate.name.clone(),
+            failure: ran.failure(),
+            broken: ran.breakdown().is_some(),
+            duration_ms: began.elapsed().as_millis() as u64,
+            output: ran.output,
+            ..Check::default()
+        };
+        if let Some(results) = &results {
+            check.broken = results.fault.is_some();
+            check.failing = Some(results.failing() as usize);
+        }
+        Ok(Some((check, results)))
+    }
+
     /// Starts the gate again whenever the host takes one of its guards away.
     async fn run_guarded_gate(
         &mut self,
         gate: &Gate,
-        number: usize,
+        step: Step<'_>,
         it: &mut Iteration,
         view: &mut View,
     ) -> Result<(Ran, Option<Results>)> {
         let mut repeats = 0;
         loop {
-            let ran = self.run_gate(gate, number, it.number, view).await?;
+            let ran = self.run_gate(gate, step, it.number, view).await?;
             let Some(path) = ran.0.unguarded.as_ref().filter(|_| repeats < MAX_REPEATS) else { return Ok(ran) };
             repeats += 1;
             let path = path.display();
@@ -133,17 +182,17 @@ impl<'a> Run<'a> {
     async fn run_gate(
         &mut self,
         gate: &Gate,
-        number: usize,
+        step: Step<'_>,
         iteration: u64,
         view: &View,
     ) -> Result<(Ran, Option<Results>)> {
         let session = if gate.on_host {
             self.host.session()?
         } else {
-            self.session(view, self.sessions_after(iteration, number), Access::default()).await?
+            self.session(view, step.sessions_ahead, Access::default()).await?
         };
         let (env, timeout, redactor) = (self.env(iteration), gate.timeout, &self.recorder.redactor);
-        let mut log = self.logs.log(iteration, &format!("gate-{number}"));
+        let mut log = self.logs.log(iteration, step.log_name);
         let mut show = |bytes: &[u8]| {
             log.write(bytes);
             self.recorder.narrator.console.stdout(bytes);
@@ -152,7 +201,7 @@ impl<'a> Run<'a> {
             let trial = Trial { run: &gate.run, junit: gate.junit.as_deref(), env, timeout };
             return relative::run(&session, trial, redactor, show).await.map(|(ran, results)| (ran, Some(results)));
         }
-        let command = Command { env, ..Command::bash(&gate.run).merged() };
+        let command = Command { env, ..Command::check(&gate.run).merged() };
         Ok((gate::run(&session, command, timeout, redactor, |bytes, _| show(bytes)).await?, None))
     }
 }

@@ -31,6 +31,16 @@ impl Command {
         Self::new(["bash", "-c", text])
     }
 
+    /// Command text whose exit status judges the work. As in a CI step, any line or part of a pipeline can fail it.
+    pub fn check(text: &str) -> Self {
+        Self::new(["bash", "-e", "-o", "pipefail", "-c", text])
+    }
+
+    /// Has a bash script start this command, which the script gets as its arguments.
+    pub fn wrapped_in(self, script: &str) -> Self {
+        Self { argv: [Self::bash(script).argv, vec!["bash".into()], self.argv].concat(), ..self }
+    }
+
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.env.insert(name.into(), value.into());
         self

@@ -1,6 +1,7 @@
 //! What the host checks for every plan: relative gates, the bound on a change, and the verifier.
 
 mod relative;
+mod shell;
 mod size;
 mod verifier;
 
