@@ -12,6 +12,7 @@ mod commands;
 mod containment;
 mod contract;
 mod faults;
+mod formats;
 mod goal;
 mod graph;
 mod harness;

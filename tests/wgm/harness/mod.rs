@@ -58,7 +58,17 @@ impl Machine {
 
     /// With an empty project, and no image built.
     pub fn bare(engine: Option<&'static Engine>) -> Self {
-        let folder = tempfile::Builder::new().prefix("wgm-test-").tempdir_in("/var/tmp").unwrap();
+        Self::in_folder(tempfile::Builder::new().prefix("wgm-test-").tempdir_in("/var/tmp").unwrap(), engine)
+    }
+
+    /// With an empty project, at the same path in every run of the tests. It replaces what a killed run has left there.
+    pub fn named(name: &str, engine: Option<&'static Engine>) -> Self {
+        engine.inspect(|engine| engine.build_base());
+        let _ = fs::remove_dir_all(Path::new("/var/tmp").join(name));
+        Self::in_folder(tempfile::Builder::new().prefix(name).rand_bytes(0).tempdir_in("/var/tmp").unwrap(), engine)
+    }
+
+    fn in_folder(folder: tempfile::TempDir, engine: Option<&'static Engine>) -> Self {
         let root = folder.path().canonicalize().unwrap();
         let [project, home, bin] = ["project", "home", "bin"].map(|name| root.join(name));
         [&project, &home, &bin].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
