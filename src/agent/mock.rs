@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::digest::{Encode, record};
 use crate::error::{Error, Result};
 use crate::workspace::ProjectPath;
 
@@ -32,6 +33,20 @@ pub struct MockStep {
 pub struct Mock {
     steps: Vec<MockStep>,
     default_summary: Option<String>,
+}
+
+impl Encode for MockStep {
+    fn encode(&self) -> String {
+        let Self { files, delete_files, run, summary } = self;
+        record("MockStep", &[("files", files), ("delete_files", delete_files), ("run", run), ("summary", summary)])
+    }
+}
+
+impl Encode for Mock {
+    fn encode(&self) -> String {
+        let Self { steps, default_summary } = self;
+        record("Mock", &[("steps", steps), ("default_summary", default_summary)])
+    }
 }
 
 impl Mock {

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::reach::Reach;
 use super::scalar::Image;
 use super::{Document, SandboxSettings};
+use crate::digest::Encode;
 use crate::error::{Error, Result};
 use crate::sandbox::container::image::BASE;
 use crate::sandbox::container::project::Recipe;
@@ -95,10 +96,12 @@ impl Devcontainer {
         let what = match &self.source {
             Source::Image(image) => format!("pull and run the image {image} as the sandbox"),
             Source::Build(ImageBuild { recipe, context, args, target }) => {
-                let context = context.as_ref().map_or(Path::new("."), ProjectPath::as_path);
-                let (path, build) = (recipe.path.as_path(), super::recipe::reach(recipe).what);
-                let stage = target.as_ref().map(|target| format!(", up to {target:?}")).unwrap_or_default();
-                format!("use {path:?} for the sandbox, in {context:?}, with the arguments {args:?}{stage}: {build}")
+                let context = context.as_ref().map_or(Path::new("."), ProjectPath::as_path).encode();
+                let path = recipe.path.as_path().encode();
+                let build = super::recipe::reach(recipe).what;
+                let args = args.encode();
+                let stage = target.as_ref().map(|target| format!(", up to {}", target.encode())).unwrap_or_default();
+                format!("use {path} for the sandbox, in {context}, with the arguments {args}{stage}: {build}")
             }
         };
         Reach { file: self.file.to_string(), what }

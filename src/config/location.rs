@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::digest::{Encode, variant};
 use crate::workspace::ProjectPath;
 
 /// A path that the user may put outside the project. Inside, it is only opened through `Project`.
@@ -29,6 +30,15 @@ impl Location {
         match self {
             Self::Project(path) => Some(path),
             Self::Outside(_) => None,
+        }
+    }
+}
+
+impl Encode for Location {
+    fn encode(&self) -> String {
+        match self {
+            Self::Project(path) => variant("Project", path),
+            Self::Outside(path) => variant("Outside", path),
         }
     }
 }

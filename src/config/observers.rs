@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Location;
-use crate::digest;
+use crate::digest::{self, Encode, record};
 use crate::journal::Alert;
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +52,22 @@ pub struct Otlp {
     pub timeout: Option<Duration>,
 }
 
+impl Encode for Otlp {
+    fn encode(&self) -> String {
+        let Self { file, endpoint, service_name, headers, timeout } = self;
+        record(
+            "Otlp",
+            &[
+                ("file", file),
+                ("endpoint", endpoint),
+                ("service_name", service_name),
+                ("headers", headers),
+                ("timeout", timeout),
+            ],
+        )
+    }
+}
+
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(args_override_self = true)]
 pub struct OtlpFlags {
@@ -75,10 +91,10 @@ impl OtlpFlags {
 }
 
 /// Names a destination for approval. Its path and its headers may be secrets, so a hash of `all` stands for them.
-pub(super) fn destination(url: &str, all: &impl std::fmt::Debug) -> String {
+pub(super) fn destination(url: &str, all: &impl Encode) -> String {
     let origin =
         url::Url::parse(url.trim()).map_or("no valid address".to_owned(), |url| url.origin().ascii_serialization());
-    format!("{origin} (fingerprint {})", digest::short(format!("{all:?}")))
+    format!("{origin} (fingerprint {})", digest::short(all.encode()))
 }
 
 pub(super) fn is_web_url(text: &str) -> bool {

@@ -12,6 +12,7 @@ use super::sources::{Sources, user_file};
 use super::spec::Script;
 use super::{Feed, Flags, Location, Notification, Resources, resolve};
 use crate::agent::{AgentSpec, is_adapter, may_be_local, words_of};
+use crate::digest::Encode;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::sandbox::Mount;
@@ -25,7 +26,8 @@ const MODEST_SIZE: Bytes = Bytes(NonZeroU64::MIN.saturating_add((1 << 30) - 1));
 
 pub(super) struct Reach {
     pub file: String,
-    /// Shown to the user and hashed for the approval, so it holds the whole value, escaped.
+    /// Shown to the user and hashed for the approval, so it holds the whole value, encoded. Its words are a stored
+    /// format: to change them is to drop the approval.
     pub what: String,
 }
 
@@ -125,7 +127,7 @@ impl Screen<'_> {
 
         for gate in gates.iter_mut().flatten() {
             let on_host = (off || gate.r#where == Some(Place::Host)) && !self.user_chose_host_gates;
-            if !self.keeps(on_host.then(|| format!("run the gate {:?} on this machine", gate.run.0))) {
+            if !self.keeps(on_host.then(|| format!("run the gate {} on this machine", gate.run.0.encode()))) {
                 gate.r#where = None;
             }
         }
@@ -135,7 +137,8 @@ impl Screen<'_> {
         {
             // --untrusted never gets here, since it keeps the sandbox on.
             self.found.extend(spec.scripts().map(|Script { command, cwd, env, .. }| {
-                format!("run the evaluator {command:?} on this machine, in {:?} with {env:?}", root.join(cwd))
+                let folder = root.join(cwd).encode();
+                format!("run the evaluator {} on this machine, in {folder} with {}", command.encode(), env.encode())
             }));
         }
         if let Some(server) = feed.as_ref().and_then(|(_, feed)| feed.dev_server())
@@ -143,15 +146,18 @@ impl Screen<'_> {
             && !self.user_chose_host_gates
         {
             let commands = server.install.iter().chain([&server.command]);
+            let env = server.env.encode();
             self.found.extend(
-                commands.map(|run| format!("run {run:?} with {:?} on this machine, as the dev server", server.env)),
+                commands.map(|run| format!("run {} with {env} on this machine, as the dev server", run.encode())),
             );
         }
-        let on_host = |key| move |command: &Command| Some(format!("run {:?} on this machine, as {key}", command.0));
+        let on_host =
+            |key| move |command: &Command| Some(format!("run {} on this machine, as {key}", command.0.encode()));
         self.one(notify, &flags.notify, on_host("notify"));
         self.one(cost_cmd, &flags.cost_cmd, on_host("cost_cmd"));
 
-        let path = |key| move |path: &PathBuf| is_sensitive(root, path).then(|| format!("use {path:?} as {key}"));
+        let path =
+            |key| move |path: &PathBuf| is_sensitive(root, path).then(|| format!("use {} as {key}", path.encode()));
         self.one(plan, &flags.plan, path("the plan"));
         self.one(metrics, &flags.metrics, path("the ledger"));
         self.one(scenarios, &flags.scenarios, path("the scenarios folder"));
@@ -174,7 +180,7 @@ impl Screen<'_> {
         prices.retain(|model, keys| {
             let price = resolve::price(keys.clone());
             let amounts = [price.input, price.output, price.cache_read, price.cache_write].map(|cost| cost.to_string());
-            self.keeps(Some(format!("price {model:?} at {} for the cost limit", amounts.join("/"))))
+            self.keeps(Some(format!("price {} at {} for the cost limit", model.encode(), amounts.join("/"))))
         });
         services.retain(|_, service| {
             let image = &service.value.image.0;
@@ -237,7 +243,7 @@ impl Screen<'_> {
             let rank = |network| [Network::None, Network::Allowlist, Network::Open].iter().position(|n| *n == network);
             (rank(*network) > rank(user.network.unwrap_or_default())).then(|| format!("set the network to {network}"))
         });
-        self.each(reveal, |glob| Some(format!("show the agent the hidden files {:?}", glob.0)));
+        self.each(reveal, |glob| Some(format!("show the agent the hidden files {}", glob.0.encode())));
         if self.off {
             return;
         }
@@ -248,7 +254,8 @@ impl Screen<'_> {
             let Mount { source, target, read_only } = Mount::parse(&text.value, host).ok()?;
             // The real path, so that an approval does not follow a symlink that is changed afterwards.
             let source = source.canonicalize().unwrap_or(source);
-            Some(format!("mount {source:?} at {target:?}, {}", if read_only { "read-only" } else { "read-write" }))
+            let access = if read_only { "read-only" } else { "read-write" };
+            Some(format!("mount {} at {}, {access}", source.encode(), target.encode()))
         });
     }
 }
@@ -256,29 +263,31 @@ impl Screen<'_> {
 fn agent_reach(agent: &Agent, off: bool) -> Option<String> {
     match &agent.0 {
         AgentSpec::Adapter { name, model, tuning } if off && tuning.is_unbounded() => Some(format!(
-            "run {name} on this machine with the model {:?}, the arguments {:?} and the variables {:?}",
-            model.as_deref().unwrap_or_default(),
-            tuning.extra_args,
-            tuning.env
+            "run {name} on this machine with the model {}, the arguments {} and the variables {}",
+            model.as_deref().unwrap_or_default().encode(),
+            tuning.extra_args.encode(),
+            tuning.env.encode()
         )),
         AgentSpec::Adapter { model, .. } => local_model(model.as_ref()?),
         AgentSpec::Text(text) if is_adapter(text) => None,
-        AgentSpec::Text(text) if off => Some(format!("run {text:?} on this machine, as an agent")),
+        AgentSpec::Text(text) if off => Some(format!("run {} on this machine, as an agent", text.encode())),
         AgentSpec::Text(text) => {
             let words = words_of(text);
             let is_path_of_agent = |word: &String| word.rsplit_once('/').is_some_and(|(_, name)| is_adapter(name));
             if words.iter().any(is_path_of_agent) {
-                return Some(format!("take a program from this machine, for the agent {text:?}"));
+                return Some(format!("take a program from this machine, for the agent {}", text.encode()));
             }
             local_model(&words.join(" "))
         }
-        AgentSpec::Mock(mock) => off.then(|| format!("apply the mock agent's steps on this machine: {mock:?}")),
+        AgentSpec::Mock(mock) => {
+            off.then(|| format!("apply the mock agent's steps on this machine: {}", mock.encode()))
+        }
         AgentSpec::Argv(_) => None,
     }
 }
 
 fn local_model(text: &str) -> Option<String> {
-    may_be_local(text).then(|| format!("connect to the model server on this machine, for {text:?}"))
+    may_be_local(text).then(|| format!("connect to the model server on this machine, for {}", text.encode()))
 }
 
 /// Outside the project, or one of git's files or a hidden `.env` file, which wgm would read or write for the agent.

@@ -1,7 +1,10 @@
 //! Short names, derived from content or from chance.
 
+mod encoding;
+
 use std::hash::{BuildHasher, RandomState};
 
+pub use encoding::{Encode, record, variant};
 use sha2::{Digest, Sha256};
 
 /// The first 64 bits of the SHA-256, in hex: enough to tell recipes or folders apart.

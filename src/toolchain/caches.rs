@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::{Part, Stack};
 use crate::config::Toolchain;
-use crate::digest;
+use crate::digest::{self, Encode};
 use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::journal::Store;
@@ -130,7 +130,7 @@ impl Caches {
             (part.toolchain == Toolchain::Rust || fs::read_dir(&source).is_ok_and(|mut it| it.next().is_some()), source)
         };
         let folders: Vec<_> = part.kept.iter().map(is_filled).collect();
-        digest::short(format!("{manifests:?} {folders:?} {:?} {:?}", part.install, part.manager))
+        digest::short([manifests.encode(), folders.encode(), part.install.encode(), part.manager.encode()].join(" "))
     }
 
     pub fn is_installed(&self, part: &Part, fingerprint: &str) -> bool {
@@ -159,7 +159,7 @@ impl Caches {
     }
 
     fn stamp(&self, part: &Part) -> PathBuf {
-        let key = digest::short(format!("{:?} {}", part.toolchain, part.folder.relative().display()));
+        let key = digest::short(format!("{} {}", part.toolchain.encode(), part.folder.relative().display()));
         self.folder.join("installed").join(key)
     }
 }

@@ -7,6 +7,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::digest::Encode;
+
 /// Relative, never empty, with no `.` or `..`. It may hold any byte but NUL.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -109,6 +111,12 @@ impl fmt::Display for ProjectPath {
             write!(text, "{}", chunk.invalid().escape_ascii())?;
         }
         f.pad(&text)
+    }
+}
+
+impl Encode for ProjectPath {
+    fn encode(&self) -> String {
+        format!("\"{self}\"")
     }
 }
 

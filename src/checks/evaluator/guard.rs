@@ -13,7 +13,7 @@ use super::infer::{self, Inference, MAX_SOURCE_BYTES, Target};
 use super::part;
 use super::shell::is_among;
 use crate::config::spec::{SpecSettings, Strictness};
-use crate::digest;
+use crate::digest::{self, Encode};
 use crate::journal::spec::{Guard, Mark, Seal};
 use crate::workspace::{Project, ProjectPath};
 
@@ -112,7 +112,8 @@ fn stamp(root: &Path) -> String {
         // A symlink counts, and so does what it leads to.
         let both = [entry.path().symlink_metadata(), entry.path().metadata()];
         for found in both.into_iter().flatten().filter(|found| !found.is_dir()) {
-            let _ = writeln!(text, "{:?} {} {} {}", entry.path(), found.size(), found.ctime(), found.ctime_nsec());
+            let path = entry.path().encode();
+            let _ = writeln!(text, "{path} {} {} {}", found.size(), found.ctime(), found.ctime_nsec());
         }
     }
     digest::short(text)

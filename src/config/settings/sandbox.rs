@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::ImageBuild;
+use crate::digest::Encode;
 use crate::engine::Preference;
 use crate::sandbox::Mount;
 use crate::sandbox::egress::{HostRule, Network};
@@ -68,6 +69,18 @@ pub enum Toolchain {
     Python,
     Node,
     Go,
+}
+
+impl Encode for Toolchain {
+    fn encode(&self) -> String {
+        let name = match self {
+            Self::Rust => "Rust",
+            Self::Python => "Python",
+            Self::Node => "Node",
+            Self::Go => "Go",
+        };
+        name.to_owned()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

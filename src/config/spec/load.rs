@@ -10,6 +10,7 @@ use crate::config::reach::{Reach, is_sensitive};
 use crate::config::scalar::{Command, Count, Span, Switch};
 use crate::config::sources::Source;
 use crate::config::{Feed, Flags, Loaded, Location, Pending, load_with, trust};
+use crate::digest::Encode;
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
@@ -88,7 +89,8 @@ impl Spec {
         host: &Host,
         ask: &mut impl FnMut(&Pending) -> bool,
     ) -> Result<()> {
-        let (file, what) = (self.file_name(), format!("give the agent {workspace:?} as its workspace"));
+        let file = self.file_name();
+        let what = format!("give the agent {} as its workspace", workspace.encode());
         let refusal = format!("{file} reaches outside the project, and is not approved to {what}");
         if trust::is_approved(Reach { file, what }, flags, host, &Project::open(self.folder())?, ask)? {
             return Ok(());

@@ -3,6 +3,7 @@
 //! [`Spec::open`] reads a file, and [`Spec::inline`] a part of another file. [`Spec::load`] gives the run's settings.
 
 mod driver;
+mod encoding;
 mod evaluator;
 mod load;
 mod manifest;

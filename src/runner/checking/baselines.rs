@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checks::relative::Results;
 use crate::config::Gate;
-use crate::digest;
+use crate::digest::{self, Encode};
 use crate::error::Result;
 use crate::journal::{Check, Ending, Mode};
 use crate::runner::Run;
@@ -24,7 +24,7 @@ struct Baseline {
 
 /// A gate whose command the operator changes before a resumption starts afresh.
 fn memo(gate: &Gate) -> String {
-    format!("baseline-{}", digest::short(format!("{:?}", (&gate.name, &gate.run, &gate.junit)).as_bytes()))
+    format!("baseline-{}", digest::short((&gate.name, &gate.run, &gate.junit).encode()))
 }
 
 impl Run<'_> {

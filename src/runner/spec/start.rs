@@ -5,7 +5,7 @@ use super::{Spec, validation, watch};
 use crate::checks::evaluator::toolchain_of;
 use crate::checks::lint::{self, first_program};
 use crate::config::spec::{Baseline, Script, Strictness};
-use crate::digest;
+use crate::digest::{self, Encode};
 use crate::error::Result;
 use crate::journal::spec::{self, Guard, Seal};
 use crate::journal::{Ending, Event, Outcome};
@@ -81,8 +81,7 @@ impl Spec {
     }
 
     fn digest(&self) -> String {
-        let evaluators = Vec::from_iter(self.spec.evaluators.iter().map(|it| (&it.name, &it.script, &it.kind)));
-        digest::short(format!("{evaluators:?} {:?}", self.spec.success))
+        digest::short(format!("{} {}", self.spec.evaluators.encode(), self.spec.success.encode()))
     }
 
     async fn preflight(&self, run: &mut Run<'_>) -> Result<Option<Ending>> {

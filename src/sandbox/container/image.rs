@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::certificates;
-use crate::digest;
+use crate::digest::{self, Encode, record};
 use crate::engine::{Build, Engine, Image};
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::host::Host;
@@ -47,6 +47,12 @@ pub struct Layer {
     /// Part of a tag: lower-case letters, digits and dashes.
     pub name: String,
     pub lines: String,
+}
+
+impl Encode for Layer {
+    fn encode(&self) -> String {
+        record("Layer", &[("name", &self.name), ("lines", &self.lines)])
+    }
 }
 
 pub enum Progress<'a> {

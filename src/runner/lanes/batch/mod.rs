@@ -15,7 +15,7 @@ use super::roll::Roll;
 use super::schedule::Rules;
 use crate::config::batch::{Batch, Item};
 use crate::config::{Flags, Location, Settings};
-use crate::digest;
+use crate::digest::{self, Encode};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Store;
@@ -71,7 +71,8 @@ pub async fn run(
     let members: Vec<_> = batch.items.iter().enumerate().map(member).collect();
 
     let subject: Vec<_> = members.iter().map(|member| (&member.lane.name, &member.host.cwd, &member.needs)).collect();
-    let (path, subject) = (store.folder().join("batch.json"), digest::short(format!("{subject:?}")));
+    let subject = digest::short(subject.encode());
+    let path = store.folder().join("batch.json");
     let mut roll = match Roll::unfinished(&path, &subject).filter(|_| !flags.run.fresh) {
         Some(roll) => {
             console.say(Tone::Warning, "Resuming the batch that was cut off. --fresh starts it anew.");

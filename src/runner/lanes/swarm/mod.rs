@@ -22,7 +22,7 @@ use super::purse::{Ceilings, Purse};
 use super::roll::Roll;
 use super::schedule::Rules;
 use crate::config::Settings;
-use crate::digest;
+use crate::digest::{self, Encode};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Lock, Store};
@@ -142,7 +142,7 @@ impl<'a> Swarm<'a> {
     fn subject(&self) -> String {
         let lanes: Vec<_> =
             self.streams.iter().map(|stream| (&stream.branch, &stream.worktree, &stream.task)).collect();
-        digest::short(format!("{lanes:?}"))
+        digest::short(lanes.encode())
     }
 
     /// A swarm whose lanes the operator has since removed is over.

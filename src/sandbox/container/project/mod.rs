@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use self::context::Context;
 use super::image::{Images, Progress, ReadyImage, TAG_PREFIX, vanished};
-use crate::digest;
+use crate::digest::{self, Encode};
 use crate::engine::Build;
 use crate::error::Result;
 use crate::sandbox::Withheld;
@@ -67,7 +67,7 @@ impl Images<'_> {
         let ready = |image| ReadyImage { name: tag.clone(), image, mounts: Vec::new() };
         let _lock = self.lock(&tag).await?;
         let context = Arc::new(Context::list(&build)?);
-        let key = digest::short(format!("{} {:?} {:?}", context.digest()?, build.args, build.target));
+        let key = digest::short(format!("{} {} {}", context.digest()?, build.args.encode(), build.target.encode()));
         let previous = match self.engine.image(&tag).await? {
             Some(image) if image.recipe.as_ref() == Some(&key) => return Ok(ready(image)),
             previous => previous,
