@@ -23,6 +23,7 @@ mod own_podman;
 mod receipt;
 mod sandbox;
 mod scenarios;
+mod scripts;
 mod services;
 mod spec;
 mod stopping;
