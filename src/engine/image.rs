@@ -9,7 +9,8 @@ use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 
-use super::{Engine, labels_with, status_of};
+use super::build_network::PodmanNetwork;
+use super::{Engine, Kind, labels_with, status_of};
 use crate::error::{Error, Result};
 use crate::host::Host;
 
@@ -103,20 +104,29 @@ impl Engine {
                 Some((name, value.to_owned()))
             })
             .collect();
+        let (api, network_mode) = match self.facts.kind {
+            Kind::Podman => {
+                let network = PodmanNetwork::new(build.network);
+                (network.client(&self.api), Some(network.mode()))
+            }
+            // Docker refuses the host's network to a container whose users it remaps.
+            Kind::Docker => {
+                (self.api.clone(), build.network.filter(|name| *name != "host" || !self.facts.remaps_users))
+            }
+        };
         let options = BuildImageOptions {
             dockerfile: build.file.to_owned(),
             t: Some(build.tag.to_owned()),
             labels: Some(labels_with(RECIPE_LABEL, build.recipe)),
             buildargs: Some(proxies.into_iter().chain(build.args).collect()),
             target: build.target.unwrap_or_default(),
-            // Docker refuses the host's network to a container whose users it remaps.
-            networkmode: build.network.filter(|name| *name != "host" || !self.facts.remaps_users).map(str::to_owned),
+            networkmode: network_mode.map(str::to_owned),
             nocache: !build.use_cache,
             rm: true,
             forcerm: true,
             ..Default::default()
         };
-        let mut steps = self.api.build_image(options, None, Some(bollard::body_try_stream(build.context)));
+        let mut steps = api.build_image(options, None, Some(bollard::body_try_stream(build.context)));
         while let Some(step) = steps.next().await {
             let step = step.map_err(|cause| with_way_out(self.error(format!("cannot build {}", build.tag), cause)))?;
             step.stream.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()).for_each(progress);

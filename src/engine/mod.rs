@@ -1,6 +1,7 @@
 //! Docker and Podman, through their API. What differs between them is probed once into [`Facts`],
 //! and nothing outside this folder asks which one it is talking to.
 
+mod build_network;
 mod container;
 mod discover;
 mod facts;

@@ -136,3 +136,20 @@ fn an_image_that_is_deleted_under_a_run_is_built_again() {
     running.wait().ends("max-iterations", 0).says("Resuming");
     assert_eq!(machine.ledger("result"), ["ok"]);
 }
+
+#[test]
+fn a_projects_containerfile_is_built_on_a_network_of_its_own_by_default() {
+    let step = "readlink /proc/self/ns/net; cat /proc/net/dev; exit 1";
+    let machine =
+        machine().with_var("WGM_DEVCONTAINER_IMAGE", "host").with("scenarios/one.yaml", "steps: [run: 'true']");
+    machine.write("Containerfile", format!("FROM {DEBIAN}\nRUN {step}\n"));
+    machine.sh(&format!("podman import -q /var/tmp/wgm-test-engines/debian.tar {DEBIAN}"));
+    // Podman's bridge and firewall rules stay in this namespace, which stands for the host's.
+    let script = "readlink /proc/self/ns/net > ../namespace; PATH=$PATH:/usr/sbin exec wgm validate --trust";
+    let build_on = |network: &str| {
+        let mut command = machine.command("/usr/bin/unshare");
+        Running::start(command.args(["--net", "bash", "-c", script]).env("WGM_BUILD_NETWORK", network)).wait()
+    };
+    build_on("").exits(1).says("eth0").never_says(machine.read("../namespace").trim());
+    build_on("host").exits(1).says(machine.read("../namespace").trim());
+}

@@ -4,6 +4,7 @@
 //! that a case aims at was made by its test.
 
 mod aftermath;
+mod builds;
 mod git;
 mod hidden;
 mod limits;
