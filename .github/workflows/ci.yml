@@ -23,7 +23,12 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       # The tests of a full disk mount one in a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      # scripts/git takes recent versions of git from conda-forge.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          micromamba-binary-path: ${{ runner.temp }}/micromamba/micromamba
+      - run: PATH="$RUNNER_TEMP/micromamba:$PATH" .ci/run
 
   install:
     strategy:

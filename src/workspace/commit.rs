@@ -209,7 +209,7 @@ pub(super) fn without_hooks(mirror: &mut Mirror, parent: Option<&str>, message: 
 /// Hooks expect the real work tree and may change the index, so this takes `git commit` itself.
 fn with_hooks(mirror: &Mirror, landing: &Landing) -> Result<Result<String, Refusal>> {
     let repo = &mirror.repo;
-    let call = repo.git.with_hooks_at(&repo.top).env("GIT_INDEX_FILE", mirror.index());
+    let call = repo.git.with_hooks_folder_at(&repo.top).env("GIT_INDEX_FILE", mirror.index());
     let output = call.args(["commit", "-q", "--allow-empty", "-m", &landing.message]).output()?;
     if let Some(id) = repo.head()?.commit.filter(|_| output.status.success()) {
         return Ok(Ok(id));

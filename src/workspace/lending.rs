@@ -18,7 +18,7 @@ impl Workspace {
         if let Some(mirror) = self.mirrors.first() {
             let rules = self.camera.rules.start.outer.iter().map(|(_, text)| format!("{text}\n")).collect();
             let history = self.history(mirror)?;
-            self.private.push(PrivateGit::new(mirror, history, rules)?);
+            self.private.push(PrivateGit::new(&mut self.mirrors[0], history, rules)?);
         }
         // A submodule's `.git` is a file that points into the real git directory, which the sandbox does not have.
         let pointers =
@@ -32,7 +32,7 @@ impl Workspace {
             else {
                 continue;
             };
-            let mirror = Mirror::new(repo, work.join(self.mirrors.len().to_string()))?;
+            let mut mirror = Mirror::new(repo, work.join(self.mirrors.len().to_string()))?;
             let inside = |path: &ProjectPath| path.as_path().strip_prefix(&folder).ok().and_then(ProjectPath::new);
             let mut hidden: Vec<_> = self.secrets().iter().chain(&holdouts).filter_map(inside).collect();
             let mut withhold = holdouts.is_some_and(|holdouts| holdouts.starts_with(&folder));
@@ -45,7 +45,7 @@ impl Workspace {
             }
             withhold = withhold || ever_held(&mirror, &hidden)?;
             let history = if withhold { History::Withheld { hidden } } else { History::Borrowed };
-            self.private.push(PrivateGit::new(&mirror, history, String::new())?);
+            self.private.push(PrivateGit::new(&mut mirror, history, String::new())?);
             self.mirrors.push(mirror);
         }
         self.private

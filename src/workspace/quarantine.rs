@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::camera::Camera;
+use super::git::settings::words;
 use super::project::if_present;
 use super::repo::{Repo, expand, worktree_of};
 use super::{Project, ProjectPath, SetAside, Snapshots};
@@ -97,17 +98,6 @@ fn pointer(project: &Project, path: &ProjectPath) -> Option<String> {
     }
 }
 
-/// The words of a filter's command that could name a file.
-pub(super) fn words(command: &str) -> Vec<String> {
-    shlex::split(command).unwrap_or_default()
-}
-
-/// Whether a filter runs a program in the project by its full path, where an agent can reach what it loads.
-pub(super) fn is_exposed(command: &str, project: &Project) -> bool {
-    let mut full = words(command).into_iter().filter(|word| Path::new(word).is_absolute());
-    full.any(|word| ProjectPath::from_user(project.root(), word).is_some())
-}
-
 /// The paths in the project that the user's git runs or reads settings from.
 pub(super) fn git_inputs(repo: &Repo, project: &Project, home: &Path) -> Vec<ProjectPath> {
     let hooks = repo.hooks_dir(home);
@@ -120,7 +110,7 @@ pub(super) fn git_inputs(repo: &Repo, project: &Project, home: &Path) -> Vec<Pro
         if key.starts_with("include") && key.ends_with(".path") {
             paths.push(expand(&setting.value, setting.file.parent().unwrap_or(&repo.top), home));
         }
-        let kinds = [".clean", ".smudge", ".process", ".textconv", ".command", ".driver", ".program", ".fsmonitor"];
+        let kinds = [".clean", ".smudge", ".process", ".textconv", "command", ".driver", ".program", ".fsmonitor"];
         if kinds.iter().any(|kind| key.ends_with(kind)) {
             let named = words(&setting.value).into_iter().map(|word| expand(&word, &repo.top, home));
             paths.extend(named.filter(|path| path.is_file()));

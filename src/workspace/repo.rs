@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::git::settings::{self, Setting};
 use super::git::{self, Call, Git, as_path, split_once};
 use super::project::{SET_ASIDE, if_present};
 use super::rules::RUNNER_FILES;
@@ -20,13 +21,6 @@ pub(super) struct Repo {
     pub common_dir: PathBuf,
     pub object_format: String,
     pub settings: Vec<Setting>,
-}
-
-#[derive(Clone)]
-pub(super) struct Setting {
-    pub file: PathBuf,
-    pub key: String,
-    pub value: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,7 +61,7 @@ impl Repo {
         };
         let real = |path| folder.join(as_path(path)).canonicalize().map_err(|cause| unusable().caused_by(cause));
         let top = real(top)?;
-        let mut repo = Self {
+        let repo = Self {
             git: git.clone(),
             prefix: ProjectPath::from_user(&top, folder),
             top,
@@ -76,23 +70,18 @@ impl Repo {
             object_format: String::from_utf8_lossy(format).into(),
             settings: Vec::new(),
         };
-        let is_ignored = || git.with_hooks_at(folder).args(["check-ignore", "-q", "."]).output();
+        let is_ignored = || git.with_hooks_folder_at(folder).args(["check-ignore", "-q", "."]).output();
         if repo.prefix.is_some() && is_ignored()?.status.success() && repo.tracked()?.files.is_empty() {
             return Ok(None);
         }
+        repo.with_current_settings().map(Some)
+    }
+
+    /// Reads the settings anew. Through `includeIf` they depend on the worktree and on its branch.
+    pub fn with_current_settings(self) -> Result<Self> {
         // Any other call would report wgm's own setting of the hooks folder.
-        let call = git.with_hooks_at(&repo.top).env("GIT_DIR", &repo.git_dir);
-        let listed = call.args(["config", "--list", "--show-origin", "-z"]).run()?;
-        for [origin, setting] in git::fields(&listed).collect::<Vec<_>>().as_chunks().0 {
-            let (key, value) = split_once(setting, b'\n').unwrap_or((setting, b"true"));
-            let [key, value] = [key, value].map(|text| String::from_utf8_lossy(text).into());
-            repo.settings.push(Setting {
-                file: as_path(origin.strip_prefix(b"file:").unwrap_or(b"")).into(),
-                key,
-                value,
-            });
-        }
-        Ok(Some(repo))
+        let settings = settings::list(self.git.with_hooks_folder_at(&self.top).env("GIT_DIR", &self.git_dir))?;
+        Ok(Self { git: self.git.without_hooks_in(&settings), settings, ..self })
     }
 
     /// Git in the real work tree. Few commands are safe there: most read attributes that an agent can write.

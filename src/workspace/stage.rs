@@ -10,12 +10,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
+use super::git::settings::{is_exposed, refuse_exposed_signer, words};
 use super::git::{self, as_path};
 use super::mirror::Mirror;
 use super::oid::Oid;
 use super::ownership::Item;
 use super::project::if_present;
-use super::quarantine::{is_exposed, words};
 use super::repo::Repo;
 use super::restore::check_out;
 use super::tree::{self, Entry, Mode};
@@ -43,10 +43,13 @@ pub(super) struct Stager {
 
 impl Stager {
     pub fn new(repo: &Repo, snapshots: &Snapshots, start: Oid, options: &Options) -> Result<Self> {
+        if options.sandboxed {
+            refuse_exposed_signer(repo, &snapshots.project)?;
+        }
         let mut stager = Self { plan: options.plan.as_ref().map(|plan| repo.to_top(plan)), ..Self::default() };
         let mut named = BTreeSet::new();
         for (name, command) in repo.filters() {
-            if options.sandboxed && is_exposed(command, &snapshots.project) {
+            if options.sandboxed && is_exposed(command, repo, &snapshots.project) {
                 stager.exposed.push(name.into());
             }
             for word in words(command) {

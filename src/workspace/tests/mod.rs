@@ -6,6 +6,7 @@ mod crashes;
 mod files;
 mod hostile;
 mod ignoring;
+mod refs;
 mod repositories;
 mod sandbox;
 mod snapshots;

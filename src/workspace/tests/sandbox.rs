@@ -17,7 +17,7 @@ fn mounts(site: &Site, fences: &Fences) -> String {
 }
 
 /// Runs a script against a fresh private directory of the project's repository.
-fn inside(site: &Site, workspace: &mut Workspace, script: &str) -> String {
+pub(super) fn inside(site: &Site, workspace: &mut Workspace, script: &str) -> String {
     let scratch = tempfile::tempdir().unwrap();
     let mounts = fencing::mounts(&workspace.fences(), scratch.path(), true).unwrap();
     workspace.fill(scratch.path()).unwrap();
@@ -77,13 +77,15 @@ fn fences_list_what_exists_and_pin_the_folders_above() {
 #[test]
 fn git_works_inside_for_every_kind_of_repository_and_the_real_one_is_untouched() {
     const WITHHELD: &str = "The project at HEAD, without its history";
+    const AHEAD_OF_ORIGIN: &str =
+        "The project at HEAD, without its history The names of the files in another commit, without its history";
     let kinds = [
         ("git clone -q ~/up .", ".", "two one"),
         ("git clone -q ~/up .", "app", WITHHELD),
         ("git clone -q --depth 1 \"file://$HOME/up\" .", ".", "two"),
         ("git clone -q --shared ~/up .", ".", "two one"),
         ("git -C ~/up worktree add -q --detach \"$PWD\"", ".", "two one"),
-        ("git clone -q ~/up .; git submodule -q add ~/up lib; git commit -qm three", "app", WITHHELD),
+        ("git clone -q ~/up .; git submodule -q add ~/up lib; git commit -qm three", "app", AHEAD_OF_ORIGIN),
         ("git init -q", ".", ""),
     ];
     for (kind, folder, history) in kinds {
@@ -188,7 +190,8 @@ fn holdouts_are_in_no_object_that_the_sandbox_has() {
 
 #[test]
 fn the_synthetic_commit_stays_whole_when_it_is_packed_anew() {
-    let site = Site::repo(&[("exam/1", "canary"), ("old/a", "kept")]);
+    let site = Site::repo(&[("exam/1", "canary"), ("old/a", "kept"), ("a", "canary")]);
+    site.sh("git tag v1; echo 0 > a; git commit -qam second");
     let mut workspace = site.open(|options| (options.holdouts, options.commit) = (Some(path("exam")), true));
     let scratch = site.host.home.join("scratch");
     fencing::mounts(&workspace.fences(), &scratch, true).unwrap();
@@ -197,7 +200,8 @@ fn the_synthetic_commit_stays_whole_when_it_is_packed_anew() {
         site.commit(&mut workspace, iteration, "a");
         workspace.fill(&scratch).unwrap();
     }
-    let script = "git fsck --no-dangling; git show HEAD:old/a HEAD:a; git cat-file --batch-all-objects --batch";
+    let script =
+        "git fsck --no-dangling; git show v1:old/a HEAD:old/a HEAD:a; git cat-file --batch-all-objects --batch";
     let seen = inside(&site, &mut workspace, script);
-    assert!(seen.starts_with("kept34") && !seen.contains("canary"), "{seen}");
+    assert!(seen.starts_with("keptkept34") && !seen.contains("canary"), "{seen}");
 }

@@ -7,12 +7,13 @@ use tempfile::TempDir;
 
 use crate::error::{Context, Result};
 use crate::workspace::git::Call;
-use crate::workspace::quarantine::{is_exposed, words};
+use crate::workspace::git::settings::{is_exposed, words};
 use crate::workspace::repo::Repo;
 use crate::workspace::{Project, ProjectPath};
 
 const FOLDER: &str = "WGM_FILTER_FOLDER";
-const MOVE: &str = r#"cd "$WGM_FILTER_FOLDER" || exit; "#;
+/// A filter may also find its script through `git rev-parse --show-toplevel`, so the work tree moves with it.
+const MOVE: &str = r#"cd "$WGM_FILTER_FOLDER" || exit; export GIT_WORK_TREE="$PWD"; "#;
 const REFUSE: &str =
     "echo 'wgm runs no filter whose program is inside the project, which an agent can change' >&2; false";
 
@@ -32,7 +33,7 @@ impl Filters {
                 continue;
             }
             let words = words(&setting.value);
-            settings.extend(match is_exposed(&setting.value, project) {
+            settings.extend(match is_exposed(&setting.value, repo, project) {
                 true => vec![format!("{}={REFUSE}", setting.key), format!("{filter}.required=true")],
                 false if words.is_empty() => vec![format!("{}={}", setting.key, setting.value)],
                 false => vec![format!("{}={MOVE}{}", setting.key, setting.value)],

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::Trunk;
 use crate::error::{Context, Error, Result};
 use crate::workspace::autorun::is_run_by_tools;
+use crate::workspace::git::settings::{is_exposed, refuse_exposed_signer};
 use crate::workspace::git::{self, Call, as_path};
 use crate::workspace::{ProjectPath, repo::Repo};
 
@@ -20,6 +21,7 @@ pub enum Merge {
 
 impl Trunk {
     pub fn check_merging(&self) -> Result<()> {
+        refuse_exposed_signer(&self.repo, &self.project)?;
         let (_, head) = self.head()?;
         self.merge_trees(&head, &head).map(drop).map_err(|cause| {
             Error::config("--merge needs git 2.38 or later")
@@ -38,7 +40,14 @@ impl Trunk {
     fn merge_trees(&self, ours: &str, theirs: &str) -> Result<Merge> {
         let scratch = scratch()?;
         let merge = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
-        let output = apart(&self.repo, scratch.path()).args(merge).output()?;
+        let mut call = apart(&self.repo, scratch.path());
+        // The user's own attributes can still choose a driver. One that a lane may have changed reports a conflict.
+        for setting in &self.repo.settings {
+            if setting.key.ends_with(".driver") && is_exposed(&setting.value, &self.repo, &self.project) {
+                call = call.config(format!("{}=false", setting.key));
+            }
+        }
+        let output = call.args(merge).output()?;
         if output.status.code() == Some(1) && !output.stdout.is_empty() {
             let paths = git::fields(&output.stdout).skip(1).filter_map(|path| ProjectPath::new(as_path(path)));
             return Ok(Merge::Conflicts(paths.collect()));
@@ -66,7 +75,10 @@ impl Trunk {
     /// A merge commit that no branch is at yet.
     pub fn commit_merge(&self, tree: &str, head: &str, branch: &str, message: &str) -> Result<String> {
         let parents = ["-p", head, "-p", &format!("refs/heads/{branch}")];
-        let commit = self.repo.call().args(["commit-tree", "-F", "-"]).args(self.repo.signing()).args(parents);
+        // The program that signs must not start among the files of the lanes that have been merged.
+        let scratch = scratch()?;
+        let commit = apart(&self.repo, scratch.path()).args(["commit-tree", "-F", "-"]);
+        let commit = commit.args(self.repo.signing()).args(parents);
         commit.args([tree]).input(message.into()).line()
     }
 
@@ -77,7 +89,8 @@ impl Trunk {
         let settings = ["gc.auto=0", "maintenance.auto=false", "submodule.recurse=false"].map(String::from);
         let settings = settings.into_iter().chain(own_options.map(|setting| format!("{}=", setting.key)));
         let merge = ["merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"];
-        settings.fold(self.call(&self.repo), Call::config).args(merge).args([commit]).detached().run().map(drop)
+        let repo = self.repo.clone().with_current_settings()?;
+        settings.fold(self.call(&repo), Call::config).args(merge).args([commit]).detached().run().map(drop)
     }
 
     /// The files that have changed between two commits, and that tools run by themselves.

@@ -104,7 +104,7 @@ impl Trunk {
     /// Gives the worktree the files of `commit`, whatever it holds now. Its HEAD stays.
     pub fn check_out(&self, folder: &Path, commit: &str) -> Result<()> {
         let read = ["read-tree", "--reset", "-u", "--no-recurse-submodules", commit];
-        self.call(&self.linked(folder)?).args(read).detached().run()?;
+        self.call(&self.linked(folder)?.with_current_settings()?).args(read).detached().run()?;
         let project = self.project_in(folder);
         fs::create_dir_all(&project).context(|| format!("cannot create {}", project.display()))
     }
@@ -173,9 +173,13 @@ fn listed(repo: &Repo) -> impl Iterator<Item = (PathBuf, PathBuf)> {
         .filter_map(|git_dir| Some((git_dir.clone(), super::repo::worktree_of(&git_dir)?)))
 }
 
+/// The worktrees that swarms have made.
+pub(super) fn lane_folders(repo: &Repo) -> impl Iterator<Item = PathBuf> {
+    listed(repo).filter(|(git_dir, _)| git_dir.join(MARK).exists()).map(|(_, folder)| folder)
+}
+
 /// The lanes that a swarm has left inside the project, other than in the usual folder.
 pub(super) fn strays(repo: &Repo, project: &Project) -> Vec<ProjectPath> {
-    let lanes = listed(repo).filter(|(git_dir, _)| git_dir.join(MARK).exists());
-    let inside = lanes.filter_map(|(_, folder)| ProjectPath::new(folder.strip_prefix(project.root()).ok()?));
+    let inside = lane_folders(repo).filter_map(|folder| ProjectPath::new(folder.strip_prefix(project.root()).ok()?));
     inside.filter(|path| !Trunk::is_usual_place(path)).collect()
 }

@@ -1,7 +1,7 @@
 //! The private git directory: git works, and the user's repository is out of reach.
 
 use super::{ONCE, Table, case};
-use crate::harness::{Machine, each_engine};
+use crate::harness::{Machine, PROGRESS, each_engine, first_engine};
 
 /// `$GIT` is the real git directory.
 const IN_THE_REPOSITORY: Table = Table(&[
@@ -75,4 +75,16 @@ fn from_a_subdirectory_the_rest_of_the_repository_is_out_of_reach() {
         machine.project.push("app");
         telling_git_dir(machine)
     });
+}
+
+#[test]
+fn a_gate_sees_what_differs_from_a_remote_branch_with_and_without_the_history() {
+    let gates = "gates: ['! grep bad /dev/null $(git diff --name-only origin/main)']";
+    for file in ["notes/one.yaml", "scenarios/one.yaml"] {
+        let machine = Machine::new(first_engine()).with("wgm.yml", gates).with(file, "steps: [run: 'true']").with_git();
+        machine.sh("git clone -q --bare . ../up; git remote add origin ../up; git fetch -q");
+        machine.sh("echo bad > code; git add code; git commit -qm unpushed");
+        machine.run("build 1", PROGRESS).exits(1).says("code:bad");
+        machine.run("build 1", &format!("{PROGRESS}; echo good > code")).exits(0);
+    }
 }

@@ -6,6 +6,7 @@
 mod aftermath;
 mod builds;
 mod git;
+mod git_programs;
 mod hidden;
 mod limits;
 mod manual;

@@ -1,5 +1,7 @@
 //! The one place where git is spawned.
 
+pub mod settings;
+
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -8,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Arc;
 
+use self::settings::Setting;
 use super::bounded::{MAX_BYTES, read_all};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
@@ -18,10 +21,19 @@ const KEPT: [&str; 5] = ["GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EX
 /// `GIT_CONFIG_GLOBAL` came with 2.32, and `rev-list --no-commit-header` with 2.33.
 const OLDEST: [u32; 2] = [2, 33];
 
+/// The hook events that wgm's commands can raise, other than those of `git commit`.
+const HOOK_EVENTS: [&str; 5] =
+    ["post-checkout", "post-index-change", "post-merge", "pre-auto-gc", "reference-transaction"];
+
+/// A variable that holds `false`. Unlike `-c`, `--config-env` can set a key that has `=` in it.
+const FALSE: &str = "WGM_FALSE";
+
 #[derive(Clone)]
 pub(super) struct Git {
     program: Option<PathBuf>,
     vars: Arc<[(OsString, OsString)]>,
+    /// The names of the hooks that git's settings define, which every call switches off.
+    configured_hooks: Arc<[String]>,
 }
 
 impl Git {
@@ -39,7 +51,19 @@ impl Git {
         let path = std::env::join_paths(path).unwrap_or_default();
         let program = which::which_in("git", Some(&path), &host.cwd).ok();
         vars.insert("PATH".into(), path);
-        Self { program, vars: vars.into_iter().collect() }
+        Self { program, vars: vars.into_iter().collect(), configured_hooks: Arc::default() }
+    }
+
+    /// Switches off each hook that these settings define. Git runs such a hook whatever `core.hooksPath` says, and
+    /// 2.54 can be told not to only by the hook's name.
+    pub fn without_hooks_in(&self, settings: &[Setting]) -> Self {
+        let names = settings.iter().filter_map(|setting| setting.key.strip_prefix("hook.")?.strip_suffix(".event"));
+        Self { configured_hooks: names.map(str::to_owned).collect(), ..self.clone() }
+    }
+
+    /// The folder that `~` and `$HOME` stand for in a command that git runs.
+    pub fn home(&self) -> Option<&Path> {
+        self.vars.iter().find(|(name, _)| name == "HOME").map(|(_, home)| Path::new(home))
     }
 
     pub fn check_version(&self) -> Result<()> {
@@ -54,16 +78,23 @@ impl Git {
 
     /// Runs no hook and no monitor, fetches nothing and asks nothing. Its messages are in English, since wgm reads some.
     pub fn at(&self, folder: &Path) -> Call {
-        let call = self.with_hooks_at(folder).config("core.hooksPath=/dev/null");
+        let mut call = self.with_hooks_folder_at(folder).config("core.hooksPath=/dev/null");
+        // This also covers a hook that has been configured since the settings were read.
+        for event in HOOK_EVENTS {
+            call = call.config(format!("hook.{event}.enabled=false"));
+        }
         // A git that is too old for GIT_NO_LAZY_FETCH is left with no protocol to fetch by.
         call.env("GIT_ALLOW_PROTOCOL", "").env("GIT_LITERAL_PATHSPECS", "1").env("LANGUAGE", "C")
     }
 
-    pub fn with_hooks_at(&self, folder: &Path) -> Call {
+    /// Leaves git's hooks folder in use. Hooks that settings define stay off.
+    pub fn with_hooks_folder_at(&self, folder: &Path) -> Call {
         let mut command = Command::new(self.program.as_deref().unwrap_or(Path::new("git")));
         command.env_clear().envs(self.vars.iter().cloned()).current_dir(folder);
         command.envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")]);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env(FALSE, "false");
+        command.args(self.configured_hooks.iter().map(|name| format!("--config-env=hook.{name}.enabled={FALSE}")));
         // Before 2.36, `false` would be the name of a program to run.
         Call { command, installed: self.program.is_some(), verb: String::new(), input: None }.config("core.fsmonitor=")
     }
