@@ -98,7 +98,7 @@ pub struct RunFlags {
     /// Admit a tier of scenarios only once the lower tiers pass
     #[arg(long)]
     pub stratified: bool,
-    /// Have a second, read-only agent check finished work [default: for feature graphs]
+    /// Have a second, read-only agent check finished work [default: for feature graphs, and for tasks that nothing else checks]
     #[arg(long, overrides_with = "no_verify")]
     pub verify: bool,
     /// Run no verifier

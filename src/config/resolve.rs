@@ -44,7 +44,8 @@ pub(super) fn settings(
         None => (Location::Project(paths.plan()?), Feed::Markdown),
     };
     let verifier = role(|layer| &layer.roles.verifier);
-    let verify = sources.first(|layer| &layer.verify).map_or(verifier.is_some(), |switch| switch.0);
+    let verify_setting = sources.first(|layer| &layer.verify).map(|switch| switch.0);
+    let verify = verify_setting.unwrap_or(verifier.is_some());
     let located = |path: &Option<PathBuf>| path.as_ref().map(|path| Location::new(project.root(), path));
     Ok(Settings {
         mode,
@@ -68,6 +69,7 @@ pub(super) fn settings(
         gates: gates.into_iter().map(|keys| gate(keys, all_on_host)).collect(),
         gate_file: sources.files.iter().find(|file| file.layer.gates.is_some()).map(|file| file.name.clone()),
         verify: verify && mode == Mode::Build,
+        verify_unchecked: verify_setting != Some(false),
         protect: unique(sources.all(|layer| &layer.protect).map(|glob| glob.0)),
         config_files: sources.config_files.iter().cloned().chain(paths.rival_of(scenarios.as_ref())).collect(),
         scenarios,

@@ -15,6 +15,8 @@ pub enum CheckKind {
     /// A spec's two kinds of evaluator.
     Command,
     Experiment,
+    /// A command under a task's `validation:`.
+    Validation,
 }
 
 /// One run of a gate or an evaluator. It belongs to the iteration that began last, unless it is a baseline.

@@ -98,6 +98,9 @@ pub enum Event {
         /// It is one of a spec's evaluators, and no gate of the project.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         evaluator: bool,
+        /// The tasks whose validation it is, when it is no gate of the project either.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        task: Option<String>,
     },
     GateFinished(Check),
     Verified(Verification),
@@ -166,6 +169,7 @@ impl Event {
             Self::IterationStarted { task, .. } => task.iter_mut().collect(),
             Self::Armed(terms) => terms.guards.iter_mut().collect(),
             Self::AttemptFinished { failure, summary, .. } => failure.iter_mut().chain([summary]).collect(),
+            Self::GateStarted { name, task, .. } => task.iter_mut().chain([name]).collect(),
             Self::GateFinished(check) => check.texts_mut(),
             Self::Verified(verification) => verification.texts_mut(),
             Self::Alerted { title, message, .. } => vec![title, message],
@@ -175,7 +179,6 @@ impl Event {
             Self::Retrying { after: text, .. }
             | Self::WaitingForUsageLimit { message: text, .. }
             | Self::Answered { text, .. }
-            | Self::GateStarted { name: text, .. }
             | Self::Caveat { text }
             | Self::WaitingForEngine { text }
             | Self::Notice { text } => vec![text],

@@ -80,6 +80,12 @@ pub struct Counters {
     pub failures: u64,
     /// Good iterations since the plan last changed, for the stall guard.
     pub unchanged: u64,
+    /// Iterations in a row that closed no task and raised no score, where the plan has tasks.
+    #[serde(default)]
+    pub fruitless: u64,
+    /// The last iteration claimed that its work was done, and nothing refused that.
+    #[serde(default)]
+    pub claim_stands: bool,
     /// The two streaks of the agent in its seat, for escalation.
     pub without_progress: u64,
     pub with_progress: u64,

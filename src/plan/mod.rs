@@ -13,7 +13,7 @@ mod validation;
 
 use std::fmt;
 
-pub use memory::{Objection, Reason, TaskMemory};
+pub use memory::{Editor, Objection, Reason, TaskMemory, Validation};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 pub use status::Status;
@@ -41,6 +41,13 @@ pub struct Task {
     pub validations: Vec<String>,
     /// Why the task is blocked, if it is and the plan says why.
     pub reason: Option<String>,
+}
+
+impl Task {
+    /// The reason to show for a task that is blocked.
+    pub fn why_blocked(&self) -> &str {
+        self.reason.as_deref().unwrap_or("the plan gives no reason")
+    }
 }
 
 /// Differs between two plans exactly when more than white space differs.

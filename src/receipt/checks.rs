@@ -40,6 +40,7 @@ impl From<Check> for Evaluation {
                 Size => "size",
                 Command => "command",
                 Experiment => "experiment",
+                Validation => "validation",
             },
             passed: failure.is_none(),
             ok: !broken,

@@ -48,6 +48,11 @@ pub(super) trait Course {
     /// The agent's part, through [`Run::turn`].
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()>;
 
+    /// Whether the plan has checks of its own that run in the sandbox, beyond those that the settings list.
+    fn has_checks_in_sandbox(&self) -> bool {
+        false
+    }
+
     /// The plan's own checks. They follow the gates, however those went, and are repeated with them on a fresh install.
     async fn check(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
         Ok(())
@@ -55,6 +60,11 @@ pub(super) trait Course {
 
     /// Says whether there was progress, what the verifier is to look at, and whether the work is claimed done.
     fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()>;
+
+    /// The last test of a claim that every other check has upheld. To fail the iteration is to refuse the claim.
+    async fn uphold(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
+        Ok(())
+    }
 
     /// The last word on the iteration, after every check and however far it got.
     fn conclude(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
@@ -75,7 +85,7 @@ pub(super) trait Course {
 /// Reads the plan, so that its faults are found before the lock is taken or anything is spent.
 pub(super) fn of(settings: &Settings, host: &Host, project: &Project) -> Result<Box<dyn Course>> {
     match &settings.feed {
-        Feed::Markdown if settings.mode == Mode::Build => Ok(Box::new(Markdown::read(settings, project)?)),
+        Feed::Markdown if settings.mode == Mode::Build => Ok(Box::new(Markdown::read(settings, host, project)?)),
         Feed::Markdown => Ok(Box::new(Phase::read(settings, project)?)),
         Feed::Graph(graph) => graph::course(graph, settings, host, project),
         Feed::Spec(spec) => spec::course(spec, settings, host, project),

@@ -30,6 +30,8 @@ pub struct Iteration {
     pub changes: Vec<Change>,
     /// What the guards have put back, each time with the snapshot that still has it.
     pub restored: Vec<(Vec<ProjectPath>, SnapshotId)>,
+    /// The plan has checks of its own that run in the sandbox, and so need the dependencies.
+    pub plan_has_checks: bool,
     pub to_verify: Option<Assignment>,
     pub verification: Option<Verification>,
     /// That the whole of the work is done.
@@ -54,6 +56,13 @@ impl Iteration {
         match &mut self.feedback {
             Some(first) => first.headline = format!("{}\n{}", first.headline, feedback.headline),
             None => self.feedback = Some(feedback),
+        }
+    }
+
+    /// Takes back the upholding of a claim, if a later check has failed.
+    fn refuse_claim_if_failed(&mut self) {
+        if !self.is_sound() {
+            self.seen.closing = Some(Closing::Claim { upheld: false });
         }
     }
 
@@ -94,6 +103,10 @@ impl Run<'_> {
             // It is not the agent's failure, so it is left unfinished, to be begun again.
             return Err(ending.clone());
         }
+        if it.seen.is_cut_short() {
+            self.recorder
+                .caveat(format!("The time ran out during iteration {}, so its work is unchecked", it.number))?;
+        }
         if let Err(error) = course.conclude(self, &mut it) {
             it.end(error.into());
         }
@@ -118,12 +131,18 @@ impl Run<'_> {
         }
         course.work(self, it).await?;
         self.bound_changes(it)?;
+        it.plan_has_checks = course.has_checks_in_sandbox();
         self.provision_gates(it).await?;
         self.run_checks(course, it).await?;
         course.weigh(self, it)?;
         self.verify(it).await?;
         self.weigh_claim(it).await?;
-        self.confirm_afresh(course, it).await
+        self.confirm_afresh(course, it).await?;
+        if it.is_done() {
+            course.uphold(self, it).await?;
+            it.refuse_claim_if_failed();
+        }
+        Ok(())
     }
 
     pub(super) async fn run_checks(&mut self, course: &mut dyn Course, it: &mut Iteration) -> Result<()> {
@@ -182,6 +201,7 @@ impl Run<'_> {
             waited: Duration::ZERO,
             changes: Vec::new(),
             restored: Vec::new(),
+            plan_has_checks: false,
             to_verify: None,
             verification: None,
             claim: None,
@@ -216,7 +236,7 @@ impl Run<'_> {
         let Finished { row, feedback, counters, ending, .. } = finished;
         (self.counters, self.feedback) = (counters, feedback);
         self.ledger.iter().try_for_each(|ledger| ledger.append(&row))?;
-        sentinel::clear(self.workspace.project(), sentinel::Message::Done)?;
+        sentinel::clear(self.workspace.project(), sentinel::Message::Blocked)?;
         let next = self.policy.seat(&self.counters);
         if next != row.seat {
             self.recorder.record(Event::Switched { to: next })?;

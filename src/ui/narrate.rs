@@ -45,7 +45,10 @@ impl Narrator {
                     format!("Usage limit ({message}): waiting until {until}, which costs no iteration or retry"),
                 );
             }
-            Event::GateStarted { number, of, name, evaluator } => {
+            Event::GateStarted { name, task: Some(task), .. } => {
+                say(Tone::Normal, format!("Validation of {task}: {name}"))
+            }
+            Event::GateStarted { number, of, name, evaluator, task: None } => {
                 let kind = if *evaluator { "Evaluator" } else { "Project gate" };
                 say(Tone::Normal, format!("{kind} {number}/{of}: {name}"))
             }

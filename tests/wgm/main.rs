@@ -8,6 +8,7 @@ mod background;
 mod bad_input;
 mod cheating;
 mod checks;
+mod claims;
 mod commands;
 mod containment;
 mod contract;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 
-use crate::harness::{CLAIM, CLOSE_TASKS, PROGRESS, each_engine};
+use crate::harness::{CLAIM, PROGRESS, TICK_TASKS, each_engine};
 
 #[test]
 fn each_iteration_and_each_gate_has_a_fresh_container() {
@@ -72,7 +72,7 @@ fn a_red_gate_is_fed_back_until_the_claim_is_earned() {
     each_engine(|machine| {
         let machine =
             machine.with("wgm.yml", "gates:\n  - test -e fixed || { echo needs-$((6*7)); false; }\n").with_git();
-        let script = format!(r#"{CLOSE_TASKS}; {CLAIM}; if [[ $1 == *needs-42* ]]; then touch fixed; fi"#);
+        let script = format!(r#"{TICK_TASKS}; {CLAIM}; if [[ $1 == *needs-42* ]]; then touch fixed; fi"#);
         machine.run("build 20", &script).ends("success", 0).says("Project gate failed");
         assert_eq!(machine.ledger("result"), ["fail", "ok"]);
         assert_eq!(machine.sh("git status --short"), " M IMPLEMENTATION_PLAN.md\n?? fixed\n");

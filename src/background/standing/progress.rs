@@ -22,6 +22,13 @@ pub struct Tasks {
     pub total: usize,
     /// The agent picks its task, and this is the likeliest.
     pub first_open: Option<String>,
+    pub blocked: Vec<BlockedTask>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct BlockedTask {
+    pub title: String,
+    pub reason: String,
 }
 
 impl Tasks {
@@ -29,7 +36,11 @@ impl Tasks {
         let path = subject.plan.as_ref().filter(|_| subject.kind == PlanKind::Markdown)?;
         let plan = Plan::parse(&Project::open(workspace).ok()?.read_text(path, MAX_PLAN_BYTES).ok()??);
         let open = plan.must_haves().filter(|task| !matches!(task.status, Status::Done | Status::Blocked));
+        let blocked = plan.must_haves().filter(|task| task.status == Status::Blocked);
+        let blocked =
+            blocked.map(|task| BlockedTask { title: task.title.clone(), reason: task.why_blocked().to_owned() });
         let tasks = Self {
+            blocked: blocked.collect(),
             done: plan.must_haves().filter(|task| task.status == Status::Done).count(),
             total: plan.must_haves().count(),
             first_open: open.min_by_key(|task| task.status != Status::InProgress).map(|task| task.title.clone()),

@@ -8,6 +8,9 @@ use crate::ui::Tone;
 
 const GAUGE_WIDTH: usize = 20;
 
+/// How many blocked tasks get a line.
+const MAX_BLOCKED: usize = 40;
+
 /// A label, and one line about it.
 pub type Fact = (&'static str, String, Tone);
 
@@ -37,7 +40,7 @@ pub fn facts(project: &Standing) -> Vec<Fact> {
     let step = run.filter(|_| is_at_work).map(|run| format!("{}, for {}", run.step, ago(run.step_began)));
     let all_pass = run.is_some_and(|run| run.gates.iter().all(|gate| gate.failure.is_none()));
     let refused = run.map(|run| run.refused_hosts.iter().rev().cloned().collect::<Vec<_>>().join(", "));
-    present([
+    let mut facts = present([
         ("Problem", project.problem.clone(), Tone::Bad),
         ("Ended", ending.map(|ending| ending.reason.clone()), tone(project)),
         ("Run", run.map(|run| summary(run, project)), Tone::Normal),
@@ -48,7 +51,10 @@ pub fn facts(project: &Standing) -> Vec<Fact> {
         ("Gates", run.map(gates), if all_pass { Tone::Good } else { Tone::Bad }),
         ("Score", run.and_then(|run| trend(&run.scores)), Tone::Normal),
         ("Refused", refused, Tone::Warning),
-    ])
+    ]);
+    let blocked = project.tasks.iter().flat_map(|tasks| &tasks.blocked).take(MAX_BLOCKED);
+    facts.extend(blocked.map(|task| ("Blocked", one_line(&format!("{}: {}", task.title, task.reason)), Tone::Warning)));
+    facts
 }
 
 fn present<const N: usize>(facts: [(&'static str, Option<String>, Tone); N]) -> Vec<Fact> {

@@ -42,7 +42,8 @@ pub(super) struct Layer {
     /// `written_gates`, once each scalar has been given its text as written.
     #[serde(skip)]
     pub gates: Option<Vec<GateKeys>>,
-    /// Have a second, read-only agent check finished work. Naming `roles.verifier` turns it on.
+    /// Have a second, read-only agent check finished work. Naming `roles.verifier` turns it on. Left unset, it
+    /// checks only the tasks that nothing else does, once the work is claimed done.
     pub verify: Option<Switch>,
     /// Globs of paths that the agent may not change.
     #[schemars(with = "Option<Vec<Glob>>")]

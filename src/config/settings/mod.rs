@@ -39,6 +39,8 @@ pub struct Settings {
     pub gate_file: Option<String>,
     /// Whether the verifier checks finished work.
     pub verify: bool,
+    /// Whether, without `verify`, it is still asked on a claim about the tasks that nothing else checks.
+    pub verify_unchecked: bool,
     /// Valid globs, relative to the project.
     pub protect: Vec<String>,
     /// The files and folders that this run or a later one takes settings from. Those that do not

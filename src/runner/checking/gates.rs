@@ -75,7 +75,13 @@ impl<'a> Run<'a> {
         let fenced = self.settings.sandbox.enabled && gates.iter().all(|(_, gate)| !gate.on_host);
         let ledger = self.exposed_ledger(fenced);
         for &(number, gate) in gates {
-            self.recorder.record(Event::GateStarted { number, of, name: gate.name.clone(), evaluator: false })?;
+            self.recorder.record(Event::GateStarted {
+                number,
+                of,
+                name: gate.name.clone(),
+                evaluator: false,
+                task: None,
+            })?;
             let step =
                 Step { log_name: &format!("gate-{number}"), sessions_ahead: self.sessions_after(it.number, number) };
             let Some((mut check, results)) = self.run_to_check(it, gate, step, &mut view).await? else { break };
@@ -107,7 +113,6 @@ impl<'a> Run<'a> {
 
     /// Runs a command that is none of the project's gates, in the way that they run. The caller records the check.
     /// Returns `None` if the run was halted, which has then ended the iteration.
-    #[allow(dead_code, reason = "the validations of tasks are about to call it")]
     pub async fn run_like_a_gate(&mut self, it: &mut Iteration, gate: &Gate, log_name: &str) -> Result<Option<Check>> {
         let mut view = self.view();
         let fenced = self.settings.sandbox.enabled && !gate.on_host;

@@ -2,10 +2,15 @@
 
 pub(super) mod phase;
 pub(super) mod plan_file;
+mod tasks;
+mod validations;
+mod work;
 
 use async_trait::async_trait;
 
 use self::plan_file::{differ, require_plan};
+use self::tasks::Tasks;
+use self::work::Work;
 use super::Run;
 use super::checking::claim::Claim;
 use super::checking::verifier::Assignment;
@@ -13,87 +18,149 @@ use super::course::Course;
 use super::driver::Iteration;
 use super::sentinel::{self, Message};
 use crate::config::Settings;
-use crate::error::{Context, Result};
-use crate::journal::{Alert, Ending, Event};
-use crate::plan::{Plan, TaskId, TaskMemory};
-use crate::text::named;
-use crate::workspace::Project;
+use crate::error::Result;
+use crate::host::Host;
+use crate::journal::{Alert, Ending, Event, Seat, Store};
+use crate::plan::{Plan, Task, TaskId};
+use crate::text::{first_of, named};
+use crate::workspace::{Project, SnapshotId};
 
-#[derive(Default)]
+/// How many unchecked tasks the report names.
+const MAX_UNCHECKED: usize = 200;
+
 pub struct Markdown {
-    tasks: TaskMemory,
+    tasks: Tasks,
+    work: Work,
     /// The plan as the iteration found it.
     before: Option<Plan>,
+    /// The tasks that the iteration has marked done, less any whose validation has failed.
+    closed: Vec<TaskId>,
 }
 
 impl Markdown {
-    pub fn read(settings: &Settings, project: &Project) -> Result<Self> {
-        require_plan(settings, project).map(|()| Self::default())
+    pub fn read(settings: &Settings, host: &Host, project: &Project) -> Result<Self> {
+        require_plan(settings, project)?;
+        let tasks = Tasks::after_last_run(&Store::of(host), settings)?;
+        Ok(Self { tasks, work: Work::default(), before: None, closed: Vec::new() })
     }
 
-    /// Returns the tasks that have been closed since the last look.
-    fn remember_tasks(&mut self, run: &Run) -> Result<Vec<TaskId>> {
-        let Some(plan) = &run.plan else { return Ok(Vec::new()) };
-        let before = self.tasks.clone();
-        let closed = self.tasks.observe(plan);
-        if self.tasks != before {
-            let memory = serde_json::to_value(&self.tasks).context(|| "cannot record the plan")?;
-            run.recorder.record(Event::PlanSeen { memory })?;
+    /// The agent's claim that the work is done, if it has made one.
+    fn claim(&self, run: &Run) -> Result<Option<Claim>> {
+        if sentinel::read(run.workspace.project()) != Some(Message::Done) {
+            return Ok(None);
         }
-        Ok(closed)
-    }
-
-    fn claim(&self, run: &Run) -> Claim {
-        if run.settings.gates.is_empty() && run.exam.is_none() {
-            return Claim::Unverifiable;
+        // A gate shows that nothing is broken. Only these show that something has been done.
+        let tests_the_work = run.exam.is_some() || self.tasks.memory.has_any_own_check();
+        if !tests_the_work && run.settings.gates.is_empty() {
+            return Ok(Some(Claim::Unverifiable));
         }
-        let objections = run.plan.iter().flat_map(|plan| self.tasks.objections(plan));
-        Claim::Made { objections: objections.map(|objection| objection.to_string()).collect() }
+        let objections = run.plan.iter().flat_map(|plan| self.tasks.memory.objections(plan));
+        let objections: Vec<_> = objections.map(|objection| objection.to_string()).collect();
+        if objections.is_empty() && !tests_the_work && !self.work.remains(run)? {
+            return Ok(Some(Claim::Unsupported));
+        }
+        Ok(Some(Claim::Made { objections }))
     }
 }
 
 #[async_trait(?Send)]
 impl Course for Markdown {
     fn guards(&self) -> Vec<String> {
-        vec!["No must-have task may leave the plan unfinished".to_owned()]
+        vec!["No must-have task may leave the plan unfinished, or be done while its validation fails".to_owned()]
     }
 
     async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
-        let memory = run.recorder.history(|history| history.plan_memory.clone());
-        let tasks = memory.map(serde_json::from_value).transpose();
-        self.tasks = tasks.context(|| "cannot read what the journal holds of the plan")?.unwrap_or_default();
-        self.remember_tasks(run).map(|_| None)
+        self.tasks.open(run)?;
+        self.work = Work::recall(run)?;
+        Ok(None)
     }
 
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         self.before = run.plan_before(it);
         let brief = run.brief(it, run.prompt(self, it)?);
-        run.turn(it, brief).await.map(drop)
+        run.turn(it, brief).await?;
+        self.work.note_turn(run, it)?;
+        self.closed = self.tasks.observe(run)?;
+        Ok(())
+    }
+
+    fn has_checks_in_sandbox(&self) -> bool {
+        !self.tasks.memory.all_validations().is_empty()
+    }
+
+    /// Validates the tasks that have just been closed, and on a claim every task.
+    async fn check(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        // The gates ran the agent's code, which may have edited the plan too.
+        self.closed.extend(self.tasks.observe(run)?);
+        let memory = &self.tasks.memory;
+        let due = if it.is_sound() && self.claim(run)?.as_ref().is_some_and(Claim::is_unopposed) {
+            memory.all_validations()
+        } else {
+            self.closed.iter().flat_map(|id| memory.validations_of(id)).collect()
+        };
+        let unproven = validations::run_all(run, it, due).await?;
+        for id in self.closed.extract_if(.., |id| unproven.contains(id)) {
+            self.tasks.memory.reopen(&id);
+        }
+        Ok(())
     }
 
     fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
-        let closed = self.remember_tasks(run)?;
-        (it.seen.plan_changed, it.seen.closed_a_task) = (differ(&self.before, &run.plan), !closed.is_empty());
+        self.tasks.record(run)?;
+        let closed = std::mem::take(&mut self.closed);
+        it.seen.plan_changed = differ(&self.before, &run.plan);
+        it.seen.closed_a_task = !closed.is_empty();
+        it.seen.plan_has_tasks = must_haves(run).next().is_some();
         if it.is_sound() && !closed.is_empty() {
-            let (title, message) = ("progress".to_owned(), format!("Marked done: {}", named(&closed, ", ")));
-            run.recorder.record(Event::Alerted { alert: Alert::Milestone, title, message })?;
+            let message = format!("Marked done: {}", named(&closed, ", "));
+            run.recorder.record(Event::Alerted { alert: Alert::Milestone, title: "progress".to_owned(), message })?;
         }
-        it.claim = (sentinel::read(run.workspace.project()) == Some(Message::Done)).then(|| self.claim(run));
-
-        let claims = it.claim.as_ref().is_some_and(Claim::is_unopposed);
-        if run.settings.verify && (claims || !closed.is_empty()) {
-            let tasks = run.plan.iter().flat_map(Plan::must_haves).filter(|task| claims || closed.contains(&task.id));
-            let steps: Vec<_> = tasks.map(|task| task.title.clone()).collect();
-            it.to_verify = Some(Assignment {
-                title: if claims { "the whole plan".to_owned() } else { named(&closed, ", ") },
-                description: format!(
-                    "These are marked done in {}, which gives their acceptance criteria.",
-                    run.settings.plan
-                ),
-                steps,
-                since: if claims { run.workspace.start() } else { it.before },
-            });
+        it.claim = self.claim(run)?;
+        if !run.settings.verify {
+            return Ok(());
+        }
+        if it.claim.as_ref().is_some_and(Claim::is_unopposed) {
+            it.to_verify = Some(assignment(run, "the whole plan", must_haves(run), run.workspace.start()));
+        } else if !closed.is_empty() {
+            let tasks = must_haves(run).filter(|task| closed.contains(&task.id));
+            it.to_verify = Some(assignment(run, &named(&closed, ", "), tasks, it.before));
         }
         Ok(())
+    }
+
+    /// The tasks that no check of their own covers go to the verifier, or else are named in the report.
+    async fn uphold(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        if run.settings.verify || run.exam.is_some() {
+            return Ok(());
+        }
+        let unchecked = must_haves(run).filter(|task| !self.tasks.memory.has_own_check(&task.id));
+        let title = if it.seen.plan_has_tasks { "the tasks that have no validation" } else { "the whole plan" };
+        let unchecked = assignment(run, title, unchecked, run.workspace.start());
+        if it.seen.plan_has_tasks && unchecked.steps.is_empty() {
+            return Ok(());
+        }
+        if run.settings.verify_unchecked && !run.crew.agent(Seat::Verifier).is_custom() {
+            it.to_verify = Some(unchecked);
+            return run.verify(it).await;
+        }
+        if !it.seen.plan_has_tasks {
+            return run.recorder.caveat("The work is unchecked: the plan has no tasks, and only the gates have passed");
+        }
+        let tasks = first_of(&unchecked.steps, MAX_UNCHECKED, "; ");
+        run.recorder.caveat(format!("These tasks are unchecked, with no validation, holdout or verifier: {tasks}"))
+    }
+}
+
+fn must_haves<'a>(run: &'a Run) -> impl Iterator<Item = &'a Task> {
+    run.plan.iter().flat_map(Plan::must_haves)
+}
+
+/// Asks the verifier about these tasks, and shows it what has changed since a snapshot.
+fn assignment<'a>(run: &Run, title: &str, tasks: impl Iterator<Item = &'a Task>, since: SnapshotId) -> Assignment {
+    Assignment {
+        title: title.to_owned(),
+        description: format!("These are marked done in {}, which gives their acceptance criteria.", run.settings.plan),
+        steps: tasks.map(|task| task.title.clone()).collect(),
+        since,
     }
 }

@@ -8,11 +8,16 @@ use std::time::Duration;
 
 use crate::config::{Escalation, Limits, Retry};
 use crate::journal::{Cost, Counters, Ending, Mark, Mode, Outcome, PlanKind, Seat};
+use crate::text::first_of;
 
 /// With a ceiling set, this many unreadable costs in a row mean that it cannot be kept.
 const MAX_UNPRICED: u64 = 3;
 /// From this many scorings with no rise, editing the plan no longer counts as progress for escalation.
 const MAX_FLAT_SCORINGS: u64 = 2;
+/// This many iterations in a row that close no task and raise no score are a stall, however the plan is edited.
+const MAX_FRUITLESS: u64 = 10;
+/// How many blocked tasks an ending lists.
+const MAX_REASONS: usize = 200;
 /// The wait for a usage limit whose end the agent did not name.
 const UNKNOWN_LIMIT_WAIT: Duration = Duration::from_secs(15 * 60);
 const MIN_LIMIT_WAIT: Duration = Duration::from_secs(2);
@@ -44,12 +49,27 @@ pub struct Observed {
     pub passed_gates: Vec<String>,
     pub plan_changed: bool,
     pub closed_a_task: bool,
+    /// The plan is a Markdown one with must-have tasks, so progress can be told from its rewording.
+    pub plan_has_tasks: bool,
+    /// The run ended while it waited to retry an agent that had failed.
+    pub agent_failed: bool,
     pub closing: Option<Closing>,
     /// `None` when they were not scored.
     pub holdouts: Option<Trend>,
     pub spend: Spend,
     /// Without waits for a usage limit.
     pub duration: Duration,
+}
+
+impl Observed {
+    /// Whether the runtime limit ended a step that was under way. That is no failure, but the work is unchecked.
+    pub fn is_cut_short(&self) -> bool {
+        matches!(&self.fault, Some(Fault::Final(ending)) if ending.outcome == Outcome::MaxRuntime) && !self.agent_failed
+    }
+
+    fn has_failed(&self) -> bool {
+        self.fault.is_some() && !self.is_cut_short()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,9 +82,17 @@ pub enum Fault {
 }
 
 /// A request or a claim that could end the run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Closing {
     Stop,
+    /// The agent cannot go on without a person, for these reasons.
+    Blocked {
+        reasons: Vec<String>,
+    },
+    /// A lane's claim that its share of the plan is done.
+    ShareDone,
+    /// A claim of done, with no change and no check that bears it out.
+    Unsupported,
     /// A claim of done, in a run that has no check to test it with.
     Unverifiable,
     /// A claim of done that the plan and the holdouts do, or do not, bear out.
@@ -158,46 +186,81 @@ impl Policy {
     pub fn after_iteration(&self, before: &Counters, seen: &Observed) -> Decision {
         let mut counters = self.count(before, seen);
         let broken = reached(self.limits.max_consecutive_failures, counters.failures);
-        let stalled = seen.fault.is_none() && reached(self.limits.max_no_progress_iterations, counters.unchanged);
-        let main_is_due = (broken || stalled) && self.can_escalate(before);
+        let stall = self.stall(&counters, seen);
+        let main_is_due = (broken || stall.is_some()) && self.can_escalate(before);
 
-        let ending = match (&seen.fault, seen.closing) {
-            (Some(Fault::Final(ending)), _) => Some(Ending { exit_code: ending.exit_code.max(1), ..ending.clone() }),
-            (None, Some(Closing::Claim { upheld: true })) => {
-                let reason = match self.kind {
-                    PlanKind::Graph => "Every feature is done, and the host's checks agree",
-                    PlanKind::Spec => "The success rule holds",
-                    _ => "Stop sentinel found: the agent says that the work is done, and the host's checks agree",
-                };
-                Some(self.ending(Outcome::Success, reason.to_owned(), &counters))
-            }
-            (None, Some(Closing::Unverifiable)) => {
-                let reason = "Stop sentinel found: the agent says that the work is done, but with no gate and no holdout nothing can verify it";
-                Some(
-                    self.ending(Outcome::Stopped, reason.to_owned(), &counters)
-                        .hint("List your checks under `gates:` in wgm.yml."),
-                )
-            }
-            (_, Some(Closing::Stop)) => Some(self.stopped(&counters)),
-            _ if broken && !main_is_due => Some(Ending::fault(
-                Outcome::Failed,
-                format!("Circuit breaker: {} consecutive failed iterations", counters.failures),
-            )),
-            _ if stalled && !main_is_due => Some(Ending::fault(
-                Outcome::Stalled,
-                format!("No progress: plan unchanged for {} iterations", counters.unchanged),
-            )),
-            _ => self.past_a_limit(&counters),
+        let ending = if let Some(Fault::Final(ending)) = &seen.fault {
+            let least_exit_code = u8::from(seen.has_failed());
+            Some(Ending { exit_code: ending.exit_code.max(least_exit_code), ..ending.clone() })
+        } else if let Some(ending) = self.closing_ending(&counters, seen) {
+            Some(ending)
+        } else if broken && !main_is_due {
+            let reason = format!("Circuit breaker: {} consecutive failed iterations", counters.failures);
+            Some(Ending::fault(Outcome::Failed, reason))
+        } else if stall.is_some() && !main_is_due {
+            stall
+        } else {
+            self.past_a_limit(&counters)
         };
         if ending.is_none() {
             self.switch_seats(&mut counters, main_is_due);
         }
         let mark = match &ending {
-            _ if seen.fault.is_some() => Mark::Fail,
+            _ if seen.has_failed() => Mark::Fail,
             Some(Ending { outcome: Outcome::Stalled, .. }) => Mark::Stall,
             _ => Mark::Ok,
         };
         Decision { counters, mark, ending }
+    }
+
+    /// How a request or a claim ends the run, if it does.
+    fn closing_ending(&self, counters: &Counters, seen: &Observed) -> Option<Ending> {
+        let claimed = |outcome, verdict: &str| {
+            let reason = format!("Stop sentinel found: the agent says that the work is done, {verdict}");
+            self.ending(outcome, reason, counters)
+        };
+        let succeeded = |reason: &str| self.ending(Outcome::Success, reason.to_owned(), counters);
+        match seen.closing.as_ref()? {
+            Closing::Stop | Closing::ShareDone => Some(self.stopped(counters)),
+            Closing::Blocked { reasons } => Some(blocked(reasons)),
+            _ if seen.fault.is_some() => None,
+            Closing::Claim { upheld: false } => None,
+            Closing::Claim { upheld: true } => Some(match self.kind {
+                PlanKind::Graph => succeeded("Every feature is done, and the host's checks agree"),
+                PlanKind::Spec => succeeded("The success rule holds"),
+                PlanKind::Markdown | PlanKind::Goal => claimed(Outcome::Success, "and the host's checks agree"),
+            }),
+            Closing::Unverifiable => Some(
+                claimed(Outcome::Stopped, "but with no gate, validation or holdout nothing can verify it")
+                    .hint("List your checks under `gates:` in wgm.yml."),
+            ),
+            Closing::Unsupported => Some(
+                claimed(
+                    Outcome::Stopped,
+                    "but nothing besides the plan and notes has changed, and no validation or holdout bears it out",
+                )
+                .hint("If it was done before this run, give the tasks a `validation:` command that shows it."),
+            ),
+        }
+    }
+
+    /// The end of a run that has stopped making progress. Turning the stall guard off turns off both of its rules.
+    fn stall(&self, counters: &Counters, seen: &Observed) -> Option<Ending> {
+        let limit = self.limits.max_no_progress_iterations?.get();
+        let reason = if seen.fault.is_none() && counters.unchanged >= limit {
+            let exception = if self.is_refused(seen) { ", or changed only for a claim that was refused" } else { "" };
+            format!("No progress: plan unchanged for {} iterations{exception}", counters.unchanged)
+        } else if counters.fruitless >= limit.max(MAX_FRUITLESS) {
+            format!("No progress: no task closed and no score raised in {} iterations", counters.fruitless)
+        } else {
+            return None;
+        };
+        Some(Ending::fault(Outcome::Stalled, reason))
+    }
+
+    /// Whether the agent's own claim was refused. With any other kind of plan it is the host that claims.
+    fn is_refused(&self, seen: &Observed) -> bool {
+        self.kind == PlanKind::Markdown && seen.closing == Some(Closing::Claim { upheld: false })
     }
 
     fn count(&self, before: &Counters, seen: &Observed) -> Counters {
@@ -207,12 +270,22 @@ impl Policy {
         let excused =
             matches!(&seen.fault, Some(Fault::Gate(name)) if seen.closed_a_task && !counters.been_green.contains(name));
         let sound = seen.fault.is_none() || excused;
+        let score_rose = seen.holdouts == Some(Trend::Rose);
+        let bore_fruit = seen.closed_a_task || score_rose;
         // Only build is asked to change the plan.
-        let progressed = seen.plan_changed || seen.holdouts == Some(Trend::Rose) || self.mode != Mode::Build;
+        let progressed = bore_fruit || (seen.plan_changed && !self.is_refused(seen)) || self.mode != Mode::Build;
         let streak = |count: u64, goes_on: bool| if goes_on { count + 1 } else { 0 };
 
         counters.iterations += 1;
-        counters.last_failed = seen.fault.is_some();
+        if !seen.is_cut_short() {
+            counters.last_failed = seen.fault.is_some();
+        }
+        counters.claim_stands = seen.fault.is_none()
+            && matches!(
+                seen.closing,
+                Some(Closing::Claim { upheld: true } | Closing::Unverifiable | Closing::ShareDone)
+            );
+        counters.fruitless = streak(before.fruitless, seen.plan_has_tasks && !bore_fruit);
         counters.failures = streak(before.failures, !sound);
         counters.unchanged = if progressed { 0 } else { before.unchanged + u64::from(seen.fault.is_none()) };
         counters.flat_scorings =
@@ -276,6 +349,16 @@ impl Policy {
         let good = outcome == Outcome::Success || outcome.is_orderly() && !counters.last_failed && !self.require_done;
         Ending { outcome, reason, hints: Vec::new(), exit_code: u8::from(!good) }
     }
+}
+
+fn blocked(reasons: &[String]) -> Ending {
+    let reason = match reasons {
+        [] => "Stop sentinel found: the agent is blocked, and has not said why".to_owned(),
+        _ => format!("Stop sentinel found: the agent is blocked.\n{}", first_of(reasons, MAX_REASONS, "\n")),
+    };
+    Ending::fault(Outcome::Blocked, reason).hint(
+        "Give it what it needs, or answer in the plan. Then set the blocked tasks to pending, and run this again.",
+    )
 }
 
 fn reached(limit: Option<NonZeroU64>, count: u64) -> bool {

@@ -42,6 +42,11 @@ fn observed(letter: char) -> Observed {
         'D' => Observed { closing: Some(Closing::Claim { upheld: true }), ..base },
         'd' => Observed { closing: Some(Closing::Claim { upheld: false }), ..base },
         'L' => Observed { closing: Some(Closing::Claim { upheld: true }), fault: red, ..base },
+        'w' => Observed { closing: Some(Closing::Claim { upheld: false }), plan_changed: true, ..base },
+        't' => Observed { plan_has_tasks: true, plan_changed: true, ..base },
+        'T' => Observed { plan_has_tasks: true, plan_changed: true, closed_a_task: true, ..base },
+        'h' => Observed { plan_has_tasks: true, holdouts: Some(Trend::Rose), ..observed('w') },
+        'B' => Observed { closing: Some(Closing::Blocked { reasons: Vec::new() }), ..base },
         other => panic!("no such letter: {other}"),
     }
 }
@@ -97,6 +102,11 @@ fn stall_and_breaker() {
             ("xxx", "MMM fail failed 1"),
             ("xx+xx", "MMMMM fail goes on"),
             ("ddd", "MMM stall stalled 1"),
+            ("www", "MMM stall stalled 1"),
+            ("wwhww", "MMMMM ok goes on"),
+            ("tttttttttt", "MMMMMMMMMM stall stalled 1"),
+            ("tttttttttTt", "MMMMMMMMMMM ok goes on"),
+            ("tttttttttht", "MMMMMMMMMMM ok goes on"),
         ],
     );
     let off = |policy: &mut Policy| policy.limits = Limits::default();
@@ -116,6 +126,7 @@ fn sentinels() {
             ("S", "M ok stopped 0"),
             ("F", "M fail stopped 1"),
             ("U", "M ok stopped 0"),
+            ("B", "M ok blocked 1"),
             ("..D", "MMM ok success 0"),
             ("LLL", "MMM fail failed 1"),
         ],
@@ -231,7 +242,7 @@ proptest! {
     }
 
     #[test]
-    fn a_run_that_goes_nowhere_ends_under_the_defaults(policy in any_policy(), script in "[.xdL]{1,12}") {
+    fn a_run_that_goes_nowhere_ends_under_the_defaults(policy in any_policy(), script in "[.xdLw]{1,12}") {
         let played = play(&Policy { limits: defaults().limits, ..policy }, script.chars().cycle().take(200));
         prop_assert!(played.ending.is_some());
     }

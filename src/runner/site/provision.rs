@@ -52,7 +52,7 @@ impl Run<'_> {
     /// Follows every turn of the agent. What a failed turn changed is provided for before the next.
     pub async fn provision_gates(&mut self, it: &mut Iteration) -> Result<()> {
         self.provisions.has_manifest |= it.changes.iter().any(|change| Stack::is_marker(&change.path));
-        let is_needed = self.checks_in_sandbox() || self.exam.is_some();
+        let is_needed = self.checks_in_sandbox() || it.plan_has_checks || self.exam.is_some();
         if is_needed && it.is_sound() { self.provision(it, Moment::Gates).await } else { Ok(()) }
     }
 

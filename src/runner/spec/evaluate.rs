@@ -73,7 +73,13 @@ impl Run<'_> {
         let (run, places) = (&Mutex::new(self), &Semaphore::new(spec.concurrency.min(of)));
         let one = async |number: usize, evaluator: &crate::config::spec::Evaluator| -> Result<Check> {
             let _place = places.acquire().await;
-            recorder.record(Event::GateStarted { number, of, name: evaluator.name.clone(), evaluator: true })?;
+            recorder.record(Event::GateStarted {
+                number,
+                of,
+                name: evaluator.name.clone(),
+                evaluator: true,
+                task: None,
+            })?;
             let began = Instant::now();
             let left = deadline
                 .map(|deadline| Duration::from_millis(deadline.saturating_duration_since(began).as_millis() as u64));

@@ -94,6 +94,7 @@ impl Run<'_> {
                 }
             };
             if let Some(ending) = self.pause(pause.unwrap_or_default()).await {
+                it.seen.agent_failed = retries > 0;
                 it.end(ending);
                 break None;
             }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::proof::{assert_built, assert_only_the_model_had_the_key, priced, project, tokens, usages};
 use super::{keyed, real};
-use crate::harness::{ANSWER_PROBE, CLOSE_TASKS, Machine, Model, PLAN, each_engine, first_engine};
+use crate::harness::{ANSWER_PROBE, CLOSE_TASKS, Machine, Model, PLAN, TICK_TASKS, each_engine, first_engine};
 
 #[test]
 fn claude_completes_a_build_on_every_engine() {
@@ -73,7 +73,7 @@ fn a_read_only_role_cannot_write_and_takes_a_megabyte_of_prompt() {
 fn what_aider_keeps_for_itself_is_not_the_agents_work() {
     let script = format!(
         "#!/bin/bash\nmkdir -p .aider.tags.cache.v4; date +%N | tee .aider.tags.cache.v4/cache.db > .aider.chat.history.md
-         {ANSWER_PROBE}\n{CLOSE_TASKS}; git status --short; echo IMPLEMENTATION_PLAN.md > \"$WGM_OWNERSHIP_MANIFEST\""
+         {ANSWER_PROBE}\n{TICK_TASKS}; git status --short; echo IMPLEMENTATION_PLAN.md > \"$WGM_OWNERSHIP_MANIFEST\""
     );
     let machine = keyed().with("aider", script).with_git();
     machine.wgm("build 1 --commit -- ./aider").ends("max-iterations", 0).never_says(".aider");

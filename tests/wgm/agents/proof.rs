@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{CLAIM, CLOSE_TASKS, KEY, Machine, Model, Ran};
+use crate::harness::{CLAIM, CLOSE_TASKS, KEY, Machine, Model, PLAN, Ran};
 
 /// Keeps, in `seen`, all that the container knows.
 const LOOK: &str = "{ env; cat /proc/*/environ /proc/*/cmdline
@@ -16,9 +16,10 @@ pub fn priced(machine: Machine, model: &str) -> Machine {
     machine.with(USER_CONFIG, format!("model: {model}\nprices: {{{model}: {price}}}"))
 }
 
-/// A project whose one task is done, and whose gate passes, once the agent has run `./work`.
+/// A project whose one task is done, and whose checks pass, once the agent has run `./work`.
 pub fn project(machine: Machine, config: &str) -> Machine {
     machine
+        .with("IMPLEMENTATION_PLAN.md", format!("{PLAN}- **validation:** `test -s out.txt`\n"))
         .with("work", format!("#!/bin/bash\necho hi > out.txt\n{LOOK}\n{CLOSE_TASKS}\n{CLAIM}\n"))
         .with("wgm.yml", format!("gates: [grep -x hi out.txt]\n{config}"))
         .with_git()

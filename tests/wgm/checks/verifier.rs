@@ -20,7 +20,7 @@ fn it_is_told_the_work_and_a_pass_is_recorded_and_committed() {
     let machine = project(Machine::host(), &format!(r#"printf %s "$WGM_ROLE $1" > ../prompt; {PASS}"#)).with_git();
     let script = format!(
         "echo the-coders-words; echo made > a.txt; {CLOSE_TASKS}; {CLAIM}
-        printf 'a.txt\nIMPLEMENTATION_PLAN.md\n' > $WGM_OWNERSHIP_MANIFEST"
+        printf 'a.txt\nbuilt\nIMPLEMENTATION_PLAN.md\n' > $WGM_OWNERSHIP_MANIFEST"
     );
     machine
         .run("build 1 --trust --commit", &script)

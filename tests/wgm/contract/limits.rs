@@ -110,14 +110,32 @@ fn a_kill_is_named_and_is_no_timeout_and_no_success() {
 fn the_runtime_limit_ends_a_running_agent() {
     each_place(|machine| {
         let ran = machine.run("--max-runtime-seconds 2", "sleep 600");
-        ran.says("Reached max runtime").says("outcome: max-runtime").never_says("retry");
+        ran.ends("max-runtime", 0).says("Reached max runtime").says("its work is unchecked").never_says("retry");
     });
 }
 
 #[test]
 fn the_runtime_limit_ends_a_running_gate() {
     let ran = Machine::host().with_gate("sleep 600").run("--max-runtime-seconds 2", PROGRESS);
-    ran.says("Reached max runtime").says("outcome: max-runtime").never_says("Project gate failed");
+    ran.ends("max-runtime", 0).says("its work is unchecked").never_says("Project gate failed");
+}
+
+#[test]
+fn work_that_the_runtime_limit_cuts_short_is_neither_committed_nor_a_failure() {
+    let machine = Machine::host().with_git();
+    let flags = "--max-runtime-seconds 2 --commit --notify 'echo $WGM_EVENT >> ../events'";
+    let script = r#"touch half; echo half > "$WGM_OWNERSHIP_MANIFEST"; sleep 600"#;
+    machine.run(flags, script).ends("max-runtime", 0).says("Left uncommitted: half");
+    assert_eq!((machine.commits(), machine.read("../events")), (vec![], "start\ncomplete\n".to_owned()));
+}
+
+#[test]
+fn the_runtime_limit_does_not_hide_a_failure() {
+    let limit = "--max-runtime-seconds 2";
+    Machine::host().run(&format!("{limit} --require-done"), "sleep 600").ends("max-runtime", 1);
+    Machine::host().run(&format!("{limit} --max-retries 99 --retry-base-delay 60"), "false").ends("max-runtime", 1);
+    let after_a_red_gate = "[ $WGM_ITER = 1 ] || sleep 600";
+    Machine::host().with_gate("false").run("--max-runtime-seconds 5", after_a_red_gate).ends("max-runtime", 1);
 }
 
 #[test]

@@ -57,7 +57,11 @@ fn a_claim_is_refused_with_the_reason_in_the_next_prompt() {
 #[test]
 fn later_items_checkboxes_and_prose_do_not_stand_in_the_way() {
     for plan in ["# Plan\n- [x] one\n## Later\n- [ ] two\n", "Make it work."] {
-        Machine::host().with(PLAN_FILE, plan).with_gate("true").run("", CLAIM).ends("success", 0);
+        Machine::host()
+            .with(PLAN_FILE, plan)
+            .with_gate("true")
+            .run("", &format!("touch built; {CLAIM}"))
+            .ends("success", 0);
     }
 }
 

@@ -25,7 +25,11 @@ pub use output::{Ran, Running};
 pub const PLAN: &str = "# Plan\n\n### T1 First\n- **status:** pending\n";
 /// Lines for an agent's script.
 pub const PROGRESS: &str = r#"echo "note $WGM_ITER" >> "$WGM_PLAN_FILE""#;
-pub const CLOSE_TASKS: &str = r#"plan=$(<"$WGM_PLAN_FILE"); echo "${plan//pending/done}" > "$WGM_PLAN_FILE""#;
+/// Marks every task done, and does nothing else.
+pub const TICK_TASKS: &str = r#"plan=$(<"$WGM_PLAN_FILE"); echo "${plan//pending/done}" > "$WGM_PLAN_FILE""#;
+/// Does some work, in the file `built`, and marks every task done.
+pub const CLOSE_TASKS: &str =
+    r#"echo built > built; plan=$(<"$WGM_PLAN_FILE"); echo "${plan//pending/done}" > "$WGM_PLAN_FILE""#;
 pub const CLAIM: &str = "echo done > .wgm/STOP";
 /// Ignores signals, starts a daemon, and writes both process ids to `working`.
 pub const STUBBORN: &str = "trap '' INT TERM HUP; setsid sleep 600 & echo $$ $! > pids; mv pids working; sleep 600";

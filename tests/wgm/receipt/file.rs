@@ -14,7 +14,10 @@ fn it_has_every_field_of_a_loop_report() {
     let expected = json!({
         "spec": "IMPLEMENTATION_PLAN.md", "state": "ended", "outcome": "success", "success": true, "exitCode": 0,
         "lastFailure": null, "totalUsage": {"turns": 3}, "usageByRole": {"main": {"turns": 3}},
-        "warnings": ["The sandbox was off, so the agent had all your access."],
+        "warnings": [
+            "These tasks are unchecked, with no validation, holdout or verifier: T1 First",
+            "The sandbox was off, so the agent had all your access.",
+        ],
         "changedFiles": ["IMPLEMENTATION_PLAN.md", "answer"],
         "diffStat": "2 files changed, 2 insertions(+), 1 deletion(-)",
         "checks": [{"name": "unit", "before": null, "after": {"number": 2, "passed": true}, "runs": 2, "failures": 1}],

@@ -10,7 +10,7 @@ mod trial;
 
 use serde_json::Value;
 
-use crate::harness::{CLAIM, CLOSE_TASKS, Machine, Running, wait_until};
+use crate::harness::{CLAIM, Machine, Running, TICK_TASKS, wait_until};
 
 /// Its gate fails after the first iteration of [`two_steps`], and passes after the second.
 fn gated(machine: Machine, more: &str) -> Machine {
@@ -18,7 +18,7 @@ fn gated(machine: Machine, more: &str) -> Machine {
 }
 
 fn two_steps() -> String {
-    format!("echo $WGM_ITER > answer; echo I wrote $WGM_ITER; if [ $WGM_ITER = 2 ]; then {CLOSE_TASKS}; {CLAIM}; fi")
+    format!("echo $WGM_ITER > answer; echo I wrote $WGM_ITER; if [ $WGM_ITER = 2 ]; then {TICK_TASKS}; {CLAIM}; fi")
 }
 
 #[track_caller]

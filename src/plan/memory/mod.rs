@@ -1,10 +1,14 @@
 //! Every must-have task that the host has seen, so that editing the plan cannot make work vanish.
 
+mod validations;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use self::validations::Pinned;
+pub use self::validations::{Editor, Validation};
 use super::{Plan, Status, Task, TaskId, words};
 
 /// Rewordings are matched in pairs, so only this many are looked for in one turn.
@@ -22,6 +26,9 @@ struct Seen {
     /// As last seen among the must-haves.
     done: bool,
     ever_done: bool,
+    /// `None` until it has been pinned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    validation: Option<Pinned>,
 }
 
 /// One reason to refuse a claim that the work is done. It prints as an instruction to the agent.
@@ -47,13 +54,24 @@ impl TaskMemory {
         let mut closed = Vec::new();
         for task in plan.must_haves() {
             let done = task.status == Status::Done;
-            let ever_done = self.seen.get(&task.id).map_or(done, |seen| seen.ever_done);
-            if done && !ever_done {
+            let first_sight = || Seen { title: String::new(), done, ever_done: done, validation: None };
+            let seen = self.seen.entry(task.id.clone()).or_insert_with(first_sight);
+            if done && !seen.ever_done {
                 closed.push(task.id.clone());
             }
-            self.seen.insert(task.id.clone(), Seen { title: task.title.clone(), done, ever_done: ever_done || done });
+            seen.title.clone_from(&task.title);
+            seen.done = done;
+            seen.ever_done |= done;
         }
         closed
+    }
+
+    /// Takes back the closing of a task whose validation has not passed. It closes again if it is still marked done.
+    pub fn reopen(&mut self, id: &TaskId) {
+        if let Some(seen) = self.seen.get_mut(id) {
+            seen.done = false;
+            seen.ever_done = false;
+        }
     }
 
     /// Why a claim of done is refused, given the plan last observed. Empty when the plan supports it.
