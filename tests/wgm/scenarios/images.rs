@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use crate::harness::{CLAIM, CLOSE_TASKS, Machine, each_engine, first_engine};
+use crate::harness::{CLAIM, Machine, TICK_TASKS, each_engine, first_engine};
 
 /// Serves the file `text` and the names in its folder, or prints its arguments.
 const PROGRAM: &str = r#"
@@ -72,7 +72,7 @@ fn an_image_with_no_shell_is_built_once_and_replaced_when_the_project_changes() 
         let first = marked.images();
         machine.write("notes.md", "ignored");
         machine.wgm("validate").exits(0).never_says("Building");
-        let ran = machine.run("build 1 --no-devcontainer", &format!("{CLOSE_TASKS}; {CLAIM}"));
+        let ran = machine.run("build 1 --no-devcontainer", &format!("{TICK_TASKS}; {CLAIM}"));
         ran.ends("success", 0).says("cannot be hidden").never_says("Building");
         machine.write("text", "two");
         machine.wgm("validate").exits(1).says("observed: two");
@@ -95,7 +95,7 @@ fn a_recipe_is_built_only_as_it_was_approved() {
 
     // One that copies nothing is an environment for a copy of the project.
     machine.write("Dockerfile", format!("{recipe}ENV FROM_IMAGE=1\n"));
-    let script = format!("[[ $WGM_ITER == 1 ]] || {{ echo 'RUN true' >> Dockerfile; {CLOSE_TASKS}; {CLAIM}; }}");
+    let script = format!("[[ $WGM_ITER == 1 ]] || {{ echo 'RUN true' >> Dockerfile; {TICK_TASKS}; {CLAIM}; }}");
     let ran = machine.run("build 2 --trust", &script);
     ran.ends("max-iterations", 0)
         .says("Holdout score: 100")
