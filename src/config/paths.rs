@@ -1,17 +1,14 @@
 //! Chooses the plan, the holdout folder, the ledger and the exemplar.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::scenario_folder::{DEFAULT_SCENARIOS, has_yaml, with_scenarios};
 use super::sources::Sources;
-use super::{Document, Flags, Location, Settings};
+use super::{Flags, Location, Settings};
 use crate::error::{Error, Result};
 use crate::journal::Mode;
 use crate::workspace::{Project, ProjectPath};
-
-/// How far the search for a scenario looks into a folder that may be something else entirely.
-const MAX_SCENARIO_ENTRIES: usize = 10_000;
-const DEFAULT_SCENARIOS: [&str; 2] = ["scenarios", ".wgm/scenarios"];
 
 impl Settings {
     /// Where in the project holdouts are, and where this run may write some.
@@ -28,11 +25,13 @@ impl Settings {
     pub fn planned_scenarios(&self, project: &Project) -> Option<Location> {
         let folder = match &self.scenarios {
             Some(chosen) => chosen.in_project()?.clone(),
-            None => default_scenarios(project).unwrap_or_else(|| ProjectPath::fixed(DEFAULT_SCENARIOS[1])),
+            None => {
+                with_scenarios(project).into_iter().next().unwrap_or_else(|| ProjectPath::fixed(DEFAULT_SCENARIOS[1]))
+            }
         };
         let path = project.absolute(&folder);
         let is_real = path.canonicalize().is_ok_and(|real| real == path);
-        (is_real && yaml_files(project, &folder).next().is_some()).then_some(Location::Project(folder))
+        (is_real && has_yaml(project, &folder)).then_some(Location::Project(folder))
     }
 }
 
@@ -94,7 +93,7 @@ impl Paths<'_> {
     pub fn scenarios(&mut self) -> Result<Option<Location>> {
         let root = self.project.root();
         let Some(named) = self.sources.first(|layer| &layer.scenarios) else {
-            return Ok(default_scenarios(self.project).map(Location::Project));
+            return Ok(with_scenarios(self.project).into_iter().next().map(Location::Project));
         };
         match root.join(&named).canonicalize() {
             Ok(real) if root.starts_with(&real) => {
@@ -122,32 +121,4 @@ impl Paths<'_> {
 /// Whether a path given for the ledger turns it off.
 pub(super) fn is_off(ledger: &Path) -> bool {
     matches!(ledger.to_str(), Some("off" | "false"))
-}
-
-fn yaml_files(project: &Project, folder: &ProjectPath) -> impl Iterator<Item = ProjectPath> {
-    let mut queue = VecDeque::from([folder.clone()]);
-    let entries = std::iter::from_fn(move || {
-        let path = queue.pop_front()?;
-        if project.is_dir(&path) {
-            queue.extend(project.list(&path).unwrap_or_default());
-        }
-        Some(path)
-    });
-    entries.take(MAX_SCENARIO_ENTRIES).filter(|path| {
-        let extension = path.as_path().extension().unwrap_or_default();
-        ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml))
-    })
-}
-
-/// Goes by the text, so that a scenario with a syntax error, or one that cannot be read, is still hidden and then reported.
-fn default_scenarios(project: &Project) -> Option<ProjectPath> {
-    let is_steps = |key: &str| key.trim_matches([' ', '\t', '-', '"', '\'']) == "steps";
-    let is_scenario = |path: ProjectPath| {
-        let Ok(text) = project.read_text(&path, Document::MAX_BYTES) else { return !project.is_dir(&path) };
-        text.unwrap_or_default()
-            .split(['\n', '{', ','])
-            .filter_map(|entry| entry.split_once(':'))
-            .any(|(key, _)| is_steps(key))
-    };
-    DEFAULT_SCENARIOS.map(ProjectPath::fixed).into_iter().find(|folder| yaml_files(project, folder).any(is_scenario))
 }

@@ -84,6 +84,12 @@ impl<'a> Document<'a> {
         Ok(())
     }
 
+    /// Whether an anchor is set on this line, as in `common: &common`.
+    pub(super) fn has_anchor_on(&self, line: u64) -> bool {
+        self.line(line as usize)
+            .is_some_and(|line| line.split_whitespace().nth(1).is_some_and(|it| it.starts_with('&')))
+    }
+
     /// A scalar as it stands in the file: `1.0`, where YAML read the number 1.
     pub(super) fn as_written<T>(&self, value: &Spanned<T>) -> Option<&'a str> {
         let span = value.defined.span();

@@ -1,7 +1,6 @@
 //! The scenarios of a folder. They are read once, so nothing that happens later in a run can change them.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::Path;
 
 use super::{Scenario, file};
@@ -45,8 +44,9 @@ impl Suite {
             scenarios.push(scenario);
         }
         if scenarios.is_empty() {
-            return Err(Error::config(format!("{location} holds no scenario"))
-                .hint("Add a *.yaml file as docs/scenarios.md describes, or have `wgm plan` write some."));
+            return Err(Error::config(format!("{location} holds no scenario")).hint(
+                "Only *.yaml and *.yml files are read. docs/scenarios.md describes them, and `wgm plan` writes some.",
+            ));
         }
         scenarios.sort_by_key(|scenario| scenario.tier);
         Ok(Self(scenarios))
@@ -61,11 +61,8 @@ impl Suite {
     }
 }
 
+/// YAML takes a lone CR for a line end, so it must be one for the line that an error quotes too.
 fn read(path: &Path, name: &str) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(Document::MAX_BYTES + 1).read_to_end(&mut bytes));
-    if read.context(|| format!("cannot read {name}")).map_err(Error::into_config)? as u64 > Document::MAX_BYTES {
-        return Err(Error::config(format!("{name} is larger than {} bytes", Document::MAX_BYTES)).hint("Split it."));
-    }
-    String::from_utf8(bytes).map_err(|_| Error::not_text(name))
+    let text = Document::read(path, name)?.ok_or_else(|| Error::config(format!("{name} has been deleted")))?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use super::Field;
-use super::node::{Entry, Shape};
+use super::node::{Entry, Node, Shape};
+use crate::config::limit_names::{is_comment, names_a_limit};
 use crate::config::yaml::nearest;
 
 impl<'a> Field<'a> {
@@ -26,7 +27,8 @@ impl<'a> Field<'a> {
         self.with_keys(false, read)
     }
 
-    /// Like [`Self::keys`], but other keys are passed over, with a warning if they look like a slip.
+    /// Like [`Self::keys`], but other keys are passed over, with a warning if they look like a slip. One that
+    /// is meant as a limit is still a fault, unless it only holds an anchor for use elsewhere.
     pub fn open_keys<T>(self, read: impl FnOnce(&Keys<'a>) -> T) -> T {
         self.with_keys(true, read)
     }
@@ -37,9 +39,16 @@ impl<'a> Field<'a> {
         let keys = Keys { owner, entries: entries.unwrap_or_default(), asked: RefCell::default() };
         let value = read(&keys);
         let asked = keys.asked.into_inner();
-        for (key, _) in keys.entries.iter().filter(|(key, _)| !asked.contains(&&*key.value)) {
+        for (key, node) in keys.entries.iter().filter(|(key, _)| !asked.contains(&&*key.value)) {
             let meant = nearest(&key.value, &asked).map(|meant| format!("did you mean `{meant}`?"));
+            let is_lost_limit =
+                is_open && is_limit(&key.value, node) && !self.reader.document.has_anchor_on(key.referenced.line());
             match (is_open, meant) {
+                (_, meant) if is_lost_limit => {
+                    let help =
+                        meant.unwrap_or_else(|| "limits go under a spec's `limits` or a batch's `defaults`".into());
+                    self.note(&self.reader.faults, key, &format!("`{}` would set no limit here; {help}", key.value));
+                }
                 (true, None) => {}
                 (true, Some(meant)) => {
                     self.note(&self.reader.warnings, key, &format!("`{}` is not read; {meant}", key.value));
@@ -52,6 +61,15 @@ impl<'a> Field<'a> {
         }
         value
     }
+}
+
+/// Whether the key, or one beneath it, is meant as a limit.
+fn is_limit(key: &str, node: &Node) -> bool {
+    let children = match &node.0.value {
+        Shape::Map(entries) => &entries[..],
+        _ => &[],
+    };
+    !is_comment(key) && (names_a_limit(key) || children.iter().any(|(key, node)| is_limit(&key.value, node)))
 }
 
 pub struct Keys<'a> {

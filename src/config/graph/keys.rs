@@ -1,11 +1,11 @@
-//! The keys of ralph.config.json, and their defaults. A key that wgm does not know is passed over.
+//! The keys of ralph.config.json, and their defaults.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::{CONFIG_FILE, DevServer, FEATURES_FILE, GraphSettings};
+use super::{CONFIG_FILE, DevServer, FEATURES_FILE, GraphSettings, unknown_keys};
 use crate::agent::{AgentSpec, Tier, is_adapter};
 use crate::config::layer::{Agent, Baseline, GateKeys, Layer, LimitKeys};
 use crate::config::observers::is_web_url;
@@ -31,6 +31,7 @@ pub(super) fn read(project: &Project, mode: Mode) -> Result<(GraphSettings, Laye
     let text = read_text(project, &ProjectPath::fixed(CONFIG_FILE), Document::MAX_BYTES)?;
     let json = Json::new(CONFIG_FILE, text.as_deref().unwrap_or("{}"));
     let top = json.top()?;
+    unknown_keys::check(&json, &top);
     top.map("version", "2", |version: f64| (version == 2.0).then_some(()));
     let [roles, gates, verify] = ["roles", "gates", "verify"].map(|key| top.section(key));
     let period = |key| top.section(key).integer("everyIterations", POSITIVE, 1).and_then(NonZeroU64::new);

@@ -5,6 +5,7 @@ mod migrate;
 mod prompts;
 #[cfg(test)]
 mod tests;
+mod unknown_keys;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;

@@ -76,6 +76,26 @@ fn every_fault_is_reported_with_its_line() {
 }
 
 #[test]
+fn a_limit_that_is_misspelt_misplaced_or_overwritten_is_refused() {
+    for (config, expected) in [
+        (r#"{"budgets": {"maxIteratons": 3}}"#, ":1: budgets.maxIteratons is no key; did you mean `maxIterations`?"),
+        (r#"{"budget": {"maxCostUsd": 3}}"#, "did you mean `budgets`?"),
+        (r#"{"budgets": {"dollars": 3}}"#, "budgets.dollars would set no limit; the keys here are maxCostUsd"),
+        (r#"{"maxIterations": 3}"#, "maxIterations would set no limit"),
+        (r#"{"loop": {"caps": {"max_cost_usd": 3}}}"#, "loop would set no limit"),
+        (r#"{"stall": {"noProgresIterations": 3}}"#, "did you mean `noProgressIterations`?"),
+        (r#"{"gates": {"test": {"command": "make", "timeout": 5}}}"#, "gates.test.timeout"),
+        (r#"{"budgets": {"maxCostUsd": 3}, "budgets": {"maxIterations": 3}}"#, "budgets is written twice"),
+    ] {
+        let error = with(config).load(Mode::Build, "").unwrap_err().to_string();
+        assert!(error.contains(expected), "{config}: {error}");
+    }
+    let honest = r#"{"$schema": "x", "team": {"name": "a"}, "devServer": {"portRange": [1, 2], "env": {"MAX_AGE": "1"}},
+        "budgets": {"//": "a", "//": "b", "_maxCostUsd": 1, "MaxIterations": 3}}"#;
+    assert_eq!(load(&with(honest), "").0.limits.max_iterations, NonZeroU64::new(3));
+}
+
+#[test]
 fn a_webhook_needs_approval() {
     let fixture = with(r#"{"notifications": [{"type": "desktop"}, {"type": "webhook", "url": "http://127.0.0.1/x"}]}"#);
     assert!(fixture.load(Mode::Build, "").unwrap_err().to_string().contains("ralph.config.json: send notifications"));

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use super::evaluator::variables;
 use crate::agent::{AgentSpec, Mock, MockStep, Tuning, has_option, is_adapter};
 use crate::config::fields::{Field, Keys};
+use crate::config::limit_names::names_a_limit;
 use crate::config::scalar::Model;
 use crate::workspace::ProjectPath;
 
@@ -40,6 +41,9 @@ fn tuning(adapter: &str, options: &Keys) -> Tuning {
     let (text, list) = (|name| knob(name)?.filled(), |name| knob(name).map(Field::texts).unwrap_or_default());
     let query = (adapter == "claude").then(|| options.get("queryOptions"));
     if let Some(query) = query.filter(|query| query.entries().next().is_some()) {
+        for (key, value) in query.entries().filter(|(key, _)| names_a_limit(key)) {
+            value.fault(format!("`{key}` would set no limit here; use `limits`, `maxTurns` or a flag in `extraArgs`"));
+        }
         query.warn("`queryOptions` has no effect, since wgm runs the CLI; put its flags in `extraArgs`");
     }
     let turns = knob("maxTurns").and_then(Field::positive).and_then(|turns| turns.try_into().ok());

@@ -75,7 +75,26 @@ fn rules_that_hold_by_being_empty_are_refused_and_a_misspelt_section_is_called_o
     for rule in ["{type: all, of: []}", "{type: pass, evaluators: []}", "{type: not, of: {type: any, of: []}}"] {
         assert!(parse(&format!("{HEAD}success: {rule}")).unwrap_err().to_string().contains("at least one item"));
     }
-    assert!(parse(&format!("{HEAD}limit: {{maxCostUsd: 1}}")).unwrap().warnings[0].contains("did you mean `limits`?"));
+    assert!(parse(&format!("{HEAD}prompt: {{system: x}}")).unwrap().warnings[0].contains("did you mean `prompts`?"));
+}
+
+#[test]
+fn a_limit_that_is_misspelt_or_misplaced_is_refused() {
+    for (text, expected) in [
+        ("limit: {maxCostUsd: 1}", "did you mean `limits`?"),
+        ("Limits: {maxIterations: 1}", "did you mean `limits`?"),
+        ("maxIterations: 3", "limits go under a spec's `limits`"),
+        ("constraints: {maxCostUsd: 1}", "`constraints` would set no limit"),
+    ] {
+        let error = parse(&format!("{HEAD}{text}")).unwrap_err().to_string();
+        assert!(error.contains(expected), "{text}: {error}");
+    }
+    let query = "{name: n, requirements: r, driver: {uses: claude, options: {queryOptions: {maxBudgetUsd: 1}}}}";
+    assert!(parse(query).unwrap_err().to_string().contains("`maxBudgetUsd` would set no limit"));
+
+    let honest =
+        parse(&format!("{HEAD}owner: {{team: a}}\nusual: &usual\n  maxIterations: 3\nlimits: *usual")).unwrap();
+    assert_eq!(honest.max_iterations.map(u64::from), Some(3));
 }
 
 #[test]

@@ -190,3 +190,16 @@ fn a_folder_is_taken_for_holdouts_only_if_it_holds_a_scenario() {
     assert_eq!(folder().unwrap(), "scenarios");
     assert_has(&fixture.refusal("--scenarios ."), &["holds the whole project"]);
 }
+
+#[test]
+fn a_projects_own_folder_of_that_name_is_left_alone() {
+    for (file, text) in [
+        ("route.yaml", "name: bus\nstops:\n  - a\n"),
+        ("model.yaml", "name: decay\nstep: 0.1\nrun: 3\n"),
+        ("tour.json", r#"{"steps": [{"title": "Hello"}]}"#),
+        ("check.py", "steps: list\nexpect: str\nrun: bool\n"),
+    ] {
+        let fixture = Fixture::new(&[]);
+        assert_eq!(fixture.write(format!("scenarios/{file}"), text).settings("").scenarios, None, "{file}");
+    }
+}

@@ -79,3 +79,30 @@ fn the_example_goes_from_failing_to_converged() {
     assert_eq!(machine.ledger("result"), ["ok", "ok", "ok"]);
     assert_eq!(machine.containers().len(), 0);
 }
+
+#[test]
+fn a_file_that_is_meant_as_a_scenario_is_played_or_refused() {
+    const TEXT: &str = "name: one\nsteps:\n  - run: test -e works\n    expect: {exit: 0}\n";
+    let utf16 =
+        |mark: &str, bytes: fn(u16) -> [u8; 2]| format!("{mark}{TEXT}").encode_utf16().flat_map(bytes).collect();
+    let script = format!("{CLOSE_TASKS}; {CLAIM}; touch worked; [[ $WGM_ITER == 1 ]] || touch works");
+    let project = |path: &str, content: Vec<u8>| Machine::host().with("wgm.yml", "gates: ['true']").with(path, content);
+
+    for (path, content, error) in [
+        ("scenarios/a.yaml", "Steps: [run: 'false']".into(), "Did you mean `steps`?"),
+        ("scenarios/a.yaml", "stpes:\n  - Try it\n".into(), "Did you mean `steps`?"),
+        ("scenarios/a.yaml", TEXT.replace("steps", "journey").into(), "unknown key `journey`"),
+        ("scenarios/a.yaml", utf16("\u{feff}", u16::to_le_bytes), "a.yaml is not UTF-8"),
+        ("scenarios/a.yaml", utf16("", u16::to_be_bytes), "a.yaml is not UTF-8"),
+        ("scenarios/a.yaml.txt", TEXT.into(), "Only *.yaml and *.yml files are read"),
+        (".wgm/scenarios/a.yaml", "name: unfinished".into(), "steps"),
+    ] {
+        let machine = project(path, content);
+        machine.run("build 2", &script).exits(2).says(error);
+        assert!(!machine.exists("worked"), "{error}");
+    }
+    for text in [TEXT.to_owned(), TEXT.replace('\n', "\r"), format!("\u{feff}{}", TEXT.replace('\n', "\r\n"))] {
+        let ran = project("scenarios/a.yaml", text.into()).run("build 2 --no-verify", &script);
+        ran.ends("success", 0).says("is refused: the holdouts score 0");
+    }
+}
