@@ -46,12 +46,11 @@ impl Logs {
 
     /// Nothing is created until something is written. A retry goes on in the same file.
     pub fn log(&self, iteration: u64, step: &str) -> Log<'_> {
-        Log {
-            logs: self,
-            path: self.folder.join(format!("{}-{iteration}-{step}.log", self.run)),
-            file: None,
-            length: 0,
-        }
+        Log { logs: self, path: self.path(iteration, step), file: None, length: 0 }
+    }
+
+    pub fn path(&self, iteration: u64, step: &str) -> PathBuf {
+        self.folder.join(format!("{}-{iteration}-{step}.log", self.run))
     }
 }
 

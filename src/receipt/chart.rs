@@ -137,7 +137,8 @@ pub(super) fn history(check: &Standing, iterations: &[Iteration]) -> Vec<Shape> 
     let slots = groups(iterations, MAX_CELLS).len().max(MAX_CELLS / 3) as f64;
     let mut shapes = Vec::new();
     for (at, group) in groups(iterations, MAX_CELLS).enumerate() {
-        let passes: Vec<_> = group.iter().flat_map(|iteration| results(check, iteration)).map(|it| it.passed).collect();
+        let whole = group.iter().flat_map(|iteration| results(check, iteration)).filter(|result| !result.incomplete);
+        let passes: Vec<_> = whole.map(|result| result.passed).collect();
         let failed = passes.iter().filter(|passed| !**passed).count();
         let (x, width) = (percent(at as f64, slots), percent(0.8, slots));
         let title = format!("{}: {} passed, {failed} failed", label(group), passes.len() - failed);
@@ -190,7 +191,7 @@ fn score(check: &Standing, iterations: &[Iteration]) -> Option<Chart> {
     let (mut points, mut threshold) = (Vec::new(), None);
     points.extend(check.before.iter().filter_map(|before| Some((0, before.score?, before.passed))));
     for iteration in iterations {
-        let Some(result) = results(check, iteration).next_back() else { continue };
+        let Some(result) = results(check, iteration).rfind(|result| !result.incomplete) else { continue };
         points.extend(result.score.map(|score| (iteration.number, score, result.passed)));
         threshold = result.details.as_ref().and_then(|details| details["threshold"].as_f64());
     }

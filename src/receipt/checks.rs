@@ -15,6 +15,9 @@ pub struct Evaluation {
     pub name: String,
     pub r#type: &'static str,
     pub passed: bool,
+    /// It has not passed only because part of it was not run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
     /// Whether it gave an answer at all.
     pub ok: bool,
     /// Why it did not pass, in a few words.
@@ -43,6 +46,7 @@ impl From<Check> for Evaluation {
                 Validation => "validation",
             },
             passed: failure.is_none(),
+            incomplete: false,
             ok: !broken,
             score,
             feedback: if output.trim().is_empty() { failure.clone().unwrap_or_default() } else { output },
@@ -85,12 +89,20 @@ impl From<Verification> for Evaluation {
 
 impl From<&Scoring> for Evaluation {
     fn from(scoring: &Scoring) -> Self {
+        let incomplete = scoring.holds && !scoring.converged();
+        let failure = if incomplete {
+            let total = scoring.scenarios.len() + scoring.not_played;
+            Some(format!("{} of {total} scenarios not played on this work", scoring.not_played))
+        } else {
+            (!scoring.holds).then(|| format!("scored {}", scoring.summary()))
+        };
         Self {
             name: "holdouts".to_owned(),
             r#type: "holdouts",
-            passed: scoring.holds,
+            passed: scoring.converged(),
+            incomplete,
             ok: true,
-            failure: (!scoring.holds).then(|| format!("scored {}", scoring.summary())),
+            failure,
             score: Some(scoring.score),
             feedback: scoring.failures(),
             details: Some(json!({ "threshold": scoring.threshold, "notPlayed": scoring.not_played })),
@@ -119,6 +131,8 @@ pub struct Reading {
     /// The iteration, from 1. A baseline's is 0.
     pub number: u64,
     pub passed: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub incomplete: bool,
     pub failure: Option<String>,
     pub score: Option<f64>,
     /// For a relative gate, how many tests fail.
@@ -137,10 +151,17 @@ pub(super) struct Standings {
 impl Standings {
     /// `number` is 0 for a baseline.
     pub fn add(&mut self, evaluation: &Evaluation, number: u64) {
-        let Evaluation { name, r#type, passed, failure, score, details, duration_ms, .. } = evaluation;
-        let failing = details.as_ref().and_then(|details| details["failing"].as_u64());
-        let reading =
-            Reading { number, passed: *passed, failure: failure.clone(), score: *score, failing, reverted: false };
+        let Evaluation { name, r#type, passed, incomplete, failure, score, details, duration_ms, .. } = evaluation;
+        let reading = Reading {
+            number,
+            passed: *passed,
+            incomplete: *incomplete,
+            failure: failure.clone(),
+            // The score of a part must not stand for the whole.
+            score: if *incomplete { None } else { *score },
+            failing: details.as_ref().and_then(|details| details["failing"].as_u64()),
+            reverted: false,
+        };
         let entry = self.all.entry((r#type, name.clone()));
         let index = entry.index();
         let standing = entry.or_insert_with(|| Standing { name: name.clone(), r#type, ..Standing::default() });
@@ -148,7 +169,8 @@ impl Standings {
         if number == 0 {
             standing.before = Some(reading);
         } else {
-            (standing.runs, standing.failures) = (standing.runs + 1, standing.failures + u64::from(!passed));
+            standing.runs += 1;
+            standing.failures += u64::from(!passed && !incomplete);
             self.earlier.entry(index).or_insert(standing.after.replace(reading));
         }
     }

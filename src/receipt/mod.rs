@@ -6,6 +6,7 @@ mod checks;
 mod credentials;
 mod file;
 mod fold;
+mod holdouts;
 mod model;
 mod outlet;
 mod page;

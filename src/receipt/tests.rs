@@ -184,3 +184,42 @@ fn a_check_stands_as_it_was_for_the_work_that_was_kept() {
     assert_eq!(iterations[1].evaluations.len(), 1);
     assert_eq!(iterations[1].events, ["After this iteration, `speed` is slow"]);
 }
+
+/// A scoring of these scenarios, with so many others left out.
+fn scored(number: u64, scores: &[(&str, f64)], not_played: usize) -> Vec<Value> {
+    let mean = scores.iter().map(|(_, score)| score).sum::<f64>() / scores.len() as f64;
+    let scenario = |(name, score): &(&str, f64)| json!({"name": name, "tier": 1, "score": score, "misses": [], "regressed": false});
+    let event = json!({
+        "type": "scored", "iteration": number, "threshold": 95.0, "score": mean, "tiers": [], "holds": mean >= 95.0,
+        "not_played": not_played, "rose": false, "scenarios": Vec::from_iter(scores.iter().map(scenario)),
+    });
+    iteration(number, [event], None)
+}
+
+fn holdouts_row(scorings: impl IntoIterator<Item = Vec<Value>>) -> (String, String) {
+    let receipt = fold(started("x").into_iter().chain(scorings.into_iter().flatten()));
+    let text = receipt.render(Format::Markdown).unwrap();
+    (text.lines().find(|line| line.starts_with("| holdouts |")).unwrap().to_owned(), text)
+}
+
+#[test]
+fn holdouts_have_not_passed_while_a_scenario_is_left_out() {
+    let exact_only = |number| scored(number, &[("exact", 100.0)], 1);
+    let with_judged = |number, score| scored(number, &[("exact", 100.0), ("judged", score)], 0);
+    for (scorings, judged_row) in [
+        (vec![with_judged(1, 67.0), exact_only(2)], Some("| judged | 1 | 67 | 1 |")),
+        (vec![with_judged(1, 100.0), exact_only(2)], Some("| judged | 1 | 100 | 1 |")),
+        (vec![exact_only(1), exact_only(2)], None),
+    ] {
+        let (row, text) = holdouts_row(scorings);
+        assert!(
+            row.contains("incomplete: 1 of 2 scenarios") && !row.contains("passed") && !row.contains("100"),
+            "{row}"
+        );
+        assert!(text.contains("| exact | 1 | 100 | 2 |"), "{text}");
+        assert!(judged_row.map_or(!text.contains("| judged"), |row| text.contains(row)), "{text}");
+    }
+    let (row, text) = holdouts_row([with_judged(1, 67.0), exact_only(2), with_judged(3, 100.0)]);
+    assert!(row.contains("passed, score 100 | 1 of 3 |"), "{row}");
+    assert!(text.contains("| judged | 1 | 100 | 3 |"), "{text}");
+}

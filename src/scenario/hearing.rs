@@ -8,8 +8,8 @@ use minijinja::{Value, context};
 use super::live::Live;
 use super::start::free_port;
 use super::vars::Vars;
-use super::{Action, Kind, Miss, MissKind, Scenario, Step, remote, verdict};
-use crate::error::Result;
+use super::{Action, Kind, Miss, Scenario, Step, remote, verdict};
+use crate::error::{Error, Result};
 use crate::journal::Ending;
 use crate::sandbox::Session;
 
@@ -17,9 +17,32 @@ const REMOTE_PORT: u16 = 61_873;
 
 #[async_trait(?Send)]
 pub trait Judge {
-    /// Opens a session, passes it to [`Hearing::open_to`], and runs an agent there. The inner error says why that gave
-    /// no answer. The outer one ends the scoring.
-    async fn ask(&self, hearing: &Hearing<'_>) -> Result<Result<String, String>, Ending>;
+    /// Opens a session, passes it to [`Hearing::open_to`], runs an agent there, and returns its answer.
+    async fn ask(&self, hearing: &Hearing<'_>) -> Result<String, Interruption>;
+
+    /// Waits before a scenario is played again, after the judge has failed at it `failures` times. Returns the run's
+    /// ending when no retry is left.
+    async fn wait_to_retry(&self, failures: u64, why: &str) -> Result<(), Ending>;
+}
+
+/// Why a scenario has no score. Neither cause is a fault of the software under test.
+pub enum Interruption {
+    /// The judge failed, and another attempt may succeed. The text completes "The judge …". It has none of the judge's
+    /// own words, which could quote the scenario.
+    JudgeFailed(String),
+    Ended(Ending),
+}
+
+impl From<Ending> for Interruption {
+    fn from(ending: Ending) -> Self {
+        Self::Ended(ending)
+    }
+}
+
+impl From<Error> for Interruption {
+    fn from(error: Error) -> Self {
+        Self::Ended(error.into())
+    }
 }
 
 pub struct Hearing<'a> {
@@ -65,24 +88,22 @@ impl Hearing<'_> {
     }
 
     /// A score and its misses for each step.
-    pub(super) async fn hold(&self, judge: &dyn Judge) -> Result<Vec<(f64, Vec<Miss>)>, Ending> {
+    pub(super) async fn hold(&self, judge: &dyn Judge) -> Result<Vec<(f64, Vec<Miss>)>, Interruption> {
         let answer = judge.ask(self).await?;
-        let mut verdicts = answer.as_deref().map(verdict::read).unwrap_or_default().into_iter();
+        let mut verdicts = verdict::read(&answer).into_iter();
         let result = |step: &Step| {
+            if step.is_setup {
+                return Ok((100.0, Vec::new()));
+            }
+            let Some(verdict) = verdicts.next().flatten() else {
+                return Err(Interruption::JudgeFailed("gave no readable score for a step".to_owned()));
+            };
             let expected = match &step.action {
                 Action::Prose { expect: Some(expect), .. } => expect,
                 _ => "that the action succeeds",
             };
-            let unanswered = |why: &str| (0.0, vec![Miss::new(MissKind::NoVerdict, expected, why)]);
-            match &answer {
-                Err(why) => unanswered(why),
-                Ok(_) if step.is_setup => (100.0, Vec::new()),
-                Ok(text) => match verdicts.next().flatten() {
-                    Some(verdict) => (verdict.score, verdict.misses(expected)),
-                    None => unanswered(&format!("the judge gave no readable score for this step:\n{text}")),
-                },
-            }
+            Ok((verdict.score, verdict.misses(expected)))
         };
-        Ok(self.steps.iter().map(result).collect())
+        self.steps.iter().map(result).collect()
     }
 }

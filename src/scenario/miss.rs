@@ -22,8 +22,6 @@ pub enum MissKind {
     ExitCode,
     Output,
     Screen,
-    /// The judge's answer was missing or unreadable.
-    NoVerdict,
     /// One of the judge's fixed categories.
     Judged(&'static str),
     /// An earlier miss left no way to try this step.
@@ -44,7 +42,6 @@ impl MissKind {
             Self::ExitCode => "exit code",
             Self::Output => "output",
             Self::Screen => "screen",
-            Self::NoVerdict => "no verdict",
             Self::Judged(category) => category,
             Self::Skipped => "skipped",
         }

@@ -21,7 +21,7 @@ pub mod verdict;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use hearing::{Hearing, Judge};
+pub use hearing::{Hearing, Interruption, Judge};
 pub use http::status;
 pub use junit::junit;
 pub use miss::{Miss, MissKind, Played, StepResult};

@@ -7,9 +7,8 @@ use super::expect::Seen;
 use super::live::{Live, Tried};
 use super::start::{self, start};
 use super::vars::Vars;
-use super::{Action, Hearing, Judge, Kind, Miss, MissKind, Played, Scenario, Step, StepResult};
+use super::{Action, Hearing, Interruption, Judge, Kind, Miss, MissKind, Played, Scenario, Step, StepResult};
 use crate::error::{Error, Result};
-use crate::journal::Ending;
 use crate::sandbox::{Daemon, Env, Session, describe};
 
 /// A wrong screen never becomes right, so the wait for it is shorter than the one for a response.
@@ -27,7 +26,7 @@ pub struct Stage<'a> {
 }
 
 /// An error is a fault of the engine or of the judge, never of the software.
-pub async fn play<'a>(scenario: &'a Scenario, stage: Stage<'_>) -> Result<Played<'a>, Ending> {
+pub async fn play<'a>(scenario: &'a Scenario, stage: Stage<'_>) -> Result<Played<'a>, Interruption> {
     let (Stage { session, image_command, on_host, judge }, target) = (stage, &scenario.target);
     let began = Instant::now();
     let port = start::port(target, on_host)?;
@@ -40,7 +39,7 @@ pub async fn play<'a>(scenario: &'a Scenario, stage: Stage<'_>) -> Result<Played
     let played = Played { scenario, fault: None, steps: Vec::new(), log: String::new(), duration: Duration::ZERO };
     let mut player = Player { played, vars: Vars::default(), image_command, on_host, judge };
     let ended = match player.play(live).await {
-        Ok(()) => session.clear().await.map_err(Ending::from),
+        Ok(()) => session.clear().await.map_err(Interruption::from),
         failed => failed,
     };
     match (ended, session.killed()) {
@@ -63,7 +62,7 @@ struct Player<'a, 'b> {
 }
 
 impl Player<'_, '_> {
-    async fn play(&mut self, mut live: Live) -> Result<(), Ending> {
+    async fn play(&mut self, mut live: Live) -> Result<(), Interruption> {
         let Scenario { target, steps, .. } = self.played.scenario;
         // A terminal program reads its files as it starts, whereas a server can be seeded through its own API.
         let is_early =
@@ -88,7 +87,7 @@ impl Player<'_, '_> {
     }
 
     /// Prose steps that follow one another go to the judge together.
-    async fn take_steps(&mut self, steps: &[Step], live: &Arc<Live>) -> Result<(), Ending> {
+    async fn take_steps(&mut self, steps: &[Step], live: &Arc<Live>) -> Result<(), Interruption> {
         for batch in steps.chunk_by(|a, b| a.is_prose() && b.is_prose()) {
             let results = match batch {
                 [step] if !step.is_prose() => vec![(0.0, Vec::from_iter(self.try_exact(step, live).await?.err()))],

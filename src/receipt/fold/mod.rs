@@ -6,9 +6,10 @@ mod plans;
 use indexmap::{IndexMap, IndexSet};
 
 use super::checks::{Evaluation, Standings};
+use super::holdouts::ScenarioScores;
 use super::model::{Activity, Amount, Answer, Feature, Iteration, Limits, RefusedHost, Restored, StopReason};
 use super::{Receipt, State, credentials};
-use crate::journal::{Event, Record, RunId, Terms, Usage};
+use crate::journal::{Event, Record, RunId, Seat, Terms, Usage};
 use crate::text::named;
 
 #[derive(Default)]
@@ -22,6 +23,9 @@ pub(super) struct Fold {
     notices: IndexSet<String>,
     refused: IndexMap<String, String>,
     checks: Standings,
+    scenarios: ScenarioScores,
+    /// What a call that has not finished has reported so far.
+    in_flight: Option<(Seat, Usage)>,
     features: IndexMap<String, Feature>,
     unsandboxed: bool,
 }
@@ -76,7 +80,9 @@ impl Fold {
                 });
             }
             Event::AttemptStarted { .. } => self.turn_to(Some(Activity::Agent)),
+            Event::Spending { seat, usage, .. } => self.in_flight = Some((seat, usage)),
             Event::AttemptFinished { seat, usage, failure, summary, conversation, out_of_turns, .. } => {
+                self.in_flight = None;
                 let Some(work) = self.call(seat, usage) else { return };
                 work.stop_reason = match failure {
                     Some(_) => StopReason::Error,
@@ -96,9 +102,8 @@ impl Fold {
             }
             Event::Verified(verification) => self.evaluate(verification.into(), false),
             Event::Scored(scoring) => {
-                let evaluation = Evaluation::from(&scoring);
-                summary.scenarios = scoring.scenarios;
-                self.evaluate(evaluation, false);
+                self.evaluate(Evaluation::from(&scoring), false);
+                self.scenarios.add(scoring);
             }
             Event::PathsRestored { paths, discarded } => {
                 let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
@@ -136,6 +141,9 @@ impl Fold {
     }
 
     pub fn finish(mut self, unended: State) -> Receipt {
+        if let Some((seat, usage)) = self.in_flight.take() {
+            self.call(seat, Usage { partial: true, ..usage });
+        }
         self.turn_to(None);
         let Receipt { summary, iterations, .. } = &mut self.receipt;
         if summary.outcome.is_none() {
@@ -165,6 +173,7 @@ impl Fold {
         summary.notices = self.notices.into_iter().collect();
         summary.duration_ms = self.now;
         summary.checks = self.checks.into_list();
+        summary.scenarios = self.scenarios.into_list();
         let refused = self.refused.into_iter().map(|(host, explanation)| RefusedHost { host, explanation });
         summary.refused_hosts = refused.collect();
         if let Some(features) = &mut summary.features {

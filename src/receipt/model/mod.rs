@@ -14,8 +14,9 @@ use serde_json::Value;
 pub use self::iteration::{Changes, Iteration, StopReason, Work};
 pub use self::spend::{Amount, Spend};
 use super::checks::{Evaluation, Standing};
+use super::holdouts::ScenarioScore;
 use super::patch::Patch;
-use crate::journal::{Ending, Mode, Outcome, PlanKind, RunId, Scored, Seat};
+use crate::journal::{Ending, Mode, Outcome, PlanKind, RunId, Seat};
 use crate::workspace::{ProjectPath, SnapshotId};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -88,8 +89,8 @@ pub struct Summary {
     pub refused_hosts: Vec<RefusedHost>,
     pub restored: Vec<Restored>,
     pub checks: Vec<Standing>,
-    /// As last scored.
-    pub scenarios: Vec<Scored>,
+    /// Each one that has been played, as it last scored.
+    pub scenarios: Vec<ScenarioScore>,
     pub features: Option<Features>,
     pub answers: Vec<Answer>,
     #[serde(flatten)]

@@ -20,7 +20,7 @@ use crate::runner::Site;
 use crate::sandbox::container::image::{Images, Progress};
 use crate::sandbox::container::project::{ProjectBuild, Recipe};
 use crate::sandbox::{Apart, Bulk, Original, Replica, Scratch, Withheld};
-use crate::scenario::{Judge, Miss, MissKind, Played, Scenario, Stage, Suite, Tally, play};
+use crate::scenario::{Interruption, Judge, Miss, MissKind, Played, Scenario, Stage, Suite, Tally, play};
 use crate::toolchain::Caches;
 use crate::ui::Console;
 use crate::workspace::{Fences, Project};
@@ -229,12 +229,34 @@ impl<'a, 'b> Exam<'a, 'b> {
             let (replica, mut played) = (self.scratch.replica(&number.to_string())?, Vec::new());
             while let Some(scenario) = scenarios.get(next()) {
                 let place = begun.send_replace(next() + 1);
-                played.push((place, self.play_one(scenario, ground, original, &replica, judge).await?));
+                played.push((place, self.play_until_judged(scenario, ground, original, &replica, judge).await?));
             }
             Ok::<_, Ending>(played)
         };
         let played: BTreeMap<_, _> = try_join_all((0..lanes).map(lane)).await?.into_iter().flatten().collect();
         Ok(played.into_values().collect())
+    }
+
+    /// A judge that failed may have changed the service's state, so each retry plays the scenario from its start.
+    async fn play_until_judged(
+        &self,
+        scenario: &'a Scenario,
+        ground: &Ground,
+        original: &Arc<Original>,
+        replica: &Replica,
+        judge: &dyn Judge,
+    ) -> Result<Played<'a>, Ending> {
+        let mut failures = 0;
+        loop {
+            match self.play_one(scenario, ground, original, replica, judge).await {
+                Ok(played) => return Ok(played),
+                Err(Interruption::Ended(ending)) => return Err(ending),
+                Err(Interruption::JudgeFailed(why)) => {
+                    failures += 1;
+                    judge.wait_to_retry(failures, &format!("The judge of {:?} {why}", scenario.name)).await?;
+                }
+            }
+        }
     }
 
     async fn play_one(
@@ -244,7 +266,7 @@ impl<'a, 'b> Exam<'a, 'b> {
         original: &Arc<Original>,
         replica: &Replica,
         judge: &dyn Judge,
-    ) -> Result<Played<'a>, Ending> {
+    ) -> Result<Played<'a>, Interruption> {
         let (apart, image_command) = match ground {
             Ground::Broken { error, log } => {
                 let fault = Miss::new(MissKind::ImageBuild, "an image that builds", error);

@@ -15,8 +15,8 @@ use crate::runner::spending::{Budget, Meter, limit_wait, lost_call};
 use crate::runner::turn::attempt::{Attempt, Cut, Watcher, access};
 use crate::runner::turn::upshot::refused;
 use crate::runner::{Halt, Site};
-use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Scratch};
-use crate::scenario::{Hearing, Judge};
+use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Scratch, Status, describe};
+use crate::scenario::{Hearing, Interruption, Judge};
 
 /// The judge of one scoring.
 pub struct Bench<'a> {
@@ -80,33 +80,48 @@ impl Tab {
 
 #[async_trait(?Send)]
 impl Judge for Bench<'_> {
-    async fn ask(&self, hearing: &Hearing<'_>) -> Result<Result<String, String>, Ending> {
+    async fn ask(&self, hearing: &Hearing<'_>) -> Result<String, Interruption> {
         let agent = self.agent.ok_or_else(|| Error::failed("there is no judge"))?;
         let mut waits = 0;
         loop {
             let call = self.tab.begin();
-            let Attempt { cut, report, .. } = self.attempt(call, agent, hearing).await?;
+            let Attempt { exit, cut, report } = self.attempt(call, agent, hearing).await?;
             self.tab.finish(call, report.usage);
             // Its words could quote the scenario, and the journal's views are not hidden from the agent.
             let failure = report.failure.as_ref().map(|_| "the judge failed".to_owned());
             (self.record)(Event::unquoted_attempt(self.iteration, Seat::Judge, report.usage, failure))?;
             let failure = match (cut, report.failure) {
                 (Some(Cut::TimedOut(limit) | Cut::Silent(limit)), _) => {
-                    return Ok(Err(format!("the judge had not answered after {limit:?}")));
+                    return Err(Interruption::JudgeFailed(format!("had not answered after {limit:?}")));
                 }
-                (Some(Cut::OverBudget(ending)), _) => return Err(ending),
-                (_, None) => return Ok(Ok(self.redactor.redact(&report.final_text))),
+                (Some(Cut::OverBudget(ending)), _) => return Err(ending.into()),
+                (_, None) => return Ok(self.redactor.redact(&report.final_text)),
                 (_, Some(failure)) => failure,
             };
             refused("judge", &failure).or_else(|| self.budget_now().exceeded()).map_or(Ok(()), Err)?;
             let FailureKind::UsageLimit { resets_at } = failure.kind else {
-                return Ok(Err(format!("the judge failed: {}", failure.message)));
+                let why = if exit.status == Status::Code(0) { "reported a failure".to_owned() } else { describe(exit) };
+                return Err(Interruption::JudgeFailed(why));
             };
             let (wait, until) = limit_wait(self.budget.policy, resets_at, waits);
             (self.record)(Event::WaitingForUsageLimit { until, message: "the judge's".to_owned() })?;
             tokio::time::sleep(wait).await;
             waits += 1;
         }
+    }
+
+    async fn wait_to_retry(&self, failures: u64, why: &str) -> Result<(), Ending> {
+        let Some(delay) = self.budget.policy.retry_delay(failures, fastrand::f64()) else {
+            let log = self.logs.path(self.iteration, "judge");
+            let error = Error::failed(format!("{why}, so the holdouts have no score (attempts: {failures})"))
+                .hint(format!("See what it printed in {}, or name another agent as `roles.judge`.", log.display()));
+            return Err(error.into());
+        };
+        let of = self.budget.settings.retry.max_retries;
+        let delay_ms = delay.as_millis() as u64;
+        (self.record)(Event::Retrying { retry: failures, of, delay_ms, after: why.to_owned() })?;
+        tokio::time::sleep(delay).await;
+        Ok(())
     }
 }
 

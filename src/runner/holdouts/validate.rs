@@ -44,7 +44,8 @@ pub async fn validate<'a>(
         let original = exam.original(&fences);
         let Limits { max_cost, max_tokens, .. } = settings.limits;
         let limits = Limits { max_cost, max_tokens, ..Limits::default() };
-        let (policy, counters) = (&Policy { limits, require_done: true, ..Policy::default() }, &Default::default());
+        let policy = &Policy { limits, retry: settings.retry, require_done: true, ..Policy::default() };
+        let counters = &Default::default();
         let judge = Bench {
             agent: crew.as_ref().map(Crew::judge),
             site,
@@ -56,8 +57,14 @@ pub async fn validate<'a>(
             budget: Budget { policy, settings, lane: &site.lane, counters, unsettled: Usage::default() },
             tab: Default::default(),
             record: &|event| {
-                if let Event::WaitingForUsageLimit { until, .. } = event {
-                    console.warn(&format!("the judge has reached its usage limit: waiting until {until:.0}"));
+                match event {
+                    Event::WaitingForUsageLimit { until, .. } => {
+                        console.warn(&format!("the judge has reached its usage limit: waiting until {until:.0}"));
+                    }
+                    Event::Retrying { retry, of, after, .. } => {
+                        console.warn(&format!("{after}; retry {retry} of {of}"))
+                    }
+                    _ => {}
                 }
                 Ok(())
             },

@@ -55,26 +55,56 @@ fn a_refused_login_is_an_error_and_no_score() {
     machine.wgm("validate").exits(1).says("The judge's login was refused").never_says("score:");
 }
 
+/// A project on the host with one prose scenario, whose judge is this script. `$calls` is how often it has been asked.
+fn judged_by(script: &str) -> Machine {
+    let config = "gates: ['true']\nroles: {judge: ./judge}\nlimits: {retry_base_delay: 0s}";
+    let judge = format!("#!/bin/bash\necho >> ~/calls; calls=$(wc -l < ~/calls)\n{script}\n");
+    Machine::host().with("wgm.yml", config).with("judge", judge).with_scenario("prose", "steps: [Try the canary]")
+}
+
+fn claim() -> String {
+    format!("{CLOSE_TASKS}; {CLAIM}; touch work-$WGM_ITER")
+}
+
 #[test]
-fn a_missing_or_unreadable_verdict_scores_nothing() {
-    let judge = format!(
-        r#"#!/bin/bash
-        case $1 in
-          *silent*) ;;
-          *garbled*) echo '{{"steps": [{{"score": "full marks"}}]}}' ;;
-          *parrot*) echo "$1" ;;
-          *crashing*) echo '{FULL_MARKS}'; exit 1 ;;
-          *short*) echo '{FULL_MARKS}' ;;
-        esac"#
-    );
-    let cases = [("silent", 0.0), ("garbled", 0.0), ("parrot", 0.0), ("crashing", 0.0), ("short", 50.0)];
-    let machine =
-        cases.iter().fold(Machine::host(), |machine, (name, _)| machine.with_scenario(name, "steps: [One, Two]"));
-    let ran = machine.with("judge", judge).wgm("validate --json -- ./judge");
-    for (name, score) in cases {
-        let played = scenario(ran.exits(1), name);
-        assert!(played["score"] == score && played["steps"][1]["misses"][0]["kind"] == "no verdict", "{played}");
+fn a_judge_that_keeps_failing_ends_the_run_as_an_error_and_scores_nothing() {
+    for (script, why) in [
+        (format!("echo '{FULL_MARKS}'; echo canary >&2; exit 1"), "exited with status 1"),
+        ("true".to_owned(), "gave no readable score"),
+        (r#"echo '{"steps": [{"score": "full marks"}]}'"#.to_owned(), "gave no readable score"),
+        (r#"echo "$1""#.to_owned(), "gave no readable score"),
+    ] {
+        let machine = judged_by(&script);
+        let ran = machine.run("build 3 --trust", &claim());
+        ran.ends("error", 1).says(&format!(r#"The judge of "prose" {why}"#)).never_says("Holdout score");
+        ran.says("1-1-judge.log").never_says("canary");
+        assert_eq!(machine.read("../home/calls").len(), 3, "{script}");
+        assert!(!machine.exists("work-2") && machine.events("scored").is_empty(), "{script}");
     }
+    let short = judged_by(&format!("echo '{FULL_MARKS}'")).with_scenario("prose", "steps: [One, Two]");
+    short.wgm("validate --trust").exits(1).says("retry 2 of 2").says("gave no readable score").never_says("score:");
+}
+
+#[test]
+fn a_retry_of_the_judge_plays_the_scenario_from_its_start() {
+    let machine = judged_by(&format!("[ $calls = 1 ] && exit 1; echo '{FULL_MARKS}'"));
+    // The first step would fail in a copy of the project that had been used before.
+    let text = format!("steps: [run: mkdir once && echo >> {}/plays, Try it]", machine.home.display());
+    let machine = machine.with_scenario("prose", &text);
+    machine.run("build 1 --trust", &claim()).ends("success", 0).says("exited with status 1");
+    assert_eq!(machine.read("../home/plays").len(), 2);
+}
+
+#[test]
+fn a_low_score_is_the_builders_and_stays_in_the_report_until_it_is_replayed() {
+    let machine = judged_by(r#"echo '{"steps": [{"score": 67}]}'"#).with_scenario("exact", "steps: [run: 'true']");
+    let script = format!("{PROGRESS}; if [[ $WGM_ITER == 1 ]]; then {}; fi", claim());
+    machine.run("build 2 --trust", &script).ends("max-iterations", 0).says("prose (tier 1) scored 67");
+    assert_eq!(machine.read("../home/calls").len(), 1);
+    let report = machine.wgm("report");
+    report.says("| holdouts | not run | incomplete: 1 of 2").says("| prose | 1 | 67 | 1 |");
+    machine.wgm("report --html").says("incomplete");
+    assert_eq!(scenario(&machine.wgm("validate --trust --json"), "prose")["score"], 67.0);
 }
 
 #[test]
