@@ -127,7 +127,10 @@ pub async fn resume_all(host: &Host, announce: impl Fn(&Standing)) -> Result<()>
     for entry in survey.registry.projects.values().filter(|entry| entry.wanted) {
         let standing = survey.standing(&entry.folder.path, 1);
         // A foreground run may have brought it to an end since.
-        let is_open = |shift: &Shift| shift.is_unfinished() && standing.exit_code_since(shift.began).is_none();
+        let is_open = |shift: &Shift| {
+            let has_ended = standing.exit_code_since(shift.began).is_some() && !standing.has_waiting_run(shift.began);
+            shift.is_unfinished() && !has_ended
+        };
         if let Some(launch) = &entry.launch
             && standing.folder == Whereabouts::Present
             && !standing.state.is_alive()

@@ -117,7 +117,7 @@ impl<'a> Survey<'a> {
             standing.path.is_dir().hash(&mut hasher);
             if standing.state.is_alive() {
                 let store = &standing.workspace;
-                store.runs().pop().map(|run| stamp(&store.path(run))).hash(&mut hasher);
+                store.current_run().map(|run| stamp(&store.path(run))).hash(&mut hasher);
                 standing.processes().count().hash(&mut hasher);
             }
         }

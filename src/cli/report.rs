@@ -46,12 +46,13 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
         Error::failed(format!("no run has begun in {}", there.cwd.display()))
             .hint("Go to the folder in which wgm was started, or give a name that `wgm status` shows.")
     })?;
-    let run = args.run.map_or(Ok(*last), |wanted| {
+    let current = store.current_run().unwrap_or(*last);
+    let run = args.run.map_or(Ok(current), |wanted| {
         runs.iter().copied().find(|run| run.to_string() == wanted.to_string()).ok_or_else(|| {
             Error::config(format!("there is no run {wanted}")).hint(format!("Name one from {first} to {last}."))
         })
     })?;
-    let is_going = run == *last && store.attendant().is_some();
+    let is_going = run == current && store.attendant().is_some();
     let receipt = Receipt::read(&store, run, if is_going { State::Running } else { State::Interrupted })?;
     let flagged = [(args.json, Format::Json), (args.markdown, Format::Markdown), (args.html, Format::Html)];
     let format = flagged.into_iter().find_map(|(is_set, format)| is_set.then_some(format));

@@ -47,10 +47,11 @@ impl Store {
         Ok(length)
     }
 
-    /// Starts the next run's journal, and drops the oldest past the limit.
+    /// Starts the next run's journal, and drops the oldest past the limit, unless they wait to be resumed.
     pub fn create(&self, _: &Lock) -> Result<Journal> {
         let runs = self.runs();
-        for old in runs.iter().rev().skip(KEPT_RUNS - 1) {
+        let order = self.run_order();
+        for old in runs.iter().rev().skip(KEPT_RUNS - 1).filter(|old| !order.is_waiting(**old)) {
             let _ = fs::remove_file(self.path(*old));
         }
         self.open(RunId(runs.last().map_or(1, |last| last.0 + 1)), 0)
@@ -108,7 +109,7 @@ impl Journal {
 mod tests {
     use super::*;
     use crate::host::Host;
-    use crate::journal::Event;
+    use crate::journal::{Event, RunOrder, WaitingRun};
 
     fn notice(text: &str) -> Record {
         Record { at: jiff::Timestamp::UNIX_EPOCH, runtime_ms: 1, event: Event::Notice { text: text.into() } }
@@ -155,5 +156,18 @@ mod tests {
         let lock = store.lock().unwrap();
         (0..KEPT_RUNS + 2).for_each(|_| drop(store.create(&lock).unwrap()));
         assert_eq!(store.runs(), (3..KEPT_RUNS as u64 + 3).map(RunId).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn the_journal_of_a_waiting_run_is_never_dropped() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::of(&Host::scratch(root.path(), &[]));
+        let lock = store.lock().unwrap();
+        let run = store.create(&lock).unwrap().run;
+        let subject = serde_json::from_str(r#"{"mode": "build"}"#).unwrap();
+        let waiting = vec![WaitingRun { run, subject, snapshots: Vec::new() }];
+        store.set_run_order(&lock, &RunOrder { resumed: None, waiting }).unwrap();
+        (0..KEPT_RUNS + 1).for_each(|_| drop(store.create(&lock).unwrap()));
+        assert_eq!(store.runs()[..2], [run, RunId(3)]);
     }
 }

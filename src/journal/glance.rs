@@ -42,6 +42,9 @@ pub struct Glance {
     pub finished_iteration: Option<Timestamp>,
     #[serde(skip)]
     gates_are_old: bool,
+    /// What a call that has not finished has reported so far.
+    #[serde(skip)]
+    in_flight: Usage,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -76,17 +79,17 @@ pub struct Gate {
 }
 
 impl Glance {
-    /// Of each run that recorded anything, from the last, looking back over this many iterations.
+    /// Of each run that recorded anything, from the current one, looking back over this many iterations.
     pub fn each(store: &Store, iterations: usize) -> impl Iterator<Item = Result<Self>> {
         let fold = |id, records: Vec<Record>| {
             let mut glance = Self::new(id, records.first()?.at);
             records.into_iter().for_each(|record| glance.apply(record));
+            glance.spend(glance.in_flight);
             Some(glance)
         };
         store
-            .runs()
+            .recent_runs()
             .into_iter()
-            .rev()
             .filter_map(move |id| store.tail(id, iterations).map(|it| fold(id, it)).transpose())
     }
 
@@ -112,6 +115,7 @@ impl Glance {
             worked: None,
             finished_iteration: None,
             gates_are_old: false,
+            in_flight: Usage::default(),
         }
     }
 
@@ -127,7 +131,11 @@ impl Glance {
             Event::IterationStarted { iteration, task, .. } => {
                 (self.iteration, self.task, self.worked, self.gates_are_old) = (iteration, task, Some(at), true);
             }
-            Event::AttemptFinished { usage, .. } => self.spend(usage),
+            Event::Spending { usage, .. } => self.in_flight = usage,
+            Event::AttemptFinished { usage, .. } => {
+                self.in_flight = Usage::default();
+                self.spend(usage);
+            }
             Event::GateStarted { .. } => self.drop_old_gates(),
             Event::GateFinished(Check { name, failure, duration_ms, score, .. }) => {
                 self.drop_old_gates();

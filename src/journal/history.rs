@@ -54,7 +54,7 @@ impl History {
 
     /// A run that has begun an iteration. The default is the last.
     pub fn find(store: &Store, run: Option<u64>) -> Result<(RunId, Self)> {
-        for id in store.runs().into_iter().rev().filter(|id| run.is_none_or(|run| id.0 == run)) {
+        for id in store.recent_runs().into_iter().filter(|id| run.is_none_or(|run| id.0 == run)) {
             let (history, _) = Self::read(store, id)?;
             if !history.iterations.is_empty() {
                 return Ok((id, history));
@@ -73,6 +73,12 @@ impl History {
             Error::config(format!("run {run} has no iteration {number}"))
                 .hint(format!("Name one from 1 to {last}, or another run with --run."))
         })
+    }
+
+    /// The snapshots from before the work that is not finished: an iteration, or the tending of a graph.
+    pub fn unfinished_from(&self) -> Vec<SnapshotId> {
+        let iteration = self.iterations.values().next_back().filter(|span| span.after.is_none());
+        iteration.map(|span| span.before).into_iter().chain(self.graph.untended).collect()
     }
 
     pub fn apply(&mut self, record: &Record) {

@@ -1,6 +1,7 @@
 //! Opening the project for a run, and the last look at it.
 
 use super::course::Course;
+use super::lifecycle::recovery::adopt_changes;
 use super::recorder::Recorder;
 use super::{Crew, Run};
 use crate::config::{Location, Settings};
@@ -20,7 +21,9 @@ pub fn holdouts(settings: &Settings) -> Option<ProjectPath> {
 pub fn workspace_options(settings: &Settings, store: &Store, run: String) -> workspace::Options {
     let written = settings.metrics.iter().chain(settings.observers.files());
     let written: Vec<_> = written.filter_map(Location::in_project).cloned().collect();
+    let waiting = store.run_order().waiting.into_iter().map(|waiting| (waiting.run.to_string(), waiting.snapshots));
     workspace::Options {
+        waiting: waiting.collect(),
         sandboxed: settings.sandbox.enabled,
         commit: settings.commits(),
         plan: settings.plan.in_project().cloned(),
@@ -43,7 +46,10 @@ pub(super) fn open_workspace(
     make_notes_folder(&host.cwd);
     options.runner_files.extend(crew.litter());
     course.arm(&mut options);
-    let (workspace, opened) = Workspace::open(host, &options)?;
+    let (mut workspace, opened) = Workspace::open(host, &options)?;
+    if let Some(changes) = &opened.by_others {
+        adopt_changes(changes, &mut workspace, recorder)?;
+    }
     if !opened.unsaved.is_empty() {
         recorder.caveat(format!(
             "Too large or unreadable, so `wgm undo` cannot bring these back: {}",

@@ -46,6 +46,7 @@ mod state;
 mod tests;
 mod tree;
 mod turn;
+mod waiting;
 mod walk;
 pub mod worktree;
 
@@ -65,4 +66,5 @@ pub use restore::{Restored, SetAside};
 pub use run::Workspace;
 pub use snapshots::{Change, ChangeKind, DiffFormat, SnapshotId, Snapshots};
 pub use turn::{Author, Turn};
+pub use waiting::OthersChanges;
 pub use walk::Stamp;

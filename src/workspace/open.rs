@@ -18,6 +18,7 @@ use super::repo::{Repo, Tracked};
 use super::stage::Stager;
 use super::start::start_rules;
 use super::state::State;
+use super::waiting::{OthersChanges, Waiting};
 use super::{Author, Options, ProjectPath, SetAside, Snapshots, Turn, Workspace, baseline, manifest, tree, worktree};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
@@ -31,6 +32,8 @@ pub struct Opened {
     pub set_aside: Vec<SetAside>,
     /// For a resumed run, what changed between its last snapshot and now.
     pub interrupted: Option<Turn>,
+    /// For a resumed run, the part of that which came after another run had begun.
+    pub by_others: Option<OthersChanges>,
 }
 
 impl Snapshots {
@@ -58,11 +61,10 @@ impl Workspace {
         let project = snapshots.project.clone();
         let mut opened = Opened { set_aside: snapshots.disarm()?, ..Opened::default() };
 
-        let earlier = State::read(&snapshots.dir)?;
+        let mut earlier = State::read(&snapshots.dir)?;
         snapshots.wind_forward()?;
         let (added, mut secrets) =
             earlier.as_ref().map(|state| (state.added, state.secrets.clone())).unwrap_or_default();
-        let mut resumed = earlier.filter(|state| state.run == options.run);
 
         let git = Git::new(host, options.sandboxed.then_some(project.root()));
         let repo = Repo::discover(&git, project.root())?;
@@ -75,19 +77,22 @@ impl Workspace {
         lanes.push(ProjectPath::fixed(worktree::WORKTREES));
         let (mut tracked, mut inputs) = (Tracked::default(), Vec::new());
         if let Some(mirror) = mirrors.first() {
-            finish_landing(mirror, &snapshots.dir, resumed.as_mut())?;
+            finish_landing(mirror, &snapshots.dir, earlier.as_mut())?;
             mirror.repo.exclude(&runner_files)?;
             snapshots.objects.borrow_from(&mirror.repo.object_dirs());
             tracked = mirror.repo.tracked()?;
             inputs = if options.sandboxed { git_inputs(&mirror.repo, &project, &host.home) } else { Vec::new() };
         }
 
+        let waited = Waiting::read(&snapshots.dir, &options.run)?;
+        let resumed = switch_runs(&snapshots, earlier, waited.as_ref(), options, &tracked)?;
         let mut camera = match &resumed {
             Some(state) => Camera::after(&snapshots, state.start)?,
             None => Camera::new(start_rules(host, options, &project, repo.as_ref(), &inputs, runner_files)?)?,
         };
         camera.track(tracked.files.iter().chain(&tracked.submodules).cloned());
         camera.walk(&snapshots)?;
+        opened.by_others = waited.map(|waited| waited.changes_up_to(&snapshots, camera.record.tree)).transpose()?;
         let is_resumed = resumed.is_some();
         let mut state = match resumed {
             Some(state) => state,
@@ -152,14 +157,18 @@ impl Workspace {
             workspace.prepare_private_git(&git, &work)?;
         }
         match is_resumed {
-            true => opened.interrupted = Some(workspace.catch_up()?),
+            true => opened.interrupted = Some(workspace.catch_up(opened.by_others.as_ref())?),
             false => workspace.save()?,
+        }
+        if opened.by_others.is_some() {
+            workspace.forget_what_others_committed(&tracked)?;
         }
         Ok((workspace, opened))
     }
 
     /// What was there to be fenced can only have been changed by the operator, who may well do so after a crash.
-    fn catch_up(&mut self) -> Result<Turn> {
+    /// Nor does the agent answer for what has changed since another run began.
+    fn catch_up(&mut self, by_others: Option<&OthersChanges>) -> Result<Turn> {
         let (before, now) = (self.snapshots.record(self.state.latest)?.tree, self.camera.record.tree);
         // Only so many of a glob's matches get a mount.
         let (protected, fences) = (&self.camera.rules.protected, self.fences());
@@ -175,8 +184,36 @@ impl Workspace {
         };
         let fenced: Vec<_> =
             changed.into_iter().filter(|path| path.ancestors().any(|above| was_fenced(&above))).collect();
-        self.observe_with(Author::Agent, &|path| fenced.contains(path))
+        let is_by_others = |path: &ProjectPath| by_others.is_some_and(|changes| changes.includes(path));
+        self.observe_with(Author::Agent, &|path| fenced.contains(path) || is_by_others(path))
     }
+
+    fn forget_what_others_committed(&mut self, tracked: &Tracked) -> Result<()> {
+        let (Some(committer), Some(mirror)) = (&self.committer, self.mirrors.first_mut()) else { return Ok(()) };
+        let uncommitted = baseline::dirty(committer, mirror, &self.snapshots, &self.camera, tracked)?;
+        self.state.ownership.keep_only(&uncommitted);
+        self.save()
+    }
+}
+
+/// Puts the store's last run aside if it may still be resumed. Returns the state of the run that opens, if it has one.
+fn switch_runs(
+    snapshots: &Snapshots,
+    last: Option<State>,
+    waited: Option<&Waiting>,
+    options: &Options,
+    tracked: &Tracked,
+) -> Result<Option<State>> {
+    Waiting::remove_abandoned(&snapshots.dir, options)?;
+    if let Some(last) = &last {
+        if last.run == options.run {
+            return Ok(Some(last.clone()));
+        }
+        if let Some(needed) = options.waiting.get(&last.run) {
+            Waiting::begin(snapshots, last.clone(), needed, tracked)?;
+        }
+    }
+    waited.map(|waited| waited.resume(&snapshots.dir, last.as_ref())).transpose()
 }
 
 /// A name of its own keeps this run clear of any git that outlived the last one.
@@ -189,7 +226,7 @@ fn fresh_work_folder(store: &Path) -> Result<PathBuf> {
     Ok(work)
 }
 
-fn finish_landing(mirror: &Mirror, store: &Path, resumed: Option<&mut State>) -> Result<()> {
+fn finish_landing(mirror: &Mirror, store: &Path, last: Option<&mut State>) -> Result<()> {
     let Some((landing, made)) = Landing::interrupted(&mirror.repo, store)? else { return Ok(()) };
     land::release(&mirror.repo.git_dir).context(|| "cannot release git's index")?;
     if let Some(id) = made {
@@ -200,7 +237,7 @@ fn finish_landing(mirror: &Mirror, store: &Path, resumed: Option<&mut State>) ->
         let is_news = |state: &&mut State| {
             state.run == landing.run && state.last_commit.as_ref().is_none_or(|(_, known, _)| *known != id)
         };
-        if let Some(state) = resumed.filter(is_news) {
+        if let Some(state) = last.filter(is_news) {
             state.landed(&landing, id);
             state.write(store)?;
         }

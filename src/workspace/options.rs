@@ -1,15 +1,19 @@
 //! How a run wants the project to be treated.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{CommitStyle, ProjectPath};
+use super::{CommitStyle, ProjectPath, SnapshotId};
 
 #[derive(Clone, Debug)]
 pub struct Options {
     /// This project's own folder in the state directory.
     pub store: PathBuf,
-    /// The run's id. If it is the id of the store's last run, that run is resumed, under the rules that it began with.
+    /// The run's id. If it is that of the store's last run or of a waiting one, that run is resumed, under the rules
+    /// that it began with.
     pub run: String,
+    /// The other runs that may still be resumed, by id, each with the snapshots that it will then need.
+    pub waiting: BTreeMap<String, Vec<SnapshotId>>,
     pub sandboxed: bool,
     /// Whether the run will commit.
     pub commit: bool,
@@ -38,6 +42,7 @@ impl Options {
         Self {
             store: store.into(),
             run: run.into(),
+            waiting: BTreeMap::new(),
             sandboxed: true,
             commit: false,
             commit_style: CommitStyle::Declared,

@@ -145,6 +145,11 @@ impl Ownership {
         }
     }
 
+    /// Forgets the changes that someone else has committed, given the paths that are still uncommitted.
+    pub fn keep_only(&mut self, uncommitted: &BTreeSet<ProjectPath>) {
+        self.pending.retain(|path, _| uncommitted.contains(path));
+    }
+
     pub fn waiting(&self) -> impl Iterator<Item = &ProjectPath> {
         self.pending.keys()
     }

@@ -11,6 +11,7 @@ use super::patterns::Patterns;
 use super::private_git::{GitLayout, PrivateGit};
 use super::quarantine::Quarantine;
 use super::state::State;
+use super::waiting::Waiting;
 use super::{Author, Project, ProjectPath, Restored, SetAside, SnapshotId, Snapshots, manifest};
 use crate::error::{Context, Result};
 
@@ -98,7 +99,8 @@ impl Workspace {
         }
         self.state.write(&self.snapshots.dir)?;
         if is_due {
-            let pinned = [self.state.start, self.state.latest];
+            let mut pinned = Waiting::snapshots(&self.snapshots.dir)?;
+            pinned.extend([self.state.start, self.state.latest]);
             self.snapshots.prune(&pinned, self.store_limit).context(|| "cannot prune the snapshot store")?;
             // Some of the packs may be gone.
             self.snapshots.objects.borrow_from(&[]);

@@ -9,6 +9,7 @@ use super::land::Landing;
 use super::ownership::Ownership;
 use super::project::if_present;
 use super::quarantine::Quarantine;
+use super::waiting::Waiting;
 use super::{ProjectPath, SnapshotId, Snapshots, read_state, write_atomic};
 use crate::error::{Context, Result};
 
@@ -49,8 +50,10 @@ impl State {
 }
 
 impl Snapshots {
-    /// The last that `run` took, unless another has run since.
+    /// The last that `run` took, if it is the store's last run or a waiting one.
     pub fn latest_of(&self, run: &str) -> Option<SnapshotId> {
-        State::read(&self.dir).ok()?.filter(|state| state.run == run).map(|state| state.latest)
+        let last = State::read(&self.dir).ok()?.filter(|state| state.run == run);
+        let state = last.or_else(|| Some(Waiting::read(&self.dir, run).ok()??.state))?;
+        Some(state.latest)
     }
 }

@@ -100,6 +100,33 @@ pub(super) fn find(objects: &Objects, tree: Oid, path: &ProjectPath) -> io::Resu
     Ok(found)
 }
 
+/// Makes in `target` the changes that lead from `from` to `to`. Where `target` differs too, `to` wins.
+pub(super) fn apply(objects: &Objects, target: Oid, from: Oid, to: Oid) -> io::Result<Oid> {
+    apply_to_folder(objects, Some(target), Some(from), to)
+}
+
+fn apply_to_folder(objects: &Objects, target: Option<Oid>, from: Option<Oid>, to: Oid) -> io::Result<Oid> {
+    let mut sides = BTreeMap::<_, [Option<Entry>; 3]>::new();
+    for (side, tree) in [target, from, Some(to)].into_iter().enumerate() {
+        for (name, entry) in tree.map(|tree| read(objects, tree)).transpose()?.unwrap_or_default() {
+            sides.entry(name).or_default()[side] = Some(entry);
+        }
+    }
+    let mut entries = Vec::new();
+    for (name, [target, from, to]) in &sides {
+        let folder = |entry: &Option<Entry>| entry.filter(Entry::is_folder).map(|entry| entry.oid);
+        let entry = match folder(to) {
+            _ if from == to => *target,
+            Some(to) => {
+                Some(Entry { mode: Mode::Folder, oid: apply_to_folder(objects, folder(target), folder(from), to)? })
+            }
+            None => *to,
+        };
+        entries.extend(entry.map(|entry| (name.as_slice(), entry)));
+    }
+    write(objects, entries)
+}
+
 /// A folder comes before what it holds. Its cost follows the size of the difference, not of the trees.
 pub(super) fn diff(objects: &Objects, before: Option<Oid>, after: Option<Oid>) -> io::Result<Vec<Delta>> {
     let mut deltas = Vec::new();

@@ -158,6 +158,21 @@ impl Standing {
         self.runs().any(|run| run.worked >= Some(time))
     }
 
+    /// Whether a run that was cut off since then waits behind a run of another plan or mode.
+    pub(super) fn has_waiting_run(&self, since: Timestamp) -> bool {
+        let order = self.workspace.run_order();
+        Glance::each(&self.workspace, 1).flatten().any(|run| run.updated >= since && order.is_waiting(run.id))
+    }
+
+    /// Whether no limit on cost, tokens, time or iterations will end its run.
+    pub fn lacks_a_ceiling(&self) -> bool {
+        self.runs().any(|Glance { terms, ending, .. }| {
+            let limits_spend = terms.max_cost.is_some() || terms.max_tokens.is_some();
+            let limits_length = terms.max_iterations.is_some() || terms.max_runtime_ms.is_some();
+            ending.is_none() && !limits_spend && !limits_length
+        })
+    }
+
     pub(super) fn exit_code_since(&self, time: Timestamp) -> Option<u8> {
         Some(self.run.as_ref().filter(|run| run.updated >= time)?.ending.as_ref()?.exit_code)
     }

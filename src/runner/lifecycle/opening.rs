@@ -7,7 +7,7 @@ use crate::journal::{Event, FORMAT, History, Journal, Ledger, Lock, RunId, Store
 use crate::runner::sentinel::{self, Message};
 use crate::workspace::Project;
 
-/// The last run, which has no outcome and had the same plan and mode.
+/// The latest run with the same plan and mode, which has no outcome.
 pub struct Resumable {
     run: RunId,
     history: History,
@@ -17,9 +17,12 @@ pub struct Resumable {
 
 impl Resumable {
     pub fn find(store: &Store, settings: &Settings) -> Result<Option<Self>> {
-        let Some(run) = store.runs().pop() else { return Ok(None) };
+        let subject = settings.subject();
+        let Some(run) = store.run_order().waiting_for(&subject).or_else(|| store.current_run()) else {
+            return Ok(None);
+        };
         let (history, length) = History::read(store, run)?;
-        let same = history.subject == Some(settings.subject());
+        let same = history.subject == Some(subject);
         Ok((same && history.ending.is_none()).then_some(Self { run, history, length }))
     }
 }
@@ -45,7 +48,8 @@ impl Records {
             Location::Outside(path) => Ledger::open_outside(path),
         };
         let ledger = settings.metrics.as_ref().map(open).transpose()?;
-        ledger.iter().try_for_each(|ledger| recovery::complete_ledger(store, lock, ledger, resumable.is_some()))?;
+        let resumed = resumable.as_ref().map(|resumable| resumable.run);
+        recovery::take_over(store, lock, &settings.subject(), resumed, ledger.as_ref())?;
         let Some(Resumable { run, history, length }) = resumable else {
             sentinel::clear(project, Message::Stop)?;
             let first = Event::RunStarted { format: FORMAT, subject: settings.subject() };

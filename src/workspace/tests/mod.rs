@@ -10,6 +10,7 @@ mod refs;
 mod repositories;
 mod sandbox;
 mod snapshots;
+mod waiting;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -15,6 +15,7 @@ mod output;
 mod prompts;
 mod reference;
 mod resume;
+mod resume_later;
 mod saved_files;
 mod sentinel;
 mod snapshots;
