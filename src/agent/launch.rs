@@ -11,7 +11,7 @@ use super::adapters::{Call, PROMPT_FILE, Setup, USAGE_FILE};
 use super::resolve::Kind;
 use super::{Agent, Reader, Thread};
 use crate::error::{Context, Result};
-use crate::journal::Cost;
+use crate::journal::{Cost, Store};
 use crate::sandbox::egress::{Credential, HostRule};
 use crate::sandbox::{Mount, Secret};
 use crate::workspace::write_atomic;
@@ -138,7 +138,7 @@ impl Agent {
             }
         }
         let zone = if sandboxed { TimeZone::UTC } else { TimeZone::system() };
-        let mut reader = Reader::new(adapter, self.parsed().is_some(), self.pricing(), zone);
+        let mut reader = Reader::new(adapter, self.parsed().is_some(), self.pricing(), Store::of(&self.host), zone);
         if let Some(thread) = thread {
             reader.converse(made_up_id, thread.resumes);
         }

@@ -8,14 +8,15 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::Conversation;
 use super::adapters::{Adapter, Format};
+use super::learned_prices::LearnedPrices;
 use super::login::{Renewal, TurnLogin};
 use super::price::Pricing;
 use super::report::{Activity, Failure, FailureKind, Report};
 use super::stream::{Stream, Tail};
+use super::{Conversation, LogFilter};
 use crate::error::Result;
-use crate::journal::{Cost, Tokens, Usage};
+use crate::journal::{Cost, Store, Tokens, Usage};
 
 /// A longer line is skipped. Only a tool's output gets that long, and no parser needs it.
 const MAX_LINE: usize = 8 * 1024 * 1024;
@@ -29,6 +30,9 @@ pub struct Reader {
     /// `None` where the output is passed through.
     format: Option<Format>,
     pricing: Pricing,
+    /// The project's store, which keeps the learned prices.
+    store: Store,
+    learned_prices: LearnedPrices,
     pub(super) login: TurnLogin,
     pub(super) usage_file: Option<PathBuf>,
     /// The folder for a turn on the host, which lasts as long as this does.
@@ -43,11 +47,19 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(super) fn new(adapter: Option<&'static Adapter>, parsed: bool, pricing: Pricing, zone: TimeZone) -> Self {
+    pub(super) fn new(
+        adapter: Option<&'static Adapter>,
+        parsed: bool,
+        pricing: Pricing,
+        store: Store,
+        zone: TimeZone,
+    ) -> Self {
         Self {
             adapter,
             format: adapter.filter(|_| parsed).map(|adapter| adapter.format),
             pricing,
+            learned_prices: LearnedPrices::read(&store),
+            store,
             login: TurnLogin::default(),
             usage_file: None,
             scratch: None,
@@ -92,7 +104,12 @@ impl Reader {
 
     /// What the turn has used so far, as far as the CLI has told.
     pub fn usage(&self) -> Usage {
-        self.stream.usage(&self.pricing)
+        self.stream.usage(&self.pricing, &self.learned_prices)
+    }
+
+    /// The filter through which stdout goes to the log.
+    pub fn log_filter(&self) -> LogFilter {
+        LogFilter::new(self.adapter.and_then(|adapter| adapter.unlogged))
     }
 
     /// A command to run beside the agent, for [`Self::tally`], while the CLI keeps its usage out of the stream.
@@ -151,9 +168,12 @@ impl Reader {
         if turned_away && self.saw_event && !self.stream.replied && self.usage().is_nothing() {
             self.spent_nothing();
         }
+        // A store that cannot be written is reported by the run's next record.
+        let _ = self.stream.revealed_prices.save(&self.store);
         // The request that was in flight is in no count.
+        let was_cut_off = !self.stream.finished && (exit_code.is_none() || self.stream.replies.has_unbilled());
         let usage = self.usage();
-        let partial = usage.cost.is_some() && exit_code.is_none() && !self.stream.finished && !self.pricing.is_free();
+        let partial = usage.cost.is_some() && was_cut_off && !self.pricing.is_free();
         Report {
             final_text,
             usage: Usage { partial, ..usage },

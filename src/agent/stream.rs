@@ -8,7 +8,9 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use super::conversation::{Conversation, is_id};
+use super::learned_prices::LearnedPrices;
 use super::price::Pricing;
+use super::replies::Replies;
 use super::report::{Activity, Failure, one_line};
 use crate::journal::{Cost, Tokens, Usage};
 
@@ -38,8 +40,11 @@ pub(super) struct Stream {
     /// The last request got a 401, and the CLI is trying again.
     pub refused: Option<Failure>,
     pub resets_at: Option<Timestamp>,
-    /// The last reply whose tokens were counted, for a CLI that repeats them with each block.
-    pub counted_reply: String,
+    pub replies: Replies,
+    /// The id of the reply that began to stream last.
+    pub streaming_reply: String,
+    /// The prices that this turn's totals have revealed.
+    pub revealed_prices: LearnedPrices,
     /// The id under which the CLI keeps the turn's usage, until the stream itself has given the total.
     pub session: Option<String>,
     /// The model has said or done something.
@@ -65,7 +70,9 @@ impl Stream {
             finished: false,
             refused: None,
             resets_at: None,
-            counted_reply: String::new(),
+            replies: Replies::default(),
+            streaming_reply: String::new(),
+            revealed_prices: LearnedPrices::default(),
             session: None,
             replied: false,
             zone,
@@ -128,6 +135,12 @@ impl Stream {
         *sum = *sum + tokens;
     }
 
+    /// Counts what is new in a reply's totals, which a CLI may report several times.
+    pub fn count_reply(&mut self, id: &str, model: Option<&str>, totals: Tokens) {
+        let (model, new) = self.replies.report(id, model, totals);
+        self.count(model.as_deref(), new);
+    }
+
     /// Puts a total in the place of the running count.
     pub fn recount(&mut self, tokens: Tokens) {
         self.tokens = BTreeMap::from([(None, tokens)]);
@@ -142,12 +155,15 @@ impl Stream {
         }
     }
 
-    /// The user's prices outrank the CLI's figure, provided that they cover every model used.
-    pub fn usage(&self, pricing: &Pricing) -> Usage {
+    /// The user's prices outrank the CLI's figure, provided that they cover every model used. Replies that the CLI's
+    /// figure does not cover yet are added to it at the `learned` prices.
+    pub fn usage(&self, pricing: &Pricing, learned: &LearnedPrices) -> Usage {
         let own = self.tokens.iter().map(|(model, tokens)| (model, less(*tokens, self.before(model))));
         let costs = own.clone().map(|(model, tokens)| Some(pricing.price(model.as_deref())?.of(tokens)));
         let priced = costs.reduce(|sum, cost| Some(sum? + cost?)).flatten();
-        let cost = priced.or(self.cost.map(|cost| cost.saturating_sub(self.earlier_cost)));
+        let billed = self.cost.map(|cost| cost.saturating_sub(self.earlier_cost));
+        let unbilled = self.replies.unbilled_cost(learned);
+        let cost = priced.or(billed.into_iter().chain(unbilled).reduce(Add::add));
         Usage { tokens: own.map(|(_, tokens)| tokens).reduce(Add::add), cost, partial: false }
     }
 }

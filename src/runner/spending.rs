@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::journal::{Cost, Counters, Ending, Event, Outcome, Seat, Usage};
 
 /// How often a call's running usage goes into the journal, at most.
-const METER_TIME: Duration = Duration::from_secs(1);
+const METER_TIME: Duration = Duration::from_millis(100);
 
 /// `--cost-cmd` has a unit of its own, which dollars cannot be added to.
 pub fn spend(usage: Usage, settings: &Settings) -> Spend {

@@ -9,7 +9,7 @@ use crate::agent::install::Package;
 use crate::agent::login::{Key, Layout, LoginFile, keys};
 use crate::agent::stream::{Field, Stream, Tail, less, tokens};
 use crate::agent::tuning::Knob;
-use crate::agent::{Failure, Place, Tier};
+use crate::agent::{Failure, Place, Price, Tier};
 use crate::journal::{Cost, Tokens};
 
 const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
@@ -19,6 +19,12 @@ const MODEL_VARS: &[&str] = &[
     "ANTHROPIC_DEFAULT_SONNET_MODEL",
     "ANTHROPIC_DEFAULT_HAIKU_MODEL",
 ];
+/// Anthropic's prices for output and for the two kinds of cache write, as multiples of a model's price for input.
+const OUTPUT_FACTOR: f64 = 5.0;
+const SHORT_WRITE_FACTOR: f64 = 1.25;
+const LONG_WRITE_FACTOR: f64 = 2.0;
+/// The factor for cache reads differs between models.
+const READ_FACTORS: [f64; 3] = [0.1, 0.05, 0.025];
 
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -40,6 +46,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     format: Format::Events { parse, closes: true },
     stream_words: &["stream-json", "json"],
     reports: Reports::Cost,
+    unlogged: Some(r#"{"type":"stream_event""#),
     error_prefixes: &["Invalid API key ·", "Not logged in ·", "Credit balance is too low", "You've hit your"],
     keys: &[
         Key { var: "ANTHROPIC_AUTH_TOKEN", ..keys::ANTHROPIC },
@@ -72,7 +79,9 @@ fn arguments(call: &Call) -> Vec<String> {
     // The project's hooks run whatever the tools are, and the agent under review could have written them.
     let settings = if call.role == Tier::Full { "" } else { "--setting-sources user --strict-mcp-config" };
     let budget = call.budget.filter(|left| *left > Cost::ZERO).map(|left| format!("--max-budget-usd {left}"));
-    call.words(&["-p --output-format stream-json --verbose", tier, settings, &budget.unwrap_or_default()])
+    // Before the result, only the partial messages tell how many tokens the model has written.
+    let output = "-p --output-format stream-json --verbose --include-partial-messages";
+    call.words(&[output, tier, settings, &budget.unwrap_or_default()])
 }
 
 fn setup(call: &Call, setup: &mut Setup) {
@@ -94,6 +103,7 @@ fn parse(stream: &mut Stream, event: &Value) {
     match event["type"].text() {
         // With `error`, it is the CLI speaking, and the result repeats it.
         "assistant" if event["error"].is_null() => reply(stream, &event["message"]),
+        "stream_event" => partial_reply(stream, event),
         "system" if event["subtype"] == "init" => stream.opened(&event["session_id"]),
         "system" if event["subtype"] == "api_retry" => {
             let (status, error) = (event["error_status"].as_u64(), event["error"].text());
@@ -120,12 +130,70 @@ fn reply(stream: &mut Stream, message: &Value) {
             _ => {}
         }
     }
-    // This is the count at the start of the reply, so its output is too low until the result settles it.
-    if stream.counted_reply != message["id"].text() {
-        message["id"].text().clone_into(&mut stream.counted_reply);
-        let names = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-        stream.count(message["model"].as_str(), tokens(&message["usage"], names));
+    // This is the count at the start of the reply, so its output is too low.
+    stream.count_reply(message["id"].text(), message["model"].as_str(), reply_tokens(&message["usage"]));
+}
+
+/// Counts a reply's input when it starts to stream, and its output when it ends.
+fn partial_reply(stream: &mut Stream, event: &Value) {
+    let part = &event["event"];
+    match part["type"].text() {
+        "message_start" => {
+            let message = &part["message"];
+            message["id"].text().clone_into(&mut stream.streaming_reply);
+            stream.finished = false;
+            stream.count_reply(message["id"].text(), message["model"].as_str(), reply_tokens(&message["usage"]));
+        }
+        "message_delta" => {
+            let id = event["api_message_id"].as_str().unwrap_or(&stream.streaming_reply).to_owned();
+            stream.count_reply(&id, None, reply_tokens(&part["usage"]));
+        }
+        _ => {}
     }
+}
+
+fn reply_tokens(usage: &Value) -> Tokens {
+    tokens(usage, ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"])
+}
+
+/// Notes each model's price under the name that its replies have, which lacks a suffix such as `[1m]`.
+fn learn_prices(stream: &mut Stream, by_model: &Value) {
+    for (model, usage) in by_model.as_object().into_iter().flatten() {
+        let Some(price) = price_behind(usage) else { continue };
+        let name = model.split_once('[').map_or(model.as_str(), |(name, _)| name);
+        for name in [name, usage["canonicalModel"].text()] {
+            if (1..=200).contains(&name.len()) {
+                stream.revealed_prices.learn(name, price);
+            }
+        }
+    }
+}
+
+/// Works out a model's price from its totals in a result. A list price is a whole number of cents for a million
+/// tokens, which tells the right factor for cache reads from the others.
+fn price_behind(usage: &Value) -> Option<Price> {
+    let tokens = model_tokens(usage);
+    let dollars = usage["costUSD"].as_f64()?;
+    if usage["costBasis"] == "unknown" || dollars <= 0.0 || tokens.total() == 0 {
+        return None;
+    }
+    let long_writes = usage["cacheCreationEphemeral1hInputTokens"].count().min(tokens.cache_write);
+    let long_share = long_writes as f64 / tokens.cache_write.max(1) as f64;
+    let write_factor = SHORT_WRITE_FACTOR + long_share * (LONG_WRITE_FACTOR - SHORT_WRITE_FACTOR);
+    let unread = tokens.input as f64 + tokens.output as f64 * OUTPUT_FACTOR + tokens.cache_write as f64 * write_factor;
+    let input_price = |read_factor: f64| dollars * 1e6 / (unread + tokens.cache_read as f64 * read_factor);
+    let off_a_whole_cent = |read_factor: &f64| {
+        let cents = input_price(*read_factor) * 100.0;
+        (cents - cents.round()).abs()
+    };
+    let read_factor = READ_FACTORS.into_iter().min_by(|a, b| off_a_whole_cent(a).total_cmp(&off_a_whole_cent(b)))?;
+    let times = |factor: f64| Value::from(input_price(read_factor) * factor).dollars();
+    Some(Price {
+        input: times(1.0)?,
+        output: times(OUTPUT_FACTOR)?,
+        cache_read: times(read_factor)?,
+        cache_write: times(write_factor)?,
+    })
 }
 
 fn model_tokens(usage: &Value) -> Tokens {
@@ -154,6 +222,8 @@ fn result(stream: &mut Stream, event: &Value) {
     }
     // It prices a model that it does not know as if it were its default one.
     stream.cost = event["total_cost_usd"].dollars().filter(|_| models.all(|usage| usage["costBasis"] != "unknown"));
+    stream.replies.mark_billed();
+    learn_prices(stream, by_model);
 
     // An API failure has `subtype: "success"`, and after SIGINT the exit code is 0.
     if event["is_error"] != true {

@@ -83,6 +83,9 @@ pub(super) struct Adapter {
     pub error_prefixes: &'static [&'static str],
     /// How the lines on stderr start that it prints in every turn, and that only the log needs.
     pub noise: &'static [&'static str],
+    /// How the lines on stdout start that hold a message in pieces. They stay out of the log, since a secret that is
+    /// split between two of them cannot be redacted.
+    pub unlogged: Option<&'static str>,
 
     /// The keys that it takes, best first.
     pub keys: &'static [Key],
@@ -126,6 +129,7 @@ impl Adapter {
         http_status: |_| None,
         error_prefixes: &[],
         noise: &[],
+        unlogged: None,
         keys: &[],
         any_provider: false,
         needs_prefix: false,

@@ -2,6 +2,7 @@
 
 mod commands;
 mod conversations;
+mod cut_turns;
 mod install;
 mod keys;
 mod local;

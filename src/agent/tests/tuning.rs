@@ -22,7 +22,7 @@ fn options_become_each_clis_own_flags() {
         (
             "claude",
             json!({"maxTurns": 9, "permissionMode": "acceptEdits", "allowedTools": ["Read", "Bash(git diff:*)"], "disallowedTools": ["WebFetch"]}),
-            "--verbose --max-turns=9 --permission-mode=acceptEdits --allowedTools=Read,Bash(git diff:*) --disallowedTools=WebFetch",
+            "--include-partial-messages --max-turns=9 --permission-mode=acceptEdits --allowedTools=Read,Bash(git diff:*) --disallowedTools=WebFetch",
         ),
         ("claude", json!({"permissionMode": "bypassPermissions"}), "--dangerously-skip-permissions --max-turns=40"),
         ("claude", json!({"reasoningEffort": "high", "agent": "a"}), "--effort=high --agent=a"),

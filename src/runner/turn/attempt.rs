@@ -57,7 +57,7 @@ pub struct Watcher<'a> {
     /// `None` keeps the agent's output to the log.
     pub narrator: Option<&'a Narrator>,
     pub redactor: &'a Redactor,
-    /// The run's ending, if this much usage would take it past a ceiling.
+    /// Records the usage so far, and returns the run's ending if that much would take it past a ceiling.
     pub over_budget: &'a (dyn Fn(Usage) -> Option<Ending> + Sync),
 }
 
@@ -78,8 +78,13 @@ impl Watcher<'_> {
         let control = process.control.clone();
 
         let mut streams = [self.redactor.stream(), self.redactor.stream()];
+        let mut log_filter = reader.log_filter();
         let mut show = |reader: &mut Reader, bytes: Vec<u8>, on_stderr: bool| {
-            log.write(&bytes);
+            if on_stderr {
+                log.write(&bytes);
+            } else {
+                log.write(&log_filter.push(&bytes));
+            }
             let activity = if on_stderr { reader.stderr(bytes.into()) } else { reader.stdout(bytes.into()) };
             self.narrate(&activity, on_stderr);
         };
@@ -107,7 +112,8 @@ impl Watcher<'_> {
                         return Err(Error::failed("the sandbox did not end the agent").hint("Restart the container engine."));
                     }
                     Some((_, since)) if since.elapsed() > STOP_GRACE => control.signal(Signal::Kill),
-                    Some(_) => {}
+                    // The usage still goes to the journal, since a halted run may not wait for the agent's end.
+                    Some(_) => drop((self.over_budget)(reader.usage())),
                     None => {
                         cut = self.reason_to_cut(&reader, began, heard).map(|cut| (cut, Instant::now()));
                         match &cut {

@@ -1,8 +1,11 @@
 //! Ceilings with no `--cost-cmd`, and costs that are known only in part.
 
+use rustix::process::Signal;
+use serde_json::json;
+
 use super::proof::{priced, tokens, usages};
-use super::{OPENCODE, keyed, real, stand_in, step, wait_for_events};
-use crate::harness::{Model, PROGRESS, Reply, Running};
+use super::{CLAUDE, OPENCODE, keyed, print, real, stand_in, step, wait_for_events};
+use crate::harness::{Machine, Model, PROGRESS, Reply, Running};
 
 #[test]
 fn claude_stops_itself_at_the_cost_ceiling() {
@@ -59,4 +62,56 @@ fn what_a_call_had_reported_before_a_crash_still_counts() {
     wait_for_events(&machine, &mut running, r#""cost":"0.6""#, 1);
     drop(running);
     machine.wgm(&arguments).ends("budget-exceeded", 1).says("Resuming").says("(1.22 >= 1)");
+}
+
+/// The probe's two replies and the first of the next turn cost $0.01662.
+#[test]
+fn a_claude_turn_that_is_cut_off_counts_the_replies_that_it_had_streamed() {
+    for (command, signal) in [("sleep 600", Some(Signal::KILL)), ("kill -9 $CLAUDE_PID; sleep 600", None)] {
+        let model = Model::working(command);
+        let machine = real("claude", &model);
+        let mut running = Running::start(&mut machine.wgm_command("build 1 --max-retries 0"));
+        if let Some(signal) = signal {
+            wait_for_events(
+                &machine,
+                &mut running,
+                r#""iteration":1,"seat":"main","usage":{"tokens":{"input":1000,"output":50"#,
+                1,
+            );
+            running.signal(signal);
+        }
+        running.wait();
+        machine.wgm("report --json").says("0.01662");
+        machine.wgm("status --json").says(r#""cost": "0.01662""#);
+        assert_eq!(
+            machine.sh(&format!("grep -rl stream_event {} || true", machine.state().join("projects").display())),
+            ""
+        );
+        if signal.is_some() {
+            machine
+                .wgm("build --max-cost 0.016")
+                .ends("budget-exceeded", 0)
+                .says("Resuming")
+                .says("(0.01662 >= 0.016)");
+        }
+    }
+}
+
+#[test]
+fn a_turn_that_gives_no_result_counts_however_it_is_ended() {
+    let totals = json!({"m": {"inputTokens": 1000, "costUSD": 0.004}});
+    let priced = print(&json!({"type": "result", "is_error": false, "total_cost_usd": 0.004, "modelUsage": totals}));
+    let reply =
+        print(&json!({"type": "assistant", "message": {"id": "a", "model": "m", "usage": {"input_tokens": 400_000}}}));
+    let hang = format!("trap '' INT TERM; {reply}; touch .wgm/replied; sleep 600");
+    let script = format!("if [ $WGM_ITER = 1 ]; then {PROGRESS}; {priced}; else {hang}; fi");
+    for (flags, signal) in [("", Some(Signal::INT)), ("--agent-timeout-seconds 3", None), ("--max-cost 1", None)] {
+        let machine = stand_in(Machine::host(), "claude", &script);
+        let running = Running::start(&mut machine.wgm_command(&format!("build 2 --max-retries 0 {flags} {CLAUDE}")));
+        if let Some(signal) = signal {
+            machine.wait_for_file(".wgm/replied");
+            running.signal(signal);
+        }
+        running.wait().says("Spent by the main agent: at least $1.604;");
+    }
 }
