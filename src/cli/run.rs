@@ -41,7 +41,7 @@ pub async fn get_ready(crew: &Crew, settings: &Settings, flags: &Flags, host: &H
 }
 
 /// A sandboxed run finds this out when it connects.
-async fn check_named_engine(flags: &Flags, settings: &Settings, host: &Host) -> Result<()> {
+pub async fn check_named_engine(flags: &Flags, settings: &Settings, host: &Host) -> Result<()> {
     let unused = !settings.sandbox.enabled && !settings.sandbox.nested;
     match flags.sandbox.container.filter(|named| unused && *named != Preference::Auto) {
         Some(named) if engine::peek(host, named).await.is_none() => {

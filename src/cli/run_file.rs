@@ -26,7 +26,22 @@ pub struct Args {
     pub goal: GoalFlags,
 }
 
+pub enum FileKind {
+    Goal,
+    Batch,
+    Spec,
+}
+
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
+    match kind(&args)? {
+        FileKind::Goal => super::run_goal::run(args, host, console).await,
+        FileKind::Batch => super::batch::run(args, host, console).await,
+        FileKind::Spec => super::run_spec::run(args, host, console).await,
+    }
+}
+
+/// Goes by the file's name, and refuses the flags of another kind.
+pub fn kind(args: &Args) -> Result<FileKind> {
     let name = args.file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_goal = name == "goal.md";
     let strays = [
@@ -40,9 +55,9 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
             .hint(format!("Leave out those that `wgm run --help` lists under {heading}.")));
     }
     match name.rsplit_once('.') {
-        Some(("goal", "md")) => super::run_goal::run(args, host, console).await,
-        _ if Batch::is_named(&args.file) => super::batch::run(args, host, console).await,
-        Some((stem, "yaml" | "yml" | "json")) if stem != "features" => super::run_spec::run(args, host, console).await,
+        Some(("goal", "md")) => Ok(FileKind::Goal),
+        _ if Batch::is_named(&args.file) => Ok(FileKind::Batch),
+        Some((stem, "yaml" | "yml" | "json")) if stem != "features" => Ok(FileKind::Spec),
         _ => Err(Error::config(format!("{} is not a file that `wgm run` takes", args.file.display())).hint(
             "Name a X.loop.yaml, a X.batch.yaml or a GOAL.md. A Markdown plan or a features.json goes to --plan.",
         )),

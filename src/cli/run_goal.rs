@@ -1,6 +1,7 @@
 //! `wgm run GOAL.md`.
 
 use super::run_file::Args;
+use crate::config::Settings;
 use crate::config::goal::{self, GoalSettings};
 use crate::error::Result;
 use crate::host::Host;
@@ -9,12 +10,19 @@ use crate::ui::Console;
 use crate::workspace::Project;
 
 pub async fn run(args: Args, invoked: &Host, console: &Console) -> Result<u8> {
-    let Args { file, flags, goal: own, .. } = args;
-    let goal = GoalSettings::resolve(&file, &own, &flags, invoked)?;
-    if own.print_prompt {
+    if args.goal.print_prompt {
+        let goal = GoalSettings::resolve(&args.file, &args.goal, &args.flags, invoked)?;
         console.stdout(runner::goal::manual(goal.manual.as_deref(), invoked)?.as_bytes());
         return Ok(0);
     }
+    let (host, settings) = load(&args, invoked, console)?;
+    super::run::start(&settings, &args.flags, &host, console).await
+}
+
+/// Creates the workspace if it is missing. Also returns the host as the run sees it, from there.
+pub fn load(args: &Args, invoked: &Host, console: &Console) -> Result<(Host, Settings)> {
+    let flags = &args.flags;
+    let goal = GoalSettings::resolve(&args.file, &args.goal, flags, invoked)?;
     if !flags.run.dry_run {
         runner::goal::create_workspace(&goal.workspace, invoked)?;
     }
@@ -25,14 +33,8 @@ pub async fn run(args: Args, invoked: &Host, console: &Console) -> Result<u8> {
     }
     // A dry run creates nothing, so it may have no workspace to look at.
     let project = Project::open(if goal.workspace.is_dir() { &goal.workspace } else { &goal.folder })?;
-    let settings = super::warned(goal::load(goal, &flags, invoked, &project, super::approval(console))?, console);
-    super::run::start(
-        &settings,
-        &flags,
-        &Host { cwd: project.root().to_owned(), invocation, ..invoked.clone() },
-        console,
-    )
-    .await
+    let settings = super::warned(goal::load(goal, flags, invoked, &project, super::approval(console))?, console);
+    Ok((Host { cwd: project.root().to_owned(), invocation, ..invoked.clone() }, settings))
 }
 
 /// In a goal's folder, a command that is about the project is about the workspace.

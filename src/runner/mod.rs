@@ -36,6 +36,7 @@ pub use halt::Halt;
 pub use holdouts::validate::validate;
 pub use lifecycle::recovery::recover_plan;
 pub use lifecycle::run;
+pub use lifecycle::vetting::vet;
 pub use site::shell::Shell;
 pub use site::{Needs, Site, checked_mounts};
 pub use spec::{try_once, validate_checks};

@@ -3,10 +3,12 @@
 mod arguments;
 mod delete;
 mod logs;
+mod merge;
 mod service;
 mod start;
 mod status;
 mod stop;
+mod vetting;
 
 use crate::background::watch;
 use crate::background::{self, Standing, Supervisor, Survey};

@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::{Target, arguments};
+use super::merge::merge;
+use super::{Target, arguments, vetting};
 use crate::background::{self, Folder, Launch, Order, Standing, Start, Survey, Whereabouts};
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -26,18 +27,17 @@ pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> R
     let folder = folder(&standing)?;
     // What was approved for one folder, such as --trust, does not pass to another that has taken its place.
     let known = survey.registry.find(&folder).filter(|_| standing.folder != Whereabouts::Replaced);
-    let last = known.and_then(|(_, entry)| entry.launch.clone()).filter(|_| args.arguments.is_empty());
-    let launch = last.unwrap_or(Launch { arguments: args.arguments, ..Launch::default() });
+    let last = known.and_then(|(_, entry)| entry.launch.clone());
+    let launch = match last {
+        Some(last) if args.arguments.is_empty() => last,
+        Some(last) if restart => Launch { arguments: merge(&last.arguments, &args.arguments), ..last },
+        _ => Launch { arguments: args.arguments, ..Launch::default() },
+    };
     let (arguments, fresh) = arguments::check(launch.arguments, path.join("GOAL.md").is_file())?;
     let launch = Launch { arguments, ..launch }.under(host)?;
 
     if restart && standing.state.is_alive() {
-        if !standing.is_in_background() {
-            return Err(Error::config(format!("{} is running in the foreground", standing.name))
-                .hint("End it with `wgm stop`, then use `wgm start`."));
-        }
-        standing.tell(Order::Suspend, host)?;
-        background::wait_until_ended(&standing).await;
+        suspend(&standing, &launch, host, console).await?;
     }
     let start = background::start(folder, &launch, fresh, host, |printed| console.stderr(printed)).await?;
     let standing = Survey::take(host)?.standing(&path, 1);
@@ -51,7 +51,25 @@ pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> R
         }
         Start::EndedEarly { .. } => {}
     }
+    if matches!(start, Start::UnderWay) && standing.lacks_a_ceiling() {
+        console.warn(&format!(
+            "no ceiling is set on cost, tokens, time or iterations. To add one: wgm restart {name} -- --max-cost 20"
+        ));
+    }
     Ok(if let Start::EndedEarly { exit_code } = start { exit_code } else { 0 })
+}
+
+/// Cuts the run off, once it is clear that `launch` can take it up.
+async fn suspend(standing: &Standing, launch: &Launch, host: &Host, console: &Console) -> Result<()> {
+    if !standing.is_in_background() {
+        return Err(Error::config(format!("{} is running in the foreground", standing.name))
+            .hint("End it with `wgm stop`, then use `wgm start`."));
+    }
+    let checked = vetting::check(launch, &standing.path, host, console).await;
+    checked.map_err(|error| error.hint(format!("{} goes on as it was.", standing.name)))?;
+    standing.tell(Order::Suspend, host)?;
+    background::wait_until_ended(standing).await;
+    Ok(())
 }
 
 fn folder(Standing { name, path, folder, registered, .. }: &Standing) -> Result<Folder> {

@@ -5,6 +5,7 @@ pub(super) mod outage;
 pub(super) mod recovery;
 pub(super) mod sitting;
 pub(super) mod terms;
+pub(super) mod vetting;
 
 use std::sync::Arc;
 

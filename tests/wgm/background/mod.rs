@@ -4,6 +4,7 @@ mod crashes;
 mod deleting;
 mod logs;
 mod plans;
+mod restarting;
 mod service;
 mod starting;
 mod status;
