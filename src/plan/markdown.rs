@@ -1,160 +1,215 @@
-//! Finds the tasks in one pass over the lines.
+//! Finds a plan's tasks. Each step is one pass over the lines, and each list here has a slot for every line.
 
 use std::collections::HashMap;
 
-use super::lines::{self, Kind, Line};
-use super::{Status, Task, TaskId, field, validation, words};
+use super::entry::{Entry, Form};
+use super::lines::{self, Line};
+use super::outline::{self, Place};
+use super::title::only_status;
+use super::verdict::{self, Verdict};
+use super::{Status, Task, TaskId, field, status_fields, table, topic, validation};
 
-/// A task is known by this much of its first line, so a refusal can quote all that identifies it.
-const TITLE_CHARS: usize = 200;
+/// The fields that may say why a task is blocked, the best first.
+const REASON_LABELS: [&[&str]; 3] =
+    [&["question"], &["blocked", "blocked by", "blocked on", "blocker", "reason"], &["notes", "note"]];
 
 pub(super) fn tasks(text: &str) -> Vec<Task> {
     let lines = lines::split(text);
-    let mut reader = Reader::default();
-    for (index, line) in lines.iter().enumerate() {
-        reader.line(line, &lines[index + 1..]);
-    }
-    reader.close_section();
-    reader.tasks
+    let mut document = Document::read(&lines);
+    document.drop_lone_crosses();
+    document.join_rows_to_headings();
+    document.continue_sequences();
+    document.take_numbered_sections();
+    document.attach_fields();
+    document.into_tasks()
 }
 
-/// What has been read below a task's heading.
-struct Section<'a> {
-    body: &'a [Line],
-    level: usize,
-    title: String,
-    in_heading: Option<Status>,
-    /// With its line's indentation, because a deeper `status:` is part of another bullet's text.
-    stated: Option<(usize, Status)>,
-    all_ticked: Option<bool>,
-    must_have: bool,
+pub(super) struct Document<'a> {
+    pub lines: &'a [Line],
+    pub places: Vec<Place>,
+    pub entries: Vec<Option<Entry>>,
+    /// The index of the heading that is the document's title.
+    pub title: Option<usize>,
 }
 
-#[derive(Default)]
-struct Reader<'a> {
-    tasks: Vec<Task>,
-    uses: HashMap<String, usize>,
-    section: Option<Section<'a>>,
-    /// The level of the `Later` heading that the reader is under.
-    later: Option<usize>,
-}
-
-impl<'a> Reader<'a> {
-    fn line(&mut self, line: &Line, rest: &'a [Line]) {
-        let indent = line.indent;
-        let item = match line.kind {
-            Kind::Heading { level } => return self.heading(level, &line.text, rest),
-            Kind::Code { .. } => return,
-            Kind::Item => Some(line.text.as_str()),
-            Kind::Prose => None,
-        };
-        match (item.and_then(checkbox), &mut self.section) {
-            (Some((status, title)), None) if !title.is_empty() => {
-                let is_detail = |next: &&Line| {
-                    (next.indent > indent || next.is_code()) && !next.is_heading() && checkbox(&next.text).is_none()
-                };
-                self.push(title, status, self.later.is_none(), &rest[..rest.iter().take_while(is_detail).count()]);
+impl<'a> Document<'a> {
+    fn read(lines: &'a [Line]) -> Self {
+        let title = outline::document_title(lines);
+        let places = outline::places(lines, title);
+        let mut fields = status_fields::by_holder(lines, &places, title);
+        let read = |(index, line)| Entry::read(line, &places[index], fields.remove(&index));
+        let mut entries: Vec<_> = lines.iter().enumerate().map(read).collect();
+        for (index, row) in table::entries(lines) {
+            if !places[index].in_legend {
+                entries[index] = Some(row);
             }
-            (Some((status, _)), Some(section)) if self.later.is_none() || !section.must_have => {
-                section.all_ticked = Some(section.all_ticked.unwrap_or(true) && status == Status::Done);
-            }
-            (None, Some(section)) if section.stated.is_none_or(|(earlier, _)| indent <= earlier) => {
-                section.stated = stated_status(&line.text).map(|status| (indent, status)).or(section.stated);
-            }
-            _ => {}
         }
+        Self { lines, places, entries, title }
     }
 
-    fn heading(&mut self, level: usize, text: &str, rest: &'a [Line]) {
-        let (ticked, title) = checkbox(text).map_or((None, text), |(status, title)| (Some(status), title));
-        let is_task = number(title).is_some();
-        // `### T9` after `### Later` is meant to be under it, though Markdown makes them siblings.
-        self.later.take_if(|later| level < *later || (level == *later && !is_task));
-        if is_task || self.section.as_ref().is_some_and(|section| level <= section.level) {
-            self.close_section();
-        }
-        if is_task {
-            let is_inside = |next: &&Line| match next.kind {
-                Kind::Heading { level: inner } => {
-                    inner > level && number(checkbox(&next.text).map_or(&next.text, |(_, title)| title)).is_none()
+    /// A list of nothing but crosses says what to avoid. A cross among other marks is an open task.
+    fn drop_lone_crosses(&mut self) {
+        let is_cross = |line: &Line| line.text.starts_with(['❌', '✗', '✘', '🚫', '⛔']);
+        for siblings in self.siblings(Form::Item) {
+            let is_marked = |index: &usize| self.entries[*index].as_ref().is_some_and(Entry::has_status);
+            if siblings.iter().filter(|index| is_marked(index)).all(|index| is_cross(&self.lines[*index])) {
+                for index in siblings.into_iter().filter(|index| is_cross(&self.lines[*index])) {
+                    self.entries[index] = None;
                 }
-                _ => true,
-            };
-            self.section = Some(Section {
-                body: &rest[..rest.iter().take_while(is_inside).count()],
-                level,
-                title: title.to_owned(),
-                in_heading: ticked.or_else(|| Status::from_title(title)),
-                stated: None,
-                all_ticked: None,
-                must_have: self.later.is_none(),
+            }
+        }
+    }
+
+    /// A table's row and a heading that alone share a number are one task.
+    fn join_rows_to_headings(&mut self) {
+        let mut by_id: HashMap<String, (Vec<usize>, Vec<usize>)> = HashMap::new();
+        for (index, entry) in self.indexed() {
+            let Some(id) = entry.number.as_ref().and_then(|number| number.id.clone()) else { continue };
+            let (rows, headings) = by_id.entry(id).or_default();
+            match entry.form {
+                Form::Row => rows.push(index),
+                Form::NumberedTask | Form::Heading if entry.has_status() => headings.push(index),
+                _ => {}
+            }
+        }
+        for (rows, headings) in by_id.into_values() {
+            if let ([row], [heading]) = (&rows[..], &headings[..])
+                && self.places[*row].is_later == self.places[*heading].is_later
+                && let Some(row) = self.entries[*row].take()
+                && let Some(heading) = &mut self.entries[*heading]
+            {
+                heading.statements.extend(row.statements);
+                heading.validations = row.validations;
+                heading.notes = row.notes;
+            }
+        }
+    }
+
+    /// After `1. Parser ✅`, an unmarked `2. Printer` is a task that is still open. So is a heading under `To do`.
+    fn continue_sequences(&mut self) {
+        let mut has_begun = HashMap::new();
+        for (index, entry) in self.entries.iter_mut().enumerate() {
+            let line = &self.lines[index];
+            let place = &self.places[index];
+            let Some(entry) = entry else { continue };
+            if matches!(entry.form, Form::Checkbox | Form::Row) {
+                continue;
+            }
+            let is_listed_heading = line.level().is_some() && place.listed_as.is_some() && place.parent != self.title;
+            // A heading like `Phase 2` is a task or not by its own words.
+            let is_numbered = entry.number.as_ref().is_some_and(|number| !(number.names_work && line.is_heading()));
+            if is_listed_heading && entry.implied.is_none() {
+                entry.implied = place.listed_as;
+            } else if line.is_ordered || is_numbered {
+                let first_has_status = *has_begun.entry((place.parent, line.level())).or_insert(entry.has_status());
+                if first_has_status && entry.statements.is_empty() && !topic::is_description(&entry.title) {
+                    entry.implied.get_or_insert(Status::Pending);
+                }
+            }
+        }
+    }
+
+    /// In a plan that has no other tasks, headings like `1. Parser` are the tasks, with a status or without.
+    fn take_numbered_sections(&mut self) {
+        let is_section = |entry: &Entry| {
+            entry.form == Form::Heading && entry.number.as_ref().is_some_and(|number| !number.names_work)
+        };
+        let has_other_tasks = self.indexed().any(|(index, entry)| {
+            entry.has_status() && !is_section(entry) && !self.places[index].is_later && Some(index) != self.title
+        });
+        for (index, entry) in self.entries.iter_mut().enumerate() {
+            let Some(entry) = entry.as_mut().filter(|entry| is_section(entry)) else { continue };
+            let place = &self.places[index];
+            let is_description = place.in_description || place.in_record || topic::is_description(&entry.title);
+            if entry.statements.is_empty() && entry.implied.is_none() && !is_description && Some(index) != self.title {
+                entry.implied = Some(Status::Pending);
+                entry.is_aside = has_other_tasks;
+            }
+        }
+    }
+
+    /// Gives each task the validation commands and the explanation that are written under it.
+    fn attach_fields(&mut self) {
+        let owners = self.owners();
+        for field in field::find(self.lines, validation::LABELS) {
+            if let Some(entry) = owners[field.line].and_then(|owner| self.entries[owner].as_mut()) {
+                entry.validations.extend(validation::of_field(&field));
+            }
+        }
+        for field in REASON_LABELS.into_iter().flat_map(|labels| field::find(self.lines, labels)) {
+            if let Some(entry) = owners[field.line].and_then(|owner| self.entries[owner].as_mut()) {
+                entry.notes = entry.notes.take().or_else(|| Some(field.text()).filter(|text| !text.is_empty()));
+            }
+        }
+    }
+
+    /// Returns for each line the innermost task that it is in, or else the heading that it is under.
+    fn owners(&self) -> Vec<Option<usize>> {
+        let mut tasks: Vec<Option<usize>> = Vec::with_capacity(self.lines.len());
+        let mut headings: Vec<Option<usize>> = Vec::with_capacity(self.lines.len());
+        for (index, place) in self.places.iter().enumerate() {
+            let entry = self.entries[index].as_ref().filter(|_| Some(index) != self.title);
+            let own = entry.filter(|entry| entry.has_status()).map(|_| index);
+            tasks.push(place.numbered_task.or(own).or(place.parent.and_then(|parent| tasks[parent])));
+            let is_subject = self.lines[index].level().is_some() && !topic::is_description(&self.lines[index].text);
+            headings.push(if is_subject { Some(index) } else { place.parent.and_then(|parent| headings[parent]) });
+        }
+        tasks.into_iter().zip(headings).map(|(task, heading)| task.or(heading)).collect()
+    }
+
+    fn into_tasks(mut self) -> Vec<Task> {
+        let mut verdicts = verdict::judge(&self);
+        let mut ids = self.ids(&verdicts);
+        let mut tasks = Vec::new();
+        for (index, place) in self.places.iter().enumerate() {
+            let Some(id) = ids.remove(&index) else { continue };
+            let Some((entry, verdict)) = self.entries[index].take().zip(verdicts[index].take()) else { continue };
+            let stated_reason = entry.statements.iter().find_map(|statement| statement.reason.clone());
+            // A task that is moved into a legend is put off, as if it had been moved under `Later`.
+            let is_put_off =
+                place.is_later || (place.in_legend && entry.is_aside && only_status(&entry.title).is_none());
+            tasks.push(Task {
+                id,
+                title: entry.title,
+                status: verdict.status,
+                must_have: !is_put_off,
+                counts: verdict.counts,
+                validations: entry.validations,
+                reason: stated_reason.or(entry.notes).filter(|_| verdict.status == Status::Blocked),
+                doubt: verdict.doubt,
             });
-        } else if is_later(text) {
-            self.later.get_or_insert(level);
         }
+        tasks
     }
 
-    fn close_section(&mut self) {
-        if let Some(section) = self.section.take() {
-            let by_boxes = if section.all_ticked == Some(true) { Status::Done } else { Status::Pending };
-            let stated = section.stated.map(|(_, status)| status);
-            self.push(
-                &section.title,
-                stated.or(section.in_heading).unwrap_or(by_boxes),
-                section.must_have,
-                section.body,
-            );
+    /// Gives an id to each entry that is not a part of a `T` task. Entries that share a name are numbered in order.
+    fn ids(&self, verdicts: &[Option<Verdict>]) -> HashMap<usize, TaskId> {
+        let mut entries: Vec<_> =
+            self.indexed().filter(|(index, _)| self.places[*index].numbered_task.is_none()).collect();
+        // The forms that journals have always held come first, so that no other form takes an id from them. A heading
+        // keeps its number while it has no status, so that giving it one renumbers nothing.
+        entries.retain(|(index, entry)| {
+            verdicts[*index].is_some() || (entry.form == Form::Heading && entry.number.is_none())
+        });
+        entries.sort_by_key(|(_, entry)| !matches!(entry.form, Form::NumberedTask | Form::Checkbox));
+        let mut uses: HashMap<&str, usize> = HashMap::new();
+        let with_id = entries.into_iter().map(|(index, entry)| {
+            let count = uses.entry(&entry.name).and_modify(|count| *count += 1).or_insert(1);
+            (index, TaskId(if *count == 1 { entry.name.clone() } else { format!("{} #{count}", entry.name) }))
+        });
+        with_id.collect()
+    }
+
+    /// Returns the entries of one form, in groups that share a parent.
+    fn siblings(&self, form: Form) -> Vec<Vec<usize>> {
+        let mut by_parent: HashMap<_, Vec<_>> = HashMap::new();
+        for (index, _) in self.indexed().filter(|(_, entry)| entry.form == form) {
+            by_parent.entry(self.places[index].parent).or_default().push(index);
         }
+        by_parent.into_values().collect()
     }
 
-    fn push(&mut self, title: &str, status: Status, must_have: bool, body: &[Line]) {
-        let title: String = title.chars().map(|c| if c.is_control() { ' ' } else { c }).take(TITLE_CHARS).collect();
-        let name = number(&title).unwrap_or_else(|| words(&title).collect::<Vec<_>>().join(" "));
-        let uses = self.uses.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
-        let id = TaskId(if *uses == 1 { name } else { format!("{name} #{uses}") });
-        let reason = if status == Status::Blocked { reason(body) } else { None };
-        self.tasks.push(Task { id, title, status, must_have, validations: validation::of_task(body), reason });
+    pub fn indexed(&self) -> impl Iterator<Item = (usize, &Entry)> {
+        self.entries.iter().enumerate().filter_map(|(index, entry)| Some((index, entry.as_ref()?)))
     }
-}
-
-/// `T3`, `T03`, `T3.1`, `T3a`, `T-3` or `Task 3` at the start of a title, in one spelling.
-pub(super) fn number(title: &str) -> Option<String> {
-    let title = title.trim_start_matches(|c: char| !c.is_alphanumeric());
-    let rest = title.strip_prefix(['T', 't'])?;
-    let rest = ["ask ", "ASK ", "-"].iter().find_map(|lead| rest.strip_prefix(lead)).unwrap_or(rest);
-    let token = rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').next()?.trim_end_matches('.');
-    token
-        .starts_with(|c: char| c.is_ascii_digit())
-        .then(|| format!("T{}", token.parse::<u64>().map_or_else(|_| token.to_lowercase(), |n| n.to_string())))
-}
-
-/// `Later`, `3. Later` and `Later (nice to have)` are, but `Later stages of the parser` is not.
-pub(super) fn is_later(heading: &str) -> bool {
-    let name = heading.split(['(', '/', ':', '—', '–', '-', ',']).next().unwrap_or(heading);
-    let filler = |word: &str| {
-        ["for", "work", "tasks", "ideas", "items"].contains(&word) || word.chars().all(|c| c.is_ascii_digit())
-    };
-    words(name).filter(|word| !filler(word)).eq(["later"])
-}
-
-/// Returns why a task is blocked: the words after its status, else the first field that explains.
-fn reason(body: &[Line]) -> Option<String> {
-    let stated = field::find(body, &["status"]).pop().map(|field| field.text()).unwrap_or_default();
-    let after_word = stated.trim_start_matches(|c: char| !c.is_alphabetic()).trim_start_matches(char::is_alphabetic);
-    let after_status = after_word.trim_start_matches([' ', '*', '_', ':', ',', '-', '—', '–']).to_owned();
-    let explanations = [&["question"][..], &["blocked", "reason"], &["notes"]];
-    let explanations = explanations.into_iter().flat_map(|names| field::find(body, names)).map(|field| field.text());
-    std::iter::once(after_status).chain(explanations).find(|text| words(text).next().is_some())
-}
-
-fn checkbox(item: &str) -> Option<(Status, &str)> {
-    let (mark, title) = item.strip_prefix('[')?.split_once(']')?;
-    // `[x](url)` is a link.
-    Status::from_mark(mark).filter(|_| !title.starts_with('(')).map(|status| (status, title.trim()))
-}
-
-fn stated_status(item: &str) -> Option<Status> {
-    let (label, value) = item.trim_start_matches(['*', '_', '`', '|', ' ']).split_at_checked("status".len())?;
-    let ends_label = value.trim_start().starts_with([':', '*', '_', '`', '|', '=']);
-    (label.eq_ignore_ascii_case("status") && ends_label).then(|| Status::from_value(value))
 }

@@ -1,29 +1,23 @@
 //! Picks the commands out of a task's `validation:` field. A file name or an expected output that is taken
 //! for a command would refuse honest work for ever, so a doubtful span is left out.
 
-use super::field::{self, Field};
-use super::lines::{Kind, Line};
-use super::words;
+use super::field::Field;
+use super::lines::Kind;
+use super::{is_among, opening, words};
 
 pub(super) const LABELS: &[&str] = &["validation", "validations", "validation command", "validation commands"];
 
 /// Programs that are usually run with no arguments, and so cannot be told from an identifier by their shape.
-const BARE_PROGRAMS: &[&str] =
-    &["ctest", "jest", "just", "make", "mypy", "nox", "phpunit", "pyright", "pytest", "rake", "rspec", "tox", "tsc"];
+const BARE_PROGRAMS: &str = "ctest false jest just make mypy nox phpunit pyright pytest rake rspec tox true tsc";
 
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "shell", "console", "shell-session"];
 
-/// Returns the commands of every validation field in a task's lines.
-pub(super) fn of_task(body: &[Line]) -> Vec<String> {
-    field::find(body, LABELS).iter().flat_map(of_field).collect()
-}
-
-fn of_field(field: &Field) -> Vec<String> {
+pub(super) fn of_field(field: &Field) -> Vec<String> {
     let mut commands = in_prose(field.value);
     let mut introduction = field.value;
     for line in field.below {
         if let Kind::Code { language } = &line.kind {
-            commands.extend(in_block(language, &line.text, introduction));
+            commands.extend(in_block(language, &line.text, opening(introduction)));
         } else {
             commands.extend(in_prose(&line.text));
             introduction = &line.text;
@@ -41,7 +35,8 @@ fn in_block(language: &str, code: &str, introduction: &str) -> Option<String> {
     let prompted: Vec<_> = code.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
     let script = if prompted.is_empty() { code.to_owned() } else { prompted.join("\n") };
     let first = script.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#'))?;
-    (!language.is_empty() || looks_like_command(first, false)).then_some(script)
+    let is_shell = !language.is_empty() || looks_like_command(first);
+    (is_shell && script.lines().all(can_run_unattended) && !needs_server(&script)).then_some(script)
 }
 
 /// Returns the code spans of one line that are commands.
@@ -50,14 +45,19 @@ pub(super) fn in_prose(text: &str) -> Vec<String> {
     let mut is_in_command_position = true;
     for (index, span) in spans(text).iter().enumerate() {
         // In "prints `a b` and `c d`", the second span is more of what the first one is.
-        let continues_list = index > 0 && words(span.before).all(|word| word == "and" || word == "or");
+        let continues_list =
+            index > 0 && words(span.before).all(|word| word == "and") && !span.before.contains([';', '.']);
         if !continues_list {
             is_in_command_position = opens_clause(span.before);
         }
         let code = span.code.strip_prefix("$ ").unwrap_or(span.code);
-        let stands_alone = words(span.before).all(|word| word == "run") && words(span.after).next().is_none();
-        let must_fail = says_it_fails(span.after) || expects_no_match(code, span.after);
-        if is_in_command_position && looks_like_command(code, stands_alone && index == 0) && !must_fail {
+
+        let own_clause = span.before.rsplit([',', ';', '.']).next().unwrap_or_default();
+        let must_fail = says_it_fails(own_clause) || says_it_fails(span.after) || expects_no_match(code, span.after);
+        // In "`make` from `web/`", the command alone would run in the wrong place.
+        let needs_other_folder = [" from ", " in ", " inside "].iter().any(|word| span.after.starts_with(word));
+        let is_command = is_in_command_position && looks_like_command(code);
+        if is_command && can_run_unattended(code) && !must_fail && !needs_other_folder && !needs_server(code) {
             commands.push(code.to_owned());
         }
     }
@@ -92,18 +92,42 @@ fn opens_clause(before: &str) -> bool {
 }
 
 /// Whether code has the shape of a command line. A lone word has it only if it names a script or a well-known
-/// program, or if nothing else is said.
-fn looks_like_command(code: &str, stands_alone: bool) -> bool {
+/// program.
+fn looks_like_command(code: &str) -> bool {
     let mut parts = code.trim_start_matches(['!', '(']).split_whitespace().skip_while(|part| is_assignment(part));
     let Some(program) = parts.next() else { return false };
     let is_name = program.starts_with(|c: char| c.is_ascii_lowercase() || "./".contains(c))
         && program.chars().all(|c| c.is_ascii_alphanumeric() || "./_-+".contains(c));
-    let is_script = program.starts_with("./") || program.ends_with(".sh");
+    let is_script = program.starts_with("./")
+        || program.ends_with(".sh")
+        || ((program.starts_with("bin/") || program.starts_with("scripts/")) && !program.contains('.'));
     match parts.next() {
         Some(argument) => (is_name || program == "[" || program == "[[") && !argument.starts_with('='),
         None if is_script => is_name,
-        None => BARE_PROGRAMS.contains(&program) || (stands_alone && is_name && !program.contains(['.', '_'])),
+        None => is_among(program, BARE_PROGRAMS),
     }
+}
+
+/// A command with a `<placeholder>` is a pattern, and a server or a watcher never ends.
+fn can_run_unattended(command: &str) -> bool {
+    let parts: Vec<_> = command.split_whitespace().take_while(|part| !part.starts_with('#')).collect();
+    let is_placeholder =
+        |part: &&str| *part == "..." || part.contains('…') || (part.starts_with('<') && part.ends_with('>'));
+    let is_package_script = parts.iter().any(|part| ["npm", "pnpm", "yarn", "bun", "make"].contains(part));
+    let starts_server =
+        is_package_script && parts.last().is_some_and(|last| ["dev", "start", "serve", "watch"].contains(last));
+    let never_ends = starts_server || parts.iter().any(|part| ["--watch", "--reload", "runserver"].contains(part));
+    !parts.iter().any(is_placeholder) && (!never_ends || parts.contains(&"&") || parts.contains(&"timeout"))
+}
+
+/// Whether a script calls a local server, and starts nothing that could be it.
+fn needs_server(script: &str) -> bool {
+    let is_local = script.contains("localhost") || script.contains("127.0.0.1");
+    is_local
+        && script
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.starts_with('#'))
+            .all(|line| line.starts_with("curl "))
 }
 
 fn is_assignment(part: &str) -> bool {
@@ -119,7 +143,8 @@ fn says_it_fails(prose: &str) -> bool {
         ["exit", "exits", "code", "status", "with"].contains(&pair[0].as_str())
             && pair[1].parse::<u8>().is_ok_and(|code| code > 0)
     });
-    let names_failure = has(&["fail", "fails", "error", "errors", "rejects", "rejected", "refuses", "refused"]);
+    let names_failure =
+        has(&["fail", "fails", "failing", "error", "errors", "rejects", "rejected", "refuses", "refused"]);
     let is_excused = has(&["no", "not", "without", "zero", "0", "now", "until", "before", "passes"]);
     has_failing_code || has(&["nonzero"]) || prose.contains("non-zero") || (names_failure && !is_excused)
 }

@@ -1,3 +1,8 @@
+mod done;
+mod fields;
+mod ids;
+mod shapes;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -5,7 +10,7 @@ use super::*;
 
 fn summary(text: &str) -> Vec<String> {
     let line = |task: &Task| format!("{} {:?}{}", task.id, task.status, if task.must_have { "" } else { " later" });
-    Plan::parse(text).tasks().iter().map(line).collect()
+    Plan::parse(text).counted().map(line).collect()
 }
 
 /// Shows the host each plan in turn, and returns the objections to the last.
@@ -104,31 +109,6 @@ fn code_and_comments_hold_no_tasks() {
 }
 
 #[test]
-fn validations_are_the_commands_that_are_written_as_code() {
-    let cases: [(&str, &[&str]); 8] = [
-        ("- **validation:** `test -f out.txt`", &["test -f out.txt"]),
-        ("Validation: `npm test` passes and `out.txt` contains `all ok`", &["npm test"]),
-        ("- VALIDATION:\n  - `make`\n  - run `./check`\n- notes: `rm -r x`", &["make", "./check"]),
-        ("- **validation:** ```sh\n  cd app\n  make\n  ```", &["cd app\nmake"]),
-        ("**Validation**:\n\n```console\n$ make\nok\n```", &["make"]),
-        ("- validation: `tool --bad` exits 2, and `tool --good` prints `a b`", &["tool --good"]),
-        ("- validation: `grep -r TODO src` finds nothing", &[]),
-        ("- validation: run the tests", &[]),
-    ];
-    for (body, expected) in cases {
-        assert_eq!(Plan::parse(&format!("### T1 Work\n{body}")).tasks()[0].validations, expected, "{body}");
-    }
-}
-
-#[test]
-fn a_blocked_task_has_a_reason() {
-    let reason = |body: &str| Plan::parse(&format!("### T1 Work\n{body}")).tasks()[0].reason.clone();
-    assert_eq!(reason("- **status:** blocked: needs a key\n- notes: x").unwrap(), "needs a key");
-    assert_eq!(reason("- status: blocked\n- notes: x\n- **question:** Which port?").unwrap(), "Which port?");
-    assert_eq!(reason("- status: pending\n- notes: x"), None);
-}
-
-#[test]
 fn a_fence_that_is_never_closed_hides_nothing() {
     assert_eq!(summary("- [x] a\n```\n- [ ] b\n<!--\n- [ ] c"), ["a Done", "b Pending", "c Pending"]);
 }
@@ -208,7 +188,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn any_text_gives_tasks_with_distinct_ids(text in "(#|- |\\[|\\]|x| |\n|T|1|é|```|<!--|-->|status:|Later|~~|→){0,60}") {
+    fn any_text_gives_tasks_with_distinct_ids(text in "(#|- |\\[|\\]|x| |\n|T|1|é|```|<!--|-->|status:|Later|~~|→|✅|☐|\\||---|\\*\\*|Phase |\\(|done|`|validation:){0,60}") {
         let plan = Plan::parse(&text);
         let ids: std::collections::HashSet<_> = plan.tasks().iter().map(|task| &task.id).collect();
         prop_assert_eq!(ids.len(), plan.tasks().len());
