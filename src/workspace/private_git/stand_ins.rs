@@ -9,7 +9,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use super::refs::Ref;
+use super::refs::{self, Ref};
 use crate::error::{Context, Result};
 use crate::workspace::ProjectPath;
 use crate::workspace::git::{self, Call};
@@ -66,9 +66,10 @@ impl StandIns {
 
     /// Makes stand-ins for `refs`, and returns the refs that have one, pointed at it. Each has the same merge base with
     /// HEAD as it really has. Call it once, before [`Self::head`].
-    pub fn for_refs(&mut self, real: &mut Mirror, mut refs: Vec<Ref>) -> Result<Vec<Ref>> {
+    pub fn for_refs(&mut self, real: &mut Mirror, refs: Vec<Ref>) -> Result<Vec<Ref>> {
         let (head, real_tree) = real.sync()?;
         let Some(real_head) = head.commit else { return Ok(Vec::new()) };
+        let mut refs = refs::peeled(&real.repo, refs)?;
         let lanes: Vec<_> = lane_folders(&real.repo).collect();
         let is_current = |it: &Ref| head.branch.as_ref() == Some(&it.name);
         refs.retain(|it| is_current(it) || !it.worktree.as_ref().is_some_and(|folder| lanes.contains(folder)));
@@ -101,7 +102,7 @@ impl StandIns {
         self.start = Some(commit.clone());
         self.pack(HeadStandIn { real_tree, tree, commit })?;
 
-        let redirect = |it: Ref| Some(Ref { id: made.get(it.commit.as_ref()?)?.clone(), ..it });
+        let redirect = |it: Ref| Some(Ref { id: made.get(&it.id)?.clone(), ..it });
         Ok(refs.into_iter().filter_map(redirect).collect())
     }
 
@@ -226,7 +227,7 @@ fn chosen_tips<'a>(refs: &'a [Ref], current: Option<&str>) -> Vec<&'a str> {
         !(is_trunk || it.target.is_some() || Some(&it.name) == upstream)
     });
     let mut seen = BTreeSet::new();
-    let commits = others.into_iter().filter_map(|it| it.commit.as_deref());
+    let commits = others.into_iter().map(|it| &*it.id);
     commits.filter(|commit| seen.insert(*commit)).take(MAX_TIPS).collect()
 }
 

@@ -79,3 +79,14 @@ fn an_old_trunk_outranks_newer_tags_and_a_ref_with_no_stand_in_is_unknown() {
         "git diff --name-only main | grep -c file; git diff --name-only v20; git rev-parse -q --verify v1 || echo no";
     assert_eq!(inside(&site, &mut workspace, script), "21\nfile-21\nno");
 }
+
+#[test]
+fn refs_that_lead_to_no_commit_stop_no_run() {
+    for holdouts in [None, Some(path("app/exam"))] {
+        let site = diverged_clone();
+        site.sh("printf '%040d\\n' 1 > .git/refs/remotes/origin/broken; git tag blob HEAD:app/same
+            git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/gone");
+        let mut workspace = site.open(|options| options.holdouts = holdouts);
+        assert_eq!(inside(&site, &mut workspace, "git diff --name-only origin/main app/edited"), "app/edited");
+    }
+}
