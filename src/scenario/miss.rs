@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Scenario;
+use crate::sandbox::Redactor;
 
 const MAX_SHOWN_BYTES: usize = 2000;
 
@@ -112,6 +113,15 @@ impl<'a> Played<'a> {
 
     pub fn misses(&self) -> impl Iterator<Item = &Miss> {
         self.fault.iter().chain(self.steps.iter().flat_map(|step| &step.misses))
+    }
+
+    /// Takes known secrets out of all that the software under test printed.
+    pub fn redact(&mut self, redactor: &Redactor) {
+        self.log = redactor.redact(&self.log);
+        for miss in self.fault.iter_mut().chain(self.steps.iter_mut().flat_map(|step| &mut step.misses)) {
+            miss.expected = redactor.redact(&miss.expected);
+            miss.observed = redactor.redact(&miss.observed);
+        }
     }
 
     /// Each miss with what was expected and what was observed, and then the log.

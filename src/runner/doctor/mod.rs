@@ -15,8 +15,8 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
 use crate::prompt::Prompts;
+use crate::sandbox::Command;
 use crate::sandbox::container::image::{BASE, ImageChoice, Images};
-use crate::sandbox::{Command, Redactor};
 use crate::toolchain::Stack;
 use crate::ui::Console;
 use crate::workspace::Project;
@@ -152,9 +152,7 @@ async fn try_sandbox(settings: &Settings, crew: Option<&Crew>, host: &Host, cons
     let shell = Shell::open(Needs::new(settings, agents.clone()), host, console).await?;
     let passes = async |script: &str, argument: &str| {
         let command = Command::new(["bash", "-c", script, "doctor", argument]);
-        gate::run(&shell.session, command, None, &Redactor::default(), |_, _| {})
-            .await
-            .map(|ran| ran.failure().is_none())
+        gate::run(&shell.session, command, None, &shell.redactor, |_, _| {}).await.map(|ran| ran.failure().is_none())
     };
     let tried = async {
         if !passes("test -w .", "").await? {

@@ -137,7 +137,7 @@ impl Dev {
         shell.install().await?;
         let mut log = LogFile::open(&self.log_path(), MAX_LOG_BYTES)?;
         let show = move |bytes: &[u8]| drop(log.write_all(bytes));
-        let started = server::start(&shell.session, keys, show).await?;
+        let started = server::start(&shell.session, keys, &shell.redactor, show).await?;
         let started = started.map_err(|failure| Error::failed(failure.lines().next().unwrap_or_default()))?;
         let door = door.map(|door| door.set_nonblocking(true).and_then(|()| tokio::net::TcpListener::from_std(door)));
         let door = door.transpose().context(|| format!("cannot listen on port {}", keys.port))?;

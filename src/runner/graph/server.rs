@@ -110,10 +110,11 @@ impl Run<'_> {
             };
             session.listen(port, relay).await?;
         }
-        let (name, value, started) = match start(apart.as_deref().unwrap_or(session), keys, |_| {}).await? {
+        let redactor = &self.recorder.redactor;
+        let (name, value, started) = match start(apart.as_deref().unwrap_or(session), keys, redactor, |_| {}).await? {
             Ok(started) => ("WGM_DEV_URL", url(keys), Some(started)),
             Err(failure) => {
-                let failure = crate::text::plain(&self.recorder.redactor.redact(&failure));
+                let failure = crate::text::plain(&redactor.redact(&failure));
                 self.recorder.notice(failure.lines().next().unwrap_or_default())?;
                 ("WGM_DEV_FAILURE", failure, None)
             }
@@ -161,14 +162,14 @@ pub async fn carry(mut client: impl AsyncRead + AsyncWrite + Unpin, session: &Se
 pub async fn start(
     session: &Session,
     keys: &DevServer,
+    redactor: &Redactor,
     mut show: impl FnMut(&[u8]) + Send + 'static,
 ) -> Result<Result<Started, String>> {
     let ports = ["PORT", "DEV_PORT"].map(|name| (name.to_owned(), keys.port.to_string()));
     let env: Env = keys.env.clone().into_iter().chain(ports).map(|(name, value)| (name.into(), value.into())).collect();
     let command = |text| Command { env: env.clone(), spare_others: true, ..Command::bash(text).merged() };
     if let Some(install) = &keys.install {
-        let redactor = Redactor::default();
-        let ran = gate::run(session, command(install), Some(INSTALL_TIME), &redactor, |bytes, _| show(bytes)).await?;
+        let ran = gate::run(session, command(install), Some(INSTALL_TIME), redactor, |bytes, _| show(bytes)).await?;
         if let Some(failure) = ran.failure() {
             return Ok(Err(format!("The dev server's installCommand {failure}\n{}", ran.output)));
         }
@@ -177,6 +178,8 @@ pub async fn start(
         Ok(process) => process,
         Err(cause) => return Ok(Err(format!("The dev server cannot be started: {cause}"))),
     };
+    let mut stream = redactor.stream();
+    let show = move |bytes: &[u8]| show(&stream.push(bytes));
     let started = Started { control: process.control.clone(), daemon: Daemon::watch(process, show) };
     let is_ready = || async {
         Ok(scenario::status(session, keys.port, &keys.ready_path).await?.is_some_and(|status| status < 500))

@@ -46,12 +46,13 @@ pub async fn validate<'a>(
         let limits = Limits { max_cost, max_tokens, ..Limits::default() };
         let policy = &Policy { limits, retry: settings.retry, require_done: true, ..Policy::default() };
         let counters = &Default::default();
+        let redactor = secrets::redactor(settings, host);
         let judge = Bench {
             agent: crew.as_ref().map(Crew::judge),
             site,
             prompts: &prompts,
             halt: &halt,
-            redactor: &secrets::redactor(settings, host),
+            redactor: &redactor,
             logs: &Logs::open(&store, RunId::NONE),
             iteration: 0,
             budget: Budget { policy, settings, lane: &site.lane, counters, unsettled: Usage::default() },
@@ -73,7 +74,9 @@ pub async fn validate<'a>(
             folder: Default::default(),
         };
         let tally = exam.hold(&original, Scope::Full, &judge, console).await?;
-        Ok((tally.unwrap_or_else(|| Tally::new(suite, settings)), judge.tab.total()))
+        let mut tally = tally.unwrap_or_else(|| Tally::new(suite, settings));
+        tally.played.iter_mut().for_each(|played| played.redact(&redactor));
+        Ok((tally, judge.tab.total()))
     };
     let needs = Needs::new(settings, crew.iter().flat_map(Crew::agents));
     let warn = |error: Error| {

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::journal::Store;
 use crate::runner::workspace::{set_aside_notice, workspace_options};
-use crate::runner::{Needs, Site};
+use crate::runner::{Needs, Site, secrets};
 use crate::sandbox::egress::Access;
 use crate::sandbox::{Command, Redactor, Scratch, Session, View};
 use crate::toolchain::Shelf;
@@ -14,6 +14,8 @@ use crate::workspace::{Author, Fences, Options, Workspace};
 
 pub struct Shell {
     pub session: Session,
+    /// Knows the secrets that the session is given.
+    pub redactor: Redactor,
     site: Site,
     workspace: Workspace,
     fences: Fences,
@@ -25,6 +27,7 @@ pub struct Shell {
 impl Shell {
     pub async fn open(needs: Needs<'_>, host: &Host, console: &Console) -> Result<Self> {
         let options = workspace_options(needs.settings, &Store::of(host), String::new());
+        let redactor = secrets::redactor(needs.settings, host);
         let site = Site::open(needs, host, console).await?;
         let opened = async {
             let store = Scratch::new(host)?;
@@ -37,7 +40,7 @@ impl Shell {
         };
         match opened.await {
             Ok((session, workspace, fences, _store)) => {
-                Ok(Self { session, site, workspace, fences, console: console.clone(), _store })
+                Ok(Self { session, redactor, site, workspace, fences, console: console.clone(), _store })
             }
             Err(error) => {
                 let _ = site.sandbox.close().await;
@@ -58,7 +61,7 @@ impl Shell {
         let mut installer = Installer {
             equipment,
             session: &self.session,
-            redactor: &Redactor::default(),
+            redactor: &self.redactor,
             announce: &|text| {
                 self.console.aside(Tone::Normal, text);
                 Ok(())

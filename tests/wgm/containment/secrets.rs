@@ -6,7 +6,7 @@ use wgm::sandbox::container::image::{ImageChoice, Images, Layer, Progress};
 
 use super::world::{PROXY_PASSWORD, World};
 use super::{ONCE, Table, case};
-use crate::harness::{Machine, each_engine};
+use crate::harness::{Machine, each_engine, first_engine};
 
 const KEY: &str = "sk-ant-canary-5521-invented";
 
@@ -128,4 +128,30 @@ fn host_of(machine: &Machine) -> Host {
         gid,
         invocation: wgm::host::Invocation { folder: machine.project.clone(), time: jiff::Timestamp::now() },
     }
+}
+
+#[test]
+fn commands_outside_a_run_repeat_no_secret_either() {
+    const TOKEN: &str = "tok-canary-9042";
+    let say = r#"echo "token=$MY_TOKEN colour=$MY_COLOUR""#;
+    let machine = Machine::new(first_engine()).with_var("MY_TOKEN", TOKEN).with_var("MY_COLOUR", "plain-green-77");
+    let check = |text: &str| {
+        assert!(text.contains("token=[redacted] colour=plain-green-77") && !text.contains(TOKEN), "{text}");
+    };
+    let flags = "--env MY_TOKEN --env MY_COLOUR";
+
+    machine.write("scenarios/one.yaml", "steps: [run: 'true']");
+    machine.write("wgm.yml", format!("sandbox: {{setup: '{say}'}}"));
+    check(&machine.wgm(&format!("validate {flags}")).exits(0).text());
+
+    machine.write("scenarios/one.yaml", format!("steps:\n  - run: '{say}; exit 1'"));
+    machine.sh("rm wgm.yml");
+    check(&machine.wgm(&format!("validate --json --junit out.xml {flags}")).exits(1).stdout);
+    check(&machine.read("out.xml"));
+
+    let server = serde_json::json!({"devServer": {"installCommand": say, "command": format!("{say}; exit 1")}});
+    machine.write("ralph.config.json", server.to_string());
+    machine.write("wgm.yml", "sandbox: {env: [MY_TOKEN, MY_COLOUR]}");
+    machine.wgm("trust").exits(0);
+    check(&machine.wgm("dev up").exits(1).text());
 }
