@@ -10,7 +10,7 @@ use crate::config::{Flags, Settings};
 use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::runner::Crew;
-use crate::runner::lanes::batch::{self, Counts, ItemReport, Ready, Report, Status};
+use crate::runner::lanes::batch::{self, BatchLimits, Counts, ItemReport, Ready, Report, Status};
 use crate::runner::lanes::named_for;
 use crate::ui::{Console, Tone, spent};
 
@@ -69,10 +69,14 @@ fn load(number: usize, item: &Item, args: &Args, host: &Host, console: &Console)
     };
     let mut flags = args.flags.clone();
     flags.run.report = None;
+    let whole = BatchLimits::take(&mut flags);
     for file in [&mut flags.run.trace, &mut flags.run.otlp.otlp_file].into_iter().flatten() {
         file.set_file_name(named_for(&number.to_string(), file));
     }
-    super::run_spec::load(spec, &args.spec.clone().or(&item.overrides), &flags, host, console).map(Ok)
+    let (host, mut settings) =
+        super::run_spec::load(spec, &args.spec.clone().or(&item.overrides), &flags, host, console)?;
+    whole.cap(&mut settings.limits);
+    Ok(Ok((host, settings)))
 }
 
 async fn get_ready(host: Host, settings: Settings, flags: &Flags, console: &Console) -> Result<Ready> {

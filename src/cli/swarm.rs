@@ -36,10 +36,10 @@ pub struct Args {
     /// The folder for the lanes' worktrees
     #[arg(long, value_name = "DIR", default_value = WORKTREES)]
     worktree_dir: PathBuf,
-    /// Afterwards, merge each good lane whose result passes the gates
+    /// Afterwards, merge each finished lane whose result passes the gates and lowers no holdout score
     #[arg(long)]
     merge: bool,
-    /// Afterwards, remove each worktree that has no uncommitted work; the branches stay
+    /// Afterwards, remove each worktree that has no uncommitted work; its branch, notes and ignored output stay
     #[arg(long)]
     cleanup: bool,
     /// Print the summary as JSON, and the progress on standard error

@@ -40,20 +40,28 @@ impl Budget<'_> {
         Self { unsettled: self.unsettled + usage, ..self }
     }
 
-    /// The run's ending, once a ceiling is reached.
+    /// The run's ending, once it has reached a ceiling of its own, or one that it shares with other lanes.
     pub fn exceeded(&self) -> Option<Ending> {
-        let ending = self.policy.forbids_turn(self.counters, self.pooled(), Duration::ZERO);
+        if let Some(reason) = self.lane.post(self.counters, self.own()).and_then(|purse| purse.reached()) {
+            return Some(self.policy.ending(Outcome::BudgetExceeded, reason, self.counters));
+        }
+        let ending = self.policy.forbids_turn(self.counters, self.own(), Duration::ZERO);
         ending.filter(|ending| ending.outcome == Outcome::BudgetExceeded)
     }
 
-    /// In dollars, for a CLI that can stop itself.
+    /// What is left under the nearer of those ceilings, in dollars, for a CLI that can stop itself.
     pub fn left(&self) -> Option<Cost> {
-        self.policy.budget(self.counters, self.pooled()).filter(|_| self.settings.cost_cmd.is_none())
+        if self.settings.cost_cmd.is_some() {
+            return None;
+        }
+        let own = self.policy.budget(self.counters, self.own());
+        let shared = self.lane.post(self.counters, self.own()).and_then(|purse| purse.cost_left());
+        own.into_iter().chain(shared).min()
     }
 
-    /// With all that the lanes beside this one have spent.
-    pub fn pooled(&self) -> Spend {
-        self.lane.pooled(self.counters, spend(self.unsettled, self.settings))
+    /// What this run has spent since `counters`.
+    pub fn own(&self) -> Spend {
+        spend(self.unsettled, self.settings)
     }
 }
 

@@ -27,7 +27,8 @@ impl Run<'_> {
                 .then(|| self.policy.stopped(&self.counters))
         };
         (self.halt.cause().map(|cause| self.halted(cause)))
-            .or_else(|| self.policy.forbids_turn(&self.counters, self.budget().pooled(), self.recorder.runtime()))
+            .or_else(|| self.over_budget())
+            .or_else(|| self.policy.forbids_turn(&self.counters, self.budget().own(), self.recorder.runtime()))
             .or_else(stop)
             .or_else(|| self.halt.stop_asked.is_cancelled().then(|| self.policy.asked_to_stop(&self.counters)))
     }

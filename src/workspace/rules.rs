@@ -25,7 +25,7 @@ pub(super) const RUNNER_FILES: [&str; 9] = [
 ];
 
 /// Left out even where no rule ignores them, unless git tracks them.
-const DEPENDENCY_FOLDERS: [&str; 6] =
+pub(super) const DEPENDENCY_FOLDERS: [&str; 6] =
     ["node_modules", ".venv", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 
 /// The rules as they stood when the run began. Every snapshot refers to them.

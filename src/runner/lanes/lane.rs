@@ -63,7 +63,7 @@ impl Team {
             (self.halt.cause().is_some(), "wgm was interrupted"),
             (self.working_hours.cause().is_some(), "the time was up"),
             (self.is_stopped(), "a stop was asked for"),
-            (self.purse.is_empty(), "the ceiling was reached"),
+            (self.purse.reached().is_some(), "the ceiling was reached"),
             (self.probe.get().is_some_and(Option::is_some), "the probe failed"),
         ];
         reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
@@ -144,9 +144,11 @@ impl Lane {
         }
     }
 
-    /// What counts toward the run's ceilings beyond `counters`: `unsettled`, and whatever the other lanes have spent.
-    pub(in crate::runner) fn pooled(&self, counters: &Counters, unsettled: Spend) -> Spend {
-        self.team.as_ref().zip(self.index).map_or(unsettled, |(team, lane)| team.purse.post(lane, counters, unsettled))
+    /// Tells the other lanes what this one has spent. Returns the purse that they share, if there is one.
+    pub(in crate::runner) fn post(&self, counters: &Counters, unsettled: Spend) -> Option<&Purse> {
+        let purse = &self.team.as_ref()?.purse;
+        purse.post(self.index?, counters, unsettled);
+        Some(purse)
     }
 
     /// Runs `probe`, unless another lane's has the answer.
@@ -162,7 +164,7 @@ impl Lane {
     }
 
     pub fn settled(&self, Finished { row, counters, feedback, .. }: &Finished) {
-        self.pooled(counters, Spend::default());
+        self.post(counters, Spend::default());
         let Some(team) = self.team.as_ref().filter(|_| self.role != Role::Merge) else { return };
         let why = feedback.as_ref().and_then(|it| it.headline.lines().next()).map(|why| format!(": {why:.200}"));
         let tone = if row.result == Mark::Ok { Tone::Quiet } else { Tone::Warning };

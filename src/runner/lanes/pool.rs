@@ -98,7 +98,7 @@ impl Member<'_> {
         let account = Account::read(&self.host, run);
         let counters = account.history.last.as_ref().map(|last| last.counters.clone()).unwrap_or_default();
         if let Ok((settings, _)) = &self.work {
-            self.lane.pooled(&counters, spend(account.history.unsettled, settings));
+            self.lane.post(&counters, spend(account.history.unsettled, settings));
         }
         account
     }

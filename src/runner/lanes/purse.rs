@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::journal::{Cost, Counters};
 use crate::runner::policy::Spend;
 
-/// Without one of these, each lane answers only for its own spend of that kind.
+/// What all lanes may spend together. Each lane's own limits hold as well.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ceilings {
     pub cost: Option<Cost>,
@@ -28,26 +28,34 @@ impl Purse {
         self.spent().len()
     }
 
-    /// Notes what a lane has spent, and returns `unsettled` with what all the others have. A lane's sum never falls: a
-    /// call that is cut off before it is recorded has been paid for all the same.
-    pub fn post(&self, lane: usize, counters: &Counters, unsettled: Spend) -> Spend {
+    /// Makes room for one more lane, and returns its place.
+    pub fn add_lane(&self) -> usize {
         let mut spent = self.spent();
-        let (cost, tokens) = spent[lane];
-        spent[lane] = (
-            cost.max(counters.cost + unsettled.cost.unwrap_or_default()),
-            tokens.max(counters.tokens.saturating_add(unsettled.tokens)),
-        );
-        let (cost, tokens) = sum(spent.iter().enumerate().filter(|(at, _)| *at != lane).map(|(_, spent)| *spent));
-        Spend {
-            cost: self.ceilings.cost.map(|_| cost + unsettled.cost.unwrap_or_default()).or(unsettled.cost),
-            tokens: unsettled.tokens.saturating_add(self.ceilings.tokens.map_or(0, |_| tokens)),
+        spent.push((Cost::ZERO, 0));
+        spent.len() - 1
+    }
+
+    /// Notes what a lane has spent. A lane's sum never falls: a call that is cut off before it is recorded has been
+    /// paid for all the same.
+    pub fn post(&self, lane: usize, counters: &Counters, unsettled: Spend) {
+        let (cost, tokens) = &mut self.spent()[lane];
+        *cost = (*cost).max(counters.cost + unsettled.cost.unwrap_or_default());
+        *tokens = (*tokens).max(counters.tokens.saturating_add(unsettled.tokens));
+    }
+
+    /// Says which ceiling the lanes have reached together, if any.
+    pub fn reached(&self) -> Option<String> {
+        let (cost, tokens) = sum(self.spent().iter().copied());
+        match (self.ceilings.cost, self.ceilings.tokens) {
+            (Some(limit), _) if cost >= limit => Some(format!("Reached max cost ({cost} >= {limit})")),
+            (_, Some(limit)) if tokens >= limit.get() => Some(format!("Reached max tokens ({tokens} >= {limit})")),
+            _ => None,
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        let (cost, tokens) = sum(self.spent().iter().copied());
-        self.ceilings.cost.is_some_and(|limit| cost >= limit)
-            || self.ceilings.tokens.is_some_and(|limit| tokens >= limit.get())
+    /// What is left under the cost ceiling.
+    pub fn cost_left(&self) -> Option<Cost> {
+        self.ceilings.cost.map(|limit| limit.saturating_sub(self.cost()))
     }
 
     /// In the unit of `--max-cost`.
@@ -69,15 +77,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lane_hears_of_the_others_calls_in_flight_only_where_a_ceiling_is_shared() {
+    fn calls_in_flight_count_for_every_lane_and_are_never_given_back() {
         let purse = Purse::new(Ceilings { cost: Some(Cost::cents(100)), tokens: None }, 2);
         let spend = |cents, tokens| Spend { cost: Some(Cost::cents(cents)), tokens };
         let settled = Counters { cost: Cost::cents(30), tokens: 5, ..Counters::default() };
-        assert_eq!(purse.post(0, &settled, spend(20, 7)), spend(20, 7));
-        assert_eq!(purse.post(1, &Counters::default(), spend(49, 1)), spend(99, 1));
-        assert!(!purse.is_empty());
-        assert_eq!(purse.post(0, &settled, Spend::default()), spend(49, 0));
-        purse.post(1, &Counters::default(), spend(50, 1));
-        assert!(purse.is_empty());
+        purse.post(0, &settled, spend(20, 7));
+        purse.post(1, &Counters::default(), spend(49, u64::MAX));
+        purse.post(0, &settled, Spend::default());
+        assert_eq!((purse.reached(), purse.cost_left()), (None, Some(Cost::cents(1))));
+        purse.post(purse.add_lane(), &Counters::default(), spend(1, 1));
+        assert_eq!(purse.reached().as_deref(), Some("Reached max cost (1 >= 1)"));
     }
 }

@@ -3,6 +3,7 @@
 mod carry;
 mod filters;
 mod merge;
+mod unsaved;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ pub use merge::Merge;
 
 use self::filters::Filters;
 use super::git::{self, Call, Git};
+use super::ownership::is_wgms;
 use super::quarantine::git_inputs;
 use super::repo::Repo;
 use super::{Project, ProjectPath, remove_folder};
@@ -66,6 +68,13 @@ impl Trunk {
         Ok(self.repo.call().args(["rev-list", &format!("{base}..refs/heads/{branch}"), "--"]).line()?.lines().count())
     }
 
+    /// Whether the branch differs from `base` in any file other than wgm's notes.
+    pub fn changes_files(&self, base: &str, branch: &str) -> Result<bool> {
+        let compare = ["diff-tree", "-r", "-z", "--name-only", base, &format!("refs/heads/{branch}")];
+        let changed = self.repo.call().args(compare).run()?;
+        Ok(git::fields(&changed).any(|path| !self.repo.to_project(path).is_some_and(|path| is_wgms(&path))))
+    }
+
     pub fn has_submodules(&self) -> bool {
         self.repo.top.join(".gitmodules").exists()
     }
@@ -107,6 +116,12 @@ impl Trunk {
         self.call(&self.linked(folder)?.with_current_settings()?).args(read).detached().run()?;
         let project = self.project_in(folder);
         fs::create_dir_all(&project).context(|| format!("cannot create {}", project.display()))
+    }
+
+    /// Moves the HEAD of a worktree that is on no branch. Its files stay.
+    pub fn move_head(&self, folder: &Path, commit: &str) -> Result<()> {
+        let repo = self.linked(folder)?.with_current_settings()?;
+        repo.call().args(["update-ref", "--no-deref", "HEAD", commit]).detached().run().map(drop)
     }
 
     /// What `git status` shows of the project in a worktree.

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{json, wait_for};
-use crate::harness::{Machine, Running};
+use crate::harness::{ANSWER_PROBE, KEY, Machine, Running};
 
 /// An item that succeeds once the file `done-NAME` is in its workspace.
 fn item(name: &str, dir: &str, run: &str, more: Value) -> Value {
@@ -117,4 +117,36 @@ fn a_base_outside_the_project_needs_approval_and_a_dry_run_runs_nothing() {
     assert!(!machine.exists("../bin/done-a"));
     machine.wgm("trust all.batch.yaml").exits(0).says("as its workspace");
     machine.wgm("run all.batch.yaml").ends("success", 0);
+}
+
+#[test]
+fn the_batchs_ceiling_and_each_items_own_both_hold() {
+    let turns = |own: Value, flags: &str| {
+        let mut items =
+            ["a", "b"].map(|name| item(name, name, &format!("printf {name} >> ~/turns; date +%N > n"), json!({})));
+        items[0]["inline"]["limits"] = own;
+        let machine = with_batch(json!({"defaults": {"maxIterations": 4}, "items": items}));
+        machine.wgm(&format!("run all.batch.yaml --trust --cost-cmd 'echo 1' {flags}")).exits(1);
+        machine.read("../home/turns")
+    };
+    assert_eq!(turns(json!({"maxCostUsd": 1}), "--max-cost 3"), "abb");
+    assert_eq!(turns(json!({"maxCostUsd": 9}), "--max-cost 3"), "aaa");
+    assert_eq!(turns(json!({"maxCostUsd": 2}), "--max-cost 0"), "aabbbb");
+}
+
+#[test]
+fn an_items_own_limits_on_tokens_and_time_hold_under_the_batchs() {
+    let part = json!({"reason": "stop", "cost": 0, "tokens": {"input": 100, "output": 0}});
+    let agent = format!("#!/bin/bash\n{ANSWER_PROBE}\necho '{}'", json!({"type": "step_finish", "part": part}));
+    let mut items = ["a", "b"].map(|name| item(name, name, "true", json!({})));
+    items[0]["inline"]["limits"] = json!({"maxTokens": 100});
+    let machine = with_batch(json!({"items": items})).with_var("ANTHROPIC_API_KEY", KEY).with("../bin/opencode", agent);
+    let ran = machine.wgm("run all.batch.yaml --trust --max-tokens 300 -- opencode run --format json");
+    ran.exits(1).says("[a] budget-exceeded: Reached max tokens (100 >= 100)");
+    ran.says("[b] budget-exceeded: Reached max tokens (300 >= 300)");
+
+    let items = [item("slow", "a", "sleep 600", json!({})), item("quick", "b", "FINISH", json!({}))];
+    let machine = with_batch(json!({"items": items})).with("a/wgm.yml", "limits: {max_runtime: 1s}");
+    let ran = machine.wgm("run all.batch.yaml --trust --max-runtime-seconds 500");
+    ran.says("Reached max runtime (1s)").says("[quick] success");
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rustix::process::Signal;
 
-use super::{PRELUDE, column, lane};
-use crate::harness::{Machine, PLAN, first_engine, wait_until};
+use super::{PRELUDE, column, finishing, lane};
+use crate::harness::{CLAIM, Machine, PLAN, first_engine, wait_until};
 
 const SCENARIO: &str = "name: canary\nsteps:\n  - run: echo holdout-canary\n";
 
@@ -50,11 +50,14 @@ fn secrets_stay_hidden_in_lanes_in_their_merges_and_in_the_parents_next_run() {
     machine
         .sh("git rm -rq --cached .env data; printf '.env\\ndata\\n' > .gitignore; git add .; git commit -qm untrack");
     let gates = "gates: ['test $WGM_IN_DEVCONTAINER = 1 && ! grep -rq [-]canary .']";
-    let machine = machine.with("scenarios/one.yaml", SCENARIO).with("wgm.yml", gates);
+    let machine = machine.with("scenarios/one.yaml", SCENARIO).with("wgm.yml", gates).with("../tasks", "one");
     let search = "{ grep -rh [-]canary . ; git cat-file --batch-all-objects --batch | grep -a [-]canary; } > found";
     let script = lane(&format!("{search}; cp data/big copied"));
     machine.run("swarm 1 -n 1 --mount data", &script).exits(2).says("Add :ro");
-    machine.run("swarm 1 -n 1 --mount data:ro --merge", &script).exits(0).says(", merged");
+    machine
+        .run("swarm 1 --tasks ../tasks --mount data:ro --merge", &format!("{script}; {CLAIM}"))
+        .exits(0)
+        .says(", merged");
     assert_eq!(machine.sh("cat found copied"), "rows");
     assert!(machine.read(".wgm/swarm-logs/wgm-swarm-1.log").contains("Holdout score"));
     machine.run("swarm 1 -n 1 --prefix other --worktree-dir trees", &lane("true")).exits(0);
@@ -64,4 +67,14 @@ fn secrets_stay_hidden_in_lanes_in_their_merges_and_in_the_parents_next_run() {
     let script = format!("{PRELUDE}; {search}; find .wgm/worktrees trees/other-1 -mindepth 1 >> found");
     machine.run("build 1", &script).exits(0);
     assert_eq!(machine.read("found"), "");
+}
+
+#[test]
+fn a_merges_gates_see_the_lanes_new_files_as_committed() {
+    let gates = "gates: ['! grep bad /dev/null $(git diff --name-only main...HEAD)']";
+    let machine = Machine::new(first_engine()).with("wgm.yml", gates).with("scenarios/one.yaml", SCENARIO).with_git();
+    machine.write("../tasks", "one\ntwo\n");
+    let script = finishing("[ $lane = 1 ] && echo bad > one || echo good > two");
+    let ran = machine.run("swarm 1 --tasks ../tasks --merge --json", &script);
+    assert_eq!(column(ran.exits(1).says("Project gate failed"), "merged"), serde_json::json!([false, true]));
 }

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use super::{branches, column, json, lane, own_file, wait_for};
-use crate::harness::{ANSWER_PROBE, KEY, Machine};
+use crate::harness::{ANSWER_PROBE, CLAIM, KEY, Machine};
 
 #[test]
 fn one_ceiling_counts_what_every_lane_has_in_flight() {
@@ -24,7 +24,7 @@ fn one_ceiling_counts_what_every_lane_has_in_flight() {
 fn a_killed_swarm_takes_up_its_lanes_with_their_spend() {
     let machine = Machine::host().with_git();
     let hang = "if [ $lane$WGM_ITER = 22 ] && ! [ -e ~/cut ]; then touch ~/cut; sleep 600; fi";
-    let script = lane(&format!("{hang}; echo $WGM_ITER >> file-$lane"));
+    let script = lane(&format!("{hang}; echo $WGM_ITER >> file-$lane; [ $WGM_ITER = 1 ] || {CLAIM}"));
     let arguments = "swarm 2 -n 4 -j 1 --cost-cmd 'echo 1' --max-cost 5 --merge --json";
     let running = machine.start(arguments, &script);
     machine.wait_for_file("../home/cut");
@@ -33,9 +33,10 @@ fn a_killed_swarm_takes_up_its_lanes_with_their_spend() {
     running.wait();
 
     let ran = machine.run(arguments, &script);
-    ran.exits(0).says("Resuming the swarm").says("[wgm-swarm-2] resumes").says("Reached max cost (5 >= 5)");
+    ran.exits(1).says("Resuming the swarm").says("[wgm-swarm-2] resumes").says("Reached max cost (5 >= 5)");
     assert_eq!((column(&ran, "commits"), &json(&ran)["cost"]), (json!([2, 2, 1, 0]), &json!("5")));
-    assert_eq!(machine.sh("cat file-*"), "1\n2\n1\n2\n1\n");
+    assert_eq!(column(&ran, "merged"), json!([true, true, false, null]));
+    assert_eq!(machine.sh("cat file-*; git show wgm/swarm/3:file-3"), "1\n2\n1\n2\n1\n");
     assert_eq!(branches(&machine), "main wgm/swarm/1 wgm/swarm/2 wgm/swarm/3 ");
     machine.run(arguments, &script).never_says("Resuming").says("the branch wgm/swarm/2 already exists");
 }

@@ -1,14 +1,16 @@
 //! Many runs in one process: `wgm swarm` and batches.
 
 mod batches;
+mod cleanup;
 mod contained;
+mod finishing;
 mod lanes;
 mod limits;
 mod merging;
 
 use serde_json::Value;
 
-use crate::harness::{Machine, PROGRESS, Ran};
+use crate::harness::{CLAIM, Machine, PROGRESS, Ran};
 
 /// Lines for an agent's script. This one sets `$lane` to the lane's number, and defines `declare_all`.
 const PRELUDE: &str =
@@ -22,6 +24,11 @@ fn lane(work: &str) -> String {
 /// One that adds a line to a file of its own.
 fn own_file() -> String {
     lane("echo $WGM_ITER >> file-$lane")
+}
+
+/// A lane that runs `work`, and claims to be done.
+fn finishing(work: &str) -> String {
+    format!("{}\n{CLAIM}", lane(work))
 }
 
 /// Runs until the file is there.

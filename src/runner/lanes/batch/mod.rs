@@ -1,11 +1,13 @@
 //! The items of a batch, as lanes.
 
+mod limits;
 mod report;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 
+pub use limits::BatchLimits;
 pub use report::{Counts, ItemReport, Report, Status};
 
 use super::lane::{Lane, Team};
@@ -51,13 +53,9 @@ pub async fn run(
         .flatten()
         .for_each(|ready| protect(ready, batch, report_at.as_ref().map(|it| it.absolute(&host.cwd))));
 
-    // A limit on the command line is for the batch as a whole.
-    let limits = ready.iter().flatten().next().map(|ready| ready.settings.limits).unwrap_or_default();
-    let ceilings = Ceilings {
-        cost: flags.limits.max_cost.as_ref().and(limits.max_cost),
-        tokens: flags.limits.max_tokens.as_ref().and(limits.max_tokens),
-    };
-    let max_runtime = flags.limits.max_runtime.as_ref().and(limits.max_runtime);
+    let whole = BatchLimits::of(flags);
+    let ceilings = Ceilings { cost: whole.cost, tokens: whole.tokens };
+    let max_runtime = whole.runtime;
     let team = Team::new(parent, Purse::new(ceilings, ready.len()), console)?;
     for Ready { settings, .. } in ready.iter().flatten().filter(|ready| ready.settings.sandbox.enabled) {
         team.halt.or(team.engine(host, settings.sandbox.engine)).await.ok().transpose()?;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::layout::{Order, Stream};
 use super::merge::Merger;
-use super::outfit::{LOGS, MEMORIES, Outfit, file};
+use super::outfit::{MEMORIES, Outfit, final_plan};
 use super::summary::{Row, Status, Summary};
-use super::{MAX_NOTE_BYTES, Terms, fold};
-use crate::error::Result;
-use crate::journal::Store;
+use super::{MAX_NOTE_BYTES, Terms, fold, leftovers};
+use crate::error::{Error, Result};
+use crate::journal::{Outcome, Store};
 use crate::runner::Crew;
 use crate::runner::lanes::lane::Team;
 use crate::runner::lanes::pool::Drained;
@@ -84,7 +84,7 @@ impl Harvest<'_> {
     /// It is in no commit, and must outlast the worktree.
     fn keep_plan(&self, stream: &Stream) -> Result<()> {
         let Some(plan) = self.read(stream, &self.outfit.plan)? else { return Ok(()) };
-        self.outfit.trunk.project().write(&file(LOGS, &format!("{}.plan.md", stream.name))?, plan)
+        self.outfit.trunk.project().write(&final_plan(stream)?, plan)
     }
 
     fn keep_memories(&self, stream: &Stream) -> Result<()> {
@@ -99,11 +99,13 @@ impl Harvest<'_> {
     async fn merge(&self, rows: &mut [Row]) {
         let Self { outfit, team, crew, terms, .. } = *self;
         let (name, worktree) = self.order.place(outfit.trunk.project(), "merge");
-        let merger = Merger { outfit, team, crew, terms, name, worktree };
+        let merger = Merger { outfit, team, crew, terms, name, worktree, scores: Default::default() };
         for row in rows.iter_mut().filter(|row| row.status == Status::Ok) {
             let branch = &row.stream.branch;
             row.not_merged_because = if team.halt.cause().is_some() || team.is_stopped() {
                 Some("the swarm was stopped".to_owned())
+            } else if let Err(unfinished) = self.require_finished(row) {
+                Some(unfinished.to_string())
             } else {
                 team.console.say(Tone::Quiet, &format!("Merging {branch}"));
                 let plan = self.or_warn(self.read(&row.stream, &outfit.plan));
@@ -114,7 +116,7 @@ impl Harvest<'_> {
         if !rows.iter().any(|row| row.merged == Some(true)) {
             return;
         }
-        if outfit.settings.gates.is_empty() {
+        if !outfit.has_checks() {
             team.console.warn("there is no gate, so nothing has checked the merges");
         }
         let files =
@@ -122,6 +124,20 @@ impl Harvest<'_> {
         if !files.is_empty() {
             team.console.warn(&format!("review these, since tools run them by themselves: {}", named(&files, ", ")));
         }
+    }
+
+    /// A lane has finished when its run succeeded, or when it has changed some file and ended on its claim of done.
+    fn require_finished(&self, row: &Row) -> Result<()> {
+        if row.outcome == Some(Outcome::Success) {
+            return Ok(());
+        }
+        if !row.has_claimed {
+            return Err(Error::failed(format!("it has not finished: {}", row.reason)));
+        }
+        if !self.outfit.trunk.changes_files(&self.terms.base, &row.stream.branch)? {
+            return Err(Error::failed("it claims to be done, but has changed nothing besides the plan and its notes"));
+        }
+        Ok(())
     }
 
     /// A lane that never got to work leaves no branch, which would have the next swarm skip it.
@@ -142,6 +158,10 @@ impl Harvest<'_> {
             Store::of(&self.outfit.host_in(&stream.worktree)).remove_nameplate();
             trunk.discard(&stream.worktree, &stream.branch, &self.terms.base)
         } else {
+            if let Some(folder) = leftovers::save(self.outfit, stream)? {
+                let text = format!("The notes and ignored files of {} are in {}", stream.branch, folder.display());
+                self.team.console.line(&text);
+            }
             trunk.remove(&stream.worktree)
         }
     }

@@ -1,27 +1,24 @@
-//! Merges one lane into the project. The result is checked by the loop itself, in a worktree of its own, with the merge
-//! in place of an agent's turn.
+//! Merges one lane into the project, if the result passes the gates and lowers no score.
 
-use std::num::NonZeroU64;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-
 use super::fold::fold;
 use super::layout::Stream;
-use super::outfit::{LOGS, Outfit};
+use super::outfit::Outfit;
+use super::trial::MergeTrial;
 use super::{MAX_NOTE_BYTES, Terms};
-use crate::config::{Limits, Settings};
 use crate::error::{Error, Result};
-use crate::journal::{Feedback, Finished, History, Outcome, Store};
-use crate::runner::course::Course;
-use crate::runner::driver::Iteration;
-use crate::runner::lanes::lane::{Lane, Role, Team};
-use crate::runner::lifecycle::run_lane;
-use crate::runner::{Crew, Run};
+use crate::journal::Scoring;
+use crate::runner::Crew;
+use crate::runner::lanes::lane::Team;
 use crate::text::named;
-use crate::workspace::Author;
 use crate::workspace::worktree::Merge;
+
+/// A scenario that scores this cannot have fallen.
+const FULL_SCORE: f64 = 100.0;
 
 pub struct Merger<'a> {
     pub outfit: &'a Outfit<'a>,
@@ -30,6 +27,8 @@ pub struct Merger<'a> {
     pub terms: &'a Terms,
     pub name: String,
     pub worktree: PathBuf,
+    /// The holdout scores of the commits that the project has been at, so that none is scored twice.
+    pub scores: RefCell<BTreeMap<String, Scoring>>,
 }
 
 impl Merger<'_> {
@@ -55,11 +54,12 @@ impl Merger<'_> {
                 let task = stream.task.as_ref().map(|task| format!("\n{task}\n")).unwrap_or_default();
                 let message = format!("Merge branch '{}'\n{task}", stream.branch);
                 let commit = trunk.commit_merge(&tree, &head, &stream.branch, &message)?;
-                self.check(&head, &commit).await?;
+                let scoring = self.check(&head, &commit).await?;
                 if self.head()? != head {
                     return Err(Error::failed("HEAD was moved while the gates ran"));
                 }
                 trunk.advance(&commit)?;
+                self.scores.borrow_mut().extend(scoring.map(|scoring| (commit, scoring)));
                 if is_folded {
                     return Ok(());
                 }
@@ -78,76 +78,40 @@ impl Merger<'_> {
         }
     }
 
-    async fn check(&self, head: &str, commit: &str) -> Result<()> {
-        let trunk = self.outfit.trunk;
-        if self.outfit.settings.gates.is_empty() {
-            return Ok(());
+    /// Holds the merge `commit` to the gates, and to the holdout scores of `head`. Returns its own scores.
+    async fn check(&self, head: &str, commit: &str) -> Result<Option<Scoring>> {
+        let trial = MergeTrial { merger: self, head, commit };
+        let Some(after) = trial.run().await? else { return Ok(None) };
+        if after.not_played == 0 && after.scenarios.iter().all(|scenario| scenario.score >= FULL_SCORE) {
+            return Ok(Some(after));
         }
-        if trunk.is_lane(&self.worktree) {
-            trunk.remove(&self.worktree)?;
-        } else if self.worktree.symlink_metadata().is_ok() {
-            return Err(Error::failed(format!("{} is in the way", self.worktree.display())));
+        let before = self.scores_of(head).await?;
+        let fallen = fallen_scores(&before, &after);
+        if fallen.is_empty() {
+            return Ok(Some(after));
         }
-        trunk.add(&self.worktree, None, head)?;
-        let checked = self.run_gates(head, commit).await;
-        Store::of(&self.outfit.host_in(&self.worktree)).remove_nameplate();
-        checked.and(trunk.remove(&self.worktree))
+        Err(Error::failed(format!("it lowers a holdout score: {}", named(&fallen, ", "))))
     }
 
-    async fn run_gates(&self, head: &str, commit: &str) -> Result<()> {
-        self.outfit.furnish(&self.worktree, head)?;
-        let host = self.outfit.host_in(&self.worktree);
-        let settings = Settings {
-            limits: Limits { max_iterations: Some(NonZeroU64::MIN), ..Limits::default() },
-            commit: false,
-            checkpoint_interval: None,
-            verify: false,
-            require_done: false,
-            metrics: None,
-            notify: None,
-            cost_cmd: None,
-            observers: Default::default(),
-            fresh: true,
-            ..self.outfit.settings_in(&host)
-        };
-        let lane = Lane {
-            team: Some(self.team.clone()),
-            index: None,
-            name: self.name.clone(),
-            role: Role::Merge,
-            carried: self.outfit.carried(),
-        };
-        let console = self.outfit.log(&self.name)?;
-        let ending =
-            run_lane(|_| Ok(Box::new(Merging { merger: self, commit })), &settings, self.crew, &host, &console, &lane)
-                .await?;
-        if ending.outcome == Outcome::MaxIterations && ending.exit_code == 0 {
-            return Ok(());
+    async fn scores_of(&self, head: &str) -> Result<Scoring> {
+        if let Some(known) = self.scores.borrow().get(head) {
+            return Ok(known.clone());
         }
-        let store = Store::of(&host);
-        let last = store.runs().pop().and_then(|run| History::read(&store, run).ok()?.0.last);
-        let why = last.and_then(|last| last.feedback).map_or(ending.reason, |Feedback { headline, .. }| headline);
-        Err(Error::failed(format!("{why} (see {LOGS}/{}.log)", self.name)))
+        let scoring = MergeTrial { merger: self, head, commit: head }.run().await?;
+        let scoring = scoring.ok_or_else(|| Error::failed("the holdouts could not be scored without it"))?;
+        self.scores.borrow_mut().insert(head.to_owned(), scoring.clone());
+        Ok(scoring)
     }
 }
 
-struct Merging<'a> {
-    merger: &'a Merger<'a>,
-    commit: &'a str,
-}
-
-#[async_trait(?Send)]
-impl Course for Merging<'_> {
-    async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
-        self.merger.outfit.furnish(&self.merger.worktree, self.commit)?;
-        run.survey(it, Author::Agent, None)
+/// Describes each scenario that does worse `after` than `before`. One that is no longer played has lost its score.
+fn fallen_scores(before: &Scoring, after: &Scoring) -> Vec<String> {
+    let mut fallen = Vec::new();
+    for was in &before.scenarios {
+        let now = after.scenarios.iter().find(|now| now.name == was.name).map_or(0.0, |now| now.score);
+        if now < was.score {
+            fallen.push(format!("{} from {} to {now}", was.name, was.score));
+        }
     }
-
-    fn weigh(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
-        Ok(())
-    }
-
-    fn must_land(&mut self, _: &mut Run<'_>, _: &Iteration, _: &Finished) -> Result<bool> {
-        Ok(false)
-    }
+    fallen
 }

@@ -3,10 +3,12 @@
 mod fold;
 mod harvest;
 mod layout;
+mod leftovers;
 mod merge;
 mod outfit;
 mod summary;
 mod tasks;
+mod trial;
 
 use std::sync::Arc;
 

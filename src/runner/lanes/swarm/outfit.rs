@@ -62,9 +62,18 @@ impl<'a> Outfit<'a> {
         [&self.copied[..], &self.hidden].concat()
     }
 
+    pub fn is_carried(&self, path: &ProjectPath) -> bool {
+        self.copied.iter().chain(&self.hidden).any(|carried| path.starts_with(carried))
+    }
+
     pub fn not_carried(&self, mut paths: Vec<ProjectPath>) -> Vec<ProjectPath> {
-        paths.retain(|path| !self.copied.iter().chain(&self.hidden).any(|carried| path.starts_with(carried)));
+        paths.retain(|path| !self.is_carried(path));
         paths
+    }
+
+    /// Whether a merge has anything to be checked by.
+    pub fn has_checks(&self) -> bool {
+        !self.settings.gates.is_empty() || self.settings.scored_holdouts().is_some()
     }
 
     pub fn holdouts(&self) -> Option<ProjectPath> {
@@ -161,6 +170,11 @@ impl<'a> Outfit<'a> {
     }
 }
 
-pub fn file(folder: &str, name: &str) -> Result<ProjectPath> {
+/// Where the parent keeps a lane's plan as it ended.
+pub fn final_plan(stream: &Stream) -> Result<ProjectPath> {
+    file(LOGS, &format!("{}.plan.md", stream.name))
+}
+
+fn file(folder: &str, name: &str) -> Result<ProjectPath> {
     ProjectPath::new(Path::new(folder).join(name)).ok_or_else(|| Error::config(format!("{name:?} is no file name")))
 }

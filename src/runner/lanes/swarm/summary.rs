@@ -41,6 +41,9 @@ pub struct Row {
     /// Whether its agent may have done anything but answer the probe.
     #[serde(skip)]
     pub has_worked: bool,
+    /// Whether it ended on a claim of done that nothing refused.
+    #[serde(skip)]
+    pub has_claimed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -75,6 +78,7 @@ impl Row {
             duration_ms: 0,
             agent_ms: 0,
             has_worked: false,
+            has_claimed: false,
         }
     }
 
@@ -94,6 +98,7 @@ impl Row {
             usage: account.usage(),
             duration_ms: milliseconds(account.history.runtime),
             agent_ms: milliseconds(account.agent_time),
+            has_claimed: account.history.last.as_ref().is_some_and(|last| last.counters.claim_stands),
             has_worked: !account.history.iterations.is_empty(),
             ..Self::skipped(stream, reason)
         }

@@ -1,0 +1,132 @@
+//! Tries a merge before the project takes it. The loop itself does that, in a worktree of its own, with the merge in
+//! place of an agent's turn.
+
+use std::num::NonZeroU64;
+
+use async_trait::async_trait;
+
+use super::merge::Merger;
+use super::outfit::LOGS;
+use crate::config::{Limits, Settings};
+use crate::error::{Error, Result};
+use crate::host::Host;
+use crate::journal::{Finished, History, Outcome, Scoring, Store};
+use crate::runner::course::Course;
+use crate::runner::driver::Iteration;
+use crate::runner::holdouts::exam::Scope;
+use crate::runner::lanes::lane::{Lane, Role};
+use crate::runner::lifecycle::run_lane;
+use crate::runner::{Run, holdouts};
+use crate::workspace::Author;
+
+/// One run of the gates and the holdouts on a commit.
+#[derive(Clone, Copy)]
+pub struct MergeTrial<'a> {
+    pub merger: &'a Merger<'a>,
+    /// The commit that the project is at, where relative gates take their baselines.
+    pub head: &'a str,
+    /// The merge, or `head` itself for the scores that a merge is compared with.
+    pub commit: &'a str,
+}
+
+impl MergeTrial<'_> {
+    /// Returns the holdout scores, or `None` where the project has no holdouts. An error says why a merge is refused.
+    pub async fn run(self) -> Result<Option<Scoring>> {
+        let Merger { outfit, worktree, .. } = self.merger;
+        if !outfit.has_checks() {
+            return Ok(None);
+        }
+        if outfit.trunk.is_lane(worktree) {
+            outfit.trunk.remove(worktree)?;
+        } else if worktree.symlink_metadata().is_ok() {
+            return Err(Error::failed(format!("{} is in the way", worktree.display())));
+        }
+        outfit.trunk.add(worktree, None, self.head)?;
+        let host = outfit.host_in(worktree);
+        let tried = self.run_in(&host).await;
+        Store::of(&host).remove_nameplate();
+        let removed = outfit.trunk.remove(worktree);
+        let scoring = tried?;
+        removed.map(|()| scoring)
+    }
+
+    /// A project whose gates fail still has scores for a merge to keep.
+    fn needs_passing_gates(&self) -> bool {
+        self.commit != self.head
+    }
+
+    async fn run_in(self, host: &Host) -> Result<Option<Scoring>> {
+        let Merger { outfit, team, crew, name, worktree, .. } = self.merger;
+        outfit.furnish(worktree, self.head)?;
+        let settings = Settings {
+            limits: Limits { max_iterations: Some(NonZeroU64::MIN), ..Limits::default() },
+            commit: false,
+            checkpoint_interval: None,
+            verify: false,
+            require_done: false,
+            metrics: None,
+            notify: None,
+            observers: Default::default(),
+            fresh: true,
+            ..outfit.settings_in(host)
+        };
+        let suite = holdouts::suite(&settings, host)?;
+        // Only the judge spends here. A trial without one goes ahead even when the ceiling has been reached.
+        let spends = suite.as_ref().is_some_and(|suite| suite.needs_judge());
+        let settings = Settings { cost_cmd: settings.cost_cmd.clone().filter(|_| spends), ..settings };
+        let lane = Lane {
+            team: Some((*team).clone()),
+            index: spends.then(|| team.purse.add_lane()),
+            name: name.clone(),
+            role: Role::Merge,
+            carried: outfit.carried(),
+        };
+        let console = outfit.log(name)?;
+        let ending = run_lane(|_| Ok(Box::new(self)), &settings, crew, host, &console, &lane).await?;
+
+        let store = Store::of(host);
+        let history = store.runs().pop().map(|run| History::read(&store, run)).transpose()?;
+        let History { last, scoring, .. } = history.map(|(history, _)| history).unwrap_or_default();
+        let gates_passed = last.as_ref().is_some_and(|last| !last.counters.last_failed);
+        let ran_to_its_end = matches!(ending.outcome, Outcome::MaxIterations | Outcome::BudgetExceeded);
+        let is_scored = scoring.is_some() || suite.is_none();
+        if ran_to_its_end && is_scored && (gates_passed || !self.needs_passing_gates()) {
+            return Ok(scoring);
+        }
+        let why = last.and_then(|last| last.feedback).map_or(ending.reason, |feedback| feedback.headline);
+        Err(Error::failed(format!("{why} (see {LOGS}/{name}.log)")))
+    }
+}
+
+#[async_trait(?Send)]
+impl Course for MergeTrial<'_> {
+    async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        if self.commit == self.head {
+            return Ok(());
+        }
+        let Merger { outfit, worktree, .. } = self.merger;
+        outfit.furnish(worktree, self.commit)?;
+        // A gate that asks git what has changed would not hear of untracked files.
+        outfit.trunk.move_head(worktree, self.commit)?;
+        // `sandbox.setup` may build what the holdouts run, so it has to run again on the merged files.
+        run.provisions = Default::default();
+        run.survey(it, Author::Agent, None)
+    }
+
+    async fn check(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        if it.is_sound() || !self.needs_passing_gates() {
+            run.score(it, Scope::Full).await?;
+        }
+        // The loop would otherwise score again, without the judged scenarios.
+        run.exam = None;
+        Ok(())
+    }
+
+    fn weigh(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
+        Ok(())
+    }
+
+    fn must_land(&mut self, _: &mut Run<'_>, _: &Iteration, _: &Finished) -> Result<bool> {
+        Ok(false)
+    }
+}
