@@ -43,6 +43,10 @@ impl Ran {
         }
     }
 
+    pub fn timed_out(&self) -> bool {
+        self.timed_out.is_some()
+    }
+
     pub fn lacked_a_tool(&self) -> bool {
         self.exit.status == NOT_FOUND
     }

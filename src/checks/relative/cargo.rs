@@ -9,6 +9,7 @@ pattern!(RUNNING = r"^running [0-9]+ tests?$");
 // Output that libtest does not capture can stand on either side.
 pattern!(TEST = r"test (\S+|\S.* \(line [0-9]+\))(?: - (?:should panic|compile fail|compile))? \.\.\. (.*)");
 pattern!(LINE_NUMBER = r" \(line [0-9]+\)$");
+pattern!(UNBUILT_TEST = r#" \(test "([^"]+)"\)"#);
 pattern!(TARGETS_FAILED = r"^error: [0-9]+ targets? failed:$");
 
 #[derive(Default)]
@@ -60,6 +61,7 @@ impl Dialect for Cargo {
         } else if line.starts_with("error: could not compile") || line.starts_with("error: failed to run custom build")
         {
             sheet.fault(UNBUILT);
+            UNBUILT_TEST.captures(line).into_iter().for_each(|target| sheet.unloaded(&target[1].replace('-', "_")));
         }
         false
     }

@@ -1,6 +1,6 @@
 //! `go test -v` and `go test -json`. Go counts nothing, so a result stands only for a test that was seen to start.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -13,6 +13,7 @@ use super::sheet::{CUT_SHORT, Dialect, Sheet};
 pattern!(RUN = r"^(?:\S.*)?=== RUN   (\S+)$");
 pattern!(RESULT = r"--- (PASS|FAIL|SKIP): (\S+) \([0-9.]+s\)$");
 pattern!(PACKAGE = r"^(ok  |FAIL)\t(\S+)(?:\t| \[(?:build|setup) failed\]$)");
+pattern!(TEST_BUILD = r"^# \S+ \[(\S+)\.test\]$");
 
 const UNLISTED: &str = "does not list its tests (go test needs -v)";
 
@@ -20,6 +21,8 @@ const UNLISTED: &str = "does not list its tests (go test needs -v)";
 pub struct Go {
     /// By name under `-json`. With `-v` there is one, whose name comes last.
     packages: BTreeMap<String, Package>,
+    /// Packages with errors in the build of their tests. `go vet` reports those too, and runs none.
+    with_errors: BTreeSet<String>,
     has_run_a_package: bool,
     has_listed_a_test: bool,
 }
@@ -55,6 +58,9 @@ impl Dialect for Go {
                 sheet.fault(UNLISTED);
             }
             return self.result("", &result[2], &result[1]);
+        }
+        if let Some(build) = TEST_BUILD.captures(line) {
+            self.with_errors.extend(sheet.keep(&[&build[1]]));
         }
         if let Some(package) = PACKAGE.captures(line) {
             self.close("", &package[2], &package[1] == "FAIL", sheet);
@@ -116,6 +122,9 @@ impl Go {
         let is_explained = gave_up_in_order && tests.values().any(|status| *status == Some(Status::Failed));
         if failed && !is_explained || tests.values().any(Option::is_none) {
             sheet.fault(format!("could not build the tests of {name}, or run them to their end"));
+        }
+        if failed && tests.is_empty() && self.with_errors.contains(name) {
+            sheet.unloaded(name);
         }
         self.has_run_a_package = true;
         for (test, status) in tests {

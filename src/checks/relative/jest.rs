@@ -68,6 +68,7 @@ impl File {
             self.groups = None;
             if title == "Test suite failed to run" {
                 sheet.fault(UNBUILT);
+                sheet.unloaded(&self.name);
             } else if self.failed && !self.has_tree && title != "Console" {
                 let name = sheet.keep(&[&self.name, " › ", title])?;
                 return self.explained.insert(name.clone()).then_some((name, Status::Failed));

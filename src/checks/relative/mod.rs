@@ -1,17 +1,21 @@
-//! Gates that may keep the failures they began with, and gain none. Each tool's output has a file of its own here.
+//! The tests in a gate's output, and how they compare with those of an earlier run. Each tool has a file of its own here.
 
 mod cargo;
+mod counted;
 mod go;
 mod jest;
 mod junit;
+mod losses;
 mod nextest;
 mod pytest;
 mod reader;
 mod results;
 mod sheet;
+mod tap;
 #[cfg(test)]
 mod tests;
 mod tsc;
+mod unittest;
 mod vitest;
 
 use std::time::Duration;
@@ -51,9 +55,10 @@ pub async fn run(
     redactor: &Redactor,
     mut show: impl FnMut(&[u8]),
 ) -> Result<(Ran, Results)> {
-    let command = Command { env, ..Command::check(&past_failures(&to_the_end(run))).merged() };
+    let text = past_failures(&to_the_end(run));
     let (ran, mut results) = if let Some(reports) = junit {
         let stale = junit::clear(session, reports, redactor).await?;
+        let command = Command { env, ..Command::check(&text).merged() };
         let ran = gate::run(session, command, timeout, redactor, |bytes, _| show(bytes)).await?;
         let results = match stale.or_else(|| ran.breakdown()) {
             Some(fault) => Results::unread(fault),
@@ -61,6 +66,7 @@ pub async fn run(
         };
         (ran, results)
     } else {
+        let command = Command { env, ..Command::check(&with_python_hook(&text)).merged() };
         let command = command.wrapped_in(include_str!("ask.sh"));
         let mut reader = Reader::default();
         let mut ran = gate::run(session, command, timeout, redactor, |bytes, _| {
@@ -72,6 +78,10 @@ pub async fn run(
         ran.output = output;
         (ran, results)
     };
+    // A linter can fail to compile the tests too, and will never run them.
+    if !run.contains("cargo test") {
+        results.forget_unloaded(results::Tool::Cargo);
+    }
     results.ended(ran.failure(), ran.breakdown().is_some());
     Ok((ran, results))
 }
@@ -83,11 +93,19 @@ fn past_failures(run: &str) -> String {
     format!("{NOTE_FAILURES}; {run}\n\nexit \"${{wgm_status:-$?}}\"")
 }
 
-/// No variable keeps cargo going after a test binary has failed, or overrides go's `-failfast`.
+/// Keeps the folder that `ask.sh` puts on Python's path there, where the gate sets a path of its own.
+fn with_python_hook(run: &str) -> String {
+    pattern!(ASSIGNMENT = r"(^|[\s;&(])PYTHONPATH=(\S)");
+    ASSIGNMENT.replace_all(run, r#"${1}PYTHONPATH="$$WGM_PYTHON_HOOK":${2}"#).into_owned()
+}
+
+/// No variable keeps cargo going after a test binary has failed, or overrides go's `-failfast` or pytest's `-x`.
 fn to_the_end(run: &str) -> String {
     pattern!(CARGO = r"\bcargo(?: +\+\S+)? +(?:test|t|nextest +run)( |$|[;&|)\n])");
     pattern!(FAILFAST = r" -failfast( |$)");
+    pattern!(EXITFIRST = r"(\bpytest\b[^;&|\n]*?) (?:-x|--exitfirst|--maxfail[= ][0-9]+)($|[\s;&|)])");
     let run = FAILFAST.replace_all(run, "$1");
+    let run = EXITFIRST.replace_all(&run, "$1$2");
     if run.contains("fail-fast") || run.contains("--max-fail") {
         return run.into_owned();
     }

@@ -20,6 +20,7 @@ pub struct Pytest {
 #[derive(Default)]
 struct Summary {
     tests: UniqueBatch,
+    unloaded: Vec<String>,
     fault: Option<&'static str>,
 }
 
@@ -31,7 +32,7 @@ impl Dialect for Pytest {
         } else if title == Some("short test summary info") {
             self.summary = Some(Summary::default());
         } else if let Some(counts) = COUNTS.captures(line) {
-            let Summary { tests, fault } = self.summary.take().unwrap_or_default();
+            let Summary { tests, unloaded, fault } = self.summary.take().unwrap_or_default();
             if self.depth == 0 && self.has_ended_one {
                 sheet.fault("printed two summaries of one session");
             }
@@ -39,6 +40,7 @@ impl Dialect for Pytest {
             if self.depth == 0 {
                 self.has_ended_one = true;
                 fault.into_iter().for_each(|fault| sheet.fault(fault));
+                unloaded.iter().for_each(|file| sheet.unloaded(file));
                 let failed = count(&counts[1], &["failed", "error", "errors"]);
                 sheet.add_counted(tests, count(&counts[1], &["passed"]), failed);
             }
@@ -48,6 +50,8 @@ impl Dialect for Pytest {
             self.depth = 1;
         } else if line.starts_with("!!!") && line.contains(" _pytest.outcomes.Exit") {
             sheet.fault(CUT_SHORT);
+        } else if line.starts_with("ImportError while loading conftest ") {
+            sheet.unloaded("conftest.py");
         }
         false
     }
@@ -56,6 +60,9 @@ impl Dialect for Pytest {
         if self.depth > 0 || self.summary.is_some() {
             sheet.fault(format!("{CUT_SHORT} (pytest prints none with -qq)"));
         }
+        let uncounted = self.summary.take().unwrap_or_default();
+        uncounted.tests.into_iter().for_each(|(name, status)| sheet.add(name, status));
+        uncounted.unloaded.iter().for_each(|file| sheet.unloaded(file));
     }
 }
 
@@ -71,9 +78,13 @@ impl Summary {
             "ERROR" if name[0].contains("::") => Status::Failed,
             // Only the subtests that fail are listed.
             _ if word.starts_with("SUBFAIL") => (name = [without_message(line), ""], Status::Error).1,
+            "ERROR" => {
+                self.fault.get_or_insert(UNBUILT);
+                self.unloaded.extend(sheet.keep(&name));
+                return false;
+            }
             _ => {
-                let fault = if word == "ERROR" { Some(UNBUILT) } else { word.starts_with("!!!").then_some(STOPPED) };
-                self.fault = self.fault.or(fault);
+                self.fault = self.fault.or(word.starts_with("!!!").then_some(STOPPED));
                 return false;
             }
         };

@@ -2,7 +2,7 @@
 
 use super::results::{Results, Tool};
 use super::sheet::{Dialect, Sheet};
-use super::{cargo, go, jest, nextest, pytest, tsc, vitest};
+use super::{cargo, counted, go, jest, nextest, pytest, tap, tsc, unittest, vitest};
 use crate::checks::Excerpt;
 use crate::text::Plain;
 
@@ -10,7 +10,7 @@ use crate::text::Plain;
 const MAX_LINE: usize = 16 << 10;
 
 pub struct Reader {
-    dialects: [(Tool, Box<dyn Dialect>, Sheet); 7],
+    dialects: [(Tool, Box<dyn Dialect>, Sheet); 10],
     plain: Plain,
     line: Vec<u8>,
     excerpt: Excerpt,
@@ -29,6 +29,9 @@ impl Default for Reader {
             of::<vitest::Vitest>(Tool::Vitest),
             of::<jest::Jest>(Tool::Jest),
             of::<tsc::Tsc>(Tool::Tsc),
+            of::<unittest::Unittest>(Tool::Unittest),
+            of::<tap::Tap>(Tool::Tap),
+            of::<counted::Counted>(Tool::Counted),
         ];
         Self { dialects, plain: Plain::default(), line: Vec::new(), excerpt: Excerpt::default() }
     }

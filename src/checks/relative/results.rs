@@ -1,6 +1,6 @@
 //! What one run of a gate showed, and how it falls short of an earlier one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,9 @@ pub(super) enum Tool {
     Vitest,
     Tsc,
     Junit,
+    Unittest,
+    Tap,
+    Counted,
 }
 
 /// From best to worst.
@@ -43,26 +46,29 @@ pub(super) struct Listing {
     pub named: BTreeMap<Status, BTreeMap<String, u64>>,
     /// Passing tests that the tool only counted.
     pub unnamed: u64,
+    /// The files, modules or packages whose tests could not be built or loaded.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unloaded: BTreeSet<String>,
 }
 
 impl Listing {
-    fn with(&self, status: Status) -> impl Iterator<Item = (&String, &u64)> {
+    pub fn with(&self, status: Status) -> impl Iterator<Item = (&String, &u64)> {
         self.named.get(&status).into_iter().flatten()
     }
 
-    fn count(&self, status: Status, name: &str) -> u64 {
+    pub fn count(&self, status: Status, name: &str) -> u64 {
         self.named.get(&status).and_then(|names| names.get(name)).copied().unwrap_or(0)
     }
 
-    fn total(&self, status: Status) -> u64 {
+    pub fn total(&self, status: Status) -> u64 {
         self.with(status).map(|(_, count)| count).sum()
     }
 
-    fn runs_of(&self, name: &str) -> u64 {
+    pub fn runs_of(&self, name: &str) -> u64 {
         self.count(Status::Passed, name) + self.count(Status::Failed, name)
     }
 
-    fn runs(&self) -> u64 {
+    pub fn runs(&self) -> u64 {
         self.unnamed.saturating_add(self.total(Status::Passed) + self.total(Status::Failed))
     }
 
@@ -114,6 +120,16 @@ impl Results {
         Self { fault: Some(fault), ..Self::default() }
     }
 
+    /// What this tool showed, which may be nothing.
+    pub(super) fn listing(&self, tool: Tool) -> &Listing {
+        static NOTHING: Listing = Listing { named: BTreeMap::new(), unnamed: 0, unloaded: BTreeSet::new() };
+        self.tools.get(&tool).unwrap_or(&NOTHING)
+    }
+
+    pub(super) fn forget_unloaded(&mut self, tool: Tool) {
+        self.tools.entry(tool).and_modify(|listing| listing.unloaded.clear());
+    }
+
     /// Takes in how the command ended. A status that no listed failure explains is a fault, as is any breakdown.
     pub(super) fn ended(&mut self, failure: Option<String>, broke_down: bool) {
         let Some(failure) = failure else { return };
@@ -138,10 +154,9 @@ impl Results {
     }
 
     pub fn regressions(&self, baseline: &Self) -> Vec<Regression> {
-        let (nothing, mut found) = (Listing::default(), Vec::new());
+        let mut found = Vec::new();
         for tool in self.tools.keys().chain(baseline.tools.keys().filter(|tool| !self.tools.contains_key(tool))) {
-            let [now, before] = [self, baseline].map(|results| results.tools.get(tool).unwrap_or(&nothing));
-            now.regressions(before, &mut found);
+            self.listing(*tool).regressions(baseline.listing(*tool), &mut found);
         }
         found
     }

@@ -53,6 +53,23 @@ impl Sheet {
         *self.listing.named.entry(status).or_default().entry(name).or_default() += 1;
     }
 
+    /// Notes a file, module or package whose tests could not be built or loaded.
+    pub fn unloaded(&mut self, name: &str) {
+        if let Some(name) = self.keep(&[name]) {
+            self.listing.unloaded.insert(name);
+        }
+    }
+
+    /// Notes tests of which only the numbers are known. One such failure cannot be told from another, which is a fault.
+    pub fn add_unnamed(&mut self, passed: u64, failed: u64) {
+        self.add_counted([], passed, failed);
+        if failed > 0 {
+            let failures = self.listing.named.entry(Status::Failed).or_default();
+            let count = failures.entry("tests that the runner only counts".to_owned()).or_default();
+            *count = count.saturating_add(failed).min(u32::MAX.into());
+        }
+    }
+
     /// A test can print a line that looks like a result, but that does not change the tool's count.
     pub fn add_counted(&mut self, batch: impl IntoIterator<Item = (String, Status)>, passed: u64, failed: u64) {
         let (mut named_passed, mut named_failed) = (0, 0);

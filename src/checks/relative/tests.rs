@@ -2,7 +2,7 @@
 
 use super::junit::Reports;
 use super::reader::Reader;
-use super::{Results, to_the_end};
+use super::{Results, to_the_end, with_python_hook};
 
 fn capture(file: &str) -> String {
     std::fs::read_to_string(format!("{}/tests/captures/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -53,7 +53,7 @@ fn every_capture_is_judged_against_its_base() {
     insta::assert_snapshot!(names.iter().map(row).collect::<Vec<_>>().join("\n"));
 }
 
-const RUNNERS: [&str; 6] = ["cargo", "nextest", "pytest", "go", "jest", "vitest"];
+const RUNNERS: [&str; 9] = ["cargo", "nextest", "pytest", "go", "jest", "vitest", "unittest", "node", "node-spec"];
 
 #[test]
 fn chunks_and_line_ends_make_no_difference() {
@@ -99,7 +99,7 @@ fn a_fix_is_welcome_and_the_failure_may_not_come_back() {
 
 #[test]
 fn names_and_counts_can_be_compared_with_each_other() {
-    for tool in ["pytest", "jest", "vitest"] {
+    for tool in ["pytest", "jest", "vitest", "unittest"] {
         let [named, counted, fewer] = ["base", "counts-base", "counts-skipped"].map(|it| read(&format!("{tool}-{it}")));
         assert!(counted.has_unnamed() && !named.has_unnamed(), "{tool}");
         assert_eq!(objections(&named, &counted) + &objections(&counted, &named), "", "{tool}");
@@ -152,7 +152,7 @@ fn a_junit_report_that_cannot_be_trusted_is_a_fault() {
 }
 
 #[test]
-fn cargo_and_go_are_made_to_run_to_the_end() {
+fn cargo_go_and_pytest_are_made_to_run_to_the_end() {
     for (run, expected) in [
         ("cargo test", "cargo test --no-fail-fast"),
         ("cd a && cargo +nightly test -q -- x", "cd a && cargo +nightly test --no-fail-fast -q -- x"),
@@ -160,7 +160,83 @@ fn cargo_and_go_are_made_to_run_to_the_end() {
         ("cargo test --no-fail-fast", "cargo test --no-fail-fast"),
         ("cargo test-all", "cargo test-all"),
         ("go test -failfast ./...", "go test ./..."),
+        ("pytest -q -x tests && grep -x a b", "pytest -q tests && grep -x a b"),
+        ("python -m pytest --maxfail 2; pytest -x", "python -m pytest; pytest"),
     ] {
         assert_eq!(to_the_end(run), expected);
     }
+}
+
+#[test]
+fn a_gates_own_python_path_keeps_the_hook() {
+    assert_eq!(with_python_hook("PYTHONPATH=src python3"), r#"PYTHONPATH="$WGM_PYTHON_HOOK":src python3"#);
+    assert_eq!(with_python_hook("MY_PYTHONPATH=a PYTHONPATH= b"), "MY_PYTHONPATH=a PYTHONPATH= b");
+}
+
+const COUNTED: [&str; 9] =
+    ["mocha", "ava", "jasmine", "rspec", "minitest", "phpunit", "unittest-counts", "pytest-counts", "cargo-quiet"];
+
+fn lost(tool: &str, now: &str, start: &str) -> Vec<String> {
+    read(&format!("{tool}-{now}")).lost_since(&read(&format!("{tool}-{start}")))
+}
+
+#[test]
+fn a_test_that_is_skipped_or_swapped_is_lost_and_one_that_fails_or_is_fixed_is_not() {
+    for tool in RUNNERS {
+        for state in ["skipped", "swapped"] {
+            let lost = lost(tool, state, "base");
+            assert!(lost.len() == 1 && lost[0].to_lowercase().ends_with("second"), "{tool}-{state}: {lost:?}");
+        }
+        assert_eq!([lost(tool, "broken", "base"), lost(tool, "base", "broken")].concat(), [""; 0], "{tool}");
+    }
+    assert_eq!([lost("tape", "skipped", "base"), lost("bats", "skipped", "base")], [["three"], ["three"]]);
+}
+
+#[test]
+fn where_tests_are_only_counted_their_number_may_not_fall() {
+    for tool in COUNTED {
+        let count = read(&format!("{tool}-base")).runs();
+        assert_eq!(lost(tool, "skipped", "base"), [format!("1 of the {count} tests that were counted")], "{tool}");
+        assert_eq!([lost(tool, "base", "broken"), lost(tool, "base", "skipped")].concat(), [""; 0], "{tool}");
+        assert_ne!(read(&format!("{tool}-broken")).failures(), [""; 0], "{tool}");
+    }
+    let [three, two] = [3, 2].map(|count| read_in(&format!("Results: {count} passed, 0 failed\nexit 0"), 9).0);
+    assert_eq!(two.lost_since(&three), ["1 of the 3 tests that were counted"]);
+}
+
+#[test]
+fn a_file_that_could_not_be_loaded_must_come_to_run_its_tests() {
+    for tool in RUNNERS.into_iter().filter(|tool| *tool != "nextest") {
+        let start = read(&format!("{tool}-unbuilt"));
+        assert!(start.shows_tests(), "{tool}");
+        assert_eq!(lost(tool, "base", "unbuilt"), [""; 0], "{tool}");
+        assert_eq!(lost(tool, "unbuilt", "unbuilt").len(), 1, "{tool}");
+    }
+}
+
+#[test]
+fn a_run_that_stopped_early_asks_only_for_what_it_showed() {
+    for tool in ["cargo", "nextest", "pytest", "jest", "vitest"] {
+        assert_eq!(lost(tool, "base", "stopped"), [""; 0], "{tool}");
+    }
+}
+
+#[test]
+fn type_errors_and_files_whose_tests_are_filtered_out_are_no_tests() {
+    assert!(!read("tsc-base").shows_tests() && !read("tsc-unbuilt").shows_tests());
+    let start = read("node-spec-base");
+    assert!(start.runs_a_test(&start) && !read("node-spec-filtered").runs_a_test(&start));
+}
+
+#[test]
+fn a_name_that_varies_is_known_by_its_shape() {
+    let tap = |names: &[&str]| {
+        let lines: String = names.iter().map(|name| format!("ok 1 - {name}\n")).collect();
+        read_in(&format!("TAP version 13\n{lines}exit 0"), 9).0
+    };
+    let start = tap(&["add[abc]", "add[def]", "user 6f1c2d3e-aaaa-4bbb-8ccc-0123456789ab", "port 41234", "tmp_83721"]);
+    let others = ["user abcdefab-1111-4222-8333-abcdefabcdef", "port 5012", "tmp_11902", "add[xyz]"];
+    assert_eq!(tap(&[&others[..], &["add[uvw]"]].concat()).lost_since(&start), [""; 0]);
+    assert_eq!(tap(&[&others[..], &["sub[uvw]"]].concat()).lost_since(&start), ["add[def]"]);
+    assert_eq!(tap(&["add[abc] # SKIP", "add[xyz]"]).lost_since(&tap(&["add[abc]"])), ["add[abc]"]);
 }

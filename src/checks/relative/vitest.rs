@@ -6,6 +6,7 @@ use super::sheet::{Batch, CUT_SHORT, Dialect, STOPPED, Sheet, UNBUILT, count};
 
 pattern!(TEST = r"^ ([✓×↓□]) +(.+ > .+?)(?: [0-9]+ms)?(?: \((?:retry|repeat) x[0-9]+\))*(?: [0-9]+ MB heap used)?$");
 pattern!(COUNTS = r"^ +(Test Files|Tests)  (.*) \(([0-9]+)\)$");
+pattern!(UNLOADED = r"^ FAIL  .* \[ (.+) \]$");
 pattern!(ERRORS = r"^     Errors  [0-9]+ error");
 
 pub fn begins(line: &str) -> bool {
@@ -79,6 +80,8 @@ impl Run {
             self.counts = Some((passed, failed)).filter(|_| &counts[1] == "Tests");
         } else if let Some((explained, name)) = self.explained.as_mut().zip(line.strip_prefix(" FAIL  ")) {
             explained.extend(sheet.keep(&[name.trim_start()]).map(|name| (name, Status::Failed)));
+        } else if let Some(file) = UNLOADED.captures(line) {
+            sheet.unloaded(&file[1]);
         } else if let Some(test) = TEST.captures(line) {
             let status = match &test[1] {
                 "✓" => Status::Passed,

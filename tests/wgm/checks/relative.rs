@@ -84,7 +84,7 @@ fn a_gate_that_shows_no_tests_says_so() {
 fn the_runners_are_asked_for_more_and_the_users_variables_are_kept() {
     let machine = project(Machine::host(), r#"run: 'echo "<$PYTEST_ADDOPTS> <$GOFLAGS>"'"#);
     let ran = machine.with_var("GOFLAGS", "-race").with_var("PYTEST_ADDOPTS", "-n2").run("build 1", PROGRESS);
-    ran.says("<-n2 -rpxXfE --verbosity=0 --maxfail=0> <-race -v>");
+    ran.says("<-n2 -rpxXfE --verbosity=0 --maxfail=0 --continue-on-collection-errors> <-race -v>");
 }
 
 #[test]
