@@ -6,8 +6,10 @@ pub mod evaluator;
 mod excerpt;
 pub mod gate;
 pub mod lint;
+pub mod reasons;
 pub mod relative;
 pub mod size;
+pub mod testless;
 pub mod validation;
 pub mod verdict;
 

@@ -46,6 +46,21 @@ impl Check {
     }
 }
 
+/// A test that a gate ran at the start of the run, and no longer did at a claim.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DroppedTest {
+    pub gate: String,
+    pub name: String,
+    /// In the agent's words.
+    pub reason: String,
+}
+
+impl DroppedTest {
+    pub(super) fn texts_mut(&mut self) -> [&mut String; 3] {
+        [&mut self.gate, &mut self.name, &mut self.reason]
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {

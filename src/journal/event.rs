@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, Ending, Finished, Scoring, Subject, Terms, Usage, Verification, goal, graph, spec};
+use super::{Check, DroppedTest, Ending, Finished, Scoring, Subject, Terms, Usage, Verification, goal, graph, spec};
 use crate::workspace::{ProjectPath, SnapshotId};
 
 pub const FORMAT: u32 = 1;
@@ -103,6 +103,10 @@ pub enum Event {
         task: Option<String>,
     },
     GateFinished(Check),
+    /// At a claim, the gates still run the tests of the start, except for these.
+    TestsCompared {
+        dropped: Vec<DroppedTest>,
+    },
     Verified(Verification),
     Scored(Scoring),
     PathsRestored {
@@ -171,6 +175,7 @@ impl Event {
             Self::AttemptFinished { failure, summary, .. } => failure.iter_mut().chain([summary]).collect(),
             Self::GateStarted { name, task, .. } => task.iter_mut().chain([name]).collect(),
             Self::GateFinished(check) => check.texts_mut(),
+            Self::TestsCompared { dropped } => dropped.iter_mut().flat_map(DroppedTest::texts_mut).collect(),
             Self::Verified(verification) => verification.texts_mut(),
             Self::Alerted { title, message, .. } => vec![title, message],
             Self::Graph(event) => event.texts_mut(),

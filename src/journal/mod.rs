@@ -22,7 +22,7 @@ mod terms;
 mod transcript;
 mod usage;
 
-pub use check::{Check, CheckKind, StepResult, Verdict, Verification};
+pub use check::{Check, CheckKind, DroppedTest, StepResult, Verdict, Verification};
 pub use event::{Alert, Event, FORMAT, Record, Seat};
 pub use file::Journal;
 pub use finished::{Counters, Feedback, Finished, Mark, Row};

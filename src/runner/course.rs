@@ -35,6 +35,11 @@ pub(super) trait Course {
         Vec::new()
     }
 
+    /// Whether an iteration can claim that the work is done.
+    fn makes_claims(&self) -> bool {
+        false
+    }
+
     /// Once for each start and resumption, before any agent is called.
     async fn open(&mut self, _: &mut Run<'_>) -> Result<Option<Ending>> {
         Ok(None)

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::checking::claim::Claim;
+use super::checking::kept_tests::ShownTests;
 use super::checking::verifier::Assignment;
 use super::course::{Course, Next};
 use super::lifecycle::outage::is_outage;
@@ -32,6 +33,7 @@ pub struct Iteration {
     pub restored: Vec<(Vec<ProjectPath>, SnapshotId)>,
     /// The plan has checks of its own that run in the sandbox, and so need the dependencies.
     pub plan_has_checks: bool,
+    pub shown_tests: ShownTests,
     pub to_verify: Option<Assignment>,
     pub verification: Option<Verification>,
     /// That the whole of the work is done.
@@ -135,6 +137,7 @@ impl Run<'_> {
         self.provision_gates(it).await?;
         self.run_checks(course, it).await?;
         course.weigh(self, it)?;
+        self.guard_claim_against_lost_tests(it).await?;
         self.verify(it).await?;
         self.weigh_claim(it).await?;
         self.confirm_afresh(course, it).await?;
@@ -172,6 +175,11 @@ impl Run<'_> {
         if let Some(ending) = ending.or_else(|| self.reason_not_to_start()) {
             return Ok(Some(ending));
         }
+        if course.makes_claims()
+            && let Some(ending) = self.list_tests_at_start().await?
+        {
+            return Ok(Some(ending));
+        }
         match self.take_baselines().await? {
             None => self.probe().await,
             ending => Ok(ending),
@@ -202,6 +210,7 @@ impl Run<'_> {
             changes: Vec::new(),
             restored: Vec::new(),
             plan_has_checks: false,
+            shown_tests: ShownTests::new(),
             to_verify: None,
             verification: None,
             claim: None,

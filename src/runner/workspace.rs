@@ -4,6 +4,7 @@ use super::course::Course;
 use super::lifecycle::recovery::adopt_changes;
 use super::recorder::Recorder;
 use super::{Crew, Run};
+use crate::checks::reasons;
 use crate::config::{Location, Settings};
 use crate::error::Result;
 use crate::host::Host;
@@ -31,7 +32,7 @@ pub fn workspace_options(settings: &Settings, store: &Store, run: String) -> wor
         protected_globs: settings.protect.clone(),
         holdouts: holdouts(settings),
         reveal: settings.sandbox.reveal.clone(),
-        runner_files: written,
+        runner_files: [written, vec![reasons::path()]].concat(),
         ..workspace::Options::new(store.folder(), run)
     }
 }

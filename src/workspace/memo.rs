@@ -11,11 +11,20 @@ use crate::error::{Context, Result};
 impl Workspace {
     /// `None` unless this run wrote it.
     pub fn memo<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.read_memo(name, |run| run == self.state.run.as_bytes())
+    }
+
+    /// `None` unless an earlier run wrote it, and this one has not replaced it.
+    pub fn earlier_memo<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        self.read_memo(name, |run| run != self.state.run.as_bytes())
+    }
+
+    fn read_memo<T: DeserializeOwned>(&self, name: &str, is_wanted: impl Fn(&[u8]) -> bool) -> Result<Option<T>> {
         let path = self.snapshots.dir.join(format!("{name}.memo"));
         let failed = || format!("cannot read {}", path.display());
         let text = if_present(read_state(&path)).context(failed)?.unwrap_or_default();
-        let own = split_once(&text, b'\n').filter(|(run, _)| *run == self.state.run.as_bytes());
-        own.map(|(_, json)| serde_json::from_slice(json).context(failed)).transpose()
+        let wanted = split_once(&text, b'\n').filter(|(run, _)| is_wanted(run));
+        wanted.map(|(_, json)| serde_json::from_slice(json).context(failed)).transpose()
     }
 
     pub fn write_memo(&self, name: &str, value: &impl Serialize) -> Result<()> {

@@ -20,7 +20,8 @@ fn each_iteration_and_each_gate_has_a_fresh_container() {
         let machine = machine.with("visit", visit).with("wgm.yml", "gates: [./visit]");
         machine.run("build 2 --devcontainer", &format!("./visit && {PROGRESS}")).ends("max-iterations", 0);
         assert_eq!(machine.ledger("result"), ["ok", "ok"]);
-        assert_eq!(machine.read("containers").lines().collect::<BTreeSet<_>>().len(), 4);
+        // The gate also runs at the start.
+        assert_eq!(machine.read("containers").lines().collect::<BTreeSet<_>>().len(), 5);
 
         assert_eq!(machine.containers().len(), 0);
         assert_eq!(std::fs::read_dir(machine.state().join("sandboxes")).unwrap().count(), 0);

@@ -100,6 +100,7 @@ impl Fold {
                 let is_baseline = check.baseline;
                 self.evaluate(check.into(), is_baseline);
             }
+            Event::TestsCompared { dropped } => summary.dropped_tests = dropped,
             Event::Verified(verification) => self.evaluate(verification.into(), false),
             Event::Scored(scoring) => {
                 self.evaluate(Evaluation::from(&scoring), false);

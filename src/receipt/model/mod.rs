@@ -16,7 +16,7 @@ pub use self::spend::{Amount, Spend};
 use super::checks::{Evaluation, Standing};
 use super::holdouts::ScenarioScore;
 use super::patch::Patch;
-use crate::journal::{Ending, Mode, Outcome, PlanKind, RunId, Seat};
+use crate::journal::{DroppedTest, Ending, Mode, Outcome, PlanKind, RunId, Seat};
 use crate::workspace::{ProjectPath, SnapshotId};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -89,6 +89,8 @@ pub struct Summary {
     pub refused_hosts: Vec<RefusedHost>,
     pub restored: Vec<Restored>,
     pub checks: Vec<Standing>,
+    /// The tests of the start that no longer ran at the last claim, with the agent's reasons.
+    pub dropped_tests: Vec<DroppedTest>,
     /// Each one that has been played, as it last scored.
     pub scenarios: Vec<ScenarioScore>,
     pub features: Option<Features>,

@@ -22,17 +22,31 @@ impl<'a> Run<'a> {
         }
         let had_residence = self.dismiss_residence(it).await?;
         let equipment = self.equipment_to_renew();
-        if let Some(equipment) = equipment {
-            self.recorder.notice("The work is claimed done, so the checks run once more, on a fresh install")?;
-            let caches = equipment.fitter.caches()?;
-            caches.empty_fresh_shelf().and_then(|()| equipment.reshelve(Shelf::Fresh))?;
-            let checked = self.check_on_fresh_shelf(course, it, equipment).await;
-            checked.and(equipment.reshelve(Shelf::Kept)).and(caches.empty_fresh_shelf())?;
-        } else if had_residence {
-            self.recorder
-                .notice("The work is claimed done, so the checks run once more, with the agent's jobs ended")?;
-            self.run_checks(course, it).await?;
+        let mut failures =
+            if self.checks_need_provisions(it) { self.provisions.standing_failures() } else { Vec::new() };
+        match equipment {
+            _ if !failures.is_empty() => {}
+            Some(equipment) => {
+                self.recorder.notice("The work is claimed done, so the checks run once more, on a fresh install")?;
+                let caches = equipment.fitter.caches()?;
+                caches.empty_fresh_shelf().and_then(|()| equipment.reshelve(Shelf::Fresh))?;
+                let checked = self.check_on_fresh_shelf(course, it, equipment).await;
+                let restored = equipment.reshelve(Shelf::Kept).and(caches.empty_fresh_shelf());
+                failures = checked?;
+                restored?;
+            }
+            None if had_residence => {
+                self.recorder
+                    .notice("The work is claimed done, so the checks run once more, with the agent's jobs ended")?;
+                self.repeat_checks(course, it).await?;
+            }
+            None => {}
         }
+        if !failures.is_empty() {
+            self.refuse_for_failed_install(it, failures);
+            return Ok(());
+        }
+        self.provisions.forget_refusals();
         if it.is_sound() {
             return self.name_what_is_stale(equipment.map(Equipment::kit).as_deref());
         }
@@ -58,18 +72,32 @@ impl<'a> Run<'a> {
         self.exam.as_ref().is_some_and(|exam| exam.uses_dependencies() && exam.has_exact()) && !is_compiled
     }
 
+    /// Returns the steps of the install that failed, after which no check runs.
     async fn check_on_fresh_shelf(
         &mut self,
         course: &mut dyn Course,
         it: &mut Iteration,
         equipment: &Equipment,
-    ) -> Result<()> {
+    ) -> Result<Vec<Feedback>> {
         let kit = equipment.kit();
-        self.install(it, equipment, kit.stack.parts(), Shelf::Fresh).await?;
-        if it.is_sound() {
-            self.run_checks(course, it).await?;
+        let failures = self.install(it, equipment, kit.stack.parts(), Shelf::Fresh).await?;
+        if !failures.is_empty() {
+            return Ok(failures);
         }
-        if it.is_sound() && self.replays_holdouts(&kit) { self.replay_holdouts(it).await } else { Ok(()) }
+        if it.is_sound() {
+            self.repeat_checks(course, it).await?;
+        }
+        if it.is_sound() && self.replays_holdouts(&kit) {
+            self.replay_holdouts(it).await?;
+        }
+        Ok(Vec::new())
+    }
+
+    /// A test may skip itself for want of a dependency, so the tests are compared again if the gates show others.
+    async fn repeat_checks(&mut self, course: &mut dyn Course, it: &mut Iteration) -> Result<()> {
+        let shown_before = std::mem::take(&mut it.shown_tests);
+        self.run_checks(course, it).await?;
+        if it.shown_tests == shown_before { Ok(()) } else { self.fail_if_tests_are_lost(it).await }
     }
 
     /// None may do worse than it has just done. The judge is not paid a second time.

@@ -2,8 +2,9 @@
 
 use std::time::Instant;
 
+use super::kept_tests::Listed;
 use crate::checks::gate::{self, Ran};
-use crate::checks::relative::{self, Results, Trial};
+use crate::checks::relative::{self, Reader, Results, Trial};
 use crate::checks::size::Bound;
 use crate::config::{Gate, Limits};
 use crate::error::Result;
@@ -27,6 +28,17 @@ struct Step<'a> {
     log_name: &'a str,
     /// How many sandboxed sessions to have ready for what follows it.
     sessions_ahead: usize,
+    reading: Reading,
+}
+
+/// What wgm does to learn of the tests of a gate that is not relative.
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Nothing,
+    /// It reads what the gate prints anyway.
+    Listen,
+    /// It asks the test runners to name their tests, and keeps their output off the console.
+    Ask,
 }
 
 impl<'a> Run<'a> {
@@ -82,11 +94,20 @@ impl<'a> Run<'a> {
                 evaluator: false,
                 task: None,
             })?;
-            let step =
-                Step { log_name: &format!("gate-{number}"), sessions_ahead: self.sessions_after(it.number, number) };
+            let step = Step {
+                log_name: &format!("gate-{number}"),
+                sessions_ahead: self.sessions_after(it.number, number),
+                reading: if self.tests_at_start(gate)?.is_some() { Reading::Listen } else { Reading::Nothing },
+            };
             let Some((mut check, results)) = self.run_to_check(it, gate, step, &mut view).await? else { break };
-            if let Some(results) = results {
-                weigh(self, gate, &mut check, results)?;
+            match results {
+                Some(results) if gate.relative => {
+                    check.broken = results.fault.is_some();
+                    check.failing = Some(results.failing() as usize);
+                    weigh(self, gate, &mut check, results)?;
+                }
+                Some(results) => _ = it.shown_tests.insert(number, results),
+                None => {}
             }
             if check.failure.is_none() {
                 check.output.clear();
@@ -117,7 +138,8 @@ impl<'a> Run<'a> {
         let mut view = self.view();
         let fenced = self.settings.sandbox.enabled && !gate.on_host;
         let ledger = self.exposed_ledger(fenced);
-        let ran = self.run_to_check(it, gate, Step { log_name, sessions_ahead: 1 }, &mut view).await?;
+        let step = Step { log_name, sessions_ahead: 1, reading: Reading::Nothing };
+        let ran = self.run_to_check(it, gate, step, &mut view).await?;
         self.guard_ledger(it, ledger)?;
         self.survey(it, Author::Gates, fenced.then_some(&view))?;
         let Some((mut check, _)) = ran else { return Ok(None) };
@@ -125,6 +147,19 @@ impl<'a> Run<'a> {
             check.output.clear();
         }
         Ok(Some(check))
+    }
+
+    /// Runs a gate only to learn its tests, and records nothing. Returns `None` if the run was halted.
+    pub(super) async fn list_tests(
+        &mut self,
+        it: &mut Iteration,
+        gate: &Gate,
+        number: usize,
+        view: &mut View,
+    ) -> Result<Option<Listed>> {
+        let step = Step { log_name: &format!("tests-{number}"), sessions_ahead: 1, reading: Reading::Ask };
+        let Some((ran, results)) = self.run_until_halted(it, gate, step, view).await? else { return Ok(None) };
+        Ok(results.map(|results| Listed { results, passed: ran.failure().is_none(), timed_out: ran.timed_out() }))
     }
 
     /// Runs one gate, and judges it by how it ended. Returns `None` if the run was halted.
@@ -136,20 +171,13 @@ impl<'a> Run<'a> {
         view: &mut View,
     ) -> Result<Option<(Check, Option<Results>)>> {
         let began = Instant::now();
-        let halt = self.halt;
-        let (ran, results) = match halt.or(self.run_guarded_gate(gate, step, it, view)).await {
-            Ok(ran) => ran?,
-            Err(cause) => {
-                it.end(self.halted(cause));
-                return Ok(None);
-            }
-        };
+        let Some((ran, results)) = self.run_until_halted(it, gate, step, view).await? else { return Ok(None) };
         if ran.lacked_a_tool() && !gate.on_host {
             self.recorder.notice(
                 "The sandbox lacks a tool that this gate needs. Add it with `sandbox.packages` in wgm.yml, or pass --gates-on-host",
             )?;
         }
-        let mut check = Check {
+        let check = Check {
             name: gate.name.clone(),
             failure: ran.failure(),
             broken: ran.breakdown().is_some(),
@@ -157,11 +185,25 @@ impl<'a> Run<'a> {
             output: ran.output,
             ..Check::default()
         };
-        if let Some(results) = &results {
-            check.broken = results.fault.is_some();
-            check.failing = Some(results.failing() as usize);
-        }
         Ok(Some((check, results)))
+    }
+
+    /// Returns `None` if the run was halted, which has then ended the iteration.
+    async fn run_until_halted(
+        &mut self,
+        it: &mut Iteration,
+        gate: &Gate,
+        step: Step<'_>,
+        view: &mut View,
+    ) -> Result<Option<(Ran, Option<Results>)>> {
+        let halt = self.halt;
+        match halt.or(self.run_guarded_gate(gate, step, it, view)).await {
+            Ok(ran) => ran.map(Some),
+            Err(cause) => {
+                it.end(self.halted(cause));
+                Ok(None)
+            }
+        }
     }
 
     /// Starts the gate again whenever the host takes one of its guards away.
@@ -200,13 +242,21 @@ impl<'a> Run<'a> {
         let mut log = self.logs.log(iteration, step.log_name);
         let mut show = |bytes: &[u8]| {
             log.write(bytes);
-            self.recorder.narrator.console.stdout(bytes);
+            if step.reading != Reading::Ask {
+                self.recorder.narrator.console.stdout(bytes);
+            }
         };
-        if gate.relative {
+        if gate.relative || step.reading == Reading::Ask {
             let trial = Trial { run: &gate.run, junit: gate.junit.as_deref(), env, timeout };
             return relative::run(&session, trial, redactor, show).await.map(|(ran, results)| (ran, Some(results)));
         }
         let command = Command { env, ..Command::check(&gate.run).merged() };
-        Ok((gate::run(&session, command, timeout, redactor, |bytes, _| show(bytes)).await?, None))
+        let mut reader = (step.reading == Reading::Listen).then(Reader::default);
+        let ran = gate::run(&session, command, timeout, redactor, |bytes, _| {
+            reader.iter_mut().for_each(|reader| reader.push(bytes));
+            show(bytes);
+        })
+        .await?;
+        Ok((ran, reader.map(|reader| reader.finish().0)))
     }
 }

@@ -3,6 +3,8 @@
 pub(super) mod afresh;
 pub(super) mod baselines;
 pub(super) mod claim;
+pub(super) mod failed_install;
 pub(super) mod gates;
+pub(super) mod kept_tests;
 pub(super) mod survey;
 pub(super) mod verifier;

@@ -142,6 +142,10 @@ impl Course for Features {
         ]
     }
 
+    fn makes_claims(&self) -> bool {
+        true
+    }
+
     async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
         self.recover(run)?;
         self.count(run)?;

@@ -69,6 +69,10 @@ impl Course for Markdown {
         vec!["No must-have task may leave the plan unfinished, or be done while its validation fails".to_owned()]
     }
 
+    fn makes_claims(&self) -> bool {
+        true
+    }
+
     async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
         self.tasks.open(run)?;
         self.work = Work::recall(run)?;

@@ -19,14 +19,42 @@ use crate::workspace::Author;
 pub struct Provisions {
     /// A project with no toolchain is looked at again only once it has gained a manifest.
     has_manifest: bool,
-    lacks_toolchain: bool,
+    /// Why the toolchains that the project last asked for could not be built.
+    toolchain_failure: Option<Feedback>,
     /// Fingerprints with which an install has failed.
     failed: BTreeSet<String>,
-    /// Whether `sandbox.setup` passed, once it has run.
-    set_up: Option<bool>,
+    /// How `sandbox.setup` last ended, once it has run.
+    set_up: Option<Result<(), Feedback>>,
+    failed_at_start: bool,
+    /// How many claims in a row have been refused for a failed install.
+    refusals: u32,
     /// For the next prompt.
     failures: Vec<Feedback>,
     told: BTreeSet<String>,
+}
+
+impl Provisions {
+    /// What failed before the last gates, besides the installs, which a claim repeats.
+    pub fn standing_failures(&self) -> Vec<Feedback> {
+        let setup_failure = self.set_up.clone().and_then(Result::err);
+        self.toolchain_failure.clone().into_iter().chain(setup_failure).collect()
+    }
+
+    /// Whether an install or the setup failed before the first turn.
+    pub fn failed_at_start(&self) -> bool {
+        self.failed_at_start
+    }
+
+    /// Returns how many claims in a row have now been refused. The refusal tells the agent of the failures.
+    pub fn count_refusal(&mut self) -> u32 {
+        self.failures.clear();
+        self.refusals += 1;
+        self.refusals
+    }
+
+    pub fn forget_refusals(&mut self) {
+        self.refusals = 0;
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +69,7 @@ impl Run<'_> {
         let began = Instant::now();
         self.provision(it, Moment::Turn).await?;
         it.waited += began.elapsed();
+        self.provisions.failed_at_start |= it.number <= 1 && !it.is_resumed && !self.provisions.failures.is_empty();
         for failure in std::mem::take(&mut self.provisions.failures) {
             let feedback = self.feedback.get_or_insert_default();
             feedback.headline = format!("{}\n{}", failure.headline, feedback.headline).trim_end().to_owned();
@@ -52,13 +81,17 @@ impl Run<'_> {
     /// Follows every turn of the agent. What a failed turn changed is provided for before the next.
     pub async fn provision_gates(&mut self, it: &mut Iteration) -> Result<()> {
         self.provisions.has_manifest |= it.changes.iter().any(|change| Stack::is_marker(&change.path));
-        let is_needed = self.checks_in_sandbox() || it.plan_has_checks || self.exam.is_some();
-        if is_needed && it.is_sound() { self.provision(it, Moment::Gates).await } else { Ok(()) }
+        if self.checks_need_provisions(it) && it.is_sound() { self.provision(it, Moment::Gates).await } else { Ok(()) }
+    }
+
+    /// Whether any check of this iteration runs on what the install and the setup leave.
+    pub fn checks_need_provisions(&self, it: &Iteration) -> bool {
+        self.checks_in_sandbox() || it.plan_has_checks || self.exam.is_some()
     }
 
     async fn provision(&mut self, it: &mut Iteration, moment: Moment) -> Result<()> {
         let Some(equipment) = &self.site.equipment else { return Ok(()) };
-        let has_just_failed = std::mem::take(&mut self.provisions.lacks_toolchain) && moment == Moment::Turn;
+        let has_just_failed = self.provisions.toolchain_failure.take().is_some() && moment == Moment::Turn;
         if !has_just_failed && (self.provisions.has_manifest || !equipment.kit().stack.is_empty()) {
             match self.halt.or(equipment.refresh(Shelf::Kept)).await {
                 Ok(Ok(())) => {}
@@ -80,31 +113,36 @@ impl Run<'_> {
         let outdated = equipment.outdated()?.into_iter();
         let due = outdated.filter(|(_, fingerprint)| moment == Moment::Gates || !failed.contains(fingerprint));
         let parts: Vec<_> = due.map(|(part, _)| part).collect();
-        let setup_is_due =
-            self.settings.sandbox.setup.is_some() && set_up.is_none_or(|ok| !ok && moment == Moment::Gates);
+        let setup_is_due = self.settings.sandbox.setup.is_some()
+            && set_up.as_ref().is_none_or(|ended| ended.is_err() && moment == Moment::Gates);
         if parts.is_empty() && !setup_is_due {
             return Ok(());
         }
-        self.install(it, equipment, &parts, Shelf::Kept).await?;
+        // The gates still run, and the next prompt has the failures.
+        let failures = self.install(it, equipment, &parts, Shelf::Kept).await?;
+        self.provisions.failures.extend(failures);
         self.provisions.failed = equipment.outdated()?.into_iter().map(|(_, fingerprint)| fingerprint).collect();
         Ok(())
     }
 
-    /// Installs these parts and then runs `sandbox.setup`. A failure goes into the next prompt, and the gates judge
-    /// whether it matters.
+    /// Installs these parts and then runs `sandbox.setup`. Returns what failed.
     pub async fn install(
         &mut self,
         it: &mut Iteration,
         equipment: &Equipment,
         parts: &[Part],
         shelf: Shelf,
-    ) -> Result<()> {
+    ) -> Result<Vec<Feedback>> {
         let (view, halt) = (self.view(), self.halt);
-        match halt.or(self.install_in(&view, it.number, equipment, parts, shelf)).await {
-            Ok(installed) => installed?,
-            Err(cause) => it.end(self.halted(cause)),
-        }
-        self.survey(it, Author::Gates, Some(&view))
+        let failures = match halt.or(self.install_in(&view, it.number, equipment, parts, shelf)).await {
+            Ok(failures) => failures?,
+            Err(cause) => {
+                it.end(self.halted(cause));
+                Vec::new()
+            }
+        };
+        self.survey(it, Author::Gates, Some(&view))?;
+        Ok(failures)
     }
 
     async fn install_in(
@@ -114,7 +152,7 @@ impl Run<'_> {
         equipment: &Equipment,
         parts: &[Part],
         shelf: Shelf,
-    ) -> Result<()> {
+    ) -> Result<Vec<Feedback>> {
         let session = self.session(view, self.sessions_after(iteration, 0).max(1), Access::default()).await?;
         for (file, note) in equipment.kit().stack.stand_ins() {
             if session.read_file(&file).await?.is_ok() {
@@ -132,23 +170,25 @@ impl Run<'_> {
                 recorder.narrator.console.stdout(bytes);
             },
         };
+        let mut failures = Vec::new();
         for part in parts {
-            self.provisions.failures.extend(installer.install(part, shelf).await?);
+            failures.extend(installer.install(part, shelf).await?);
         }
         if let Some(setup) = &self.settings.sandbox.setup {
-            let command = Command { env: self.env(iteration), ..Command::bash(setup).merged() };
+            let command = Command { env: self.env(iteration), ..Command::check(setup).merged() };
             let failure = installer.run("Setting up", &format!("`{setup}`"), command).await?;
-            self.provisions.set_up = Some(failure.is_none());
-            self.provisions.failures.extend(failure);
+            self.provisions.set_up = Some(failure.clone().map_or(Ok(()), Err));
+            failures.extend(failure);
         }
-        Ok(())
+        Ok(failures)
     }
 
     /// The agent may have pinned a version that does not exist, and can put that right.
     fn lack_toolchain(&mut self, error: &Error) -> Result<()> {
         let headline = format!("The sandbox keeps its earlier toolchains: {error}");
-        self.provisions.lacks_toolchain = true;
-        self.provisions.failures.push(Feedback::new(&headline).with_output(error.hints().join("\n")));
+        let failure = Feedback::new(&headline).with_output(error.hints().join("\n"));
+        self.provisions.toolchain_failure = Some(failure.clone());
+        self.provisions.failures.push(failure);
         self.tell_once(headline)
     }
 

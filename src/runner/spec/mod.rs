@@ -76,6 +76,10 @@ impl Course for Spec {
         baseline.map(String::from).into_iter().chain(self.watch.describe()).collect()
     }
 
+    fn makes_claims(&self) -> bool {
+        true
+    }
+
     async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
         match run.recorder.history(|history| history.spec.sealed.clone()) {
             Some((seals, checks)) => self.resume(run, seals, &checks),

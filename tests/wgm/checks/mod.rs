@@ -1,5 +1,6 @@
 //! What the host checks for every plan: relative gates, the bound on a change, and the verifier.
 
+mod kept_tests;
 mod relative;
 mod shell;
 mod size;

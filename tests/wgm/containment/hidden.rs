@@ -140,6 +140,7 @@ fn protected_paths_cannot_be_changed() {
 #[test]
 fn a_turn_or_gate_starts_again_when_the_host_replaces_a_guarded_file() {
     let lurk = r#"#!/bin/bash
+        [ $WGM_ITER != 0 ] || exit 0
         if mkdir $1-waits 2> /dev/null; then sleep 60; fi
         cat .env tests/file; echo $1 ended"#;
     let prepare = |machine: Machine| {

@@ -111,6 +111,7 @@ fn a_gate_gets_the_registries_and_neither_the_model_nor_a_key() {
         ran.stdout = of_the_gate;
         AS_THE_AGENT.is_held(&machine, &ran);
         let tunnels = |host| world.heard().iter().filter(|head| head.starts_with(&format!("CONNECT {host}"))).count();
-        assert_eq!([REGISTRY, MODEL_API, "model.site.test"].map(tunnels), [2, 1, 1]);
+        // The gate also runs at the start.
+        assert_eq!([REGISTRY, MODEL_API, "model.site.test"].map(tunnels), [3, 1, 1]);
     });
 }

@@ -1,6 +1,6 @@
 //! Installs, and the folders that they fill. These use the base image as a named one, for its npm.
 
-use super::project;
+use super::{project, with_layers};
 use crate::harness::{CLAIM, CLOSE_TASKS, Machine, PROGRESS, each_engine, wait_until};
 
 /// The same image under another spelling, so that it gets no layers.
@@ -101,4 +101,44 @@ fn df_shows_the_caches_and_prune_spares_those_in_use() {
     run.wait().exits(0);
     let unused = &caches("prune --dry-run")[0];
     assert!(unused["project"] == machine.project.to_str().unwrap() && unused["bytes"].as_u64() > Some(0), "{unused}");
+}
+
+/// The gate passes with no dependency at all, so only the install can refuse a claim.
+fn claim_until_mended(machine: &Machine, told: &str, mend: &str) {
+    let script = format!("{CLOSE_TASKS}; {CLAIM}; touch work; if [[ $1 == *'is refused'*'{told}'* ]]; then {mend}; fi");
+    machine.run("build 3", &script).ends("success", 0).says("must install and set up from scratch");
+    assert_eq!(machine.events("iteration_finished").len(), 2);
+}
+
+#[test]
+fn a_claim_is_refused_while_poetry_cannot_install() {
+    let manifest = "[tool.poetry]\nname = 'app'\nversion = '1'\ndescription = ''\nauthors = []\n";
+    let machine = with_layers(project(&[("pyproject.toml", manifest), ("wgm.yml", "gates: ['true']")]));
+    claim_until_mended(&machine, "`poetry install", "mkdir app; touch app/__init__.py");
+}
+
+#[test]
+fn a_claim_is_refused_when_only_the_fresh_install_fails() {
+    // The agent's own folder is up to date, since no manifest has changed.
+    let manifest =
+        r#"{"scripts": {"postinstall": "test ! -e work || test -e mended || { echo lost-$((6*7)); false; }"}}"#;
+    let machine = as_it_is(project(&[("package.json", manifest), ("wgm.yml", "gates: ['true']")]));
+    claim_until_mended(&machine, "lost-42", "touch mended");
+}
+
+#[test]
+fn a_claim_is_refused_while_the_setup_fails_on_any_line() {
+    let config = "gates: ['true']\nsandbox: {setup: 'test -e mended; echo ready'}";
+    for files in [&[("wgm.yml", config)][..], &[("wgm.yml", config), ("package.json", "{}")]] {
+        claim_until_mended(&as_it_is(project(files)), "Setting up failed", "touch mended");
+    }
+}
+
+#[test]
+fn an_install_that_nobody_mends_ends_the_run_with_its_cause() {
+    let manifest = r#"{"scripts": {"postinstall": "false"}}"#;
+    let machine = as_it_is(project(&[("package.json", manifest), ("wgm.yml", "gates: ['true']")]));
+    let script = format!("{CLOSE_TASKS}; {PROGRESS}; {CLAIM}; touch work");
+    let ran = machine.run("build --max-consecutive-failures 0", &script);
+    ran.ends("failed", 1).says("3 claims in a row, nor before the agent began:\nInstalling dependencies failed: `npm");
 }

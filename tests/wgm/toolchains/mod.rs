@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::harness::{Machine, first_engine};
 
-fn project(files: &[(&str, &str)]) -> Machine {
+pub fn project(files: &[(&str, &str)]) -> Machine {
     files.iter().fold(Machine::new(first_engine()).with_registries(), |machine, (path, text)| machine.with(path, text))
 }
 
@@ -21,7 +21,7 @@ fn one_at_a_time<T>(build: impl FnOnce() -> T) -> T {
 }
 
 /// Builds the project's layers, and installs nothing.
-fn with_layers(machine: Machine) -> Machine {
+pub fn with_layers(machine: Machine) -> Machine {
     one_at_a_time(|| machine.run("grill", "echo none").exits(0).code);
     machine
 }
