@@ -21,6 +21,7 @@ mod run_file;
 mod run_goal;
 mod run_spec;
 mod swarm;
+mod tasks;
 mod trust;
 mod undo;
 mod validate;
@@ -74,6 +75,8 @@ enum Command {
     Run(Box<run_file::Args>),
     /// Run several builds at once, each on a branch and in a sandbox of its own
     Swarm(Box<swarm::Args>),
+    /// Show the plan's tasks as the host reads them
+    Tasks(tasks::Args),
     /// Find mistakes in a loop spec or a batch, without running it
     Lint(Box<lint::Args>),
     /// Prove that a spec's checks catch the faults that they should
@@ -172,6 +175,7 @@ async fn dispatch(mut command: Command, host: &Host, console: &Console) -> Resul
         Command::Extract(flags) => run::run(Mode::Extract, &flags, host, console).await,
         Command::Run(args) => run_file::run(*args, host, console).await,
         Command::Swarm(args) => swarm::run(*args, host, console).await,
+        Command::Tasks(args) => tasks::run(args, host, console),
         Command::Lint(args) => lint::run(*args, host, console).await,
         Command::ValidateChecks(args) => validate_checks::run(*args, host, console).await,
         Command::Migrate(args) => migrate::run(*args, host, console).await,

@@ -4,17 +4,19 @@ use std::fmt::Display;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+use super::markdown::plan_file::read_plan;
 use super::policy::Seats;
 use super::turn::brief;
 use super::{Crew, course, secrets};
 use crate::agent::Turn;
 use crate::config::Settings;
 use crate::engine;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::Seat;
+use crate::plan::Plan;
 use crate::prompt::{Context, Prompts};
-use crate::workspace::{Project, Workspace};
+use crate::workspace::{Project, ProjectPath, Workspace};
 
 /// Stands in for the prompt, which has just been printed.
 const PROMPT: &str = "PROMPT";
@@ -86,4 +88,16 @@ pub fn command(settings: &Settings, crew: &Crew, host: &Host) -> Result<String> 
     let redactor = secrets::redactor(settings, host);
     let quote = |word: &String| shlex::try_quote(&redactor.redact(word)).map(String::from).unwrap_or_default();
     Ok(argv.iter().map(quote).collect::<Vec<_>>().join(" "))
+}
+
+/// Returns the Markdown plan that a build would start from, and its path.
+pub fn plan<'a>(settings: &'a Settings, project: &Project) -> Result<(&'a ProjectPath, Plan)> {
+    let path = settings.markdown_plan().ok_or_else(|| {
+        Error::config("this project does not follow a Markdown plan").hint("See how far it has come with `wgm status`.")
+    })?;
+    let plan = read_plan(project, path)?.ok_or_else(|| {
+        Error::failed(format!("there is no plan: {path} is missing"))
+            .hint("Name it with --plan, or have the agent write it: wgm plan --request \"what you want\"")
+    })?;
+    Ok((path, plan))
 }

@@ -29,4 +29,5 @@ mod services;
 mod spec;
 mod stopping;
 mod swarm;
+mod tasks;
 mod toolchains;

@@ -12,7 +12,7 @@ use super::terms;
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::journal::{Alert, Ending, Event, Lock, Logs, Outcome, Store};
+use crate::journal::{Alert, Ending, Event, Lock, Logs, Mode, Outcome, Store};
 use crate::prompt::Prompts;
 use crate::relay::Relay;
 use crate::runner::course::Course;
@@ -30,7 +30,7 @@ use crate::runner::{Crew, Halt, Needs, Run, Site, holdouts};
 use crate::sandbox::egress::Refusal;
 use crate::sandbox::{HostSandbox, Sandbox};
 use crate::scenario::Suite;
-use crate::ui::Narrator;
+use crate::ui::{Narrator, Tone};
 use crate::workspace::{Options, Project};
 
 /// What lasts while a run is put down and taken up again in one process.
@@ -129,6 +129,7 @@ impl Sitting<'_> {
         })();
         let (ending, run) = match started {
             Ok(mut run) => {
+                self.show_task_count(&run);
                 (run.drive(course).await.unwrap_or_else(|ending| ending), Some(Run { residence: None, ..run }))
             }
             Err(error) => (error.into(), None),
@@ -163,6 +164,21 @@ impl Sitting<'_> {
         self.halt.hurry(self.relay.finish()).await;
         self.narrator.ending(&ending);
         ending
+    }
+
+    /// Tells the user early if a build's plan does not read as they meant it.
+    fn show_task_count(&self, run: &Run) {
+        let Some(plan) = &run.plan else { return };
+        if self.settings.mode != Mode::Build {
+            return;
+        }
+        let summary = format!("{}: {}", self.settings.plan, plan.summary());
+        let console = &self.narrator.console;
+        if plan.must_haves().next().is_some() {
+            console.line(&summary);
+        } else {
+            console.say(Tone::Warning, &format!("{summary}, so none can hold back a claim. See `wgm tasks`."));
+        }
     }
 
     async fn open_site(&self, listener: Arc<OnceLock<Recorder>>) -> Result<Site> {
