@@ -72,7 +72,7 @@ impl Shell {
             installer.install(&part, Shelf::Kept).await?;
         }
         if let Some(setup) = setup {
-            installer.run("Setting up", &format!("`{setup}`"), Command::bash(setup).merged()).await?;
+            installer.run("Setting up", &format!("`{setup}`"), Command::check(setup).merged()).await?;
         }
         Ok(())
     }
