@@ -123,9 +123,13 @@ impl Agent {
         self.adapter().is_none()
     }
 
+    /// Whether an adapter writes its command line, as for `--agent claude`, so that it can take any role.
+    pub fn is_adapter(&self) -> bool {
+        matches!(self.kind, Kind::Named(_))
+    }
+
     pub fn reports_tokens(&self) -> bool {
-        let is_named = matches!(self.kind, Kind::Named(_));
-        self.is_mock() || self.parsed().is_some_and(|adapter| adapter.usage_file.is_none() || is_named)
+        self.is_mock() || self.parsed().is_some_and(|adapter| adapter.usage_file.is_none() || self.is_adapter())
     }
 
     pub fn reports_cost(&self) -> bool {

@@ -83,7 +83,7 @@ pub struct RunFlags {
     /// The plan [env: WGM_PLAN] [default: IMPLEMENTATION_PLAN.md, in .wgm/ or else the project's root]
     #[arg(long, value_name = "FILE")]
     pub plan: Option<PathBuf>,
-    /// The project that extract learns from; it is mounted read-only
+    /// The project that extract learns from; it is mounted read-only [default: this one]
     #[arg(long, value_name = "DIR")]
     pub source: Option<PathBuf>,
     /// The file that lists the gates [default: wgm.yml, else .wgm/gates.yml]

@@ -69,12 +69,9 @@ impl Paths<'_> {
         Ok(plan)
     }
 
+    /// The folder that `extract` learns from. `None` is the project itself, which needs no mount of its own.
     pub fn source(&mut self) -> Result<Option<PathBuf>> {
-        let Some(named) = &self.flags.run.source else {
-            let error =
-                Error::config("extract requires --source").hint("Pass --source DIR, the project to learn from.");
-            return if self.mode == Mode::Extract { Err(error) } else { Ok(None) };
-        };
+        let Some(named) = &self.flags.run.source else { return Ok(None) };
         let source = self.project.root().join(named);
         if !source.is_dir() {
             self.missing(
@@ -82,7 +79,8 @@ impl Paths<'_> {
                 "Check the path given to --source.",
             )?;
         }
-        Ok(Some(source.canonicalize().unwrap_or(source)))
+        let source = source.canonicalize().unwrap_or(source);
+        Ok(if source == self.project.root() { None } else { Some(source) })
     }
 
     pub fn metrics(&self) -> Option<Location> {

@@ -21,7 +21,7 @@ pub enum Mode {
     Build,
     /// Review the current diff against the plan's acceptance criteria
     Review,
-    /// Write down the reusable patterns of the project in --source
+    /// Write down the reusable patterns of this project, or of the one in --source
     Extract,
 }
 

@@ -64,7 +64,7 @@ impl Context<'_> {
             iteration => self.iteration,
             request => settings.request.as_deref(),
             plan => settings.plan.to_string(),
-            source => settings.source.as_ref().map(|source| source.display().to_string()),
+            source => source(settings),
             gates => gates.collect::<Vec<_>>(),
             protected => config_files.chain(settings.protect.iter().cloned()).collect::<Vec<_>>(),
             holdouts => settings.scenarios.is_some(),
@@ -75,5 +75,13 @@ impl Context<'_> {
             failure,
             scores,
         }
+    }
+}
+
+/// The folder that `extract` learns from, which is `.` for the project itself.
+fn source(settings: &Settings) -> Option<String> {
+    match &settings.source {
+        Some(source) => Some(source.display().to_string()),
+        None => (settings.mode == Mode::Extract).then(|| ".".to_owned()),
     }
 }

@@ -161,7 +161,6 @@ fn what_is_missing_stops_a_run_but_not_a_dry_run() {
             &["not found"],
         );
     }
-    assert_has(&fixture.load(Mode::Extract, "").unwrap_err().to_string(), &["requires --source"]);
     assert_eq!(fixture.load(Mode::Plan, "--plan new.md --scenarios new").unwrap().settings.plan.to_string(), "new.md");
     assert_eq!(std::fs::read_dir(&fixture.host.home).unwrap().count(), 0);
 }

@@ -143,7 +143,7 @@ impl Course for Markdown {
         if it.seen.plan_has_tasks && unchecked.steps.is_empty() {
             return Ok(());
         }
-        if run.settings.verify_unchecked && !run.crew.agent(Seat::Verifier).is_custom() {
+        if run.settings.verify_unchecked && run.crew.agent(Seat::Verifier).is_adapter() {
             it.to_verify = Some(unchecked);
             return run.verify(it).await;
         }

@@ -112,7 +112,7 @@ fn misconfiguration_is_exit_2_and_nothing_runs() {
         ("--container docker", "unavailable"),
         ("--devcontainer --container podman", "--no-devcontainer"),
         ("--devcontainer-mount ../home", "mount"),
-        ("extract", "--source"),
+        ("extract --source absent", "--source"),
     ] {
         machine.run(arguments, "touch ran").exits(2).says(fragment);
     }

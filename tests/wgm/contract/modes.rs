@@ -123,3 +123,13 @@ fn the_source_can_be_read_and_in_the_sandbox_not_written() {
         assert_eq!(machine.exists("../exemplar/b"), machine.engine.is_none());
     });
 }
+
+#[test]
+fn extract_learns_from_the_project_itself_by_default() {
+    each_place(|machine| {
+        for (number, source) in ["", "--source .", "--source ../project"].iter().enumerate() {
+            let script = format!(r#"grep -q 'its own exemplar' <<< "$1" && echo pattern {number} > .wgm/genes.md"#);
+            machine.run(&format!("extract {source}"), &script).ends("success", 0);
+        }
+    });
+}
