@@ -245,7 +245,7 @@ impl Run<'_> {
         let Finished { row, feedback, counters, ending, .. } = finished;
         (self.counters, self.feedback) = (counters, feedback);
         self.ledger.iter().try_for_each(|ledger| ledger.append(&row))?;
-        sentinel::clear(self.workspace.project(), sentinel::Message::Blocked)?;
+        self.sentinel.clear(sentinel::Message::Blocked)?;
         let next = self.policy.seat(&self.counters);
         if next != row.seat {
             self.recorder.record(Event::Switched { to: next })?;

@@ -61,6 +61,7 @@ struct Run<'a> {
     host: Arc<HostSandbox>,
     halt: &'a Halt,
     hooks: &'a hooks::Hooks,
+    sentinel: &'a sentinel::Sentinel,
     recorder: &'a recorder::Recorder,
     logs: &'a Logs,
     ledger: Option<Ledger>,

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::Run;
 use super::halt::{Cause, aborted};
-use super::sentinel::{self, Message};
+use super::sentinel::Message;
 use crate::journal::Ending;
 
 impl Run<'_> {
@@ -23,7 +23,7 @@ impl Run<'_> {
 
     pub(super) fn reason_not_to_start(&self) -> Option<Ending> {
         let stop = || {
-            (self.site.lane.is_stopped() || sentinel::read(self.workspace.project()) == Some(Message::Stop))
+            (self.site.lane.is_stopped() || self.sentinel.read() == Some(Message::Stop))
                 .then(|| self.policy.stopped(&self.counters))
         };
         (self.halt.cause().map(|cause| self.halted(cause)))

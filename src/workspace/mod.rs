@@ -44,6 +44,7 @@ mod start;
 mod state;
 #[cfg(test)]
 mod tests;
+mod tracked;
 mod tree;
 mod turn;
 mod waiting;
@@ -65,6 +66,7 @@ pub use removal::remove_folder;
 pub use restore::{Restored, SetAside};
 pub use run::Workspace;
 pub use snapshots::{Change, ChangeKind, DiffFormat, SnapshotId, Snapshots};
+pub use tracked::is_tracked;
 pub use turn::{Author, Turn};
 pub use waiting::OthersChanges;
 pub use walk::Stamp;

@@ -97,6 +97,10 @@ impl Rules {
 
     pub fn is_runner_file(&self, path: &ProjectPath, is_folder: bool) -> bool {
         let bytes = path.as_bytes();
+        // A project may have a file of its own with the sentinel's name.
+        if bytes == b"STOP" && self.tracked.contains(bytes) {
+            return false;
+        }
         let is_built_in = |pattern: &&str| match pattern.as_bytes() {
             [folder @ .., b'/'] => is_folder && bytes == folder,
             [stem @ .., b'*'] => !is_folder && bytes.starts_with(stem),

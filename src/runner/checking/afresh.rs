@@ -21,7 +21,7 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         let had_residence = self.dismiss_residence(it).await?;
-        let equipment = self.equipment_to_renew();
+        let equipment = self.equipment_to_renew(it);
         let mut failures =
             if self.checks_need_provisions(it) { self.provisions.standing_failures() } else { Vec::new() };
         match equipment {
@@ -60,10 +60,11 @@ impl<'a> Run<'a> {
     }
 
     /// `None` where nothing can be installed, or no check would use it.
-    fn equipment_to_renew(&self) -> Option<&'a Equipment> {
+    fn equipment_to_renew(&self, it: &Iteration) -> Option<&'a Equipment> {
         let equipment = self.site.equipment.as_ref().filter(|_| self.settings.sandbox.network != Network::None)?;
         let kit = equipment.kit();
-        (!kit.stack.is_empty() && (self.checks_in_sandbox() || self.replays_holdouts(&kit))).then_some(equipment)
+        let is_used = self.checks_in_sandbox() || it.plan_has_checks || self.replays_holdouts(&kit);
+        (!kit.stack.is_empty() && is_used).then_some(equipment)
     }
 
     /// On a fresh install of a compiled language, each scenario would begin with a cold build, and time out.

@@ -7,7 +7,7 @@ use crate::runner::Run;
 use crate::runner::driver::Iteration;
 use crate::runner::holdouts::exam::Scope;
 use crate::runner::policy::{Closing, Fault};
-use crate::runner::sentinel::{self, Message};
+use crate::runner::sentinel::Message;
 use crate::text::{named, one_line};
 
 pub const REFUSED: &str = "The claim that the work is done is refused";
@@ -54,7 +54,7 @@ impl Run<'_> {
         if it.is_done() {
             return Ok(());
         }
-        match sentinel::read(self.workspace.project()) {
+        match self.sentinel.read() {
             // The operator may have asked for a stop in the meantime.
             Some(Message::Stop) => it.seen.closing = Some(Closing::Stop),
             Some(Message::Blocked) => it.seen.closing = Some(Closing::Blocked { reasons: self.reasons_for_block() }),
@@ -67,7 +67,7 @@ impl Run<'_> {
     fn reasons_for_block(&self) -> Vec<String> {
         let blocked = self.plan.iter().flat_map(Plan::must_haves).filter(|task| task.status == Status::Blocked);
         let reasons = blocked.map(|task| format!("{}: {}", task.title, task.why_blocked()));
-        let note = sentinel::blocked_note(self.workspace.project());
+        let note = self.sentinel.blocked_note();
         reasons.chain(note).map(|reason| one_line(&reason, MAX_REASON)).collect()
     }
 

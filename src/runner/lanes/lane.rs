@@ -12,7 +12,7 @@ use crate::host::Host;
 use crate::journal::{Counters, Ending, Finished, Mark};
 use crate::runner::Halt;
 use crate::runner::policy::Spend;
-use crate::runner::sentinel::{self, Message};
+use crate::runner::sentinel::{Message, Sentinel};
 use crate::ui::{Console, Tone};
 use crate::workspace::{Project, ProjectPath};
 
@@ -23,6 +23,8 @@ pub(super) struct Team {
     pub working_hours: Halt,
     /// The folder in which the command was given.
     pub parent: Project,
+    /// That folder's sentinel, which stops every lane.
+    pub sentinel: Sentinel,
     /// For progress. Each lane has a console of its own for the rest.
     pub console: Console,
     pub purse: Purse,
@@ -33,11 +35,12 @@ pub(super) struct Team {
 }
 
 impl Team {
-    pub fn new(parent: Project, purse: Purse, console: &Console) -> Result<Arc<Self>> {
+    pub fn new(host: &Host, parent: Project, purse: Purse, console: &Console) -> Result<Arc<Self>> {
         let halt = Halt::listen_for_lanes(console)?;
         Ok(Arc::new(Self {
             working_hours: halt.branch(),
             halt,
+            sentinel: Sentinel::of(host, &parent)?,
             parent,
             console: console.clone(),
             purse,
@@ -53,7 +56,7 @@ impl Team {
     }
 
     fn has_seen_sentinel(&self) -> bool {
-        let asked = sentinel::read(&self.parent) == Some(Message::Stop);
+        let asked = self.sentinel.read() == Some(Message::Stop);
         self.stopped.fetch_or(asked, Ordering::Relaxed) || asked
     }
 

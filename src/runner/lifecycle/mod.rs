@@ -13,6 +13,7 @@ use self::outage::{Aftermath, Outages};
 use self::sitting::Sitting;
 use super::course::Course;
 use super::lanes::Lane;
+use super::sentinel::Sentinel;
 use super::{Crew, course, holdouts, secrets, workspace};
 use crate::config::Settings;
 use crate::error::Result;
@@ -43,6 +44,7 @@ pub(super) async fn run_lane<'a>(
     let suite = holdouts::suite(settings, host)?;
     Crew::check_ceilings(Some(crew), settings)?;
     let mut course = course_of(&project)?;
+    let sentinel = Sentinel::of(host, &project)?;
     let store = Store::of(host);
     let lock = store.lock()?;
     let halt = lane.halt(console)?;
@@ -51,7 +53,8 @@ pub(super) async fn run_lane<'a>(
     let relay = Arc::new(Relay::open(&settings.observers, secrets::redactor(settings, host), host, console)?);
     let narrator =
         Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };
-    let sitting = Sitting { settings, crew, host, lane, narrator, relay, project, prompts, suite, store, lock, halt };
+    let sitting =
+        Sitting { settings, crew, host, lane, narrator, relay, project, sentinel, prompts, suite, store, lock, halt };
     let (mut outages, mut fresh) = (Outages::default(), settings.fresh);
     loop {
         match sitting.sit(&mut *course, fresh, &mut outages).await? {

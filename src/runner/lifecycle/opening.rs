@@ -4,7 +4,7 @@ use super::recovery;
 use crate::config::{Location, Settings};
 use crate::error::Result;
 use crate::journal::{Event, FORMAT, History, Journal, Ledger, Lock, RunId, Store};
-use crate::runner::sentinel::{self, Message};
+use crate::runner::sentinel::{Message, Sentinel};
 use crate::workspace::Project;
 
 /// The latest run with the same plan and mode, which has no outcome.
@@ -42,6 +42,7 @@ impl Records {
         resumable: Option<Resumable>,
         settings: &Settings,
         project: &Project,
+        sentinel: &Sentinel,
     ) -> Result<Self> {
         let open = |location: &Location| match location {
             Location::Project(path) => Ledger::open(project.clone(), path.clone()),
@@ -51,7 +52,7 @@ impl Records {
         let resumed = resumable.as_ref().map(|resumable| resumable.run);
         recovery::take_over(store, lock, &settings.subject(), resumed, ledger.as_ref())?;
         let Some(Resumable { run, history, length }) = resumable else {
-            sentinel::clear(project, Message::Stop)?;
+            sentinel.clear(Message::Stop)?;
             let first = Event::RunStarted { format: FORMAT, subject: settings.subject() };
             return Ok(Self { journal: store.create(lock)?, history: History::default(), ledger, first });
         };

@@ -23,7 +23,7 @@ use crate::runner::lanes::Lane;
 use crate::runner::markdown::plan_file::current_plan;
 use crate::runner::policy::Policy;
 use crate::runner::recorder::Recorder;
-use crate::runner::sentinel::{self, Message};
+use crate::runner::sentinel::{Message, Sentinel};
 use crate::runner::turn::conversation::Memory;
 use crate::runner::workspace::{self, open_workspace};
 use crate::runner::{Crew, Halt, Needs, Run, Site, holdouts};
@@ -42,6 +42,7 @@ pub struct Sitting<'a> {
     pub narrator: Narrator,
     pub relay: Arc<Relay>,
     pub project: Project,
+    pub sentinel: Sentinel,
     pub prompts: Prompts,
     pub suite: Option<Suite>,
     pub store: Store,
@@ -80,14 +81,14 @@ impl Sitting<'_> {
         };
         let sites: Vec<_> = exam_site.iter().chain([&site]).collect();
         let close_sites = || try_join_all(sites.iter().map(|site| site.sandbox.close())).map_ok(drop);
-        let Records { journal, history, ledger, first } = match Records::open(store, lock, resumable, settings, project)
-        {
-            Ok(records) => records,
-            Err(error) => {
-                let _ = close_sites().await;
-                return Err(error);
-            }
-        };
+        let Records { journal, history, ledger, first } =
+            match Records::open(store, lock, resumable, settings, project, &self.sentinel) {
+                Ok(records) => records,
+                Err(error) => {
+                    let _ = close_sites().await;
+                    return Err(error);
+                }
+            };
         let (id, logs) = (journal.run, Logs::open(store, journal.run));
         let recorder =
             listener.get_or_init(|| Recorder::new(journal, history, self.narrator.clone(), self.relay.clone()));
@@ -113,6 +114,7 @@ impl Sitting<'_> {
                 host: on_host.clone(),
                 halt,
                 hooks: &hooks,
+                sentinel: &self.sentinel,
                 recorder,
                 logs: &logs,
                 ledger,
@@ -144,7 +146,9 @@ impl Sitting<'_> {
             Aftermath::End(ending) if halt.suspends(&ending) => {
                 Aftermath::Leave(close(ending.hint("The run resumes, with its spend, when it is started again.")))
             }
-            Aftermath::End(ending) => Aftermath::End(conclude(close(ending), removed, recorder, project, &hooks)),
+            Aftermath::End(ending) => {
+                Aftermath::End(conclude(close(ending), removed, recorder, &self.sentinel, &hooks))
+            }
             Aftermath::Leave(ending) => {
                 let (title, message) = ("The run cannot go on".to_owned(), ending.reason.clone());
                 let _ = recorder.record(Event::Alerted { alert: Alert::Halt, title, message });
@@ -197,9 +201,9 @@ impl Sitting<'_> {
 }
 
 /// Records the outcome and sends the last notification. Returns the ending as recorded, with secrets taken out.
-fn conclude(ending: Ending, removed: Result<()>, recorder: &Recorder, project: &Project, hooks: &Hooks) -> Ending {
+fn conclude(ending: Ending, removed: Result<()>, recorder: &Recorder, sentinel: &Sentinel, hooks: &Hooks) -> Ending {
     let recorded = recorder.record(Event::RunEnded(ending.clone())).and_then(|()| recorder.sync());
-    let recorded = recorded.and_then(|()| sentinel::clear(project, Message::Stop));
+    let recorded = recorded.and_then(|()| sentinel.clear(Message::Stop));
     // A fault that ended the run has most likely caused these too, and is reported once.
     for error in [removed, recorded]
         .iter()

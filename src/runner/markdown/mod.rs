@@ -16,7 +16,7 @@ use super::checking::claim::Claim;
 use super::checking::verifier::Assignment;
 use super::course::Course;
 use super::driver::Iteration;
-use super::sentinel::{self, Message};
+use super::sentinel::Message;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::host::Host;
@@ -46,7 +46,7 @@ impl Markdown {
 
     /// The agent's claim that the work is done, if it has made one.
     fn claim(&self, run: &Run) -> Result<Option<Claim>> {
-        if sentinel::read(run.workspace.project()) != Some(Message::Done) {
+        if run.sentinel.read() != Some(Message::Done) {
             return Ok(None);
         }
         // A gate shows that nothing is broken. Only these show that something has been done.

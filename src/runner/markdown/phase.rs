@@ -13,7 +13,6 @@ use crate::runner::Run;
 use crate::runner::course::Course;
 use crate::runner::driver::Iteration;
 use crate::runner::policy::{Closing, Fault};
-use crate::runner::sentinel;
 use crate::runner::turn::brief::Brief;
 use crate::scenario::Suite;
 use crate::workspace::Project;
@@ -59,7 +58,7 @@ impl Course for Phase {
 
     fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         it.seen.plan_changed = differ(&self.before, &run.plan);
-        it.seen.closing = sentinel::read(run.workspace.project()).map(|_| Closing::Stop);
+        it.seen.closing = run.sentinel.read().map(|_| Closing::Stop);
         Ok(())
     }
 }

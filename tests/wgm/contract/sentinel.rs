@@ -78,3 +78,29 @@ fn a_sentinel_is_never_committed() {
     machine.run("--commit", &script).ends("stopped", 0);
     assert_eq!((machine.commits(), machine.sh("git ls-files")), (vec![1], format!("{PLAN_FILE}\n")));
 }
+
+#[test]
+fn a_tracked_file_named_stop_is_the_projects_own() {
+    each_place(|machine| {
+        let machine = machine.with("STOP", "done\n").with_git();
+        let script = format!("echo more >> STOP; {PROGRESS}; {DECLARE_ALL}; [ $WGM_ITER = 1 ] || touch .wgm/STOP");
+        machine.run("3 --commit", &script).ends("stopped", 0).never_says("the agent says");
+        assert_eq!(machine.sh("git status --short; git show HEAD:STOP"), "done\nmore\nmore\n");
+    });
+}
+
+#[test]
+fn no_other_file_of_the_users_is_removed_for_a_sentinel() {
+    let document = "How to stop the service\n\n1. Drain it.\n";
+    let machine = Machine::host().with("STOP", document);
+    machine.run("2", PROGRESS).ends("max-iterations", 0);
+    assert_eq!(machine.read("STOP"), document);
+
+    let machine = Machine::host().with("STOP", "").with_git();
+    machine.run("swarm 1 -n 1", &format!("{PROGRESS}; touch work; {DECLARE_ALL}")).exits(0).says("max-iterations");
+    assert_eq!(machine.sh("git status --short"), "");
+
+    let machine = Machine::host().with(".wgm/STOP", "done").with_git();
+    machine.run("1", PROGRESS).exits(2).says("git tracks .wgm/STOP").says("git rm .wgm/STOP");
+    assert!(machine.exists(".wgm/STOP"));
+}

@@ -23,7 +23,7 @@ use crate::host::Host;
 use crate::journal::Store;
 use crate::receipt::Outlet;
 use crate::runner::Crew;
-use crate::runner::sentinel::{self, Message};
+use crate::runner::sentinel::Message;
 use crate::ui::{Console, Tone};
 use crate::workspace::{Project, ProjectPath};
 
@@ -56,7 +56,7 @@ pub async fn run(
     let whole = BatchLimits::of(flags);
     let ceilings = Ceilings { cost: whole.cost, tokens: whole.tokens };
     let max_runtime = whole.runtime;
-    let team = Team::new(parent, Purse::new(ceilings, ready.len()), console)?;
+    let team = Team::new(host, parent, Purse::new(ceilings, ready.len()), console)?;
     for Ready { settings, .. } in ready.iter().flatten().filter(|ready| ready.settings.sandbox.enabled) {
         team.halt.or(team.engine(host, settings.sandbox.engine)).await.ok().transpose()?;
     }
@@ -76,7 +76,7 @@ pub async fn run(
             console.say(Tone::Warning, "Resuming the batch that was cut off. --fresh starts it anew.");
             roll
         }
-        None => sentinel::clear(&team.parent, Message::Stop).map(|()| Roll::new(path, subject, (), members.len()))?,
+        None => team.sentinel.clear(Message::Stop).map(|()| Roll::new(path, subject, (), members.len()))?,
     };
     let unended = "{\"success\": false}\n";
     let outlet = report_at.map(|location| Outlet::open(&location, "the report", unended, host)).transpose()?;
@@ -89,7 +89,7 @@ pub async fn run(
 
     let closed = match drained.is_unfinished {
         true => Err(Error::failed("the batch is unfinished: repeat the command to resume it")),
-        false => roll.close().and_then(|()| sentinel::clear(&team.parent, Message::Stop)),
+        false => roll.close().and_then(|()| team.sentinel.clear(Message::Stop)),
     };
     closed.unwrap_or_else(|error| console.warn(&error.to_string()));
     let mut report = Report::new(batch, &members, drained, &team);

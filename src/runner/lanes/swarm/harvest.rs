@@ -13,7 +13,7 @@ use crate::runner::Crew;
 use crate::runner::lanes::lane::Team;
 use crate::runner::lanes::pool::Drained;
 use crate::runner::lanes::roll::Roll;
-use crate::runner::sentinel::{self, Message};
+use crate::runner::sentinel::Message;
 use crate::text::named;
 use crate::ui::Tone;
 use crate::workspace::{Project, ProjectPath};
@@ -66,7 +66,7 @@ impl Harvest<'_> {
         if self.team.halt.is_suspended() {
             return;
         }
-        self.or_warn(roll.close().and_then(|()| sentinel::clear(&self.team.parent, Message::Stop)));
+        self.or_warn(roll.close().and_then(|()| self.team.sentinel.clear(Message::Stop)));
         for row in rows.iter().filter(|row| self.terms.lanes.contains(&row.stream.number)) {
             self.or_warn(self.clear_away(row));
         }

@@ -29,7 +29,7 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Lock, Store};
 use crate::runner::markdown::plan_file::require_plan;
-use crate::runner::sentinel::{self, Message};
+use crate::runner::sentinel::{Message, Sentinel};
 use crate::runner::{Crew, Needs, Site};
 use crate::text::named;
 use crate::ui::{Console, Tone};
@@ -113,7 +113,7 @@ impl<'a> Swarm<'a> {
         };
         let own: Vec<_> = self.streams.iter().filter(|stream| roll.terms.lanes.contains(&stream.number)).collect();
         let ceilings = Ceilings { cost: settings.limits.max_cost, tokens: settings.limits.max_tokens };
-        let team = Team::new(parent.clone(), Purse::new(ceilings, own.len()), self.console)?;
+        let team = Team::new(self.host, parent.clone(), Purse::new(ceilings, own.len()), self.console)?;
         // After a signal the schedule is closed, so no lane goes without what this was to settle.
         if !own.is_empty() {
             team.halt.or(self.equip(&mut outfit, crew, &team)).await.unwrap_or(Ok(()))?;
@@ -165,7 +165,7 @@ impl<'a> Swarm<'a> {
                 None => lanes.push(stream.number),
             }
         }
-        sentinel::clear(parent, Message::Stop)?;
+        Sentinel::of(self.host, parent)?.clear(Message::Stop)?;
         self.trunk.exclude(&[])?;
         let (branch, base) = self.trunk.head()?;
         let left_out = outfit.not_carried(self.trunk.uncommitted_here()?);
