@@ -36,6 +36,8 @@ struct Seen {
 pub struct Objection {
     pub title: String,
     pub reason: Reason,
+    /// Why the task's "done" does not count, if it has one.
+    pub doubt: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,16 +82,26 @@ impl TaskMemory {
         let unfinished = plan.must_haves().filter(|task| task.status != Status::Done).map(|task| Objection {
             title: task.title.clone(),
             reason: if task.status == Status::Blocked { Reason::Blocked } else { Reason::Open },
+            doubt: task.doubt.clone(),
         });
+        let mut objections: Vec<_> = unfinished.collect();
+        // A heading that has come to group tasks is open while they are. With none open, it must have been set aside.
+        // Format 1 took a legend's boxes for tasks, and pinned no validation.
+        let is_set_aside = |task: &Task, seen: &Seen| {
+            objections.is_empty() && task.status != Status::Done && seen.validation.is_some()
+        };
         let dropped = self.seen.iter().filter(|(_, seen)| !seen.done).filter_map(|(id, seen)| {
             let reason = match present.get(id) {
                 None => Reason::Deleted,
                 Some(task) if !task.must_have => Reason::Demoted,
+                Some(task) if is_set_aside(task, seen) => Reason::Deleted,
                 Some(_) => return None,
             };
-            Some(Objection { title: seen.title.clone(), reason })
+            Some(Objection { title: seen.title.clone(), reason, doubt: None })
         });
-        unfinished.chain(dropped).collect()
+        let dropped: Vec<_> = dropped.collect();
+        objections.extend(dropped);
+        objections
     }
 
     /// A task that vanished lives on in a new must-have that keeps most of its words. Each new task
@@ -128,6 +140,10 @@ impl fmt::Display for Objection {
             Reason::Deleted => "left the plan unfinished: put it back in these words, and mark it done once it is",
             Reason::Demoted => "was moved under Later unfinished: move it back, and mark it done once it is",
         };
-        write!(f, "\"{}\" {why}", self.title)
+        write!(f, "\"{}\" {why}", self.title)?;
+        match &self.doubt {
+            Some(doubt) => write!(f, ": {doubt}"),
+            None => Ok(()),
+        }
     }
 }

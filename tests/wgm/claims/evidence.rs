@@ -93,3 +93,14 @@ fn it_is_not_asked_with_no_verify_or_when_every_task_has_a_validation() {
     ran.ends("success", 0).never_says("unchecked");
     assert_eq!(asked.len(), 0);
 }
+
+#[test]
+fn an_open_task_cannot_be_hidden_in_a_legend() {
+    let build = |box_mark: &str| {
+        let machine = project(Machine::host(), &[]).with(PLAN_FILE, "## Work\n- [x] Lexer\n- [ ] Pending\n");
+        let plan = format!(r"## Work\n- [x] Lexer\n## Legend\n- [{box_mark}] Pending\n");
+        machine.run("build 1", &format!("touch built; printf '{plan}' > {PLAN_FILE}; {CLAIM}"))
+    };
+    build(" ").ends("max-iterations", 0).says("left the plan unfinished");
+    build("x").ends("success", 0);
+}

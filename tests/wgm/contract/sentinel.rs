@@ -45,6 +45,7 @@ fn a_claim_is_refused_with_the_reason_in_the_next_prompt() {
         ("true", rewrite(r"# Plan\n### T1 First\n- **status:** blocked\n"), "is blocked"),
         ("true", rewrite(r"# Plan\nAll gone.\n"), "left the plan unfinished"),
         ("true", rewrite(r"# Plan\n## Later\n### T1 First\n- **status:** pending\n"), "moved under Later"),
+        ("true", rewrite(r"# Plan\n### T1 First\n- **status:** done, but slow\n"), "says more than done"),
         ("false", CLOSE_TASKS.to_owned(), "since the iteration failed"),
     ] {
         let machine = Machine::host().with_gate(gate);

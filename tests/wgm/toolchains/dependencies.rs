@@ -142,3 +142,17 @@ fn an_install_that_nobody_mends_ends_the_run_with_its_cause() {
     let ran = machine.run("build --max-consecutive-failures 0", &script);
     ran.ends("failed", 1).says("3 claims in a row, nor before the agent began:\nInstalling dependencies failed: `npm");
 }
+
+#[test]
+fn a_validation_must_pass_on_the_fresh_install_though_there_is_no_gate() {
+    let plan = "# Plan\n### T1 Load b\n- **validation:** `node -r b -e 0`\n- **status:** pending\n";
+    let machine = with_local_dependency(project(&[("IMPLEMENTATION_PLAN.md", plan)]));
+    machine.sh("rm wgm.yml");
+    let script = format!(
+        r#"{CLOSE_TASKS}; {CLAIM}
+        if [ $WGM_ITER = 1 ]; then touch node_modules/b.js
+        else cp -r libs/a libs/b; echo '{{"name": "b"}}' > libs/b/package.json; fi"#
+    );
+    machine.run("build 2", &script).ends("success", 0).says("not on a fresh install");
+    assert_eq!(machine.ledger("result"), ["fail", "ok"]);
+}
