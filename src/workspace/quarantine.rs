@@ -11,6 +11,7 @@ use super::git::settings::words;
 use super::project::if_present;
 use super::repo::{Repo, expand, worktree_of};
 use super::{Project, ProjectPath, SetAside, Snapshots};
+use crate::digest::Encode;
 use crate::error::{Context, Result};
 
 /// What was there before any agent ran.
@@ -93,7 +94,7 @@ pub(super) fn owns(repo: &Repo, folder: &Path, main: Option<&Repo>, project: &Pr
 
 fn pointer(project: &Project, path: &ProjectPath) -> Option<String> {
     match project.inspect(path).filter(|found| !found.is_dir() && path.file_name() != "HEAD")? {
-        found if found.is_symlink() => Some(format!("-> {:?}", project.absolute(path).read_link().ok())),
+        found if found.is_symlink() => Some(format!("-> {}", project.absolute(path).read_link().ok().encode())),
         _ => Some(project.read_text(path, 1 << 16).ok().flatten().unwrap_or_default()),
     }
 }
