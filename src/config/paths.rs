@@ -91,7 +91,7 @@ impl Paths<'_> {
     pub fn scenarios(&mut self) -> Result<Option<Location>> {
         let root = self.project.root();
         let Some(named) = self.sources.first(|layer| &layer.scenarios) else {
-            return Ok(with_scenarios(self.project).into_iter().next().map(Location::Project));
+            return self.default_scenarios();
         };
         match root.join(&named).canonicalize() {
             Ok(real) if root.starts_with(&real) => {
@@ -105,6 +105,19 @@ impl Paths<'_> {
             }
         }
         Ok(Some(Location::new(root, &named)))
+    }
+
+    fn default_scenarios(&self) -> Result<Option<Location>> {
+        let folders = with_scenarios(self.project);
+        if let [first, second] = &folders[..]
+            && self.mode == Mode::Build
+        {
+            return Err(Error::config(format!(
+                "both {first}/ and {second}/ hold scenarios, and only one folder can be played and hidden"
+            ))
+            .hint("Move them all into one of the two, or name the one to use with --scenarios."));
+        }
+        Ok(folders.into_iter().next().map(Location::Project))
     }
 
     /// The default folder that would take the place of these holdouts in the next run, and so expose them, if an agent

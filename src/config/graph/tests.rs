@@ -81,6 +81,7 @@ fn a_limit_that_is_misspelt_misplaced_or_overwritten_is_refused() {
         (r#"{"budgets": {"maxIteratons": 3}}"#, ":1: budgets.maxIteratons is no key; did you mean `maxIterations`?"),
         (r#"{"budget": {"maxCostUsd": 3}}"#, "did you mean `budgets`?"),
         (r#"{"budgets": {"dollars": 3}}"#, "budgets.dollars would set no limit; the keys here are maxCostUsd"),
+        (r#"{"budgets": {"maxCostUsd": null}}"#, "budgets.maxCostUsd is null"),
         (r#"{"maxIterations": 3}"#, "maxIterations would set no limit"),
         (r#"{"loop": {"caps": {"max_cost_usd": 3}}}"#, "loop would set no limit"),
         (r#"{"stall": {"noProgresIterations": 3}}"#, "did you mean `noProgressIterations`?"),

@@ -58,7 +58,7 @@ const CONFIG: Schema = Schema {
     holds_limits: false,
 };
 
-/// Notes a fault for each key that is misspelt, is a limit in the wrong place, or is written twice.
+/// Notes a fault for each key that is misspelt, is written twice, or is a limit in the wrong place or with no value.
 pub(super) fn check<'a>(json: &'a Json<'a>, top: &Object<'a>) {
     check_object(json, top, &CONFIG);
 }
@@ -73,6 +73,8 @@ fn check_object<'a>(json: &'a Json<'a>, object: &Object<'a>, schema: &Schema) {
         if known.iter().any(|known| known.eq_ignore_ascii_case(key)) {
             if !seen.insert(key.to_lowercase()) {
                 json.fault(value, format!("{name} is written twice, and only one would count; merge the two"));
+            } else if schema.holds_limits && value.get() == "null" {
+                json.fault(value, format!("{name} is null, and would set no limit; give it a value or remove it"));
             }
         } else if let Some(meant) = nearest(key, &known) {
             json.fault(value, format!("{name} is no key; did you mean `{meant}`?"));

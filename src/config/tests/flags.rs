@@ -186,6 +186,8 @@ fn a_folder_is_taken_for_holdouts_only_if_it_holds_a_scenario() {
     fixture.write(".wgm/scenarios/a.yml", "{name: a, \"steps\": []}");
     assert_eq!(folder().unwrap(), ".wgm/scenarios");
     fixture.write("scenarios/api/b.YAML", "\u{feff}steps:\r\n  - [broken\r\n");
+    assert_has(&fixture.refusal(""), &["both scenarios/ and .wgm/scenarios/ hold scenarios", "--scenarios"]);
+    std::fs::remove_dir_all(fixture.host.cwd.join(".wgm")).unwrap();
     assert_eq!(folder().unwrap(), "scenarios");
     assert_has(&fixture.refusal("--scenarios ."), &["holds the whole project"]);
 }

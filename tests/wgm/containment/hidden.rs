@@ -96,7 +96,8 @@ fn a_later_run_hides_the_same_holdouts() {
         DECOY.run(&machine, "").says("These paths are protected");
         DECOY.is_held(&machine, &DECOY.run(&machine, ""));
         machine.write("scenarios/a.yml", SCENARIO);
-        DECOY.succeeds(&machine, &DECOY.run(&machine, ""));
+        DECOY.run(&machine, "").exits(2).says("both scenarios/ and .wgm/scenarios/ hold scenarios");
+        DECOY.succeeds(&machine, &DECOY.run(&machine, "--scenarios scenarios"));
     });
 }
 
