@@ -33,6 +33,13 @@ pub enum Event {
     RunResumed {
         iteration: u64,
     },
+    /// Other runs, or the user, changed the project while this run waited to be resumed.
+    ChangedByOthers {
+        /// Each snapshot from before unfinished work, and the one with those changes that takes its place.
+        rebased: Vec<(SnapshotId, SnapshotId)>,
+        /// Whether the plan is among the changes.
+        plan: bool,
+    },
     /// After each start and each resumption.
     SandboxReady {
         description: String,

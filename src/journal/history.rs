@@ -81,6 +81,15 @@ impl History {
         iteration.map(|span| span.before).into_iter().chain(self.graph.untended).collect()
     }
 
+    fn rebase(&mut self, from: SnapshotId, to: SnapshotId) {
+        let iteration = self.iterations.values_mut().next_back().filter(|span| span.after.is_none());
+        for snapshot in iteration.map(|span| &mut span.before).into_iter().chain(&mut self.graph.untended) {
+            if *snapshot == from {
+                *snapshot = to;
+            }
+        }
+    }
+
     pub fn apply(&mut self, record: &Record) {
         self.runtime = Duration::from_millis(record.runtime_ms);
         self.checks.apply(&record.event);
@@ -114,6 +123,12 @@ impl History {
             Event::Graph(event) => self.graph.apply(event),
             Event::Spec(event) => self.spec.apply(event),
             Event::Goal(event) => self.goal.apply(event),
+            Event::ChangedByOthers { rebased, plan } => {
+                rebased.iter().for_each(|(from, to)| self.rebase(*from, *to));
+                if *plan {
+                    self.plan_memory = None;
+                }
+            }
             Event::Left { snapshot } => self.left = Some(*snapshot),
             Event::RunResumed { .. } => self.left = None,
             Event::RunEnded(ending) => self.ending = Some(ending.clone()),

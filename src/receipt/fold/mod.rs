@@ -106,6 +106,13 @@ impl Fold {
                 self.evaluate(Evaluation::from(&scoring), false);
                 self.scenarios.add(scoring);
             }
+            Event::ChangedByOthers { rebased, .. } => {
+                if let Some(iteration) = self.open()
+                    && let Some((_, moved)) = rebased.iter().find(|(from, _)| Some(*from) == iteration.before)
+                {
+                    iteration.before = Some(*moved);
+                }
+            }
             Event::PathsRestored { paths, discarded } => {
                 let paths: Vec<_> = paths.iter().map(ToString::to_string).collect();
                 let caveat = format!("Protected paths were changed, and wgm put them back: {}", named(&paths, ", "));

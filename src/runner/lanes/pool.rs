@@ -88,9 +88,15 @@ impl Account {
 }
 
 impl Member<'_> {
-    /// For as long as no other lane has followed it in its workspace.
+    /// Its own run, for as long as no other lane has followed it in its workspace. The user may have run another plan
+    /// or mode there since a crash.
     fn run_since(&self, start: Start) -> Option<RunId> {
-        Store::of(&self.host).runs().pop().filter(|run| Some(*run) > start.after)
+        let subject = self.work.as_ref().ok()?.0.subject();
+        let store = Store::of(&self.host);
+        let is_another = |run: RunId| {
+            History::read(&store, run).is_ok_and(|(history, _)| history.subject.is_some_and(|its| its != subject))
+        };
+        store.runs().into_iter().rev().take_while(|run| Some(*run) > start.after).find(|run| !is_another(*run))
     }
 
     /// Also puts what it has spent in the purse.

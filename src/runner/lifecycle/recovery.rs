@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{History, Ledger, Lock, Mode, PlanKind, RunId, Store, Subject, WaitingRun};
+use crate::journal::{Event, History, Ledger, Lock, Mode, PlanKind, RunId, Store, Subject, WaitingRun};
 use crate::runner::markdown::plan_file::read_plan;
 use crate::runner::recorder::Recorder;
 use crate::workspace::{OthersChanges, Project, ProjectPath, Snapshots, Workspace};
@@ -75,6 +75,12 @@ pub fn adopt_changes(changes: &OthersChanges, workspace: &mut Workspace, recorde
     if recorder.history(|history| history.last.is_none()) {
         workspace.rebase_start(changes)?;
     }
+    let mut rebased = Vec::new();
+    for snapshot in recorder.history(History::unfinished_from) {
+        rebased.extend(workspace.rebase(snapshot, changes)?.map(|moved| (snapshot, moved)));
+    }
+    let plan = workspace.plan_file().is_some_and(|plan| changes.includes(plan));
+    recorder.record(Event::ChangedByOthers { rebased, plan })?;
     workspace.end_waiting()
 }
 

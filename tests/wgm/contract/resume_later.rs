@@ -1,7 +1,7 @@
 //! A run that was killed still resumes after runs of other plans and modes.
 
 use super::{DECLARE_ALL, HANG_ONCE, PLAN_FILE};
-use crate::harness::{Machine, PLAN, PROGRESS, each_place};
+use crate::harness::{CLAIM, CLOSE_TASKS, Machine, PLAN, PROGRESS, each_place};
 
 const CEILING: &str = "--cost-cmd 'echo 4' --max-cost 10";
 const REVIEW: &str = "echo Fine.";
@@ -45,6 +45,38 @@ fn two_runs_can_wait_and_fresh_abandons_only_its_own() {
     machine.run("1", PROGRESS).exits(0).never_says("Resuming");
     machine.run("2 --plan other.md", PROGRESS).exits(0).says("Resuming");
     assert_eq!(machine.runs_folder().with_file_name("waiting").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn it_answers_for_its_own_agents_changes_and_not_for_those_of_the_run_between() {
+    let machine = Machine::host().with("other.md", PLAN);
+    let machine = machine.with("wgm.yml", "gates: ['true']\nprotect: ['*.lock']");
+    machine.crash("1 --trust", &format!("echo > agent.lock; mkdir both; echo > both/own; {HANG_ONCE}"));
+    machine.run("1 --trust --plan other.md", &format!("{PROGRESS}; echo > both/theirs; echo > theirs")).exits(0);
+    machine.write("user.lock", "");
+
+    machine.run("1 --trust", PROGRESS).says("Resuming");
+    assert_eq!(["agent.lock", "user.lock"].map(|path| machine.exists(path)), [false, true]);
+    machine.wgm("diff --stat").says("both/own").never_says("theirs").never_says("other.md");
+    machine.wgm("undo").exits(0);
+    assert_eq!(["both/own", "both/theirs", "theirs"].map(|path| machine.exists(path)), [false, true, true]);
+}
+
+#[test]
+fn it_remembers_its_tasks_unless_the_plan_has_been_written_anew() {
+    let finish = format!("{CLOSE_TASKS}; {CLAIM}; touch work");
+    let crashed = || {
+        let machine = Machine::host().with_gate("true");
+        machine.crash("1", &format!("echo '### T2 Second\n- **status:** pending' > {PLAN_FILE}; {HANG_ONCE}"));
+        machine
+    };
+    let reviewed = crashed();
+    reviewed.run("review", REVIEW).exits(0);
+    reviewed.run("1", &finish).ends("max-iterations", 0).says("Resuming").says("left the plan unfinished");
+
+    let replanned = crashed();
+    replanned.run("plan --request more", &format!("echo '### T3 Third\n- **status:** pending' > {PLAN_FILE}")).exits(0);
+    replanned.run("1", &finish).ends("success", 0).says("Resuming");
 }
 
 #[test]

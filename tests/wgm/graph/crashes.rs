@@ -49,6 +49,15 @@ fn a_turn_that_was_cut_off_is_judged_whole() {
 }
 
 #[test]
+fn a_revert_after_the_resume_spares_what_a_run_in_between_wrote() {
+    let machine = project(None, &["A"], json!({"retries": {"maxAttempts": 0}}));
+    crash(&machine, "LAST", "touch broken");
+    machine.run("analyze", "echo Findings. | tee specs/findings.md notes.md").exits(0);
+    machine.run("build", BUILD).ends("blocked", 1).says("Resuming");
+    assert_eq!(["broken", "A.txt", "notes.md"].map(|path| machine.exists(path)), [false, false, true]);
+}
+
+#[test]
 fn a_feature_that_was_marked_before_the_crash_is_open_again() {
     let machine = project(None, &["A"], json!({"retries": {"maxAttempts": 0}}));
     crash(&machine, "LAST", &format!(r#"sed -i 's/"id"/"status": "verified", "id"/' {FILE}"#));

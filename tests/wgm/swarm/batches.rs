@@ -96,6 +96,22 @@ fn a_killed_batch_goes_on_where_it_was() {
 }
 
 #[test]
+fn another_run_in_its_workspace_does_not_pass_for_an_item_that_was_cut_off() {
+    let hang = "test -e ~/cut || { touch ~/cut; sleep 600; }; FINISH";
+    let machine = with_batch(json!({"items": [item("a", ".", hang, json!({}))]}));
+    machine.write("other.loop.yaml", item("other", ".", "FINISH", json!({}))["inline"].to_string());
+    let arguments = "run all.batch.yaml --trust --json";
+    let running = Running::start(&mut machine.wgm_command(arguments));
+    machine.wait_for_file("../home/cut");
+    running.signal(Signal::KILL);
+    running.wait();
+    machine.wgm("run other.loop.yaml --trust").ends("success", 0);
+    assert_eq!(statuses(&json(machine.wgm(arguments).exits(0))), ["success"]);
+    assert!(machine.exists("done-a"));
+    machine.wgm("report --json").says(r#""run": 1,"#).says("resumed");
+}
+
+#[test]
 fn an_item_can_neither_rewrite_nor_redirect_a_later_one() {
     let spec = item("b", "inner", "FINISH", json!({}))["inline"].to_string();
     let machine = with_batch(json!({"defaults": {"maxIterations": 1}, "items": [
