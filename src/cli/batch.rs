@@ -59,7 +59,13 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
 }
 
 /// The inner error is that of a spec which cannot be read, and fails only its own item.
-fn load(number: usize, item: &Item, args: &Args, host: &Host, console: &Console) -> Result<Result<(Host, Settings)>> {
+pub(super) fn load(
+    number: usize,
+    item: &Item,
+    args: &Args,
+    host: &Host,
+    console: &Console,
+) -> Result<Result<(Host, Settings)>> {
     let spec = match &item.spec {
         Ok(spec) => spec,
         Err(error) => {

@@ -59,11 +59,27 @@ pub(super) fn progress(json: bool, console: &Console) -> Console {
     if json && !console.is_unattended { Console::to(std::io::stderr) } else { console.clone() }
 }
 
+impl Args {
+    /// What the swarm is to do, and the flags of each lane.
+    fn into_order(self) -> (Order, Flags) {
+        let Self { tasks, count, jobs, max_iterations, prefix, worktree_dir, merge, cleanup, mut flags, .. } = self;
+        flags.iterations = max_iterations.or(flags.iterations);
+        flags.run.commit = true;
+        let work = tasks.map_or(Work::Count(count.map_or(1, NonZeroUsize::get)), Work::Tasks);
+        (Order { work, jobs, prefix, worktree_dir, merge, cleanup }, flags)
+    }
+}
+
+/// Checks the swarm's own arguments without taking the project's lock, and returns the flags of each lane.
+pub(super) fn check(args: Args, host: &Host, console: &Console) -> Result<Flags> {
+    let (order, flags) = args.into_order();
+    Swarm::open(&order, true, host, console)?;
+    Ok(flags)
+}
+
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
-    let Args { tasks, count, jobs, max_iterations, prefix, worktree_dir, merge, cleanup, json, mut flags } = args;
-    (flags.iterations, flags.run.commit) = (max_iterations.or(flags.iterations), true);
-    let work = tasks.map_or(Work::Count(count.map_or(1, NonZeroUsize::get)), Work::Tasks);
-    let order = Order { work, jobs, prefix, worktree_dir, merge, cleanup };
+    let json = args.json;
+    let (order, flags) = args.into_order();
     let console = &for_logs(&flags, host, console);
     let progress = &progress(json, console);
 

@@ -22,7 +22,7 @@ pub enum Command {
     Start(start::Args),
     /// End a run, in the background or in another terminal, after its current iteration
     Stop(stop::Args),
-    /// Cut a background run off and resume it, with its settings read again and its spend intact
+    /// Cut a background run off and resume it, with its spend intact and any new arguments added to its own
     Restart(start::Args),
     /// Show where each run stands, or one in detail
     Status(Target),

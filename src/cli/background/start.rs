@@ -13,7 +13,7 @@ use crate::ui::Console;
 pub struct Args {
     #[command(flatten)]
     target: Target,
-    /// Those of a foreground run [default: the last ones, else `run GOAL.md` where there is one, else `build`]
+    /// Those of a foreground run, which `restart` adds to the last ones [default: the last ones, else `run GOAL.md` where there is one, else `build`]
     #[arg(last = true, value_name = "ARGUMENTS")]
     arguments: Vec<String>,
 }

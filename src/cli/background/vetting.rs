@@ -5,7 +5,7 @@ use std::path::Path;
 use super::arguments;
 use crate::background::Launch;
 use crate::cli::run_file::{self, FileKind};
-use crate::cli::{Command, load, run, run_goal, run_spec};
+use crate::cli::{Command, batch, load, run, run_goal, run_spec, swarm};
 use crate::config::batch::Batch;
 use crate::config::spec::Spec;
 use crate::config::{Flags, Settings};
@@ -38,7 +38,7 @@ fn load_runs(command: Command, host: &Host, console: &Console) -> Result<(Flags,
         Command::Build(flags) => (Mode::Build, flags),
         Command::Review(flags) => (Mode::Review, flags),
         Command::Extract(flags) => (Mode::Extract, flags),
-        Command::Swarm(_) => return Ok((Flags::default(), Vec::new())),
+        Command::Swarm(args) => (Mode::Build, swarm::check(*args, host, console)?),
         Command::Run(args) => return load_file(&args, host, console).map(|runs| (args.flags, runs)),
         _ => return Err(Error::config("the command is not a run")),
     };
@@ -54,11 +54,10 @@ fn load_file(args: &run_file::Args, host: &Host, console: &Console) -> Result<Ve
         }
         FileKind::Batch => {
             let mut runs = Vec::new();
-            for item in Batch::open(&args.file, host)?.items {
+            for (number, item) in (1..).zip(&Batch::open(&args.file, host)?.items) {
+                let loaded = batch::load(number, item, args, host, console);
                 // A spec that cannot be read fails only its own item.
-                let Ok(spec) = &item.spec else { continue };
-                let loaded = run_spec::load(spec, &args.spec.clone().or(&item.overrides), &args.flags, host, console);
-                runs.push(loaded.context(|| format!("in the item {}", item.name))?);
+                runs.extend(loaded.context(|| format!("in the item {}", item.name))?.ok());
             }
             Ok(runs)
         }

@@ -91,3 +91,16 @@ fn the_service_takes_up_a_run_that_a_review_has_followed() {
     night.wgm("service run").exits(0);
     assert_eq!(night.ends("max-iterations")["run"]["id"], 1);
 }
+
+#[test]
+fn the_arguments_of_a_swarm_are_checked_too() {
+    let night = Night::new("touch ~/at-work; sleep 600");
+    night.sh("git init -q && git add -A && git commit -qm start");
+    night.launch("swarm -n 1 --max-runtime-seconds 600").never_says("no ceiling");
+    night.wait_for_file("../home/at-work");
+    let before = night.status()["pid"].clone();
+    night.wgm("restart -- --tasks absent.txt").exits(2).says("absent.txt").says("goes on as it was");
+    night.wgm("restart -- --max-tokens 5").exits(2).says("reports no tokens");
+    assert_eq!(night.status()["pid"], before);
+    night.wgm("restart -- --jobs 1").exits(0).says("Resuming").says("--max-runtime-seconds 600");
+}
