@@ -10,7 +10,7 @@ use wgm::config::spec::{Manifest, Rule, Spec};
 use wgm::config::{self, Document, Flags};
 use wgm::error::Result;
 use wgm::journal::Mode;
-use wgm::journal::graph::{Standing, Status as FeatureStatus};
+use wgm::journal::graph::{FeatureState, Status as FeatureStatus};
 use wgm::plan::graph::{Graph, Unlock};
 use wgm::plan::{Plan, Status, TaskMemory};
 use wgm::workspace::Project;
@@ -78,10 +78,10 @@ pub fn graph(text: &str) {
 
     // With no cycle and no unknown dependency, every feature gets its turn.
     let ids: Vec<_> = graph.features().map(|feature| feature.id.clone()).collect();
-    ids.iter().for_each(|id| graph.stand(id, Standing::default()).unwrap());
+    ids.iter().for_each(|id| graph.stand(id, FeatureState::default()).unwrap());
     for _ in &ids {
         let next = graph.next(Unlock::Verified).unwrap().id.clone();
-        graph.stand(&next, Standing { status: FeatureStatus::Verified, ..Standing::default() }).unwrap();
+        graph.stand(&next, FeatureState { status: FeatureStatus::Verified, ..FeatureState::default() }).unwrap();
     }
     assert_eq!(Graph::parse("a.json", &graph.to_text()).unwrap().tally().left(), 0);
 }

@@ -142,7 +142,7 @@ impl Reader {
     }
 
     /// The agent is retrying with a key that was refused, which can take minutes and cannot succeed.
-    pub fn hopeless(&self) -> bool {
+    pub fn auth_rejected(&self) -> bool {
         self.stream.refused.is_some() && self.login.is_fixed()
     }
 
@@ -233,7 +233,7 @@ impl Reader {
     }
 
     fn failure(&mut self, exit_code: Option<i32>) -> Option<Failure> {
-        let refused = self.hopeless().then(|| self.stream.refused.take()).flatten();
+        let refused = self.auth_rejected().then(|| self.stream.refused.take()).flatten();
         let by_code = exit_code.zip(self.adapter).and_then(|(code, adapter)| (adapter.http_status)(code));
         let reported = refused.or(self.stream.failure.take());
         if let Some(status) = by_code {

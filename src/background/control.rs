@@ -7,9 +7,11 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 use rustix::process::{Signal, kill_process};
 
-use super::shift::{Role, Shift};
 use super::supervisor::{say, tell};
-use super::{Folder, Launch, Order, Orders, Registry, Standing, Supervisor, Survey, Whereabouts};
+use super::supervisor_state::{ProcessRole, SupervisorState};
+use super::{
+    ControlSignal, ControlSignals, Folder, Launch, ProjectIndex, ProjectStatus, Registry, Supervisor, Whereabouts,
+};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::{Holder, Store, Transcript};
@@ -27,14 +29,14 @@ pub enum Start {
 /// Waits until the run is past all that could stop it at once, and passes on what it prints until then.
 pub async fn start(folder: Folder, launch: &Launch, fresh: bool, host: &Host, show: impl Fn(&[u8])) -> Result<Start> {
     let (path, store) = (folder.path.clone(), Store::for_project(&folder.path, host));
-    let is_going = Survey::take(host)?.standing(&path, 1).state.is_alive();
+    let is_going = ProjectIndex::take(host)?.project_status(&path, 1).state.is_alive();
     Registry::update(host, |registry| {
         // A run whose folder was moved under it still has the store of the old path.
         let before = registry.find(&folder).map(|(_, entry)| Store::for_project(&entry.folder.path, host));
         if is_going || before.iter().chain([&store]).flat_map(processes).next().is_some() {
             return Err(already_running(&path));
         }
-        before.filter(|before| before.folder() != store.folder()).inspect(Store::remove_nameplate);
+        before.filter(|before| before.folder() != store.folder()).inspect(Store::remove_project_info);
         let (_, entry) = registry.adopt(folder);
         (entry.launch, entry.wanted) = (Some(launch.clone()), true);
         store.make()
@@ -45,10 +47,10 @@ pub async fn start(folder: Folder, launch: &Launch, fresh: bool, host: &Host, sh
     loop {
         let ended = tokio::time::timeout(POLL, supervisor.wait()).await.ok();
         let ended = ended.transpose().context(|| "cannot wait for the supervisor")?;
-        if ended.is_some() && Role::Supervisor.holder(&store).is_some() {
+        if ended.is_some() && ProcessRole::Supervisor.holder(&store).is_some() {
             return Err(already_running(&path));
         }
-        let has_worked = Survey::take(host)?.standing(&path, 1).has_worked_since(began);
+        let has_worked = ProjectIndex::take(host)?.project_status(&path, 1).has_worked_since(began);
         let printed = output.read();
         let banner = memchr::memmem::find(&printed, b"\n=== wgm ");
         show(&printed[..banner.unwrap_or(printed.len())]);
@@ -69,18 +71,18 @@ fn already_running(path: &Path) -> Error {
 
 /// The supervisor comes first.
 fn processes(store: &Store) -> impl Iterator<Item = Holder> {
-    [Role::Supervisor.holder(store), Role::Worker.holder(store), store.attendant()].into_iter().flatten()
+    [ProcessRole::Supervisor.holder(store), ProcessRole::Worker.holder(store), store.attendant()].into_iter().flatten()
 }
 
-impl Standing {
+impl ProjectStatus {
     /// Whether it was started by `wgm start`, and is still going.
     pub fn is_in_background(&self) -> bool {
-        [Role::Supervisor, Role::Worker].into_iter().any(|role| role.holder(&self.store).is_some())
+        [ProcessRole::Supervisor, ProcessRole::Worker].into_iter().any(|role| role.holder(&self.store).is_some())
     }
 
     /// Does not wait. The lanes of a swarm or a batch are one process, so all of them hear it.
-    pub fn tell(&self, order: Order, host: &Host) -> Result<()> {
-        if order != Order::Suspend && self.registered {
+    pub fn tell(&self, control_signal: ControlSignal, host: &Host) -> Result<()> {
+        if control_signal != ControlSignal::Suspend && self.registered {
             Registry::update(host, |registry| {
                 let entries = registry.projects.values_mut().filter(|entry| entry.folder.path == self.path);
                 entries.for_each(|entry| entry.wanted = false);
@@ -88,14 +90,14 @@ impl Standing {
             })?;
         }
         // A supervisor passes it on. Told after its worker, it would take that one's end for a crash.
-        let supervisor = Role::Supervisor.holder(&self.store);
+        let supervisor = ProcessRole::Supervisor.holder(&self.store);
         for Holder { pid } in supervisor.into_iter().chain(self.processes().filter(|_| supervisor.is_none())) {
             let pid = pid.ok_or_else(|| {
                 Error::failed(format!("the run of {} is in another container, or on another machine", self.name))
                     .hint("Stop it from there, or create the file STOP in the project.")
             })?;
             // Ctrl+Z may have put a foreground run to sleep.
-            match kill_process(pid, order.signal()).and_then(|()| kill_process(pid, Signal::CONT)) {
+            match kill_process(pid, control_signal.signal()).and_then(|()| kill_process(pid, Signal::CONT)) {
                 Ok(()) | Err(rustix::io::Errno::SRCH) => {}
                 failed => failed.context(|| format!("cannot signal the run of {}", self.name))?,
             }
@@ -110,42 +112,43 @@ impl Standing {
     }
 
     fn stores(&self) -> impl Iterator<Item = &Store> {
-        self.with_lanes().flat_map(|standing| [&standing.store, &standing.workspace])
+        self.with_lanes().flat_map(|project_status| [&project_status.store, &project_status.workspace])
     }
 }
 
-pub async fn wait_until_ended(standing: &Standing) {
-    while standing.processes().next().is_some() {
+pub async fn wait_until_ended(project_status: &ProjectStatus) {
+    while project_status.processes().next().is_some() {
         tokio::time::sleep(POLL).await;
     }
 }
 
 /// Takes up the background runs that a shutdown cut off, and stays until they end, as a service manager expects.
-pub async fn resume_all(host: &Host, announce: impl Fn(&Standing)) -> Result<()> {
-    let (mut orders, survey) = (Orders::listen()?, Survey::take(host)?);
+pub async fn resume_all(host: &Host, announce: impl Fn(&ProjectStatus)) -> Result<()> {
+    let (mut control_signals, project_index) = (ControlSignals::listen()?, ProjectIndex::take(host)?);
     let mut supervisors = Vec::new();
-    for entry in survey.registry.projects.values().filter(|entry| entry.wanted) {
-        let standing = survey.standing(&entry.folder.path, 1);
+    for entry in project_index.registry.projects.values().filter(|entry| entry.wanted) {
+        let project_status = project_index.project_status(&entry.folder.path, 1);
         // A foreground run may have brought it to an end since.
-        let is_open = |shift: &Shift| {
-            let has_ended = standing.exit_code_since(shift.began).is_some() && !standing.has_waiting_run(shift.began);
-            shift.is_unfinished() && !has_ended
+        let is_open = |supervisor_state: &SupervisorState| {
+            let has_ended = project_status.exit_code_since(supervisor_state.began).is_some()
+                && !project_status.has_waiting_run(supervisor_state.began);
+            supervisor_state.is_unfinished() && !has_ended
         };
         if let Some(launch) = &entry.launch
-            && standing.folder == Whereabouts::Present
-            && !standing.state.is_alive()
-            && standing.shift.as_ref().is_some_and(is_open)
+            && project_status.folder == Whereabouts::Present
+            && !project_status.state.is_alive()
+            && project_status.supervisor_state.as_ref().is_some_and(is_open)
         {
-            announce(&standing);
-            say(&standing.store, "taken up again by the service");
+            announce(&project_status);
+            say(&project_status.store, "taken up again by the service");
             supervisors
-                .push(Supervisor { again: true, ..Supervisor::new(&standing.path, launch) }.spawn(launch, host)?);
+                .push(Supervisor { again: true, ..Supervisor::new(&project_status.path, launch) }.spawn(launch, host)?);
         }
     }
     loop {
         tokio::select! {
             _ = join_all(supervisors.iter_mut().map(|supervisor| supervisor.wait())) => return Ok(()),
-            _ = orders.next() => supervisors.iter().for_each(|supervisor| tell(supervisor, Order::Suspend)),
+            _ = control_signals.next() => supervisors.iter().for_each(|supervisor| tell(supervisor, ControlSignal::Suspend)),
         }
     }
 }

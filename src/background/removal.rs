@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Entry, Name, Registry, Standing, State, Survey, Whereabouts};
+use super::{Entry, Name, ProjectIndex, ProjectStatus, Registry, State, Whereabouts};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Store;
@@ -15,9 +15,9 @@ use crate::workspace::remove_folder;
 /// Forgets a project. With `remove` its folder goes too, and that is asked about one that wgm did not make. Returns
 /// whether the folder was removed.
 pub fn delete(
-    project: &Standing,
+    project: &ProjectStatus,
     as_typed: &str,
-    survey: &Survey,
+    project_index: &ProjectIndex,
     remove: Option<impl FnOnce() -> bool>,
     host: &Host,
 ) -> Result<bool> {
@@ -30,9 +30,14 @@ pub fn delete(
         return Err(Error::config(format!("{} is not a registered project", path.display()))
             .hint("`wgm list` shows those that are."));
     }
-    let lanes: Vec<_> = survey.started_in(path).filter(|lane| survey.registry.at(lane).is_none()).collect();
-    let removal = survey.registry.at(path).filter(|_| remove.is_some());
-    let removed = match removal.map(|(name, entry)| Removal::check(name, entry, survey, host)).transpose()?.flatten() {
+    let lanes: Vec<_> =
+        project_index.started_in(path).filter(|lane| project_index.registry.at(lane).is_none()).collect();
+    let removal = project_index.registry.at(path).filter(|_| remove.is_some());
+    let removed = match removal
+        .map(|(name, entry)| Removal::check(name, entry, project_index, host))
+        .transpose()?
+        .flatten()
+    {
         Some(removal) => {
             if !(removal.was_made_by_wgm() || remove.is_some_and(|confirm| confirm())) {
                 return Err(Error::config(format!("{} was not removed, since wgm did not make it", path.display()))
@@ -50,7 +55,7 @@ pub fn delete(
         if removed && folder.starts_with(path) {
             remove_folder(store.folder()).context(|| format!("cannot remove {}", store.folder().display()))?;
         }
-        store.remove_nameplate();
+        store.remove_project_info();
     }
     Registry::update(host, |registry| {
         registry.projects.retain(|_, entry| entry.folder.path != *path);
@@ -64,7 +69,7 @@ struct Removal<'a>(&'a Entry);
 
 impl<'a> Removal<'a> {
     /// `None` when the folder is already gone.
-    fn check(name: &Name, entry: &'a Entry, survey: &Survey, host: &Host) -> Result<Option<Self>> {
+    fn check(name: &Name, entry: &'a Entry, project_index: &ProjectIndex, host: &Host) -> Result<Option<Self>> {
         let path = &entry.folder.path;
         let refuse = |why: String| {
             Err(Error::config(format!("will not remove {}: {why}", path.display()))
@@ -79,7 +84,7 @@ impl<'a> Removal<'a> {
         if refuse_forbidden(path, Exposure::Project, host, &[]).is_err() {
             return refuse("it is or holds your home directory, your keys or wgm's own files".to_owned());
         }
-        let mut projects = survey.projects().into_iter();
+        let mut projects = project_index.projects().into_iter();
         if let Some(inner) = projects.find(|other| *other != path && other.starts_with(path) && other.exists()) {
             return refuse(format!("it holds another project, {}", inner.display()));
         }

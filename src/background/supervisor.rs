@@ -10,8 +10,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, Command};
 
-use super::shift::{Backoff, Phase, Role, Shift};
-use super::{Launch, Order, Orders, Standing, Survey};
+use super::supervisor_state::{Backoff, Phase, ProcessRole, SupervisorState};
+use super::{ControlSignal, ControlSignals, Launch, ProjectIndex, ProjectStatus};
 use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::journal::{Store, Transcript};
@@ -54,32 +54,38 @@ impl Supervisor {
     pub async fn serve(mut self, host: &Host) -> Result<u8> {
         rustix::process::setsid().context(|| "cannot leave the terminal's session")?;
         name_process();
-        let mut orders = Orders::listen()?;
+        let mut control_signals = ControlSignals::listen()?;
         let store = Store::for_project(&self.project, host);
-        let _presence = Role::Supervisor.take(&store)?;
-        let goes_on = |last: &Shift| last.is_unfinished() && last.arguments == self.arguments && !self.fresh;
-        let mut shift = Shift::read(&store).filter(goes_on).unwrap_or_else(|| Shift::new(self.arguments.clone()));
+        let _presence = ProcessRole::Supervisor.take(&store)?;
+        let goes_on = |last: &SupervisorState| last.is_unfinished() && last.arguments == self.arguments && !self.fresh;
+        let mut supervisor_state = SupervisorState::read(&store)
+            .filter(goes_on)
+            .unwrap_or_else(|| SupervisorState::new(self.arguments.clone()));
         let mut backoff = Backoff::default();
         loop {
             let began = Timestamp::now();
             // A full disk is the worker's to report, and no reason to stop looking after it.
-            let _ = shift.enter(Phase::Working, &store);
-            let (status, was_told) = self.look_after_worker(&mut orders, &store, host).await;
-            let standing = Survey::take(host).map(|survey| survey.standing(&self.project, 1)).ok();
-            let runs = || standing.iter().flat_map(Standing::runs).filter(|run| run.updated >= began);
-            let (was_refused, reason) = match (Shift::read(&store).map(|shift| shift.phase), status) {
-                (Some(Phase::Ended { .. }), _) if runs().any(|run| run.ending.is_none()) => {
-                    (false, "the run was put down with no outcome".to_owned())
-                }
-                (Some(Phase::Ended { exit_code }), _) => return Ok(exit_code),
-                (Some(Phase::Refused { exit_code, .. }), _) if !self.again => return Ok(exit_code),
-                (Some(Phase::Refused { reason, .. }), _) => (true, reason),
-                (_, Ok(status)) => (false, describe(status)),
-                (_, Err(error)) => (false, error.to_string()),
-            };
+            let _ = supervisor_state.enter(Phase::Working, &store);
+            let (status, was_told) = self.look_after_worker(&mut control_signals, &store, host).await;
+            let project_status =
+                ProjectIndex::take(host).map(|project_index| project_index.project_status(&self.project, 1)).ok();
+            let runs = || project_status.iter().flat_map(ProjectStatus::runs).filter(|run| run.updated >= began);
+            let (was_refused, reason) =
+                match (SupervisorState::read(&store).map(|supervisor_state| supervisor_state.phase), status) {
+                    (Some(Phase::Ended { .. }), _) if runs().any(|run| run.ending.is_none()) => {
+                        (false, "the run was put down with no outcome".to_owned())
+                    }
+                    (Some(Phase::Ended { exit_code }), _) => return Ok(exit_code),
+                    (Some(Phase::Refused { exit_code, .. }), _) if !self.again => return Ok(exit_code),
+                    (Some(Phase::Refused { reason, .. }), _) => (true, reason),
+                    (_, Ok(status)) => (false, describe(status)),
+                    (_, Err(error)) => (false, error.to_string()),
+                };
             // It may have been killed between recording its outcome and saying so.
-            if let Some(exit_code) = standing.as_ref().and_then(|standing| standing.exit_code_since(began)) {
-                return shift.enter(Phase::Ended { exit_code }, &store).map(|()| exit_code);
+            if let Some(exit_code) =
+                project_status.as_ref().and_then(|project_status| project_status.exit_code_since(began))
+            {
+                return supervisor_state.enter(Phase::Ended { exit_code }, &store).map(|()| exit_code);
             }
             if was_told {
                 return Ok(0);
@@ -92,20 +98,25 @@ impl Supervisor {
 
             let Some(delay) = backoff.after(was_refused).filter(|_| self.project.is_dir()) else {
                 say(&store, &format!("{reason}; giving up"));
-                return shift.enter(Phase::GaveUp { reason }, &store).map(|()| 1);
+                return supervisor_state.enter(Phase::GaveUp { reason }, &store).map(|()| 1);
             };
             let reason = format!("{reason}; starting it again after {}s", delay.as_secs());
             say(&store, &reason);
-            let _ = shift.enter(Phase::Waiting { reason }, &store);
-            if tokio::time::timeout(delay, orders.next()).await.is_ok() {
+            let _ = supervisor_state.enter(Phase::Waiting { reason }, &store);
+            if tokio::time::timeout(delay, control_signals.next()).await.is_ok() {
                 return Ok(0);
             }
-            shift.restarts += 1;
+            supervisor_state.restarts += 1;
         }
     }
 
     /// Passes on every order until the worker has ended. Also returns whether there was one.
-    async fn look_after_worker(&self, orders: &mut Orders, store: &Store, host: &Host) -> (Result<ExitStatus>, bool) {
+    async fn look_after_worker(
+        &self,
+        control_signals: &mut ControlSignals,
+        store: &Store,
+        host: &Host,
+    ) -> (Result<ExitStatus>, bool) {
         let mut was_told = false;
         let ended = async {
             let mut command = own_command(host)?;
@@ -121,7 +132,7 @@ impl Supervisor {
             let status = loop {
                 tokio::select! {
                     status = worker.wait() => break status.context(|| "cannot wait for the worker")?,
-                    order = orders.next() => (was_told = true, tell(&worker, order)).1,
+                    control_signal = control_signals.next() => (was_told = true, tell(&worker, control_signal)).1,
                 }
             };
             if let Ok(Ok(Some(bytes))) = tokio::time::timeout(LAST_WORDS_TIME, last_words).await {
@@ -135,9 +146,9 @@ impl Supervisor {
 }
 
 /// A child that has not been waited for still has its id.
-pub fn tell(child: &Child, order: Order) {
+pub fn tell(child: &Child, control_signal: ControlSignal) {
     if let Some(pid) = child.id().and_then(|id| Pid::from_raw(id as i32)) {
-        let _ = kill_process(pid, order.signal());
+        let _ = kill_process(pid, control_signal.signal());
     }
 }
 

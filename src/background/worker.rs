@@ -1,23 +1,24 @@
 //! The process that does a background run: a foreground run, with a transcript for its terminal.
 
-use super::shift::{Phase, Role, Shift};
+use super::supervisor_state::{Phase, ProcessRole, SupervisorState};
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{Store, Transcript};
 use crate::sandbox::Redactor;
 use crate::ui::Console;
 
-const SUSPENDED: u8 = 128 + super::Order::Suspend.signal().as_raw() as u8;
+const SUSPENDED: u8 = 128 + super::ControlSignal::Suspend.signal().as_raw() as u8;
 
 /// It needs nothing from its supervisor, and goes on if that is killed.
 pub async fn work(host: &Host, run: impl AsyncFnOnce(&Host, &Console) -> Result<u8>) -> Result<u8> {
     super::supervisor::name_process();
     let store = Store::of(host);
-    let _presence = Role::Worker.take(&store)?;
+    let _presence = ProcessRole::Worker.take(&store)?;
     let console = Console::unattended(Transcript::of(&store));
-    let (mut shift, mut host) = (Shift::read(&store).unwrap_or_else(|| Shift::new(Vec::new())), host.clone());
+    let (mut supervisor_state, mut host) =
+        (SupervisorState::read(&store).unwrap_or_else(|| SupervisorState::new(Vec::new())), host.clone());
     // Lanes that ended before a crash belong with those that end after it.
-    host.invocation.time = shift.began;
+    host.invocation.time = supervisor_state.began;
     let (exit_code, phase) = match run(&host, &console).await {
         Ok(SUSPENDED) => return Ok(SUSPENDED),
         Ok(exit_code) => (exit_code, Phase::Ended { exit_code }),
@@ -27,5 +28,5 @@ pub async fn work(host: &Host, run: impl AsyncFnOnce(&Host, &Console) -> Result<
             (exit_code, Phase::Refused { exit_code, reason })
         }
     };
-    shift.enter(phase, &store).map(|()| exit_code)
+    supervisor_state.enter(phase, &store).map(|()| exit_code)
 }

@@ -9,7 +9,7 @@ use crate::config::batch::{Batch, Item};
 use crate::config::{Flags, Settings};
 use crate::error::{Context, Result};
 use crate::host::Host;
-use crate::runner::Crew;
+use crate::runner::Agents;
 use crate::runner::lanes::batch::{self, BatchLimits, Counts, ItemReport, Ready, Report, Status};
 use crate::runner::lanes::named_for;
 use crate::ui::{Console, Tone, spent};
@@ -86,10 +86,10 @@ pub(super) fn load(
 }
 
 async fn get_ready(host: Host, settings: Settings, flags: &Flags, console: &Console) -> Result<Ready> {
-    let crew = Crew::resolve(&settings, &host)?;
-    Crew::check_ceilings(Some(&crew), &settings)?;
-    super::run::get_ready(&crew, &settings, flags, &host, console).await?;
-    Ok(Ready { host, settings, crew })
+    let agents = Agents::resolve(&settings, &host)?;
+    Agents::check_ceilings(Some(&agents), &settings)?;
+    super::run::get_ready(&agents, &settings, flags, &host, console).await?;
+    Ok(Ready { host, settings, agents })
 }
 
 fn show(batch: &Batch, loaded: &[Result<(Host, Settings)>], json: bool, console: &Console) {

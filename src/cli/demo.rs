@@ -5,7 +5,7 @@ use crate::engine::{Engine, Preference};
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::Mode;
-use crate::runner::{self, Crew};
+use crate::runner::{self, Agents};
 use crate::sandbox::container::image::{BASE, Images};
 use crate::ui::{Console, Tone};
 
@@ -42,7 +42,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
              its agent is wgm's own script. For a real agent, install Podman or Docker.",
         ),
     }
-    let ending = runner::run(&settings, &Crew::resolve(&settings, host)?, host, console).await?;
+    let ending = runner::run(&settings, &Agents::resolve(&settings, host)?, host, console).await?;
     console.say(Tone::Heading, "\nThe ledger, which only the host writes:");
     console.line(&demo.ledger()?);
     console.line("\nThe demo leaves no file behind. In a project of your own, start with `wgm init`.");

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use serde_json::json;
 
-use crate::background::Survey;
+use crate::background::ProjectIndex;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{History, Store};
@@ -64,7 +64,10 @@ pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
 /// which must not pass for it.
 pub fn store_here(names_a_run: bool, host: &Host) -> Result<Store> {
     let store = Store::of(host);
-    let elsewhere = Survey::take(host).ok().map(|survey| survey.workspace_of(&host.cwd)).filter(|it| *it != host.cwd);
+    let elsewhere = ProjectIndex::take(host)
+        .ok()
+        .map(|project_index| project_index.workspace_of(&host.cwd))
+        .filter(|it| *it != host.cwd);
     let has_runs = !store.runs().is_empty();
     let Some(workspace) = elsewhere.filter(|_| !(names_a_run && has_runs)) else { return Ok(store) };
     let older = if has_runs { " For an older run of this folder, pass --run." } else { "" };

@@ -101,7 +101,7 @@ async fn starts_red(spec: &Spec, place: PlaceFlags, host: &Host, console: &Conso
         return Err(Error::failed(format!("the spec is red for the wrong reason: `{name}` {failure}"))
             .hint("Correct that check's command, so that it can run."));
     }
-    match rule::weigh(&spec.settings.success, &checks) {
+    match rule::assess(&spec.settings.success, &checks) {
         (true, reason) => {
             Err(Error::failed(format!("the spec starts green, so a run would end in baseline-vacuous: {reason}"))
                 .hint("Add a test that fails until the work is done."))

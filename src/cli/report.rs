@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::background::{Standing, Survey};
+use crate::background::{ProjectIndex, ProjectStatus};
 use crate::config::{Flags, Location};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Ending, Store};
-use crate::receipt::{Format, Outlet, Receipt, ReportFile, State};
+use crate::report::{Format, Outlet, ReportFile, RunReport, State};
 use crate::sandbox::Redactor;
 use crate::text::named;
 use crate::ui::Console;
@@ -35,10 +35,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
-    let survey = Survey::take(host)?;
-    let there = Host { cwd: survey.workspace_of(&survey.locate(args.project.as_deref())?), ..host.clone() };
+    let project_index = ProjectIndex::take(host)?;
+    let there =
+        Host { cwd: project_index.workspace_of(&project_index.locate(args.project.as_deref())?), ..host.clone() };
     if args.run.is_none() {
-        refuse_parent(&survey.standing(&there.cwd, 1))?;
+        refuse_parent(&project_index.project_status(&there.cwd, 1))?;
     }
     let store = Store::of(&there);
     let runs = store.runs();
@@ -53,11 +54,11 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
         })
     })?;
     let is_going = run == current && store.attendant().is_some();
-    let receipt = Receipt::read(&store, run, if is_going { State::Running } else { State::Interrupted })?;
+    let report = RunReport::read(&store, run, if is_going { State::Running } else { State::Interrupted })?;
     let flagged = [(args.json, Format::Json), (args.markdown, Format::Markdown), (args.html, Format::Html)];
     let format = flagged.into_iter().find_map(|(is_set, format)| is_set.then_some(format));
     let format = format.or(args.out.as_deref().map(Format::of)).unwrap_or(Format::Markdown);
-    let text = receipt.with_changes(&there, &store, &Redactor::of_host(host)).render(format)?;
+    let text = report.with_changes(&there, &store, &Redactor::of_host(host)).render(format)?;
     match &args.out {
         Some(path) => Outlet::open(&Location::new(&host.cwd, path), "the report", "", host)?.write(text.as_bytes())?,
         None => console.stdout(text.as_bytes()),
@@ -66,7 +67,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
 }
 
 /// After a swarm or a batch, the folder's own last run is an older one, whose `success` must not pass for theirs.
-fn refuse_parent(Standing { path, run, lanes, .. }: &Standing) -> Result<()> {
+fn refuse_parent(ProjectStatus { path, run, lanes, .. }: &ProjectStatus) -> Result<()> {
     if run.is_some() || lanes.is_empty() || lanes.iter().any(|lane| lane.path == *path) {
         return Ok(());
     }
@@ -88,5 +89,5 @@ pub fn anchor(flags: &mut Flags, host: &Host) -> Option<Location> {
 /// The error is about to be printed, and may be that this very file cannot be written.
 pub fn write_error(place: &Location, error: &Error, host: &Host) {
     let ending = Ending { reason: Redactor::of_host(host).redact(&error.to_string()), ..error.duplicate().into() };
-    let _ = ReportFile::open(place, host).and_then(|file| file.write(&Receipt::unbegun(&ending)));
+    let _ = ReportFile::open(place, host).and_then(|file| file.write(&RunReport::unbegun(&ending)));
 }

@@ -6,7 +6,7 @@ use crate::engine::{self, Preference};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
-use crate::runner::{self, Crew, dry_run};
+use crate::runner::{self, Agents, dry_run};
 use crate::ui::Console;
 
 pub async fn run(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> Result<u8> {
@@ -22,19 +22,25 @@ pub async fn run(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> R
 
 /// For every kind of plan, once its settings are loaded.
 pub async fn start(settings: &Settings, flags: &Flags, host: &Host, console: &Console) -> Result<u8> {
-    let crew = Crew::resolve(settings, host);
+    let agents = Agents::resolve(settings, host);
     if settings.dry_run {
-        return show(settings, crew, host, console).await.map(|()| 0);
+        return show(settings, agents, host, console).await.map(|()| 0);
     }
-    let crew = crew?;
-    get_ready(&crew, settings, flags, host, console).await?;
-    Ok(runner::run(settings, &crew, host, console).await?.exit_code)
+    let agents = agents?;
+    get_ready(&agents, settings, flags, host, console).await?;
+    Ok(runner::run(settings, &agents, host, console).await?.exit_code)
 }
 
 /// What needs the operator, before anything runs.
-pub async fn get_ready(crew: &Crew, settings: &Settings, flags: &Flags, host: &Host, console: &Console) -> Result<()> {
+pub async fn get_ready(
+    agents: &Agents,
+    settings: &Settings,
+    flags: &Flags,
+    host: &Host,
+    console: &Console,
+) -> Result<()> {
     check_named_engine(flags, settings, host).await?;
-    for agent in crew.agents().filter(|_| settings.sandbox.enabled) {
+    for agent in agents.agents().filter(|_| settings.sandbox.enabled) {
         offer_token(agent, host, console).await?;
     }
     Ok(())
@@ -51,15 +57,15 @@ pub async fn check_named_engine(flags: &Flags, settings: &Settings, host: &Host)
     }
 }
 
-pub async fn show(settings: &Settings, crew: Result<Crew>, host: &Host, console: &Console) -> Result<()> {
-    if let Err(error) = Crew::check_ceilings(crew.as_ref().ok(), settings) {
+pub async fn show(settings: &Settings, agents: Result<Agents>, host: &Host, console: &Console) -> Result<()> {
+    if let Err(error) = Agents::check_ceilings(agents.as_ref().ok(), settings) {
         console.warn(&error.to_string());
     }
     for line in dry_run::facts(settings, host).await {
         console.line(&line.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" "));
     }
     console.line(&format!("--- prompt ---\n{}\n--- command ---", dry_run::prompt(settings, host)?));
-    let command = crew.and_then(|crew| dry_run::command(settings, &crew, host));
+    let command = agents.and_then(|agents| dry_run::command(settings, &agents, host));
     console.line(&command.unwrap_or_else(|error| format!("(none: {error})")));
     Ok(())
 }

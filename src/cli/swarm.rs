@@ -9,9 +9,9 @@ use crate::config::{Count, Flags, Settings};
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{Cost, Mode, Store, Transcript};
-use crate::runner::Crew;
+use crate::runner::Agents;
 use crate::runner::lanes::MAX_LANES;
-use crate::runner::lanes::swarm::{Order, Row, Status, Summary, Swarm, Work};
+use crate::runner::lanes::swarm::{Row, Status, Summary, Swarm, SwarmRequest, Work};
 use crate::ui::{Console, Tone, spent};
 use crate::workspace::worktree::WORKTREES;
 
@@ -61,38 +61,38 @@ pub(super) fn progress(json: bool, console: &Console) -> Console {
 
 impl Args {
     /// What the swarm is to do, and the flags of each lane.
-    fn into_order(self) -> (Order, Flags) {
+    fn into_order(self) -> (SwarmRequest, Flags) {
         let Self { tasks, count, jobs, max_iterations, prefix, worktree_dir, merge, cleanup, mut flags, .. } = self;
         flags.iterations = max_iterations.or(flags.iterations);
         flags.run.commit = true;
         let work = tasks.map_or(Work::Count(count.map_or(1, NonZeroUsize::get)), Work::Tasks);
-        (Order { work, jobs, prefix, worktree_dir, merge, cleanup }, flags)
+        (SwarmRequest { work, jobs, prefix, worktree_dir, merge, cleanup }, flags)
     }
 }
 
 /// Checks the swarm's own arguments without taking the project's lock, and returns the flags of each lane.
 pub(super) fn check(args: Args, host: &Host, console: &Console) -> Result<Flags> {
-    let (order, flags) = args.into_order();
-    Swarm::open(&order, true, host, console)?;
+    let (request, flags) = args.into_order();
+    Swarm::open(&request, true, host, console)?;
     Ok(flags)
 }
 
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let json = args.json;
-    let (order, flags) = args.into_order();
+    let (request, flags) = args.into_order();
     let console = &for_logs(&flags, host, console);
     let progress = &progress(json, console);
 
-    let swarm = Swarm::open(&order, flags.run.dry_run, host, progress)?;
+    let swarm = Swarm::open(&request, flags.run.dry_run, host, progress)?;
     let settings = super::load(Mode::Build, &flags, host, console)?;
-    let crew = Crew::resolve(&settings, host);
+    let agents = Agents::resolve(&settings, host);
     if settings.dry_run {
-        show(&swarm, &order, &settings, json, console)?;
-        return super::run::show(&settings, crew, host, progress).await.map(|()| 0);
+        show(&swarm, &request, &settings, json, console)?;
+        return super::run::show(&settings, agents, host, progress).await.map(|()| 0);
     }
-    let crew = crew?;
-    super::run::get_ready(&crew, &settings, &flags, host, progress).await?;
-    let summary = swarm.run(&settings, &crew).await?;
+    let agents = agents?;
+    super::run::get_ready(&agents, &settings, &flags, host, progress).await?;
+    let summary = swarm.run(&settings, &agents).await?;
     if json {
         console.json(&json!(summary));
     } else {
@@ -101,8 +101,8 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     Ok(summary.exit_code)
 }
 
-fn show(swarm: &Swarm, order: &Order, settings: &Settings, json: bool, console: &Console) -> Result<()> {
-    let (Order { jobs, merge, cleanup, .. }, obstacles) = (order, swarm.obstacles(settings)?);
+fn show(swarm: &Swarm, request: &SwarmRequest, settings: &Settings, json: bool, console: &Console) -> Result<()> {
+    let (SwarmRequest { jobs, merge, cleanup, .. }, obstacles) = (request, swarm.obstacles(settings)?);
     let lanes = swarm.streams.iter().zip(obstacles);
     if json {
         let lanes = lanes.map(|(stream, obstacle)| {

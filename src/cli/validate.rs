@@ -9,7 +9,7 @@ use crate::config::{AgentFlags, Flags, Location, Percent};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Mode, Scoring, Usage};
-use crate::receipt::Outlet;
+use crate::report::Outlet;
 use crate::runner::validate;
 use crate::scenario::{Played, Suite, Tally, junit};
 use crate::ui::{Console, Tone, spent};

@@ -8,7 +8,7 @@ use crate::config::spec::Manifest;
 use crate::config::{Flags, Location, SandboxFlags, TrustFlags};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
-use crate::receipt::Outlet;
+use crate::report::Outlet;
 use crate::runner::validate_checks;
 use crate::ui::{Console, Tone};
 use crate::workspace::Project;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::reach::Reach;
+use super::permission::PermissionRequest;
 use super::scalar::Image;
 use super::{Document, SandboxSettings};
 use crate::digest::Encode;
@@ -92,19 +92,19 @@ impl Devcontainer {
         Ok(Some(Self { file, source, has_features: !keys.features.is_empty() }))
     }
 
-    pub fn reach(&self) -> Reach {
+    pub fn permission(&self) -> PermissionRequest {
         let what = match &self.source {
             Source::Image(image) => format!("pull and run the image {image} as the sandbox"),
             Source::Build(ImageBuild { recipe, context, args, target }) => {
                 let context = context.as_ref().map_or(Path::new("."), ProjectPath::as_path).encode();
                 let path = recipe.path.as_path().encode();
-                let build = super::recipe::reach(recipe).what;
+                let build = super::recipe::permission(recipe).what;
                 let args = args.encode();
                 let stage = target.as_ref().map(|target| format!(", up to {}", target.encode())).unwrap_or_default();
                 format!("use {path} for the sandbox, in {context}, with the arguments {args}{stage}: {build}")
             }
         };
-        Reach { file: self.file.to_string(), what }
+        PermissionRequest { file: self.file.to_string(), what }
     }
 
     pub fn apply(self, sandbox: &mut SandboxSettings, warnings: &mut Vec<String>) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::layer::Layer;
 use super::scalar::Count;
 use super::sources::{PROJECT_FILE, Source, Sources};
-use super::{Feed, Flags, Lifetime, Loaded, Location, Pending};
+use super::{Flags, Lifetime, Loaded, Location, Pending, PlanConfig};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
@@ -136,7 +136,7 @@ pub fn load(
     let mut source = source_in(&goal.folder, &host, project)?.unwrap_or_else(none);
     let users = [Some(&goal.goal), goal.manual.as_ref()].into_iter().flatten();
     source.layer.config_files.extend(users.filter_map(|file| Location::new(&host.cwd, file).in_project().cloned()));
-    source.layer.feed = Some((Location::new(&host.cwd, &goal.goal), Feed::Goal(Box::new(goal))));
+    source.layer.plan_config = Some((Location::new(&host.cwd, &goal.goal), PlanConfig::Goal(Box::new(goal))));
     // The manual lets the agent leave jobs running.
     source.layer.defaults.get_or_insert_default().sandbox.lifetime = Some(Lifetime::Run);
     super::load_with(Some(source), Mode::Build, &flags.anchored(&invoked.cwd), &host, project, ask)
@@ -158,6 +158,6 @@ pub(super) fn source_above(host: &Host, project: &Project) -> Result<Option<Sour
 /// The default. The agent's own commits do not leave the sandbox, so wgm's are the workspace's history.
 pub(super) fn commits(sources: &Sources, project: &Project) -> bool {
     let has_checkpoints = sources.first(|layer| &layer.checkpoint_interval).is_some_and(|count| count.0 > 0);
-    let is_goal = sources.layers().any(|layer| matches!(layer.feed, Some((_, Feed::Goal(_)))));
+    let is_goal = sources.layers().any(|layer| matches!(layer.plan_config, Some((_, PlanConfig::Goal(_)))));
     is_goal && !has_checkpoints && project.root().join(".git").exists()
 }

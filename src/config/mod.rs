@@ -3,7 +3,6 @@
 
 pub mod batch;
 mod devcontainer;
-mod feed;
 mod fields;
 mod flags;
 pub mod goal;
@@ -13,7 +12,8 @@ mod limit_names;
 mod location;
 mod observers;
 mod paths;
-mod reach;
+mod permission;
+mod plan_config;
 mod recipe;
 mod resolve;
 mod scalar;
@@ -27,10 +27,10 @@ mod trust;
 mod yaml;
 
 pub use devcontainer::ImageBuild;
-pub use feed::Feed;
 pub use flags::{AgentFlags, Flags, RunFlags, SandboxFlags, TrustFlags};
 pub use location::Location;
 pub use observers::{Notification, Observers, Otlp};
+pub use plan_config::PlanConfig;
 pub use scalar::{Count, Percent, Span};
 pub use settings::{
     EnvVar, Escalation, Gate, Lifetime, Limits, Resources, Retry, Roles, SandboxSettings, Service, Settings, Toolchain,
@@ -78,11 +78,15 @@ fn load_with(
 ) -> Result<Loaded> {
     let mut warnings = Vec::new();
     let mut sources = Sources::read(named, mode, flags, host, project, &mut warnings)?;
-    let reaches = reach::screen(&mut sources, flags, host, project)?;
+    let permissions = permission::filter(&mut sources, flags, host, project)?;
     if flags.trust.untrusted {
-        warnings.extend(reaches.iter().map(|reach| format!("--untrusted does not let {} {}", reach.file, reach.what)));
+        warnings.extend(
+            permissions
+                .iter()
+                .map(|permission| format!("--untrusted does not let {} {}", permission.file, permission.what)),
+        );
     } else if !flags.trust.trust
-        && let pending = Pending::among(reaches, host, project)?
+        && let pending = Pending::among(permissions, host, project)?
         && !pending.is_empty()
     {
         if flags.run.dry_run {
@@ -99,7 +103,7 @@ fn load_with(
     let mut settings = resolve::settings(mode, flags, &sources, host, project, &mut warnings)?;
     if settings.sandbox.enabled && settings.sandbox.image.is_none() {
         match Devcontainer::read(project) {
-            Ok(Some(own)) if trust::is_approved(own.reach(), flags, host, project, &mut ask)? => {
+            Ok(Some(own)) if trust::is_approved(own.permission(), flags, host, project, &mut ask)? => {
                 own.apply(&mut settings.sandbox, &mut warnings)
             }
             Ok(Some(Devcontainer { file, .. })) => warnings.push(format!(
@@ -113,7 +117,7 @@ fn load_with(
     if mode == Mode::Build
         && settings.scenarios.is_some()
         && let Some(own) = Recipe::of_project(project)?
-        && trust::is_approved(recipe::reach(&own), flags, host, project, &mut ask)?
+        && trust::is_approved(recipe::permission(&own), flags, host, project, &mut ask)?
     {
         settings.approved_recipes.push(own);
     }
@@ -124,10 +128,10 @@ fn load_with(
 pub fn pending(flags: &Flags, host: &Host, project: &Project) -> Result<Pending> {
     let mut sources =
         Sources::read(goal::source_above(host, project)?, Mode::Build, flags, host, project, &mut Vec::new())?;
-    let mut reaches = reach::screen(&mut sources, flags, host, project)?;
-    reaches.extend(Recipe::of_project(project)?.iter().map(recipe::reach));
-    reaches.extend(Devcontainer::read(project).ok().flatten().map(|own| own.reach()));
-    Pending::among(reaches, host, project)
+    let mut permissions = permission::filter(&mut sources, flags, host, project)?;
+    permissions.extend(Recipe::of_project(project)?.iter().map(recipe::permission));
+    permissions.extend(Devcontainer::read(project).ok().flatten().map(|own| own.permission()));
+    Pending::among(permissions, host, project)
 }
 
 /// Whether the environment does, for a command that loads no settings.

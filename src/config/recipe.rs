@@ -1,10 +1,10 @@
 //! A project's own Containerfiles. An engine runs their `RUN` lines outside the proxy, so each needs approval.
 
-use super::reach::Reach;
+use super::permission::PermissionRequest;
 use super::trust::hash;
 use crate::sandbox::container::project::Recipe;
 
-pub(super) fn reach(recipe: &Recipe) -> Reach {
+pub(super) fn permission(recipe: &Recipe) -> PermissionRequest {
     let what = format!("build it, running its RUN lines outside the proxy (SHA-256 {})", hash(recipe.text.as_bytes()));
-    Reach { file: recipe.path.to_string(), what }
+    PermissionRequest { file: recipe.path.to_string(), what }
 }

@@ -11,7 +11,7 @@ use super::paths::Paths;
 use super::scalar::{Count, Span, Switch};
 use super::sources::{Sources, variable};
 use super::{
-    EnvVar, Escalation, Feed, Flags, Gate, Limits, Location, Observers, Resources, Retry, Roles, SandboxSettings,
+    EnvVar, Escalation, Flags, Gate, Limits, Location, Observers, PlanConfig, Resources, Retry, Roles, SandboxSettings,
     Service, Settings,
 };
 use crate::agent::{AgentSpec, Price, is_adapter};
@@ -39,9 +39,9 @@ pub(super) fn settings(
     let gates = sources.first(|layer| &layer.gates).unwrap_or_default();
     let (limits, retry, escalation) = limits(mode, flags, sources);
     let scenarios = paths.scenarios()?;
-    let (plan, feed) = match sources.first(|layer| &layer.feed) {
+    let (plan, plan_config) = match sources.first(|layer| &layer.plan_config) {
         Some(other) => other,
-        None => (Location::Project(paths.plan()?), Feed::Markdown),
+        None => (Location::Project(paths.plan()?), PlanConfig::Markdown),
     };
     let verifier = role(|layer| &layer.roles.verifier);
     let verify_setting = sources.first(|layer| &layer.verify).map(|switch| switch.0);
@@ -51,7 +51,7 @@ pub(super) fn settings(
         mode,
         request: flags.run.request.clone().filter(|request| !request.trim().is_empty()),
         plan,
-        feed,
+        plan_config,
         source: paths.source()?,
         agent,
         model,

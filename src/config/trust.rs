@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::Flags;
-use super::reach::Reach;
+use super::permission::PermissionRequest;
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::workspace::{Project, write_atomic};
@@ -29,18 +29,18 @@ struct Approvals {
 
 /// The settings in a project's files that still need approval. It prints as a list for a prompt.
 pub struct Pending {
-    reaches: Vec<Reach>,
+    permissions: Vec<PermissionRequest>,
     earlier: BTreeSet<String>,
     project: String,
     store: PathBuf,
 }
 
 impl Pending {
-    pub(super) fn among(mut reaches: Vec<Reach>, host: &Host, project: &Project) -> Result<Self> {
+    pub(super) fn among(mut permissions: Vec<PermissionRequest>, host: &Host, project: &Project) -> Result<Self> {
         let name = hash(project.root().as_os_str().as_encoded_bytes());
         let store = host.state_dir.join("trust").join(format!("{name}.json"));
         let mut earlier = BTreeSet::new();
-        if !reaches.is_empty() && store.exists() {
+        if !permissions.is_empty() && store.exists() {
             let unusable = |why: String| {
                 Error::config(format!("cannot use the approvals in {}: {why}", store.display()))
                     .hint("Delete that file, and approve the settings again.")
@@ -52,17 +52,17 @@ impl Pending {
             }
             earlier = saved.approved;
         }
-        reaches.retain(|reach| !earlier.contains(&key(reach)));
-        Ok(Self { reaches, earlier, project: project.root().display().to_string(), store })
+        permissions.retain(|permission| !earlier.contains(&key(permission)));
+        Ok(Self { permissions, earlier, project: project.root().display().to_string(), store })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.reaches.is_empty()
+        self.permissions.is_empty()
     }
 
     /// Approves exactly what was listed, whatever the files say by now.
     pub fn approve(self) -> Result<()> {
-        let approved = self.earlier.into_iter().chain(self.reaches.iter().map(key)).collect();
+        let approved = self.earlier.into_iter().chain(self.permissions.iter().map(key)).collect();
         let approvals = Approvals { version: VERSION, project: self.project, approved };
         write_atomic(&self.store, serde_json::to_vec_pretty(&approvals).context(|| "cannot save the approvals")?)
     }
@@ -71,13 +71,13 @@ impl Pending {
 impl fmt::Display for Pending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("these settings of the project reach outside the sandbox and are not approved:")?;
-        self.reaches.iter().try_for_each(|reach| write!(f, "\n  {}: {}", reach.file, reach.what))
+        self.permissions.iter().try_for_each(|permission| write!(f, "\n  {}: {}", permission.file, permission.what))
     }
 }
 
 /// For something that is judged by itself, apart from the settings. A yes is remembered.
 pub(super) fn is_approved(
-    reach: Reach,
+    permission: PermissionRequest,
     flags: &Flags,
     host: &Host,
     project: &Project,
@@ -86,15 +86,15 @@ pub(super) fn is_approved(
     if flags.trust.untrusted || flags.trust.trust {
         return Ok(!flags.trust.untrusted);
     }
-    let pending = Pending::among(vec![reach], host, project)?;
+    let pending = Pending::among(vec![permission], host, project)?;
     if pending.is_empty() {
         return Ok(true);
     }
     if !flags.run.dry_run && ask(&pending) { pending.approve().map(|()| true) } else { Ok(false) }
 }
 
-fn key(reach: &Reach) -> String {
-    hash(format!("{}\0{}", reach.file, reach.what).as_bytes())
+fn key(permission: &PermissionRequest) -> String {
+    hash(format!("{}\0{}", permission.file, permission.what).as_bytes())
 }
 
 pub(super) fn hash(bytes: &[u8]) -> String {

@@ -49,25 +49,29 @@ pub enum Event {
     ProbePassed,
     IterationStarted {
         iteration: u64,
-        seat: Seat,
+        #[serde(rename = "seat")]
+        role: Role,
         before: SnapshotId,
         /// Where the host picks it.
         task: Option<String>,
     },
     AttemptStarted {
         iteration: u64,
-        seat: Seat,
+        #[serde(rename = "seat")]
+        role: Role,
     },
     /// What a call has reported so far. It counts only if the call is lost, as in a crash.
     Spending {
         iteration: u64,
-        seat: Seat,
+        #[serde(rename = "seat")]
+        role: Role,
         usage: Usage,
     },
     /// One call of an agent. The probe's iteration is 0.
     AttemptFinished {
         iteration: u64,
-        seat: Seat,
+        #[serde(rename = "seat")]
+        role: Role,
         usage: Usage,
         failure: Option<String>,
         /// The start of its last message.
@@ -141,7 +145,7 @@ pub enum Event {
     },
     IterationFinished(Box<Finished>),
     Switched {
-        to: Seat,
+        to: Role,
     },
     Notice {
         text: String,
@@ -169,9 +173,9 @@ pub enum Event {
 
 impl Event {
     /// The end of a call of which the journal keeps no words.
-    pub fn unquoted_attempt(iteration: u64, seat: Seat, usage: Usage, failure: Option<String>) -> Self {
+    pub fn unquoted_attempt(iteration: u64, role: Role, usage: Usage, failure: Option<String>) -> Self {
         let (summary, conversation) = (String::new(), None);
-        Self::AttemptFinished { iteration, seat, usage, failure, summary, conversation, out_of_turns: false }
+        Self::AttemptFinished { iteration, role, usage, failure, summary, conversation, out_of_turns: false }
     }
 
     /// The free text, in which a secret could stand.
@@ -222,7 +226,7 @@ pub enum Alert {
 /// Which of a run's agents works. Only the first two take iterations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Seat {
+pub enum Role {
     Frugal,
     #[default]
     Main,
@@ -233,7 +237,7 @@ pub enum Seat {
     Gardener,
 }
 
-impl fmt::Display for Seat {
+impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::tail::Landmarks;
+use super::tail::JournalIndex;
 use super::{FORMAT, Lock, Record, RunId, Store};
 use crate::error::{Context, Error, Result};
 
@@ -67,14 +67,14 @@ impl Store {
         let file =
             File::options().append(true).create(true).open(&path).and_then(|file| file.set_len(length).map(|()| file));
         let file = file.context(|| format!("cannot open the journal {}", path.display()))?;
-        Ok(Journal { file, landmarks: Landmarks::open(self, run), run, path, length })
+        Ok(Journal { file, journal_index: JournalIndex::open(self, run), run, path, length })
     }
 }
 
 pub struct Journal {
     pub run: RunId,
     file: File,
-    landmarks: Landmarks,
+    journal_index: JournalIndex,
     path: PathBuf,
     length: u64,
 }
@@ -88,7 +88,7 @@ impl Journal {
             let _ = self.file.set_len(self.length);
             return Err(self.unwritable(cause));
         }
-        self.landmarks.note(&record.event, self.length);
+        self.journal_index.note(&record.event, self.length);
         self.length += line.len() as u64;
         Ok(())
     }

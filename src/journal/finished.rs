@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Ending, Mode, Seat};
+use super::{Cost, Ending, Mode, Role};
 use crate::workspace::SnapshotId;
 
 /// An iteration's facts, and the decision that was taken on them.
@@ -28,7 +28,8 @@ pub struct Row {
     pub ended: Timestamp,
     pub iteration: u64,
     pub mode: Mode,
-    pub seat: Seat,
+    #[serde(rename = "seat")]
+    pub role: Role,
     pub duration_ms: u64,
     pub plan_changed: bool,
     pub result: Mark,

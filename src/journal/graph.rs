@@ -6,7 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Seat, StepResult, Verification};
+use super::{Role, StepResult, Verification};
 use crate::workspace::SnapshotId;
 
 const RECENT: usize = 20;
@@ -36,7 +36,8 @@ pub enum Event {
     /// The replanner or the gardener begins its turn after this iteration.
     Tending {
         iteration: u64,
-        seat: Seat,
+        #[serde(rename = "seat")]
+        role: Role,
         before: SnapshotId,
     },
     /// What that turn has left in the project may stay.
@@ -52,14 +53,14 @@ pub struct Decision {
     pub accepted: bool,
     pub from: Status,
     /// `None` when the attempt does not count, as when the run was stopped.
-    pub to: Option<Standing>,
+    pub to: Option<FeatureState>,
     /// One line: the agent's summary, or the fault.
     pub reason: String,
 }
 
 /// The fields of a feature that a run changes, as features.json has them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct FeatureState {
     pub status: Status,
     pub attempts: u64,
     pub blocked_reason: Option<String>,
@@ -139,10 +140,10 @@ impl Event {
         match self {
             Self::Tally { .. } | Self::Tending { .. } | Self::Tended => Vec::new(),
             Self::Decided(decision) => {
-                let standing = decision.to.iter_mut().flat_map(|Standing { blocked_reason, verification, .. }| {
+                let state = decision.to.iter_mut().flat_map(|FeatureState { blocked_reason, verification, .. }| {
                     verification.iter_mut().flat_map(Proof::texts_mut).chain(blocked_reason)
                 });
-                standing.chain([&mut decision.reason]).collect()
+                state.chain([&mut decision.reason]).collect()
             }
             Self::Transition { reason, .. } => vec![reason],
             Self::Replanned { operations, summary } => operations.iter_mut().chain(summary).collect(),
@@ -163,7 +164,7 @@ impl Event {
             Self::Transition { feature, to, reason, .. } => Some(format!("{feature} is {to}: {reason}")),
             Self::Replanned { operations, .. } if operations.is_empty() => Some("The replanner changed nothing".into()),
             Self::Replanned { operations, .. } => Some(format!("The replanner {}", operations.join("; "))),
-            Self::Tending { seat, .. } => Some(format!("It is the {seat}'s turn")),
+            Self::Tending { role, .. } => Some(format!("It is the {role}'s turn")),
             Self::Decided(_) | Self::Tended => None,
         }
     }
@@ -176,7 +177,7 @@ pub struct History {
     /// The last iteration whose work was accepted.
     pub progressed: u64,
     /// The latest turn between iterations.
-    pub tending: Option<(u64, Seat)>,
+    pub tending: Option<(u64, Role)>,
     /// The project before that turn, until its work has been judged.
     pub untended: Option<SnapshotId>,
     /// The latest transitions and replans, in words and oldest first.
@@ -194,8 +195,8 @@ impl History {
                 self.recent.extend(event.line());
                 self.recent.drain(..self.recent.len().saturating_sub(RECENT));
             }
-            Event::Tending { iteration, seat, before } => {
-                (self.tending, self.untended) = (Some((*iteration, *seat)), Some(*before));
+            Event::Tending { iteration, role, before } => {
+                (self.tending, self.untended) = (Some((*iteration, *role)), Some(*before));
             }
             Event::Tended => self.untended = None,
             Event::Tally { .. } => {}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Ending, Event, Finished, Record, RunId, Scoring, Seat, Store, Subject, Usage, goal, graph, spec};
+use super::{Ending, Event, Finished, Record, Role, RunId, Scoring, Store, Subject, Usage, goal, graph, spec};
 use crate::error::{Error, Result};
 use crate::workspace::SnapshotId;
 
@@ -18,11 +18,11 @@ pub struct History {
     pub row_in_doubt: bool,
     /// An iteration that lacks only its commit.
     pub committing: Option<Finished>,
-    pub usage: BTreeMap<Seat, Usage>,
+    pub usage: BTreeMap<Role, Usage>,
     /// What agents have reported since `last`, whose counters therefore lack it.
     pub unsettled: Usage,
     /// The iteration, seat and last known usage of a call that has not finished.
-    pub in_flight: Option<(u64, Seat, Usage)>,
+    pub in_flight: Option<(u64, Role, Usage)>,
     pub plan_memory: Option<serde_json::Value>,
     /// The latest.
     pub scoring: Option<Scoring>,
@@ -100,10 +100,10 @@ impl History {
                 // An iteration that is begun again still starts where it first did.
                 self.iterations.entry(*iteration).or_insert(Span { before: *before, after: None });
             }
-            Event::Spending { iteration, seat, usage } => self.in_flight = Some((*iteration, *seat, *usage)),
-            Event::AttemptFinished { seat, usage, .. } => {
+            Event::Spending { iteration, role, usage } => self.in_flight = Some((*iteration, *role, *usage)),
+            Event::AttemptFinished { role, usage, .. } => {
                 self.in_flight = None;
-                let total = self.usage.entry(*seat).or_default();
+                let total = self.usage.entry(*role).or_default();
                 (*total, self.unsettled) = (total.and_call(*usage), self.unsettled.and_call(*usage));
             }
             Event::PlanSeen { memory } => self.plan_memory = Some(memory.clone()),

@@ -78,11 +78,11 @@ fn unwritable(cause: Error) -> Error {
 
 fn line(row: &Row) -> String {
     let [started, ended] = [row.started, row.ended].map(|time| time.strftime("%Y-%m-%dT%H:%M:%SZ"));
-    let Row { iteration, mode, seat, result, .. } = row;
+    let Row { iteration, mode, role, result, .. } = row;
     let (seconds, changed) = (row.duration_ms / 1000, u8::from(row.plan_changed));
     let cost = row.cost.map(|cost| cost.to_string()).unwrap_or_default();
     let parent = row.parent.as_deref().map_or_else(|| "none".to_owned(), cell);
-    format!("{started}\t{ended}\t{iteration}\t{mode}\t{seat}\t{seconds}\t{changed}\t{result}\t{cost}\t{parent}\n")
+    format!("{started}\t{ended}\t{iteration}\t{mode}\t{role}\t{seconds}\t{changed}\t{result}\t{cost}\t{parent}\n")
 }
 
 /// Text that stays in its cell, and that a spreadsheet takes for neither a formula nor a quoted field.
@@ -95,7 +95,7 @@ fn cell(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::journal::{Mark, Mode, Seat};
+    use crate::journal::{Mark, Mode, Role};
 
     fn row(iteration: u64, parent: Option<&str>) -> Row {
         Row {
@@ -103,7 +103,7 @@ mod tests {
             ended: "2026-08-20T17:31:07Z".parse().unwrap(),
             iteration,
             mode: Mode::Build,
-            seat: Seat::Frugal,
+            role: Role::Frugal,
             duration_ms: 1999,
             plan_changed: true,
             result: Mark::Ok,

@@ -14,7 +14,7 @@ use crate::error::{Context, Error, Result};
 use crate::host::{Host, Invocation};
 use crate::workspace::{read_state, write_atomic};
 
-const NAMEPLATE: &str = "project.json";
+const PROJECT_INFO: &str = "project.json";
 const RUNNING: &str = "running";
 const STOPPING: &str = "stopping";
 
@@ -40,7 +40,7 @@ pub struct Store {
 
 /// Whose store it is, as of its last run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Nameplate {
+pub struct ProjectInfo {
     pub project: PathBuf,
     pub invocation: Invocation,
     /// Its name in a swarm or a batch.
@@ -91,7 +91,7 @@ impl Store {
 
     /// Shows the run to `wgm status` and `wgm stop`, so the process must by now be listening for signals.
     pub fn attend(&self, _: &Lock, host: &Host, lane: Option<&str>, lanes: usize) -> Result<Option<Presence>> {
-        let plate = Nameplate {
+        let plate = ProjectInfo {
             project: host.cwd.clone(),
             invocation: host.invocation.clone(),
             lane: lane.map(str::to_owned),
@@ -99,7 +99,7 @@ impl Store {
         };
         let presence = Presence::take(&self.folder.join(RUNNING)).map_err(|cause| self.unwritable(cause))?;
         // A path that is not UTF-8 has no JSON, and is no reason not to run.
-        serde_json::to_vec(&plate).map_or(Ok(()), |json| write_atomic(&self.folder.join(NAMEPLATE), json))?;
+        serde_json::to_vec(&plate).map_or(Ok(()), |json| write_atomic(&self.folder.join(PROJECT_INFO), json))?;
         Ok(presence)
     }
 
@@ -107,13 +107,13 @@ impl Store {
         Presence::holder(&self.folder.join(RUNNING))
     }
 
-    pub fn nameplate(&self) -> Option<Nameplate> {
-        serde_json::from_slice(&read_state(&self.folder.join(NAMEPLATE)).ok()?).ok()
+    pub fn project_info(&self) -> Option<ProjectInfo> {
+        serde_json::from_slice(&read_state(&self.folder.join(PROJECT_INFO)).ok()?).ok()
     }
 
     /// Takes the project out of `wgm status` until it runs again. Its journals and snapshots stay.
-    pub fn remove_nameplate(&self) {
-        let _ = fs::remove_file(self.folder.join(NAMEPLATE));
+    pub fn remove_project_info(&self) {
+        let _ = fs::remove_file(self.folder.join(PROJECT_INFO));
     }
 
     /// For display only: a signal carries the request.

@@ -18,14 +18,15 @@ const MAX_OF_A_KIND: usize = 400;
 
 /// An index of the last run's journal: the run's number, then where the latest is of each event that holds for long.
 /// It is only a help to [`Store::tail`], which does without it.
-pub(super) struct Landmarks(Option<File>);
+pub(super) struct JournalIndex(Option<File>);
 
-impl Landmarks {
+impl JournalIndex {
     pub fn open(store: &Store, run: RunId) -> Self {
         let is_new = Self::read(store, run).is_none();
-        let landmarks = Self(File::options().write(true).create(true).truncate(is_new).open(Self::path(store)).ok());
-        landmarks.write(0, run.0);
-        landmarks
+        let journal_index =
+            Self(File::options().write(true).create(true).truncate(is_new).open(Self::path(store)).ok());
+        journal_index.write(0, run.0);
+        journal_index
     }
 
     pub fn note(&self, event: &Event, offset: u64) {
@@ -69,7 +70,7 @@ impl Store {
                 Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
             })?;
             let mut reader = BufReader::new(file);
-            let mut offsets = Landmarks::read(self, run).unwrap_or_default();
+            let mut offsets = JournalIndex::read(self, run).unwrap_or_default();
             offsets.insert(0);
             for offset in offsets.into_iter().rev().filter(|offset| *offset < earliest) {
                 let mut line = Vec::new();

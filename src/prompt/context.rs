@@ -70,7 +70,7 @@ impl Context<'_> {
             holdouts => settings.scenarios.is_some(),
             scenarios => scenarios.map(ToString::to_string),
             manifest => self.manifest,
-            dev_server => settings.feed.dev_server().map(|server| server.command.as_str()),
+            dev_server => settings.plan_config.dev_server().map(|server| server.command.as_str()),
             sandbox,
             failure,
             scores,

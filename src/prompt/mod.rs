@@ -14,7 +14,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value, context};
 
 use crate::config::graph::Override;
-use crate::config::{Feed, PROMPTS_DIR};
+use crate::config::{PROMPTS_DIR, PlanConfig};
 use crate::error::{Error, Result};
 use crate::text::{fenced, plain};
 use crate::workspace::{Project, ProjectPath};
@@ -85,8 +85,8 @@ impl Prompts {
     }
 
     /// Adds the prompts beside a graph's spec, which those of [`PROMPTS_DIR`] beat. Each keeps its path as its name, for errors.
-    pub fn with_those_of(mut self, feed: &Feed) -> Result<Self> {
-        let Feed::Graph(graph) = feed else { return Ok(self) };
+    pub fn with_those_of(mut self, plan_config: &PlanConfig) -> Result<Self> {
+        let PlanConfig::Graph(graph) = plan_config else { return Ok(self) };
         if graph.prompts.is_empty() {
             return Ok(self);
         }
@@ -128,8 +128,8 @@ impl Prompts {
     }
 
     /// Asks the judge to carry out the steps of one scenario.
-    pub fn judge(&self, hearing: Value) -> Result<String> {
-        self.render_safely("judge.md", hearing)
+    pub fn judge(&self, judge_request: Value) -> Result<String> {
+        self.render_safely("judge.md", judge_request)
     }
 
     /// A unit test's program is not wgm, so it cannot serve as the renderer.

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use super::checking::claim::Claim;
 use super::checking::kept_tests::ShownTests;
 use super::checking::verifier::Assignment;
-use super::course::{Course, Next};
 use super::lifecycle::outage::is_outage;
 use super::policy::{Closing, Decision, Fault, Observed};
+use super::strategy::{Next, PlanStrategy};
 use super::{Run, sentinel};
 use crate::error::Result;
 use crate::journal::{Ending, Event, Feedback, Finished, Mode, Row, Verification};
@@ -75,32 +75,32 @@ impl Iteration {
 }
 
 impl Run<'_> {
-    pub(super) async fn drive(&mut self, course: &mut dyn Course) -> Result<Ending, Ending> {
-        if let Some(ending) = self.start(course).await? {
+    pub(super) async fn drive(&mut self, strategy: &mut dyn PlanStrategy) -> Result<Ending, Ending> {
+        if let Some(ending) = self.start(strategy).await? {
             return Ok(ending);
         }
         loop {
             if let Some(ending) = self.reason_not_to_start() {
                 return Ok(ending);
             }
-            let task = match course.next(self).await? {
+            let task = match strategy.next(self).await? {
                 Next::Task(task) => task,
                 Next::End(ending) => return Ok(ending),
             };
-            let finished = self.iterate(course, task).await?;
-            if let Some(ending) = self.settle(finished)? {
+            let finished = self.iterate(strategy, task).await?;
+            if let Some(ending) = self.finish_iteration(finished)? {
                 return Ok(ending);
             }
         }
     }
 
-    async fn iterate(&mut self, course: &mut dyn Course, task: Option<String>) -> Result<Finished, Ending> {
+    async fn iterate(&mut self, strategy: &mut dyn PlanStrategy, task: Option<String>) -> Result<Finished, Ending> {
         let mut it = self.begin(task)?;
-        if let Err(error) = self.work_and_check(course, &mut it).await {
+        if let Err(error) = self.work_and_check(strategy, &mut it).await {
             it.end(error.into());
         }
         if let Some(Fault::Final(ending)) = &it.seen.fault
-            && (is_outage(ending, self.site) || self.halt.suspends(ending))
+            && (is_outage(ending, self.environment) || self.halt.suspends(ending))
         {
             // It is not the agent's failure, so it is left unfinished, to be begun again.
             return Err(ending.clone());
@@ -109,16 +109,16 @@ impl Run<'_> {
             self.recorder
                 .caveat(format!("The time ran out during iteration {}, so its work is unchecked", it.number))?;
         }
-        if let Err(error) = course.conclude(self, &mut it) {
+        if let Err(error) = strategy.conclude(self, &mut it) {
             it.end(error.into());
         }
         self.price(&mut it).await?;
         let finished = self.decide(&it);
-        if !course.must_land(self, &it, &finished)? {
+        if !strategy.must_land(self, &it, &finished)? {
             return Ok(finished);
         }
         self.recorder.record(Event::Committing(Box::new(finished.clone())))?;
-        match course.land(self, &finished) {
+        match strategy.land(self, &finished) {
             Ok(None) => return Ok(finished),
             Ok(Some(refusal)) => it.fail(Fault::Other, refusal),
             Err(error) => it.end(error.into()),
@@ -126,37 +126,37 @@ impl Run<'_> {
         Ok(self.decide(&it))
     }
 
-    async fn work_and_check(&mut self, course: &mut dyn Course, it: &mut Iteration) -> Result<()> {
+    async fn work_and_check(&mut self, strategy: &mut dyn PlanStrategy, it: &mut Iteration) -> Result<()> {
         self.provision_turn(it).await?;
         if !it.is_sound() {
             return Ok(());
         }
-        course.work(self, it).await?;
+        strategy.work(self, it).await?;
         self.bound_changes(it)?;
-        it.plan_has_checks = course.has_checks_in_sandbox();
+        it.plan_has_checks = strategy.has_checks_in_sandbox();
         self.provision_gates(it).await?;
-        self.run_checks(course, it).await?;
-        course.weigh(self, it)?;
+        self.run_checks(strategy, it).await?;
+        strategy.assess(self, it)?;
         self.guard_claim_against_lost_tests(it).await?;
         self.verify(it).await?;
-        self.weigh_claim(it).await?;
-        self.confirm_afresh(course, it).await?;
+        self.assess_claim(it).await?;
+        self.confirm_afresh(strategy, it).await?;
         if it.is_done() {
-            course.uphold(self, it).await?;
+            strategy.uphold(self, it).await?;
             it.refuse_claim_if_failed();
         }
         Ok(())
     }
 
-    pub(super) async fn run_checks(&mut self, course: &mut dyn Course, it: &mut Iteration) -> Result<()> {
+    pub(super) async fn run_checks(&mut self, strategy: &mut dyn PlanStrategy, it: &mut Iteration) -> Result<()> {
         if it.is_sound() && self.settings.mode == Mode::Build {
             self.run_gates(it).await?;
         }
-        course.check(self, it).await
+        strategy.check(self, it).await
     }
 
     /// All that comes before the first iteration, or before the next one of a run that resumes.
-    async fn start(&mut self, course: &mut dyn Course) -> Result<Option<Ending>> {
+    async fn start(&mut self, strategy: &mut dyn PlanStrategy) -> Result<Option<Ending>> {
         self.charge_lost_call()?;
         let (last, committing) = self.recorder.history(|history| (history.last.clone(), history.committing.clone()));
         let mut ending = None;
@@ -164,18 +164,18 @@ impl Run<'_> {
             (self.counters, self.feedback, ending) = (last.counters, last.feedback, last.ending);
         }
         if ending.is_none() {
-            ending = course.open(self).await?;
+            ending = strategy.open(self).await?;
         }
         if ending.is_none()
             && let Some(finished) = committing
-            && course.land(self, &finished)?.is_none()
+            && strategy.land(self, &finished)?.is_none()
         {
-            ending = self.settle(finished)?;
+            ending = self.finish_iteration(finished)?;
         }
         if let Some(ending) = ending.or_else(|| self.reason_not_to_start()) {
             return Ok(Some(ending));
         }
-        if course.makes_claims()
+        if strategy.makes_claims()
             && let Some(ending) = self.list_tests_at_start().await?
         {
             return Ok(Some(ending));
@@ -191,15 +191,15 @@ impl Run<'_> {
         // Only the run's first snapshot has the ignored files as they were, and undoing the run must undo the probe too.
         let before = if iteration == 1 { self.workspace.start() } else { self.workspace.latest() };
         let first = self.recorder.history(|history| history.iterations.get(&iteration).map(|span| span.before));
-        let seat = self.policy.seat(&self.counters);
-        self.recorder.record(Event::IterationStarted { iteration, seat, before, task })?;
+        let role = self.policy.role(&self.counters);
+        self.recorder.record(Event::IterationStarted { iteration, role, before, task })?;
         super::workspace::make_notes_folder(self.workspace.project().root());
-        let it = self.interlude(iteration);
+        let it = self.step_outside_iterations(iteration);
         Ok(Iteration { before: first.unwrap_or(it.before), is_resumed: first.is_some(), ..it })
     }
 
     /// For work that is no iteration, such as the probe or a baseline. What it spends counts toward the next one.
-    pub(super) fn interlude(&self, number: u64) -> Iteration {
+    pub(super) fn step_outside_iterations(&self, number: u64) -> Iteration {
         Iteration {
             number,
             started: Timestamp::now(),
@@ -227,7 +227,7 @@ impl Run<'_> {
             ended: Timestamp::now(),
             iteration: it.number,
             mode: self.settings.mode,
-            seat: self.policy.seat(&self.counters),
+            role: self.policy.role(&self.counters),
             duration_ms: it.began.elapsed().as_millis() as u64,
             plan_changed: seen.plan_changed,
             result: mark,
@@ -239,15 +239,15 @@ impl Run<'_> {
     }
 
     /// Makes the iteration final. The journal comes first, since all the rest can be redone from it.
-    fn settle(&mut self, finished: Finished) -> Result<Option<Ending>> {
+    fn finish_iteration(&mut self, finished: Finished) -> Result<Option<Ending>> {
         self.recorder.record(Event::IterationFinished(Box::new(finished.clone())))?;
-        self.site.lane.settled(&finished);
+        self.environment.lane.settled(&finished);
         let Finished { row, feedback, counters, ending, .. } = finished;
         (self.counters, self.feedback) = (counters, feedback);
         self.ledger.iter().try_for_each(|ledger| ledger.append(&row))?;
         self.sentinel.clear(sentinel::Message::Blocked)?;
-        let next = self.policy.seat(&self.counters);
-        if next != row.seat {
+        let next = self.policy.role(&self.counters);
+        if next != row.role {
             self.recorder.record(Event::Switched { to: next })?;
         }
         Ok(ending)

@@ -5,15 +5,15 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use super::markdown::plan_file::read_plan;
-use super::policy::Seats;
-use super::turn::brief;
-use super::{Crew, course, secrets};
+use super::policy::Builders;
+use super::turn::request;
+use super::{Agents, secrets, strategy};
 use crate::agent::Turn;
 use crate::config::Settings;
 use crate::engine;
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::journal::Seat;
+use crate::journal::Role;
 use crate::plan::Plan;
 use crate::prompt::{Context, Prompts};
 use crate::workspace::{Project, ProjectPath, Workspace};
@@ -26,8 +26,8 @@ pub fn prompt(settings: &Settings, host: &Host) -> Result<String> {
     let manifest = settings.wants_manifest().then(|| Workspace::manifest(1).to_string());
     let context = Context { settings, iteration: 1, manifest: manifest.as_deref(), failure: None, scoring: None };
     let project = Project::open(&host.cwd)?;
-    let prompt = course::of(settings, host, &project)?
-        .prompt(&Prompts::load(&project)?.with_those_of(&settings.feed)?, &context)?;
+    let prompt = strategy::of(settings, host, &project)?
+        .prompt(&Prompts::load(&project)?.with_those_of(&settings.plan_config)?, &context)?;
     Ok(secrets::redactor(settings, host).redact(&prompt))
 }
 
@@ -80,11 +80,11 @@ pub async fn facts(settings: &Settings, host: &Host) -> Vec<Vec<(&'static str, S
 }
 
 /// The first iteration's, quoted for a shell.
-pub fn command(settings: &Settings, crew: &Crew, host: &Host) -> Result<String> {
-    let place = super::crew::place(settings);
+pub fn command(settings: &Settings, agents: &Agents, host: &Host) -> Result<String> {
+    let place = super::agents::place(settings);
     let budget = settings.limits.max_cost.filter(|_| settings.cost_cmd.is_none());
-    let agent = crew.agent(if crew.seats == Seats::MainOnly { Seat::Main } else { Seat::Frugal });
-    let argv = agent.command(&Turn { tier: brief::tier(settings), place, prompt: PROMPT, budget })?;
+    let agent = agents.agent(if agents.builders == Builders::MainOnly { Role::Main } else { Role::Frugal });
+    let argv = agent.command(&Turn { tier: request::tier(settings), place, prompt: PROMPT, budget })?;
     let redactor = secrets::redactor(settings, host);
     let quote = |word: &String| shlex::try_quote(&redactor.redact(word)).map(String::from).unwrap_or_default();
     Ok(argv.iter().map(quote).collect::<Vec<_>>().join(" "))

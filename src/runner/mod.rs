@@ -1,12 +1,12 @@
 //! The loop. [`driver`] does the work, and [`policy`] takes the decisions.
 
+mod agents;
 mod checking;
 mod commit;
-mod course;
-mod crew;
 pub mod doctor;
 mod driver;
 pub mod dry_run;
+mod environment;
 pub mod goal;
 mod graph;
 mod halt;
@@ -20,25 +20,25 @@ mod policy;
 mod recorder;
 mod secrets;
 mod sentinel;
-mod site;
 mod spec;
 mod spending;
 mod stops;
+mod strategy;
 mod turn;
 mod workspace;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use crew::Crew;
+pub use agents::Agents;
+pub use environment::shell::Shell;
+pub use environment::{Environment, EnvironmentSpec, checked_mounts};
 pub use graph::dev;
 pub use halt::Halt;
 pub use holdouts::validate::validate;
 pub use lifecycle::recovery::recover_plan;
 pub use lifecycle::run;
 pub use lifecycle::vetting::vet;
-pub use site::shell::Shell;
-pub use site::{Needs, Site, checked_mounts};
 pub use spec::{try_once, validate_checks};
 
 use crate::config::Settings;
@@ -52,11 +52,11 @@ use crate::workspace::{ProjectPath, Workspace};
 struct Run<'a> {
     settings: &'a Settings,
     policy: policy::Policy,
-    crew: &'a Crew,
+    agents: &'a Agents,
     prompts: &'a Prompts,
-    site: &'a Site,
+    environment: &'a Environment,
     /// `None` when there are no holdouts to play.
-    exam: Option<holdouts::exam::Exam<'a, 'a>>,
+    scenario_runner: Option<holdouts::scenario_runner::ScenarioRunner<'a, 'a>>,
     /// For gates with `where: host`.
     host: Arc<HostSandbox>,
     halt: &'a Halt,
@@ -69,10 +69,10 @@ struct Run<'a> {
     /// The Markdown plan, as last seen.
     plan: Option<Plan>,
     counters: Counters,
-    provisions: site::provision::Provisions,
+    provisions: environment::provision::Provisions,
     server: Option<graph::Server<'a>>,
     /// The agent's lasting container, while no turn has it.
-    residence: Option<turn::residence::Residence>,
+    persistent_session: Option<turn::persistent_session::PersistentSession>,
     memory: turn::conversation::Memory,
     /// For the next prompt.
     feedback: Option<Feedback>,

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 
 use crate::error::Result;
 use crate::journal::{Event, History, Journal, Record};
-use crate::relay::Relay;
 use crate::sandbox::Redactor;
+use crate::telemetry::Telemetry;
 use crate::ui::Narrator;
 
 /// Clones share the journal.
@@ -16,7 +16,7 @@ use crate::ui::Narrator;
 pub struct Recorder {
     pub narrator: Narrator,
     pub redactor: Redactor,
-    relay: Arc<Relay>,
+    telemetry: Arc<Telemetry>,
     kept: Arc<Mutex<(Journal, History)>>,
     began: Instant,
     /// The runtime before this process took the run up.
@@ -24,12 +24,12 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(journal: Journal, history: History, narrator: Narrator, relay: Arc<Relay>) -> Self {
-        relay.begin(journal.run);
+    pub fn new(journal: Journal, history: History, narrator: Narrator, telemetry: Arc<Telemetry>) -> Self {
+        telemetry.begin(journal.run);
         Self {
             narrator,
-            redactor: relay.redactor.clone(),
-            relay,
+            redactor: telemetry.redactor.clone(),
+            telemetry,
             began: Instant::now(),
             earlier: history.runtime,
             kept: Arc::new(Mutex::new((journal, history))),
@@ -46,7 +46,7 @@ impl Recorder {
         let mut kept = self.kept();
         kept.0.append(&record)?;
         kept.1.apply(&record);
-        self.relay.event(&record);
+        self.telemetry.event(&record);
         drop(kept);
         self.narrator.event(&record.event);
         Ok(())

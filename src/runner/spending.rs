@@ -11,7 +11,7 @@ use super::lanes::Lane;
 use super::policy::{Policy, Spend};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::journal::{Cost, Counters, Ending, Event, Outcome, Seat, Usage};
+use crate::journal::{Cost, Counters, Ending, Event, Outcome, Role, Usage};
 
 /// How often a call's running usage goes into the journal, at most.
 const METER_TIME: Duration = Duration::from_millis(100);
@@ -20,7 +20,7 @@ const METER_TIME: Duration = Duration::from_millis(100);
 pub fn spend(usage: Usage, settings: &Settings) -> Spend {
     let used = usage.tokens.unwrap_or_default();
     let tokens =
-        if settings.feed.counts_cached_tokens() { used.total() } else { used.input.saturating_add(used.output) };
+        if settings.plan_config.counts_cached_tokens() { used.total() } else { used.input.saturating_add(used.output) };
     Spend { cost: usage.cost.filter(|_| settings.cost_cmd.is_none()), tokens }
 }
 
@@ -42,7 +42,9 @@ impl Budget<'_> {
 
     /// The run's ending, once it has reached a ceiling of its own, or one that it shares with other lanes.
     pub fn exceeded(&self) -> Option<Ending> {
-        if let Some(reason) = self.lane.post(self.counters, self.own()).and_then(|purse| purse.reached()) {
+        if let Some(reason) =
+            self.lane.post(self.counters, self.own()).and_then(|shared_budget| shared_budget.reached())
+        {
             return Some(self.policy.ending(Outcome::BudgetExceeded, reason, self.counters));
         }
         let ending = self.policy.forbids_turn(self.counters, self.own(), Duration::ZERO);
@@ -55,7 +57,7 @@ impl Budget<'_> {
             return None;
         }
         let own = self.policy.budget(self.counters, self.own());
-        let shared = self.lane.post(self.counters, self.own()).and_then(|purse| purse.cost_left());
+        let shared = self.lane.post(self.counters, self.own()).and_then(|shared_budget| shared_budget.cost_left());
         own.into_iter().chain(shared).min()
     }
 
@@ -76,18 +78,18 @@ impl Default for Meter {
 
 impl Meter {
     /// The event to record, if one is due.
-    pub fn read(&self, iteration: u64, seat: Seat, usage: Usage) -> Option<Event> {
+    pub fn read(&self, iteration: u64, role: Role, usage: Usage) -> Option<Event> {
         let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         (usage != last.0 && last.1.elapsed() >= METER_TIME).then(|| {
             *last = (usage, Instant::now());
-            Event::Spending { iteration, seat, usage }
+            Event::Spending { iteration, role, usage }
         })
     }
 }
 
 /// A call that never finished has been paid for all the same.
-pub fn lost_call(iteration: u64, seat: Seat, usage: Usage) -> Event {
-    Event::unquoted_attempt(iteration, seat, Usage { partial: true, ..usage }, Some("the call was cut off".to_owned()))
+pub fn lost_call(iteration: u64, role: Role, usage: Usage) -> Event {
+    Event::unquoted_attempt(iteration, role, Usage { partial: true, ..usage }, Some("the call was cut off".to_owned()))
 }
 
 /// How long to wait for a usage limit, and until when that is.
@@ -100,7 +102,7 @@ pub fn limit_wait(policy: &Policy, resets_at: Option<Timestamp>, earlier_waits: 
 
 impl Run<'_> {
     pub(super) fn budget(&self) -> Budget<'_> {
-        let (Self { policy, settings, counters, .. }, lane) = (self, &self.site.lane);
+        let (Self { policy, settings, counters, .. }, lane) = (self, &self.environment.lane);
         Budget { policy, settings, lane, counters, unsettled: self.recorder.history(|history| history.unsettled) }
     }
 
@@ -114,11 +116,11 @@ impl Run<'_> {
     }
 
     /// Records what one call has reported so far, and tells whether that takes the run past a ceiling.
-    pub(super) fn meter(&self, iteration: u64, seat: Seat) -> impl Fn(Usage) -> Option<Ending> + Sync {
+    pub(super) fn meter(&self, iteration: u64, role: Role) -> impl Fn(Usage) -> Option<Ending> + Sync {
         let (budget, recorder, meter) = (self.budget(), self.recorder, Meter::default());
         move |usage| {
             // The loop's own next record reports a journal that cannot be written.
-            let _ = meter.read(iteration, seat, usage).map(|event| recorder.record(event));
+            let _ = meter.read(iteration, role, usage).map(|event| recorder.record(event));
             budget.after(usage).exceeded()
         }
     }
@@ -126,7 +128,7 @@ impl Run<'_> {
     /// For one that went with its container, or in a crash.
     pub(super) fn charge_lost_call(&self) -> Result<()> {
         let lost = self.recorder.history(|history| history.in_flight);
-        lost.map_or(Ok(()), |(iteration, seat, usage)| self.recorder.record(lost_call(iteration, seat, usage)))
+        lost.map_or(Ok(()), |(iteration, role, usage)| self.recorder.record(lost_call(iteration, role, usage)))
     }
 
     pub(super) async fn price(&self, it: &mut Iteration) -> Result<()> {

@@ -23,7 +23,7 @@ impl Run<'_> {
 
     pub(super) fn reason_not_to_start(&self) -> Option<Ending> {
         let stop = || {
-            (self.site.lane.is_stopped() || self.sentinel.read() == Some(Message::Stop))
+            (self.environment.lane.is_stopped() || self.sentinel.read() == Some(Message::Stop))
                 .then(|| self.policy.stopped(&self.counters))
         };
         (self.halt.cause().map(|cause| self.halted(cause)))

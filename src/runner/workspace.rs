@@ -1,9 +1,9 @@
 //! Opening the project for a run, and the last look at it.
 
-use super::course::Course;
 use super::lifecycle::recovery::adopt_changes;
 use super::recorder::Recorder;
-use super::{Crew, Run};
+use super::strategy::PlanStrategy;
+use super::{Agents, Run};
 use crate::checks::reasons;
 use crate::config::{Location, Settings};
 use crate::error::Result;
@@ -39,14 +39,14 @@ pub fn workspace_options(settings: &Settings, store: &Store, run: String) -> wor
 
 pub(super) fn open_workspace(
     mut options: workspace::Options,
-    course: &dyn Course,
-    crew: &Crew,
+    strategy: &dyn PlanStrategy,
+    agents: &Agents,
     host: &Host,
     recorder: &Recorder,
 ) -> Result<Workspace> {
     make_notes_folder(&host.cwd);
-    options.runner_files.extend(crew.litter());
-    course.arm(&mut options);
+    options.runner_files.extend(agents.litter());
+    strategy.arm(&mut options);
     let (mut workspace, opened) = Workspace::open(host, &options)?;
     if let Some(changes) = &opened.by_others {
         adopt_changes(changes, &mut workspace, recorder)?;
@@ -88,7 +88,7 @@ impl Run<'_> {
         report_set_aside(recorder, &self.workspace.close()?)?;
         recorder.record(Event::Left { snapshot })?;
         if !uncommitted.is_empty() {
-            let next = match self.settings.feed.commits_whole() {
+            let next = match self.settings.plan_config.commits_whole() {
                 true => "The next run commits them before it begins.",
                 false => "The next run that commits needs a clean worktree, so commit, discard or ignore them first.",
             };
@@ -101,8 +101,8 @@ impl Run<'_> {
             ))?;
         }
         let usage = recorder.history(|history| history.usage.clone());
-        for (seat, usage) in usage.into_iter().filter(|(_, usage)| !usage.is_nothing()) {
-            recorder.narrator.console.line(&format!("Spent by the {seat} agent: {}", spent(usage)));
+        for (role, usage) in usage.into_iter().filter(|(_, usage)| !usage.is_nothing()) {
+            recorder.narrator.console.line(&format!("Spent by the {role} agent: {}", spent(usage)));
         }
         Ok(())
     }

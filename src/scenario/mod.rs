@@ -2,8 +2,8 @@
 
 mod expect;
 pub mod file;
-mod hearing;
 mod http;
+mod judge_request;
 mod junit;
 mod live;
 mod miss;
@@ -21,8 +21,8 @@ pub mod verdict;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use hearing::{Hearing, Interruption, Judge};
 pub use http::status;
+pub use judge_request::{Interruption, Judge, JudgeRequest};
 pub use junit::junit;
 pub use miss::{Miss, MissKind, Played, StepResult};
 pub use play::{Stage, play};

@@ -7,7 +7,7 @@ use super::expect::Seen;
 use super::live::{Live, Tried};
 use super::start::{self, start};
 use super::vars::Vars;
-use super::{Action, Hearing, Interruption, Judge, Kind, Miss, MissKind, Played, Scenario, Step, StepResult};
+use super::{Action, Interruption, Judge, JudgeRequest, Kind, Miss, MissKind, Played, Scenario, Step, StepResult};
 use crate::error::{Error, Result};
 use crate::sandbox::{Daemon, Env, Session, describe};
 
@@ -94,7 +94,7 @@ impl Player<'_, '_> {
                 _ => {
                     let Self { played, vars, image_command, on_host, .. } = &*self;
                     let scenario = played.scenario;
-                    Hearing { scenario, steps: batch, vars, image_command, on_host: *on_host, live }
+                    JudgeRequest { scenario, steps: batch, vars, image_command, on_host: *on_host, live }
                         .hold(self.judge)
                         .await?
                 }

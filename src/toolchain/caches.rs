@@ -48,7 +48,7 @@ pub struct Caches {
 
 /// One of a project's two sets of caches and dependency folders.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shelf {
+pub enum CacheSet {
     /// It lasts from run to run.
     Kept,
     /// It starts empty, and no agent ever sees it.
@@ -80,9 +80,9 @@ impl Caches {
 
     /// The mounts of a sandbox, with their sources and their mount points made: an engine would make those as root.
     /// Also returns the dependency folders that cannot be mounted over, such as a symlink.
-    pub fn mounts(&self, stack: &Stack, shelf: Shelf) -> Result<(Vec<Mount>, Vec<ProjectPath>)> {
+    pub fn mounts(&self, stack: &Stack, cache_set: CacheSet) -> Result<(Vec<Mount>, Vec<ProjectPath>)> {
         let mut mounts = vec![
-            Mount::writable(self.shelf(shelf).join("packages"), CACHE),
+            Mount::writable(self.cache_set(cache_set).join("packages"), CACHE),
             Mount::read_only(self.folder.join("shims"), SHIMS),
         ];
         let mut unmounted = Vec::new();
@@ -91,7 +91,8 @@ impl Caches {
             for (path, kept) in part.kept.iter().zip(&part.kept).chain(aliases) {
                 if self.project.make_folder(path) {
                     self.mount_points.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone());
-                    mounts.push(Mount::writable(self.source(stack, part, kept, shelf), self.project.absolute(path)));
+                    mounts
+                        .push(Mount::writable(self.source(stack, part, kept, cache_set), self.project.absolute(path)));
                 } else {
                     unmounted.push(path.clone());
                 }
@@ -125,7 +126,7 @@ impl Caches {
         let read = |path| self.project.read(path, MAX_LOCK_FILE_BYTES).ok().flatten().map(digest::short);
         let manifests: Vec<_> = part.manifests.iter().map(read).collect();
         let is_filled = |path| {
-            let source = self.source(stack, part, path, Shelf::Kept);
+            let source = self.source(stack, part, path, CacheSet::Kept);
             // A build fills `target`, and an install does not.
             (part.toolchain == Toolchain::Rust || fs::read_dir(&source).is_ok_and(|mut it| it.next().is_some()), source)
         };
@@ -142,20 +143,20 @@ impl Caches {
         write_atomic(&self.stamp(part), fingerprint.unwrap_or_default())
     }
 
-    pub fn empty_fresh_shelf(&self) -> Result<()> {
-        let shelf = self.shelf(Shelf::Fresh);
-        remove_folder(&shelf).context(|| format!("cannot remove {}", shelf.display()))
+    pub fn empty_fresh_caches(&self) -> Result<()> {
+        let cache_set = self.cache_set(CacheSet::Fresh);
+        remove_folder(&cache_set).context(|| format!("cannot remove {}", cache_set.display()))
     }
 
-    fn shelf(&self, shelf: Shelf) -> PathBuf {
-        self.folder.join(if shelf == Shelf::Kept { "kept" } else { "fresh" })
+    fn cache_set(&self, cache_set: CacheSet) -> PathBuf {
+        self.folder.join(if cache_set == CacheSet::Kept { "kept" } else { "fresh" })
     }
 
     /// Another runtime gets another folder, since compiled modules do not carry over.
-    fn source(&self, stack: &Stack, part: &Part, path: &ProjectPath, shelf: Shelf) -> PathBuf {
+    fn source(&self, stack: &Stack, part: &Part, path: &ProjectPath, cache_set: CacheSet) -> PathBuf {
         let runtime = stack.runtime(part.toolchain).map(ToString::to_string);
         let key = digest::short(format!("{path} {}", self.image.clone().or(runtime).unwrap_or_default()));
-        self.shelf(shelf).join(format!("{}-{key}", path.file_name().display()))
+        self.cache_set(cache_set).join(format!("{}-{key}", path.file_name().display()))
     }
 
     fn stamp(&self, part: &Part) -> PathBuf {

@@ -13,6 +13,6 @@ pub mod starter;
 mod tests;
 mod version;
 
-pub use caches::{Caches, Shelf, Stored};
+pub use caches::{CacheSet, Caches, Stored};
 pub use part::Part;
 pub use stack::Stack;

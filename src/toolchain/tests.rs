@@ -129,7 +129,7 @@ fn every_member_of_a_workspace_is_mounted_over_and_no_symlink_is() {
     symlink(&host.home, host.cwd.join("libs/linked/node_modules")).unwrap();
 
     let (stack, caches) = (Stack::detect(project, None).unwrap(), Caches::open(host, project, None).unwrap());
-    let (mounts, unmounted) = caches.mounts(&stack, Shelf::Kept).unwrap();
+    let (mounts, unmounted) = caches.mounts(&stack, CacheSet::Kept).unwrap();
     let inside = mounts.iter().filter_map(|mount| mount.target.strip_prefix(&host.cwd).ok()?.to_str());
     assert_eq!(Vec::from_iter(inside), ["node_modules", "libs/a/node_modules", "libs/deep/b/node_modules"]);
     assert_eq!(unmounted, [ProjectPath::fixed("libs/linked/node_modules")]);
@@ -137,7 +137,7 @@ fn every_member_of_a_workspace_is_mounted_over_and_no_symlink_is() {
 
     // Only the last user takes the mount points away, and only the empty ones.
     let beside = Caches::open(host, project, None).unwrap();
-    beside.mounts(&stack, Shelf::Kept).unwrap();
+    beside.mounts(&stack, CacheSet::Kept).unwrap();
     drop(beside);
     assert!(host.cwd.join("node_modules").is_dir());
     assert!(!Stored::list(host)[0].remove().unwrap());

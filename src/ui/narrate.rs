@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use super::{Console, Tone};
 use crate::agent::Activity;
-use crate::journal::{Check, Cost, Ending, Event, Finished, Mark, Mode, Outcome, Seat, Usage, Verdict, Verification};
+use crate::journal::{Check, Cost, Ending, Event, Finished, Mark, Mode, Outcome, Role, Usage, Verdict, Verification};
 
 /// Of a tool call's detail. The log has all of it.
 const MAX_DETAIL: usize = 120;
@@ -27,9 +27,9 @@ impl Narrator {
             Event::SandboxReady { description } => say(Tone::Quiet, description.clone()),
             Event::ProbePassed => say(Tone::Quiet, "Capability probe passed".to_owned()),
             // Scripts count iterations by this line, so no other may hold `wgm` and the mode.
-            Event::IterationStarted { iteration, seat, task, .. } => {
+            Event::IterationStarted { iteration, role, task, .. } => {
                 let of = self.max_iterations.map(|limit| format!("/{limit}")).unwrap_or_default();
-                say(Tone::Heading, format!("\n=== wgm {} ({seat}) iteration {iteration}{of} ===", self.mode));
+                say(Tone::Heading, format!("\n=== wgm {} ({role}) iteration {iteration}{of} ===", self.mode));
                 task.iter().for_each(|task| say(Tone::Normal, format!("Task: {task}")));
             }
             Event::AttemptFinished { usage, .. } if !usage.is_nothing() => {
@@ -53,7 +53,7 @@ impl Narrator {
                 say(Tone::Normal, format!("{kind} {number}/{of}: {name}"))
             }
             Event::GateFinished(check) => self.check(check),
-            Event::AttemptStarted { seat: Seat::Verifier, .. } => say(Tone::Normal, "Asking the verifier".to_owned()),
+            Event::AttemptStarted { role: Role::Verifier, .. } => say(Tone::Normal, "Asking the verifier".to_owned()),
             Event::Verified(Verification { verdict: Verdict::Pass, task, .. }) => {
                 say(Tone::Good, format!("Verified: {task}"))
             }
@@ -69,10 +69,10 @@ impl Narrator {
                 say(Tone::Quiet, format!("To get back what wgm is discarding: wgm undo --to {discarded}"));
             }
             Event::Committed { commit, .. } => say(Tone::Quiet, format!("Committed {commit:.10}")),
-            Event::Switched { to: Seat::Main } => {
+            Event::Switched { to: Role::Main } => {
                 say(Tone::Warning, "The frugal agent is stuck: escalating to main agent".to_owned())
             }
-            Event::Switched { to: Seat::Frugal } => {
+            Event::Switched { to: Role::Frugal } => {
                 say(Tone::Normal, "Steady progress: returning to the frugal agent".to_owned())
             }
             Event::IterationFinished(finished) => self.iteration(finished),

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::camera::Camera;
 use super::commit::Committer;
 use super::git;
 use super::mirror::Mirror;
 use super::ownership::is_wgms;
 use super::repo::Tracked;
+use super::snapshotter::Snapshotter;
 use super::{ProjectPath, Snapshots, tree};
 use crate::error::{Context, Error, Result};
 use crate::text::first_of;
@@ -17,11 +17,11 @@ pub(super) fn dirty(
     committer: &Committer,
     mirror: &mut Mirror,
     snapshots: &Snapshots,
-    camera: &Camera,
+    snapshotter: &Snapshotter,
     tracked: &Tracked,
 ) -> Result<BTreeSet<ProjectPath>> {
     let repo = mirror.repo.clone();
-    if let Some(trap) = camera.seen.traps.first() {
+    if let Some(trap) = snapshotter.seen.traps.first() {
         return Err(Error::config(format!("{trap} is not a regular file, and git would wait on it")).hint("Remove it."));
     }
     let status =
@@ -31,7 +31,8 @@ pub(super) fn dirty(
     let (mut dirty, mut unsure) = (BTreeSet::new(), Vec::new());
     for (code, path) in git::fields(&status).filter_map(|line| line.split_at_checked(3)) {
         let Some(path) = repo.to_project(path) else { continue };
-        let entry = tree::find(&snapshots.objects, camera.record.tree, &path).context(|| "cannot read the snapshot")?;
+        let entry =
+            tree::find(&snapshots.objects, snapshotter.record.tree, &path).context(|| "cannot read the snapshot")?;
         if code == b" M " && entry.is_some() && repo.filters().next().is_some() {
             unsure.push((path, entry));
         } else {
@@ -45,11 +46,11 @@ pub(super) fn dirty(
         dirty.extend(git::fields(&differing).filter_map(|path| repo.to_project(path)));
     }
     let known: HashSet<_> = tracked.files.iter().chain(&tracked.submodules).map(ProjectPath::as_bytes).collect();
-    let untracked = camera.rules.tracked.iter().filter(|path| !known.contains(path.as_slice()));
+    let untracked = snapshotter.rules.tracked.iter().filter(|path| !known.contains(path.as_slice()));
     dirty.extend(
         untracked.filter_map(|path| ProjectPath::new(git::as_path(path))).filter(|path| !committer.in_submodule(path)),
     );
-    dirty.retain(|path| !camera.rules.is_runner_file(path, false));
+    dirty.retain(|path| !snapshotter.rules.is_runner_file(path, false));
     Ok(dirty)
 }
 
@@ -58,10 +59,10 @@ pub(super) fn check(
     committer: &Committer,
     mirror: &mut Mirror,
     snapshots: &Snapshots,
-    camera: &Camera,
+    snapshotter: &Snapshotter,
     tracked: &Tracked,
 ) -> Result<()> {
-    let mut dirty = dirty(committer, mirror, snapshots, camera, tracked)?;
+    let mut dirty = dirty(committer, mirror, snapshots, snapshotter, tracked)?;
     dirty.retain(|path| !is_wgms(path) && !committer.carried.iter().any(|carried| path.starts_with(carried)));
     if dirty.is_empty() {
         return Ok(());

@@ -21,7 +21,7 @@ impl Workspace {
 
     /// Whether no agent may change it.
     pub fn is_protected(&self, path: &ProjectPath) -> bool {
-        self.camera.rules.protected.covers(path)
+        self.snapshotter.rules.protected.covers(path)
     }
 
     /// The subjects of the latest commits to the project, newest first.
@@ -57,8 +57,8 @@ impl Workspace {
         }
         self.state.ownership.base.clone_from(&committer.head.commit);
         let tracked = mirror.repo.tracked()?;
-        for path in baseline::dirty(committer, mirror, &self.snapshots, &self.camera, &tracked)? {
-            let entry = tree::find(&self.snapshots.objects, self.camera.record.tree, &path);
+        for path in baseline::dirty(committer, mirror, &self.snapshots, &self.snapshotter, &tracked)? {
+            let entry = tree::find(&self.snapshots.objects, self.snapshotter.record.tree, &path);
             let entry = entry.context(|| "cannot read the snapshot")?;
             self.state.ownership.adopt(path, entry.filter(|entry| !entry.is_folder()));
         }
@@ -102,7 +102,7 @@ impl Workspace {
         let discarded = self.observe(Author::Operator, None)?.after;
         let mut all = Restored { discarded, changes: Vec::new(), set_aside: Vec::new() };
         for _ in 0..MAX_PASSES {
-            let deltas = tree::diff(&self.snapshots.objects, Some(self.camera.record.tree), Some(then.tree));
+            let deltas = tree::diff(&self.snapshots.objects, Some(self.snapshotter.record.tree), Some(then.tree));
             let changed = deltas.context(|| "cannot compare two snapshots")?.into_iter().map(|delta| delta.path);
             let is_operators = |path: &ProjectPath| self.is_protected(path) || committed.contains(path);
             let (kept, mut chosen): (Vec<_>, Vec<_>) = changed.partition(is_operators);

@@ -109,7 +109,7 @@ impl Drop for Committer {
 impl Workspace {
     /// The changes of a committing run that `git status` shows, outside `.wgm/`.
     pub fn uncommitted(&self) -> Vec<ProjectPath> {
-        let is_ignored = covered_by(&self.camera.record.ignored);
+        let is_ignored = covered_by(&self.snapshotter.record.ignored);
         self.state.ownership.waiting().filter(|path| !is_wgms(path) && !is_ignored(path)).cloned().collect()
     }
 
@@ -133,7 +133,7 @@ impl Workspace {
         if committer.style == CommitStyle::Whole {
             self.state.ownership.declare_all(|path| !is_private(path) || committer.notes.contains(path));
         }
-        let record = &self.camera.record;
+        let record = &self.snapshotter.record;
         let (is_ignored, is_skipped) = (covered_by(&record.ignored), covered_by(&record.skipped));
         let selected = self.state.ownership.select(
             |path, now| !(committer.in_submodule(path) || is_ignored(path) || (now.is_none() && is_skipped(path))),
@@ -181,7 +181,7 @@ impl Workspace {
         let paths: Vec<_> = landing.items.iter().map(|(path, _)| path.clone()).collect();
         committer.notes.extend(paths.iter().filter(|path| is_private(path)).cloned());
         committer.head.commit = Some(id.clone());
-        self.camera.track(paths.iter().cloned());
+        self.snapshotter.track(paths.iter().cloned());
         self.state.landed(&landing, id.clone());
         self.save()?;
         let finish = move || Landing::update_index(&repo, &empty, &commit).and_then(|()| Landing::end(&store));

@@ -69,11 +69,12 @@ impl Fences {
 impl Workspace {
     /// The ignored `.env*` files that are to be hidden.
     pub(super) fn secrets(&self) -> BTreeSet<ProjectPath> {
-        let (project, seen) = (self.project(), &self.camera.seen);
+        let (project, seen) = (self.project(), &self.snapshotter.seen);
         let secrets = seen.skipped.iter().chain(&seen.ignored).chain(&self.state.secrets);
         let secrets = secrets.filter(|path| is_secret(path) && !self.reveal.covers(path)).filter_map(|path| {
             // A folder called `.env` is a Python environment, and a link to a tracked file hides nothing.
-            let is_tracked = |real: &ProjectPath| real != path && self.camera.rules.tracked.contains(real.as_bytes());
+            let is_tracked =
+                |real: &ProjectPath| real != path && self.snapshotter.rules.tracked.contains(real.as_bytes());
             project.real(path).filter(|real| !project.is_dir(real) && !is_tracked(real))
         });
         secrets.collect()
@@ -81,8 +82,8 @@ impl Workspace {
 
     /// What a container must hide and protect, going by the last snapshot.
     pub fn fences(&self) -> Fences {
-        let (project, seen) = (self.project(), &self.camera.seen);
-        let read_only = (self.camera.rules.protected.literals.iter().cloned())
+        let (project, seen) = (self.project(), &self.snapshotter.seen);
+        let read_only = (self.snapshotter.rules.protected.literals.iter().cloned())
             .chain(seen.protected_by_glob.iter().take(MAX_GLOB_MOUNTS).cloned())
             .chain(self.state.quarantine.iter().flat_map(Quarantine::fenced));
         let layouts = self.private.iter().map(|private| private.layout.clone()).collect();
@@ -98,7 +99,7 @@ impl Workspace {
         let hidden = (self.secrets().into_iter().chain(holdouts.cloned()))
             .chain(self.lanes.iter().cloned())
             .chain(around.filter(|path| project.is_dir(path)))
-            .chain(remotes.filter(|path| !self.camera.rules.tracked.contains(path.as_bytes())));
+            .chain(remotes.filter(|path| !self.snapshotter.rules.tracked.contains(path.as_bytes())));
         Fences::new(project, hidden.collect(), read_only.collect(), layouts)
     }
 }

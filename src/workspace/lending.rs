@@ -16,13 +16,17 @@ impl Workspace {
     pub(super) fn prepare_private_git(&mut self, git: &Git, work: &Path) -> Result<()> {
         let project = self.project().clone();
         if let Some(mirror) = self.mirrors.first() {
-            let rules = self.camera.rules.start.outer.iter().map(|(_, text)| format!("{text}\n")).collect();
+            let rules = self.snapshotter.rules.start.outer.iter().map(|(_, text)| format!("{text}\n")).collect();
             let history = self.history(mirror)?;
             self.private.push(PrivateGit::new(&mut self.mirrors[0], history, rules)?);
         }
         // A submodule's `.git` is a file that points into the real git directory, which the sandbox does not have.
-        let pointers =
-            self.camera.seen.repositories.iter().filter(|path| path.file_name() == ".git" && !project.is_dir(path));
+        let pointers = self
+            .snapshotter
+            .seen
+            .repositories
+            .iter()
+            .filter(|path| path.file_name() == ".git" && !project.is_dir(path));
         for folder in pointers.filter_map(ProjectPath::parent) {
             let holdouts = self.snapshots.secret.clone();
             let (absolute, main) = (project.absolute(&folder), self.mirrors.first().map(|main| &main.repo));
@@ -67,9 +71,9 @@ impl Workspace {
         }
         if let Some(holdouts) = holdouts {
             let ignored: Vec<_> =
-                self.camera.seen.ignored.iter().filter(|path| path.starts_with(holdouts)).cloned().collect();
+                self.snapshotter.seen.ignored.iter().filter(|path| path.starts_with(holdouts)).cloned().collect();
             withhold = withhold
-                || self.camera.rules.tracks_under(holdouts)
+                || self.snapshotter.rules.tracks_under(holdouts)
                 || holds_content(mirror, self.project(), &ignored)?;
         }
         Ok(if withhold { History::Withheld { hidden } } else { History::Borrowed })
@@ -83,7 +87,8 @@ impl Workspace {
         let beside = project.entries(folder.as_ref()).into_iter();
         let mut beside = beside.map(|(name, _)| ProjectPath::child(above, name.as_encoded_bytes()));
         let is_example = |path: &ProjectPath| {
-            path.file_name().to_string_lossy().contains("env") && self.camera.rules.tracked.contains(path.as_bytes())
+            path.file_name().to_string_lossy().contains("env")
+                && self.snapshotter.rules.tracked.contains(path.as_bytes())
         };
         read(secret)
             .is_some_and(|content| beside.any(|path| is_example(&path) && read(&path).as_ref() == Some(&content)))

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::autorun::Unseen;
-use super::camera::Camera;
 use super::commit::{CommitStyle, Committer};
 use super::fences::is_secret;
 use super::git::Git;
@@ -15,6 +14,7 @@ use super::patterns::Patterns;
 use super::project::if_present;
 use super::quarantine::{Quarantine, git_inputs};
 use super::repo::{Repo, Tracked};
+use super::snapshotter::Snapshotter;
 use super::stage::Stager;
 use super::start::start_rules;
 use super::state::State;
@@ -43,7 +43,7 @@ impl Snapshots {
         self.objects.borrow_from(&[]);
         match State::read(&self.dir)? {
             Some(State { quarantine: Some(mut quarantine), start, .. }) => {
-                quarantine.last_look(&mut Camera::after(self, start)?, self)
+                quarantine.last_look(&mut Snapshotter::after(self, start)?, self)
             }
             _ => Ok(Vec::new()),
         }
@@ -86,24 +86,25 @@ impl Workspace {
 
         let waited = Waiting::read(&snapshots.dir, &options.run)?;
         let resumed = switch_runs(&snapshots, earlier, waited.as_ref(), options, &tracked)?;
-        let mut camera = match &resumed {
-            Some(state) => Camera::after(&snapshots, state.start)?,
-            None => Camera::new(start_rules(host, options, &project, repo.as_ref(), &inputs, runner_files)?)?,
+        let mut snapshotter = match &resumed {
+            Some(state) => Snapshotter::after(&snapshots, state.start)?,
+            None => Snapshotter::new(start_rules(host, options, &project, repo.as_ref(), &inputs, runner_files)?)?,
         };
-        camera.track(tracked.files.iter().chain(&tracked.submodules).cloned());
-        camera.walk(&snapshots)?;
-        opened.by_others = waited.map(|waited| waited.changes_up_to(&snapshots, camera.record.tree)).transpose()?;
+        snapshotter.track(tracked.files.iter().chain(&tracked.submodules).cloned());
+        snapshotter.walk(&snapshots)?;
+        opened.by_others =
+            waited.map(|waited| waited.changes_up_to(&snapshots, snapshotter.record.tree)).transpose()?;
         let is_resumed = resumed.is_some();
         let mut state = match resumed {
             Some(state) => state,
             None => {
-                camera.refuse_unusable()?;
-                let saved = camera.save_ignored(&snapshots)?;
+                snapshotter.refuse_unusable()?;
+                let saved = snapshotter.save_ignored(&snapshots)?;
                 let saved_paths = saved.files.into_iter().map(|file| file.path);
                 secrets.extend(saved_paths.chain(options.carried.clone()).filter(is_secret));
                 secrets.retain(|path| project.exists(path) && !tracked.files.contains(path));
                 opened.unsaved = saved.left_out;
-                let start = camera.keep(&snapshots)?;
+                let start = snapshotter.keep(&snapshots)?;
                 manifest::all(&project).iter().try_for_each(|stale| project.remove(stale).map(drop))?;
                 let run = options.run.clone();
                 State {
@@ -118,7 +119,8 @@ impl Workspace {
                 }
             }
         };
-        state.quarantine = options.sandboxed.then(|| Quarantine::new(&project, &camera.seen.repositories, &inputs));
+        state.quarantine =
+            options.sandboxed.then(|| Quarantine::new(&project, &snapshotter.seen.repositories, &inputs));
 
         let mut committer = None;
         let declared = options.commit_style == CommitStyle::Declared;
@@ -134,16 +136,16 @@ impl Workspace {
                 state.ownership.base.clone_from(&committer.head.commit);
             }
             if declared && !is_resumed {
-                baseline::check(committer, mirror, &snapshots, &camera, &tracked)?;
+                baseline::check(committer, mirror, &snapshots, &snapshotter, &tracked)?;
             }
         }
 
         let reveal = Patterns::new(Vec::new(), &options.reveal)?;
         let store_limit = options.store_limit;
-        let unseen = Unseen::among(&project, &camera.seen.skipped);
+        let unseen = Unseen::among(&project, &snapshotter.seen.skipped);
         let mut workspace = Self {
             snapshots,
-            camera,
+            snapshotter,
             state,
             mirrors,
             private: Vec::new(),
@@ -169,12 +171,12 @@ impl Workspace {
     /// What was there to be fenced can only have been changed by the operator, who may well do so after a crash.
     /// Nor does the agent answer for what has changed since another run began.
     fn catch_up(&mut self, by_others: Option<&OthersChanges>) -> Result<Turn> {
-        let (before, now) = (self.snapshots.record(self.state.latest)?.tree, self.camera.record.tree);
+        let (before, now) = (self.snapshots.record(self.state.latest)?.tree, self.snapshotter.record.tree);
         // Only so many of a glob's matches get a mount.
-        let (protected, fences) = (&self.camera.rules.protected, self.fences());
+        let (protected, fences) = (&self.snapshotter.rules.protected, self.fences());
         let changed = Vec::from_iter(self.snapshots.deltas(before, now)?.into_iter().map(|delta| delta.path));
         let gone = changed.iter().filter(|path| protected.covers(path) && !self.project().exists(path)).count();
-        let all_fitted = self.camera.seen.protected_by_glob.len() + gone <= super::fences::MAX_GLOB_MOUNTS;
+        let all_fitted = self.snapshotter.seen.protected_by_glob.len() + gone <= super::fences::MAX_GLOB_MOUNTS;
         let was_fenced = |path: &ProjectPath| {
             protected.covers(path)
                 && (all_fitted
@@ -190,7 +192,7 @@ impl Workspace {
 
     fn forget_what_others_committed(&mut self, tracked: &Tracked) -> Result<()> {
         let (Some(committer), Some(mirror)) = (&self.committer, self.mirrors.first_mut()) else { return Ok(()) };
-        let uncommitted = baseline::dirty(committer, mirror, &self.snapshots, &self.camera, tracked)?;
+        let uncommitted = baseline::dirty(committer, mirror, &self.snapshots, &self.snapshotter, tracked)?;
         self.state.ownership.keep_only(&uncommitted);
         self.save()
     }

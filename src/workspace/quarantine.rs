@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::camera::Camera;
 use super::git::settings::words;
 use super::project::if_present;
 use super::repo::{Repo, expand, worktree_of};
+use super::snapshotter::Snapshotter;
 use super::{Project, ProjectPath, SetAside, Snapshots};
 use crate::digest::Encode;
 use crate::error::{Context, Result};
@@ -34,25 +34,26 @@ impl Quarantine {
 
     /// Also looks where an edit of an ignore file has let in the light. The next run would take a repository there for
     /// the user's, and so would `git add`.
-    pub fn last_look(&mut self, camera: &mut Camera, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
-        let mut moved = self.walk(camera, snapshots)?;
-        if let Some(mut next) = camera.for_next_run()? {
+    pub fn last_look(&mut self, snapshotter: &mut Snapshotter, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
+        let mut moved = self.walk(snapshotter, snapshots)?;
+        if let Some(mut next) = snapshotter.for_next_run()? {
             moved.extend(self.walk(&mut next, snapshots)?);
         }
         Ok(moved)
     }
 
     /// Walks the project, renames whatever is new among these, and walks again if there was any.
-    pub fn walk(&mut self, camera: &mut Camera, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
+    pub fn walk(&mut self, snapshotter: &mut Snapshotter, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
         let project = &snapshots.project;
-        camera.walk(snapshots)?;
-        self.repositories.retain(|path, was| camera.seen.repositories.contains(path) && *was == pointer(project, path));
-        let new = camera.seen.repositories.iter().filter(|path| !self.repositories.contains_key(path));
+        snapshotter.walk(snapshots)?;
+        self.repositories
+            .retain(|path, was| snapshotter.seen.repositories.contains(path) && *was == pointer(project, path));
+        let new = snapshotter.seen.repositories.iter().filter(|path| !self.repositories.contains_key(path));
         let planted = self.absent.iter().filter(|path| project.absolute(path).exists()).map(|path| {
             path.ancestors().find(|above| project.inspect(above).is_some()).unwrap_or_else(|| path.clone())
         });
         let mut moved = Vec::new();
-        for from in new.chain(&camera.seen.traps).cloned().chain(planted).collect::<Vec<_>>() {
+        for from in new.chain(&snapshotter.seen.traps).cloned().chain(planted).collect::<Vec<_>>() {
             let disarm = || {
                 let to = project.set_aside(&from)?;
                 // Git would still take the folder for a bare repository, if run from inside it.
@@ -65,7 +66,7 @@ impl Quarantine {
             moved.extend(to.map(|to| SetAside { from, to }));
         }
         if !moved.is_empty() {
-            camera.walk(snapshots)?;
+            snapshotter.walk(snapshots)?;
         }
         Ok(moved)
     }

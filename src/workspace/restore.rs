@@ -7,12 +7,12 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::{DirBuilder, DirBuilderExt, Permissions, PermissionsExt};
 use serde::{Deserialize, Serialize};
 
-use super::camera::Camera;
 use super::git::as_path;
 use super::objects::Reader;
 use super::project::if_present;
 use super::saved::Saved;
 use super::snapshots::Record;
+use super::snapshotter::Snapshotter;
 use super::tree::{self, Delta, Entry, Mode};
 use super::{Change, Project, ProjectPath, SnapshotId, Snapshots, atomic};
 use crate::error::{Context, Result};
@@ -45,18 +45,18 @@ impl Snapshots {
 
     /// The same for the plan alone, and for the file behind it if it is a symlink.
     pub fn restore_plan(&mut self, target: SnapshotId, plan: &ProjectPath) -> Result<Restored> {
-        let (discarded, camera) = self.snapshot_after(target)?;
-        let paths: Vec<_> = camera.rules.start.plan.into_iter().chain([plan.clone()]).collect();
+        let (discarded, snapshotter) = self.snapshot_after(target)?;
+        let paths: Vec<_> = snapshotter.rules.start.plan.into_iter().chain([plan.clone()]).collect();
         self.put_back(discarded, target, Some(&paths))
     }
 
     /// The project as it is now, under the rules of `earlier`.
-    fn snapshot_after(&mut self, earlier: SnapshotId) -> Result<(SnapshotId, Camera)> {
+    fn snapshot_after(&mut self, earlier: SnapshotId) -> Result<(SnapshotId, Snapshotter)> {
         self.objects.borrow_from(&[]);
-        let mut camera = Camera::after(self, earlier)?;
-        camera.walk(self)?;
-        camera.save_ignored(self)?;
-        Ok((camera.keep(self)?, camera))
+        let mut snapshotter = Snapshotter::after(self, earlier)?;
+        snapshotter.walk(self)?;
+        snapshotter.save_ignored(self)?;
+        Ok((snapshotter.keep(self)?, snapshotter))
     }
 
     /// `discarded` must be the project as it is now. `only` names files, or whole folders.

@@ -40,7 +40,7 @@ impl Workspace {
     pub fn newly_skipped(&self) -> Result<Vec<ProjectPath>> {
         let at_start = self.snapshots.record(self.start())?.skipped;
         let was_there = covered_by(&at_start);
-        Ok(self.camera.seen.skipped.iter().filter(|path| !was_there(path)).cloned().collect())
+        Ok(self.snapshotter.seen.skipped.iter().filter(|path| !was_there(path)).cloned().collect())
     }
 }
 

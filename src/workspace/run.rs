@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use super::autorun::Unseen;
-use super::camera::Camera;
 use super::commit::Committer;
 use super::mirror::Mirror;
 use super::patterns::Patterns;
 use super::private_git::{GitLayout, PrivateGit};
 use super::quarantine::Quarantine;
+use super::snapshotter::Snapshotter;
 use super::state::State;
 use super::waiting::Waiting;
 use super::{Author, Project, ProjectPath, Restored, SetAside, SnapshotId, Snapshots, manifest};
@@ -19,7 +19,7 @@ use crate::error::{Context, Result};
 /// [`Self::commit`] when one is due. At the end, whatever the outcome: [`Self::close`].
 pub struct Workspace {
     pub(super) snapshots: Snapshots,
-    pub(super) camera: Camera,
+    pub(super) snapshotter: Snapshotter,
     pub(super) state: State,
     /// The project's repository first, if it has one, then its submodules. Each sandboxed one has a private directory.
     pub(super) mirrors: Vec<Mirror>,
@@ -53,7 +53,7 @@ impl Workspace {
 
     /// With the symlinks of the run's start resolved.
     pub fn plan_file(&self) -> Option<&ProjectPath> {
-        self.camera.rules.start.plan.as_ref()
+        self.snapshotter.rules.start.plan.as_ref()
     }
 
     /// For `WGM_OWNERSHIP_MANIFEST`. [`Self::observe`] reads the file and removes it.
@@ -83,7 +83,7 @@ impl Workspace {
     /// Finishes the last commit and looks over the project once more. Call it when no container is running. If it is
     /// never called, the next run does the same before anything else.
     pub fn close(mut self) -> Result<Vec<SetAside>> {
-        let last_look = |quarantine: &mut Quarantine| quarantine.last_look(&mut self.camera, &self.snapshots);
+        let last_look = |quarantine: &mut Quarantine| quarantine.last_look(&mut self.snapshotter, &self.snapshots);
         let set_aside = self.state.quarantine.as_mut().map_or(Ok(Vec::new()), last_look)?;
         self.state.quarantine = None;
         self.save()?;

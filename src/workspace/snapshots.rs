@@ -82,7 +82,7 @@ pub enum DiffFormat {
     Numbers,
 }
 
-/// What a [`SnapshotId`] names. The lists are those of [`super::walk::Sightings`].
+/// What a [`SnapshotId`] names. The lists are those of [`super::walk::ScanResult`].
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Record {
     pub tree: Oid,

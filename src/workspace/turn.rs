@@ -52,7 +52,7 @@ impl Workspace {
         let before = self.state.latest;
         let from = self.snapshots.record(before)?.tree;
         let (mut after, mut set_aside) = self.take()?;
-        let mut deltas = self.snapshots.deltas(from, self.camera.record.tree)?;
+        let mut deltas = self.snapshots.deltas(from, self.snapshotter.record.tree)?;
         let (mut tampered, mut rules, mut discarded) = (Vec::new(), IndexSet::new(), None);
         let mut tried = HashSet::new();
         // An ignore file that is put back can bring another to light.
@@ -68,12 +68,12 @@ impl Workspace {
             set_aside.extend(self.snapshots.put_back(after, before, Some(&paths))?.set_aside);
             set_aside.extend(self.clear_remains(from, &paths)?);
             after = self.take()?.0;
-            deltas = self.snapshots.deltas(from, self.camera.record.tree)?;
+            deltas = self.snapshots.deltas(from, self.snapshotter.record.tree)?;
             tried.extend(paths);
             tampered.extend(changes);
             rules.extend(broken);
         }
-        self.camera.refuse_unusable()?;
+        self.snapshotter.refuse_unusable()?;
 
         let project = &self.snapshots.project;
         let manifests = if author == Author::Agent { manifest::all(project) } else { Vec::new() };
@@ -91,7 +91,7 @@ impl Workspace {
         for manifest in &manifests {
             self.project().remove(manifest)?;
         }
-        let ignored = self.unseen.changes(&self.snapshots.project, &self.camera.seen.skipped);
+        let ignored = self.unseen.changes(&self.snapshots.project, &self.snapshotter.seen.skipped);
         let written = deltas.iter().filter(|delta| delta.after.is_some()).map(|delta| &delta.path).chain(&ignored);
         let written = written.filter(|path| !is_fenced(path) && is_run_by_tools(self.project(), path));
         let run_by_tools = written.cloned().collect();
@@ -109,7 +109,8 @@ impl Workspace {
 
     /// Why the path may not stay as it has been changed, if it may not.
     fn rule_on(&self, path: &ProjectPath) -> Option<String> {
-        let fault = self.camera.seen.unusable.iter().find(|(file, _)| file == path).map(|(_, fault)| fault.clone());
+        let fault =
+            self.snapshotter.seen.unusable.iter().find(|(file, _)| file == path).map(|(_, fault)| fault.clone());
         fault.or_else(|| self.is_protected(path).then(|| "These paths are protected".to_owned()))
     }
 
@@ -125,14 +126,14 @@ impl Workspace {
                 self.project().set_aside(from).context(|| format!("cannot rename {from}, which the agent made"))?;
             Ok(SetAside { from: from.clone(), to })
         };
-        self.camera.rules.protected.literals.iter().filter(is_left).map(set_aside).collect()
+        self.snapshotter.rules.protected.literals.iter().filter(is_left).map(set_aside).collect()
     }
 
     fn take(&mut self) -> Result<(SnapshotId, Vec<SetAside>)> {
         let set_aside = match &mut self.state.quarantine {
-            Some(quarantine) => quarantine.walk(&mut self.camera, &self.snapshots)?,
-            None => self.camera.walk(&self.snapshots).map(|()| Vec::new())?,
+            Some(quarantine) => quarantine.walk(&mut self.snapshotter, &self.snapshots)?,
+            None => self.snapshotter.walk(&self.snapshots).map(|()| Vec::new())?,
         };
-        Ok((self.camera.keep(&self.snapshots)?, set_aside))
+        Ok((self.snapshotter.keep(&self.snapshots)?, set_aside))
     }
 }

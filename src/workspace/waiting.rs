@@ -6,11 +6,11 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::camera::Camera;
 use super::oid::Oid;
 use super::project::if_present;
 use super::repo::Tracked;
 use super::snapshots::Record;
+use super::snapshotter::Snapshotter;
 use super::state::State;
 use super::{Options, ProjectPath, SnapshotId, Snapshots, Workspace, read_state, remove_folder, tree, write_atomic};
 use crate::error::{Context, Result};
@@ -47,10 +47,10 @@ impl Waiting {
     /// Puts aside the store's last run, whose state the next one will overwrite.
     pub fn begin(snapshots: &Snapshots, state: State, needed: &[SnapshotId], tracked: &Tracked) -> Result<()> {
         // Under another run's rules a snapshot could differ where no file does.
-        let mut camera = Camera::after(snapshots, state.start)?;
-        camera.track(tracked.files.iter().chain(&tracked.submodules).cloned());
-        camera.walk(snapshots)?;
-        let left = camera.keep(snapshots)?;
+        let mut snapshotter = Snapshotter::after(snapshots, state.start)?;
+        snapshotter.track(tracked.files.iter().chain(&tracked.submodules).cloned());
+        snapshotter.walk(snapshots)?;
+        let left = snapshotter.keep(snapshots)?;
         let needed = needed.iter().copied().filter(|snapshot| snapshots.record(*snapshot).is_ok()).collect();
 
         let folder = folder_of(&snapshots.dir, &state.run);
@@ -108,7 +108,7 @@ impl Workspace {
         let Ok(mut record) = self.snapshots.record(snapshot) else { return Ok(None) };
         let failed = || format!("cannot write to the snapshot store in {}", self.snapshots.dir.display());
         record.tree = tree::apply(&self.snapshots.objects, record.tree, changes.from, changes.to).context(failed)?;
-        let Record { ignored, owner_only, .. } = &self.camera.record;
+        let Record { ignored, owner_only, .. } = &self.snapshotter.record;
         for (then, now) in [(&mut record.ignored, ignored), (&mut record.owner_only, owner_only)] {
             then.retain(|path| !changes.includes(path));
             then.extend(now.iter().filter(|path| changes.includes(path)).cloned());

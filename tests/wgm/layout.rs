@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// A module may import only those after it. docs/design.md explains the order.
-const ORDER: &str = "main lib cli demo runner background relay receipt ui prompt scenario checks toolchain config plan \
+const ORDER: &str = "main lib cli demo runner background telemetry report ui prompt scenario checks toolchain config plan \
     agent sandbox journal workspace engine guest host text digest error";
 
 #[test]

@@ -21,7 +21,7 @@ mod layout;
 mod limits;
 mod own_docker;
 mod own_podman;
-mod receipt;
+mod report;
 mod sandbox;
 mod scenarios;
 mod scripts;

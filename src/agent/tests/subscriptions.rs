@@ -144,7 +144,7 @@ async fn a_refusal_is_a_bad_login_unless_another_run_has_renewed_it() {
     let machine = subscriber(1);
     let (mut first, second) = (machine.launch("claude", SANDBOX).await, machine.launch("claude", SANDBOX).await);
     first.reader.stdout("{\"type\":\"system\",\"subtype\":\"api_retry\",\"error_status\":401}\n".into());
-    assert!(!first.reader.hopeless());
+    assert!(!first.reader.auth_rejected());
     assert!(fix(read(first.reader, transcript("claude-401-oauth.jsonl"), Some(1))).contains("log in"));
     machine.write(FILE, login(2, 8).to_string());
     assert_eq!(

@@ -164,7 +164,7 @@ async fn only_the_last_event_finishes_and_an_agent_that_hangs_after_it_has_succe
         let file = format!("{name}-success.jsonl");
         let mut reader = launch(&file, Options::default()).await.reader;
         for line in transcript(&file).split_inclusive(|byte| *byte == b'\n') {
-            assert!(!reader.finished() && !reader.hopeless(), "{file}");
+            assert!(!reader.finished() && !reader.auth_rejected(), "{file}");
             reader.stdout(Bytes::copy_from_slice(line));
         }
         assert!(reader.finished(), "{file}");
@@ -179,7 +179,7 @@ async fn the_first_retry_with_a_refused_key_is_hopeless() {
         let text = String::from_utf8(transcript(file).into()).unwrap();
         let stopped_at = text.split_inclusive('\n').find(|line| {
             reader.stdout(line.to_string().into());
-            reader.hopeless()
+            reader.auth_rejected()
         });
         assert!(stopped_at.unwrap().contains(last_line), "{file}");
         assert!(fix(read(reader, "", None)).contains("_API_KEY"));

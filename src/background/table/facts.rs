@@ -1,8 +1,8 @@
 //! One project in detail, a fact on each line.
 
 use super::{ago, folder, iteration, money, one_line, tone};
-use crate::background::{Standing, State};
-use crate::journal::{Glance, Mark, PlanKind};
+use crate::background::{ProjectStatus, State};
+use crate::journal::{Mark, PlanKind, StatusSummary};
 use crate::text::clip;
 use crate::ui::Tone;
 
@@ -15,7 +15,7 @@ const MAX_BLOCKED: usize = 40;
 pub type Fact = (&'static str, String, Tone);
 
 /// What it is, and how it was started.
-pub fn about(project: &Standing) -> Vec<Fact> {
+pub fn about(project: &ProjectStatus) -> Vec<Fact> {
     let place = match (project.pid, project.supervisor_pid) {
         (Some(pid), Some(supervisor)) => format!(", in the background (process {pid}, supervised by {supervisor})"),
         (Some(pid), None) => format!(" (process {pid})"),
@@ -31,7 +31,7 @@ pub fn about(project: &Standing) -> Vec<Fact> {
 }
 
 /// How its run is going.
-pub fn facts(project: &Standing) -> Vec<Fact> {
+pub fn facts(project: &ProjectStatus) -> Vec<Fact> {
     let (run, is_alive) = (project.run.as_ref(), project.state.is_alive());
     let is_at_work = matches!(project.state, State::Running | State::Stopping);
     let ending = run.and_then(|run| run.ending.as_ref()).filter(|_| !is_alive && project.problem.is_none());
@@ -62,7 +62,7 @@ fn present<const N: usize>(facts: [(&'static str, Option<String>, Tone); N]) -> 
     facts.filter(|(_, text, _)| !text.is_empty()).collect()
 }
 
-fn summary(run: &Glance, project: &Standing) -> String {
+fn summary(run: &StatusSummary, project: &ProjectStatus) -> String {
     let what = run.subject.as_ref().map(|subject| match subject.kind {
         PlanKind::Markdown => format!(" ({})", subject.mode),
         kind => format!(" ({kind})"),
@@ -78,7 +78,7 @@ fn summary(run: &Glance, project: &Standing) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-fn spend(project: &Standing) -> Option<String> {
+fn spend(project: &ProjectStatus) -> Option<String> {
     // Lanes share one ceiling.
     let terms = &project.runs().next()?.terms;
     let tokens = project.run.as_ref().map_or_else(|| project.runs().map(|run| run.tokens).sum(), |run| run.tokens);
@@ -103,7 +103,7 @@ fn gauge(ratio: f64) -> String {
 }
 
 /// Failures come first, since the line may be cut.
-fn gates(run: &Glance) -> String {
+fn gates(run: &StatusSummary) -> String {
     let mut gates: Vec<_> = run.gates.iter().collect();
     gates.sort_by_key(|gate| gate.failure.is_none());
     let words = gates.iter().map(|gate| match &gate.failure {

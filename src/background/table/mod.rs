@@ -7,8 +7,8 @@ use std::path::Path;
 use jiff::Timestamp;
 
 pub use self::facts::{Fact, about, facts};
-use super::{Standing, State, Whereabouts};
-use crate::journal::{Cost, Glance, Outcome};
+use super::{ProjectStatus, State, Whereabouts};
+use crate::journal::{Cost, Outcome, StatusSummary};
 use crate::text::{self, clip};
 use crate::ui::Tone;
 
@@ -23,13 +23,13 @@ pub struct Row {
 }
 
 /// Each project, then its lanes.
-pub fn rows(projects: &[Standing]) -> impl Iterator<Item = Row> {
+pub fn rows(projects: &[ProjectStatus]) -> impl Iterator<Item = Row> {
     projects
         .iter()
         .flat_map(|project| std::iter::once(row(project, "")).chain(project.lanes.iter().map(|it| row(it, "  "))))
 }
 
-fn row(project: &Standing, indent: &str) -> Row {
+fn row(project: &ProjectStatus, indent: &str) -> Row {
     let run = project.run.as_ref();
     let ceiling = run.and_then(|run| run.terms.max_cost).map(|most| format!("/{}", rounded(most))).unwrap_or_default();
     let cells = [
@@ -63,11 +63,11 @@ fn gone(whereabouts: &Whereabouts) -> Option<String> {
     }
 }
 
-fn absence(project: &Standing) -> Option<String> {
+fn absence(project: &ProjectStatus) -> Option<String> {
     gone(&project.folder).map(|note| format!("folder {note}"))
 }
 
-fn news(project: &Standing) -> Option<String> {
+fn news(project: &ProjectStatus) -> Option<String> {
     let run = project.run.as_ref();
     project.problem.clone().or_else(|| match project.state {
         State::Running | State::Stopping => run.map(|run| run.step.to_string()),
@@ -76,7 +76,7 @@ fn news(project: &Standing) -> Option<String> {
     })
 }
 
-fn tone(project: &Standing) -> Tone {
+fn tone(project: &ProjectStatus) -> Tone {
     match project.state {
         _ if project.folder != Whereabouts::Present && project.registered => Tone::Warning,
         State::Starting | State::Running => Tone::Normal,
@@ -88,11 +88,11 @@ fn tone(project: &Standing) -> Tone {
     }
 }
 
-fn iteration(run: &Glance) -> String {
+fn iteration(run: &StatusSummary) -> String {
     format!("{}{}", run.iteration, run.terms.max_iterations.map(|limit| format!("/{limit}")).unwrap_or_default())
 }
 
-fn progress(project: &Standing) -> Option<String> {
+fn progress(project: &ProjectStatus) -> Option<String> {
     if let Some(features) = project.features {
         return Some(format!("{}/{} features", features.verified + features.passed, features.total));
     }
@@ -104,7 +104,7 @@ fn progress(project: &Standing) -> Option<String> {
         .or_else(|| run.scores.last().map(|score| format!("score {score}")))
 }
 
-fn money(cost: Cost, project: &Standing) -> String {
+fn money(cost: Cost, project: &ProjectStatus) -> String {
     let unit = if project.runs().any(|run| run.terms.own_cost_unit) { "" } else { "$" };
     format!("{unit}{}", rounded(cost))
 }

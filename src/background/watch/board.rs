@@ -7,7 +7,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::widgets::TableState;
 
 use super::output::Output;
-use crate::background::{Order, Standing, Survey};
+use crate::background::{ControlSignal, ProjectIndex, ProjectStatus};
 use crate::error::Result;
 use crate::host::Host;
 
@@ -21,10 +21,10 @@ pub struct Board<'a> {
     host: &'a Host,
     pulse: u64,
     redrawn: Instant,
-    pub projects: Vec<Standing>,
+    pub projects: Vec<ProjectStatus>,
     pub table: TableState,
     /// The selected row, read further back.
-    pub chosen: Option<Standing>,
+    pub chosen: Option<ProjectStatus>,
     pub output: Output,
     /// How many lines of output are below the screen, and how many fit on it.
     pub scrolled: usize,
@@ -32,7 +32,7 @@ pub struct Board<'a> {
     /// The output has the whole screen.
     pub zoomed: bool,
     /// Awaits the answer to whether it should be stopped. It is kept, since rows may move in the meantime.
-    pub to_stop: Option<Standing>,
+    pub to_stop: Option<ProjectStatus>,
     pub message: Option<String>,
     pub has_colour: bool,
 }
@@ -63,10 +63,10 @@ impl<'a> Board<'a> {
 
     /// Whether the screen needs drawing again.
     pub fn refresh(&mut self) -> Result<bool> {
-        let pulse = Survey::pulse(self.host, &self.projects);
+        let pulse = ProjectIndex::pulse(self.host, &self.projects);
         let has_moved = std::mem::replace(&mut self.pulse, pulse) != pulse;
         if has_moved {
-            self.projects = Survey::take(self.host)?.overview();
+            self.projects = ProjectIndex::take(self.host)?.overview();
             let same = self.rows().position(|row| self.chosen.as_ref().is_some_and(|it| is_same(it, row)));
             let first = same.or_else(|| self.rows().position(|row| row.state.is_alive()));
             self.choose(first.unwrap_or(0));
@@ -86,8 +86,8 @@ impl<'a> Board<'a> {
         self.message = None;
         if let Some(project) = self.to_stop.take() {
             match key.code {
-                KeyCode::Char('y') => self.stop(&project, Order::Stop),
-                KeyCode::Char('!') => self.stop(&project, Order::StopNow),
+                KeyCode::Char('y') => self.stop(&project, ControlSignal::Stop),
+                KeyCode::Char('!') => self.stop(&project, ControlSignal::StopNow),
                 _ => {}
             }
             return ControlFlow::Continue(());
@@ -109,8 +109,8 @@ impl<'a> Board<'a> {
         ControlFlow::Continue(())
     }
 
-    fn rows(&self) -> impl Iterator<Item = &Standing> {
-        self.projects.iter().flat_map(Standing::with_lanes)
+    fn rows(&self) -> impl Iterator<Item = &ProjectStatus> {
+        self.projects.iter().flat_map(ProjectStatus::with_lanes)
     }
 
     fn choose(&mut self, at: usize) {
@@ -118,9 +118,11 @@ impl<'a> Board<'a> {
             return (self.chosen, self.output) = (None, Output::default());
         };
         let project = self.projects.iter().find(|project| project.with_lanes().any(|it| std::ptr::eq(it, row)));
-        let project =
-            project.zip(Survey::take(self.host).ok()).map(|(it, survey)| survey.standing(&it.path, ITERATIONS));
-        let chosen = project.iter().flat_map(Standing::with_lanes).find(|it| is_same(it, row)).unwrap_or(row).clone();
+        let project = project
+            .zip(ProjectIndex::take(self.host).ok())
+            .map(|(it, project_index)| project_index.project_status(&it.path, ITERATIONS));
+        let chosen =
+            project.iter().flat_map(ProjectStatus::with_lanes).find(|it| is_same(it, row)).unwrap_or(row).clone();
         if self.chosen.as_ref().is_none_or(|before| !is_same(before, &chosen)) {
             self.scrolled = 0;
         }
@@ -136,7 +138,7 @@ impl<'a> Board<'a> {
     /// A lane cannot be stopped without its swarm, so the question names the swarm.
     fn ask_to_stop(&mut self) {
         let Some(chosen) = &self.chosen else { return };
-        let is_its_lane = |lane: &Standing| is_same(lane, chosen) && lane.state.is_alive();
+        let is_its_lane = |lane: &ProjectStatus| is_same(lane, chosen) && lane.state.is_alive();
         let whole = self.projects.iter().find(|it| it.pid == chosen.pid && it.lanes.iter().any(is_its_lane));
         match whole.unwrap_or(chosen) {
             project if project.state.is_alive() => self.to_stop = Some(project.clone()),
@@ -144,12 +146,12 @@ impl<'a> Board<'a> {
         }
     }
 
-    fn stop(&mut self, project: &Standing, order: Order) {
-        self.message = project.tell(order, self.host).err().map(|error| error.to_string());
+    fn stop(&mut self, project: &ProjectStatus, control_signal: ControlSignal) {
+        self.message = project.tell(control_signal, self.host).err().map(|error| error.to_string());
     }
 }
 
 /// A batch may have several lanes in one folder, which may be its own.
-fn is_same(one: &Standing, other: &Standing) -> bool {
+fn is_same(one: &ProjectStatus, other: &ProjectStatus) -> bool {
     one.path == other.path && one.name == other.name
 }

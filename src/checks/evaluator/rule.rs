@@ -12,7 +12,7 @@ enum Truth {
 }
 
 /// Whether it holds, and why.
-pub fn weigh(rule: &Rule, checks: &[Check]) -> (bool, String) {
+pub fn assess(rule: &Rule, checks: &[Check]) -> (bool, String) {
     let (truth, reason) = truth(rule, checks);
     (truth == Truth::True, reason)
 }

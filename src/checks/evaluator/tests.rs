@@ -93,10 +93,10 @@ fn no_rule_holds_because_an_evaluator_is_broken() {
         ("{type: not, of: {type: score, evaluator: p, gte: 1}}".to_owned(), false),
     ] {
         let spec = with(&format!("evaluators: [{}]\nsuccess: {rule}", evaluators.join(", ")));
-        assert_eq!(rule::weigh(&spec.success, &checks).0, expected, "{rule}");
+        assert_eq!(rule::assess(&spec.success, &checks).0, expected, "{rule}");
     }
-    assert!(!rule::weigh(&with("").success, &[]).0);
-    assert!(!rule::weigh(&with("success: {type: not, of: {type: all-pass}}").success, &[]).0);
+    assert!(!rule::assess(&with("").success, &[]).0);
+    assert!(!rule::assess(&with("success: {type: not, of: {type: all-pass}}").success, &[]).0);
 }
 
 const PACKAGE: &str = r#"{"scripts": {"test": "npm run unit", "unit": "jest", "build": "tsc"}}"#;

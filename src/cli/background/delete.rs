@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::background::{Survey, delete};
+use crate::background::{ProjectIndex, delete};
 use crate::error::Result;
 use crate::host::Host;
 use crate::ui::Console;
@@ -24,12 +24,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
-    let survey = Survey::take(host)?;
-    let project = survey.standing(&survey.locate(Some(&args.project))?, 1);
+    let project_index = ProjectIndex::take(host)?;
+    let project = project_index.project_status(&project_index.locate(Some(&args.project))?, 1);
     let (name, path) = (&project.name, &project.path);
     let question = format!("wgm did not make {}. Remove it, with all that it holds?", path.display());
     let remove = args.rm.then_some(|| args.yes || console.confirm(&question));
-    let removed = delete(&project, &args.project, &survey, remove, host)?;
+    let removed = delete(&project, &args.project, &project_index, remove, host)?;
     if args.json {
         console.json(&json!({ "name": name, "path": path, "removed": removed }));
     } else if removed {

@@ -22,16 +22,16 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
-    let standing = super::standing(args.project.as_deref(), host)?;
-    let transcript = standing.transcript();
-    if !transcript.folder().exists() && !standing.state.is_alive() {
-        return Err(Error::failed(format!("no run has printed anything in {}", standing.path.display()))
+    let project_status = super::project_status(args.project.as_deref(), host)?;
+    let transcript = project_status.transcript();
+    if !transcript.folder().exists() && !project_status.state.is_alive() {
+        return Err(Error::failed(format!("no run has printed anything in {}", project_status.path.display()))
             .hint("Name one of the projects or lanes that `wgm status` shows."));
     }
     let mut mark = transcript.last(args.lines, u64::MAX);
     while !console.closed.is_cancelled() {
         // Asked first, so that the run's last lines are not missed.
-        let is_going = args.follow && standing.processes().next().is_some();
+        let is_going = args.follow && project_status.processes().next().is_some();
         match &mark.read()[..] {
             [] if is_going => tokio::time::sleep(POLL).await,
             [] => break,

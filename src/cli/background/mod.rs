@@ -11,7 +11,7 @@ mod stop;
 mod vetting;
 
 use crate::background::watch;
-use crate::background::{self, Standing, Supervisor, Survey};
+use crate::background::{self, ProjectIndex, ProjectStatus, Supervisor};
 use crate::error::Result;
 use crate::host::Host;
 use crate::ui::Console;
@@ -79,7 +79,7 @@ pub async fn run(command: Command, host: &Host, console: &Console) -> Result<u8>
     }
 }
 
-fn standing(target: Option<&str>, host: &Host) -> Result<Standing> {
-    let survey = Survey::take(host)?;
-    Ok(survey.standing(&survey.locate(target)?, 1))
+fn project_status(target: Option<&str>, host: &Host) -> Result<ProjectStatus> {
+    let project_index = ProjectIndex::take(host)?;
+    Ok(project_index.project_status(&project_index.locate(target)?, 1))
 }

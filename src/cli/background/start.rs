@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::merge::merge;
 use super::{Target, arguments, vetting};
-use crate::background::{self, Folder, Launch, Order, Standing, Start, Survey, Whereabouts};
+use crate::background::{self, ControlSignal, Folder, Launch, ProjectIndex, ProjectStatus, Start, Whereabouts};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::ui::Console;
@@ -19,14 +19,14 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> Result<u8> {
-    let survey = Survey::take(host)?;
-    let located = survey.locate(args.target.project.as_deref());
+    let project_index = ProjectIndex::take(host)?;
+    let located = project_index.locate(args.target.project.as_deref());
     let path =
         located.map_err(|error| error.hint("A run's own arguments go after `--`, as in `wgm start -- build 5`."))?;
-    let standing = survey.standing(&path, 1);
-    let folder = folder(&standing)?;
+    let project_status = project_index.project_status(&path, 1);
+    let folder = folder(&project_status)?;
     // What was approved for one folder, such as --trust, does not pass to another that has taken its place.
-    let known = survey.registry.find(&folder).filter(|_| standing.folder != Whereabouts::Replaced);
+    let known = project_index.registry.find(&folder).filter(|_| project_status.folder != Whereabouts::Replaced);
     let last = known.and_then(|(_, entry)| entry.launch.clone());
     let launch = match last {
         Some(last) if args.arguments.is_empty() => last,
@@ -36,14 +36,14 @@ pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> R
     let (arguments, fresh) = arguments::check(launch.arguments, path.join("GOAL.md").is_file())?;
     let launch = Launch { arguments, ..launch }.under(host)?;
 
-    if restart && standing.state.is_alive() {
-        suspend(&standing, &launch, host, console).await?;
+    if restart && project_status.state.is_alive() {
+        suspend(&project_status, &launch, host, console).await?;
     }
     let start = background::start(folder, &launch, fresh, host, |printed| console.stderr(printed)).await?;
-    let standing = Survey::take(host)?.standing(&path, 1);
-    let name = &standing.name;
+    let project_status = ProjectIndex::take(host)?.project_status(&path, 1);
+    let name = &project_status.name;
     match start {
-        _ if args.target.json => console.json(&json!(standing)),
+        _ if args.target.json => console.json(&json!(project_status)),
         Start::UnderWay => {
             console.line(&format!("Started {name} in the background: {launch}"));
             console
@@ -51,7 +51,7 @@ pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> R
         }
         Start::EndedEarly { .. } => {}
     }
-    if matches!(start, Start::UnderWay) && standing.lacks_a_ceiling() {
+    if matches!(start, Start::UnderWay) && project_status.lacks_a_ceiling() {
         console.warn(&format!(
             "no ceiling is set on cost, tokens, time or iterations. To add one: wgm restart {name} -- --max-cost 20"
         ));
@@ -60,19 +60,19 @@ pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> R
 }
 
 /// Cuts the run off, once it is clear that `launch` can take it up.
-async fn suspend(standing: &Standing, launch: &Launch, host: &Host, console: &Console) -> Result<()> {
-    if !standing.is_in_background() {
-        return Err(Error::config(format!("{} is running in the foreground", standing.name))
+async fn suspend(project_status: &ProjectStatus, launch: &Launch, host: &Host, console: &Console) -> Result<()> {
+    if !project_status.is_in_background() {
+        return Err(Error::config(format!("{} is running in the foreground", project_status.name))
             .hint("End it with `wgm stop`, then use `wgm start`."));
     }
-    let checked = vetting::check(launch, &standing.path, host, console).await;
-    checked.map_err(|error| error.hint(format!("{} goes on as it was.", standing.name)))?;
-    standing.tell(Order::Suspend, host)?;
-    background::wait_until_ended(standing).await;
+    let checked = vetting::check(launch, &project_status.path, host, console).await;
+    checked.map_err(|error| error.hint(format!("{} goes on as it was.", project_status.name)))?;
+    project_status.tell(ControlSignal::Suspend, host)?;
+    background::wait_until_ended(project_status).await;
     Ok(())
 }
 
-fn folder(Standing { name, path, folder, registered, .. }: &Standing) -> Result<Folder> {
+fn folder(ProjectStatus { name, path, folder, registered, .. }: &ProjectStatus) -> Result<Folder> {
     match folder {
         Whereabouts::Moved { to } if !path.exists() => {
             Err(Error::config(format!("{name} has moved to {}", to.display()))

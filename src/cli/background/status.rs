@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Target;
 use crate::background::table;
-use crate::background::{Registry, State, Survey};
+use crate::background::{ProjectIndex, Registry, State};
 use crate::error::Result;
 use crate::host::Host;
 use crate::ui::{Console, Tone};
@@ -20,9 +20,9 @@ pub struct ListArgs {
 const ITERATIONS: usize = 10;
 
 pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
-    let survey = Survey::take(host)?;
+    let project_index = ProjectIndex::take(host)?;
     if let Some(project) = &target.project {
-        let mut project = survey.standing(&survey.locate(Some(project))?, ITERATIONS);
+        let mut project = project_index.project_status(&project_index.locate(Some(project))?, ITERATIONS);
         project.count_features().unwrap_or_else(|error| console.warn(&error.to_string()));
         if target.json {
             console.json(&json!(project));
@@ -39,7 +39,7 @@ pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
         }
         return Ok(());
     }
-    let (mut projects, mut here) = (survey.overview(), survey.standing(&host.cwd, 1));
+    let (mut projects, mut here) = (project_index.overview(), project_index.project_status(&host.cwd, 1));
     here.count_features().unwrap_or_else(|error| console.warn(&error.to_string()));
     let features = here.features;
     if features.is_some() {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Target;
-use crate::background::{self, Order, Survey};
+use crate::background::{self, ControlSignal, ProjectIndex};
 use crate::error::Result;
 use crate::host::Host;
 use crate::ui::{Console, Tone};
@@ -18,16 +18,16 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
-    let before = super::standing(args.target.project.as_deref(), host)?;
+    let before = super::project_status(args.target.project.as_deref(), host)?;
     let name = &before.name;
-    before.tell(if args.now { Order::StopNow } else { Order::Stop }, host)?;
+    before.tell(if args.now { ControlSignal::StopNow } else { ControlSignal::Stop }, host)?;
     if before.state.is_alive() && !args.now {
         let text =
             format!("{name} stops after its current iteration, even if you press Ctrl+C. --now ends it at once.");
         console.aside(Tone::Quiet, &text);
     }
     background::wait_until_ended(&before).await;
-    let after = Survey::take(host)?.standing(&before.path, 1);
+    let after = ProjectIndex::take(host)?.project_status(&before.path, 1);
     if args.target.json {
         console.json(&json!(after));
     } else if before.state.is_alive() {

@@ -9,7 +9,7 @@ use crate::config::{Flags, SandboxFlags, TrustFlags};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::Mode;
-use crate::runner::{Crew, Halt, Needs, Shell};
+use crate::runner::{Agents, EnvironmentSpec, Halt, Shell};
 use crate::sandbox::{Status, describe};
 use crate::ui::{Console, attach};
 
@@ -42,8 +42,8 @@ pub async fn run(Args { name, target, argv, sandbox, trust }: Args, host: &Host,
         return Ok(0);
     }
     // The agent's program is there too, if there is one, but never its login.
-    let crew = Crew::resolve(&settings, host).ok();
-    let needs = Needs { settings: &settings, agents: crew.iter().flat_map(Crew::agents).collect(), name };
+    let agents = Agents::resolve(&settings, host).ok();
+    let needs = EnvironmentSpec { settings: &settings, agents: agents.iter().flat_map(Agents::agents).collect(), name };
     let shell = Shell::open(needs, host, console).await?;
     let halt = Halt::listen(console)?;
     let attached = halt.or(shell.install().and_then(|()| attach(&shell.session, &argv, host))).await;

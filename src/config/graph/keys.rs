@@ -9,7 +9,7 @@ use super::{CONFIG_FILE, DevServer, FEATURES_FILE, GraphSettings, unknown_keys};
 use crate::agent::{AgentSpec, Tier, is_adapter};
 use crate::config::layer::{Agent, Baseline, GateKeys, Layer, LimitKeys};
 use crate::config::observers::is_web_url;
-use crate::config::reach::is_sensitive;
+use crate::config::permission::is_sensitive;
 use crate::config::scalar::{Command, Count, Model, Span, Switch, VarName};
 use crate::config::{Document, Notification};
 use crate::error::Result;

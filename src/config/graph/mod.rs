@@ -16,10 +16,10 @@ pub use migrate::migrate;
 pub use prompts::Override;
 
 use super::layer::Layer;
-use super::reach::is_sensitive;
+use super::permission::is_sensitive;
 use super::scalar::{Count, Span, Switch};
 use super::sources::{Source, variable};
-use super::{Feed, Flags, Location};
+use super::{Flags, Location, PlanConfig};
 use crate::agent::Tier;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -127,7 +127,7 @@ pub(super) fn source(
     layer.require_done = Some(Switch(true));
     let timeout = variable::<Count>(host, "RALPH_AGENT_TIMEOUT_MS")?;
     layer.limits.agent_timeout = timeout.map(|count| Span(Duration::from_millis(count.0)));
-    layer.feed = Some((Location::Project(graph.file.clone()), Feed::Graph(Box::new(graph))));
+    layer.plan_config = Some((Location::Project(graph.file.clone()), PlanConfig::Graph(Box::new(graph))));
     Ok(Some(Source { name, in_project: true, layer }))
 }
 

@@ -11,7 +11,7 @@ fn with(config: &str) -> Fixture {
 
 fn load(fixture: &Fixture, args: &str) -> (Settings, GraphSettings) {
     let settings = fixture.load(Mode::Build, args).unwrap().settings;
-    let Feed::Graph(graph) = settings.feed.clone() else { panic!("no graph") };
+    let PlanConfig::Graph(graph) = settings.plan_config.clone() else { panic!("no graph") };
     (settings, *graph)
 }
 
@@ -107,7 +107,7 @@ fn a_webhook_needs_approval() {
 fn a_markdown_plan_comes_first_and_the_gates_of_wgm_yml_are_not_silently_preferred() {
     let fixture = with("{}");
     fixture.write("IMPLEMENTATION_PLAN.md", "# Plan").write("wgm.yml", "gates: [make]");
-    assert!(matches!(fixture.load(Mode::Build, "").unwrap().settings.feed, Feed::Markdown));
+    assert!(matches!(fixture.load(Mode::Build, "").unwrap().settings.plan_config, PlanConfig::Markdown));
     let loaded = fixture.load(Mode::Build, "--plan features.json").unwrap();
     assert_eq!(gates(&loaded.settings), [("make", false)]);
     assert_eq!(loaded.warnings, ["the gates of ralph.config.json are not run, because wgm.yml lists the gates"]);

@@ -18,7 +18,7 @@ use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
 use super::scalar::{Command, Count, Glob, Model, Percent, Switch};
-use super::{Feed, Location, Notification, Otlp, Short};
+use super::{Location, Notification, Otlp, PlanConfig, Short};
 use crate::workspace::ProjectPath;
 
 /// Settings for wgm, in a project's wgm.yml or the user's config.yml. Every key is optional.
@@ -95,7 +95,7 @@ pub(super) struct Layer {
     pub sandbox: SandboxKeys,
     /// The plan of a graph, a spec or a goal. This and the rest come only from those files.
     #[serde(skip)]
-    pub feed: Option<(Location, Feed)>,
+    pub plan_config: Option<(Location, PlanConfig)>,
     /// What that kind of plan takes where no source says anything.
     #[serde(skip)]
     pub defaults: Option<Box<Layer>>,

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use sandbox::{EnvVar, Lifetime, Resources, SandboxSettings, Service, Toolchain};
 
-use super::{Feed, Location, Observers};
+use super::{Location, Observers, PlanConfig};
 use crate::agent::{AgentSpec, Price};
 use crate::journal::{Cost, Mode, Subject};
 use crate::sandbox::container::project::Recipe;
@@ -21,7 +21,7 @@ pub struct Settings {
     pub request: Option<String>,
     /// It may not exist yet. A Markdown plan is always in the project.
     pub plan: Location,
-    pub feed: Feed,
+    pub plan_config: PlanConfig,
     /// The exemplar of extract mode, absolute.
     pub source: Option<PathBuf>,
     /// `None` when the user named none.
@@ -71,12 +71,12 @@ pub struct Settings {
 
 impl Settings {
     pub fn markdown_plan(&self) -> Option<&ProjectPath> {
-        self.plan.in_project().filter(|_| matches!(self.feed, Feed::Markdown))
+        self.plan.in_project().filter(|_| matches!(self.plan_config, PlanConfig::Markdown))
     }
 
     pub fn subject(&self) -> Subject {
-        let (plan, name) = (self.plan.in_project().cloned(), self.feed.name().map(Into::into));
-        Subject { mode: self.mode, kind: self.feed.kind(), plan, name }
+        let (plan, name) = (self.plan.in_project().cloned(), self.plan_config.name().map(Into::into));
+        Subject { mode: self.mode, kind: self.plan_config.kind(), plan, name }
     }
 
     /// Whether the run makes commits, in every iteration or at checkpoints.
@@ -86,7 +86,7 @@ impl Settings {
 
     /// Whether a commit takes only what the agent lists as its own.
     pub fn wants_manifest(&self) -> bool {
-        self.commits() && !self.feed.commits_whole()
+        self.commits() && !self.plan_config.commits_whole()
     }
 
     /// Only a build plays them.

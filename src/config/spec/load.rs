@@ -6,10 +6,10 @@ use super::observer::Observer;
 use super::read::{project_around, resolved};
 use super::{Manifest, Overrides, Spec, SpecSettings};
 use crate::config::layer::{Agent, GateKeys, Layer, LimitKeys};
-use crate::config::reach::{Reach, is_sensitive};
+use crate::config::permission::{PermissionRequest, is_sensitive};
 use crate::config::scalar::{Command, Count, Span, Switch};
 use crate::config::sources::Source;
-use crate::config::{Feed, Flags, Loaded, Location, Pending, load_with, trust};
+use crate::config::{Flags, Loaded, Location, Pending, PlanConfig, load_with, trust};
 use crate::digest::Encode;
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
@@ -92,7 +92,7 @@ impl Spec {
         let file = self.file_name();
         let what = format!("give the agent {} as its workspace", workspace.encode());
         let refusal = format!("{file} reaches outside the project, and is not approved to {what}");
-        if trust::is_approved(Reach { file, what }, flags, host, &Project::open(self.folder())?, ask)? {
+        if trust::is_approved(PermissionRequest { file, what }, flags, host, &Project::open(self.folder())?, ask)? {
             return Ok(());
         }
         Err(Error::config(refusal)
@@ -126,7 +126,7 @@ impl Spec {
                 max_retries: Some(Count(0)),
                 ..LimitKeys::default()
             },
-            feed: Some((Location::new(workspace, &self.settings.file), Feed::Spec(Box::new(settings)))),
+            plan_config: Some((Location::new(workspace, &self.settings.file), PlanConfig::Spec(Box::new(settings)))),
             ..Layer::default()
         };
         layer.defaults.get_or_insert_default().limits.max_iterations = Some(Count(Self::MAX_ITERATIONS));

@@ -8,7 +8,7 @@ use super::Script;
 use super::read::{project_around, read_file, resolved, version};
 use crate::config::Document;
 use crate::config::fields::{Field, Keys, Node};
-use crate::config::reach::is_sensitive;
+use crate::config::permission::is_sensitive;
 use crate::config::scalar::Command;
 use crate::error::Result;
 use crate::host::Host;

@@ -3,7 +3,7 @@ use std::path::Path;
 use super::*;
 use crate::agent::Tuning;
 use crate::config::tests::Fixture;
-use crate::config::{Document, Feed, Flags, Location};
+use crate::config::{Document, Flags, Location, PlanConfig};
 use crate::error::Result;
 use crate::host::Host;
 
@@ -138,7 +138,10 @@ fn the_workspace_becomes_the_project_and_overrides_beat_the_spec() {
     let (host, crate::config::Loaded { settings, .. }) = loaded.map_err(|error| error.to_string()).unwrap();
     assert!(host.cwd.ends_with("project/app") && host.cwd.is_dir());
     assert_eq!(settings.limits.max_iterations, NonZeroU64::new(2));
-    assert!(matches!(&settings.feed, Feed::Spec(spec) if spec.baseline == Baseline::Off) && settings.require_done);
+    assert!(
+        matches!(&settings.plan_config, PlanConfig::Spec(spec) if spec.baseline == Baseline::Off)
+            && settings.require_done
+    );
     assert_eq!(settings.observers.report, Some(Location::Outside(host.cwd.with_file_name("report.json"))));
     assert_eq!(settings.observers.traces, [Location::Outside(host.cwd.with_file_name("loopgen-trace.jsonl"))]);
 }

@@ -31,12 +31,12 @@ impl Graph {
 
 impl Feature {
     fn eval_row(&self) -> Row<'_> {
-        let record = self.standing.verification.as_ref();
+        let record = self.state.verification.as_ref();
         Row {
             feature_id: &self.id,
             description: &self.description,
             steps: &self.steps,
-            status: self.standing.status,
+            status: self.state.status,
             verdict: record.map(|record| &*record.verdict),
             step_results: record.map_or(&[], |record| &record.step_results),
             concerns: record.map_or(&[], |record| &record.concerns),

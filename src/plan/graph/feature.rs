@@ -6,7 +6,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::json::{Object, indented};
 use crate::error::{Context, Result};
-use crate::journal::graph::{Proof, Standing, Status};
+use crate::journal::graph::{FeatureState, Proof, Status};
 use crate::text::clip;
 
 /// Inside the top object and its list.
@@ -29,7 +29,7 @@ pub struct Feature {
     pub description: String,
     pub steps: Vec<String>,
     pub depends_on: Vec<String>,
-    pub standing: Standing,
+    pub state: FeatureState,
     /// As the file has it, with the keys that wgm does not know. Writing a graph only joins these.
     pub(super) text: String,
 }
@@ -59,7 +59,7 @@ impl Feature {
             description: entry.text("description").unwrap_or_default(),
             steps: entry.get("steps", "a list of texts").unwrap_or_default(),
             depends_on: entry.get("depends_on", "a list of ids, each in quotes").unwrap_or_default(),
-            standing: Standing {
+            state: FeatureState {
                 status: entry.word("status", &STATUSES).unwrap_or_default(),
                 attempts: entry.integer("attempts", "an integer from 0", 0).unwrap_or_default(),
                 blocked_reason: entry.get("blocked_reason", "text"),
@@ -70,26 +70,25 @@ impl Feature {
     }
 
     pub fn is_done(&self) -> bool {
-        self.standing.status.is_done()
+        self.state.status.is_done()
     }
 
     /// Whether work on the one is work on the other.
     pub fn asks_the_same(&self, other: &Self) -> bool {
-        (&self.description, &self.steps, self.standing.status)
-            == (&other.description, &other.steps, other.standing.status)
+        (&self.description, &self.steps, self.state.status) == (&other.description, &other.steps, other.state.status)
     }
 
-    pub(super) fn stand(&mut self, standing: Standing) -> Result<()> {
-        let Standing { status, attempts, blocked_reason, verification } = &standing;
+    pub(super) fn stand(&mut self, state: FeatureState) -> Result<()> {
+        let FeatureState { status, attempts, blocked_reason, verification } = &state;
         self.write("status", status)?;
         self.write("attempts", attempts)?;
-        if *blocked_reason != self.standing.blocked_reason {
+        if *blocked_reason != self.state.blocked_reason {
             self.write("blocked_reason", blocked_reason)?;
         }
-        if *verification != self.standing.verification {
+        if *verification != self.state.verification {
             self.write("verification", verification)?;
         }
-        self.standing = standing;
+        self.state = state;
         Ok(())
     }
 

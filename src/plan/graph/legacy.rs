@@ -10,7 +10,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::Graph;
 use super::json::{Json, Object};
 use crate::error::{Context, Result};
-use crate::journal::graph::{Proof, Standing, Status};
+use crate::journal::graph::{FeatureState, Proof, Status};
 
 impl Graph {
     /// What passed is verified as of `now`, and marked as migrated. Keys that wgm does not know carry over.
@@ -33,8 +33,8 @@ impl Graph {
         for (feature, (_, passes)) in graph.features.values_mut().zip(converted) {
             let verification = Proof { migrated: true, ..Proof::passed(now) };
             let verified =
-                Standing { status: Status::Verified, verification: Some(verification), ..Standing::default() };
-            feature.stand(if passes { verified } else { Standing::default() })?;
+                FeatureState { status: Status::Verified, verification: Some(verification), ..FeatureState::default() };
+            feature.stand(if passes { verified } else { FeatureState::default() })?;
         }
         Ok(graph)
     }

@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 pub use replan::{Replanned, Update};
 
 use crate::error::Result;
-use crate::journal::graph::{Standing, Status};
+use crate::journal::graph::{FeatureState, Status};
 
 /// Always valid: its ids are unique, its dependencies exist, and it has no cycle.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,7 +61,7 @@ impl Graph {
     /// The lowest priority number wins, and then the id in plain string order.
     pub fn next(&self, unlock: Unlock) -> Option<&Feature> {
         let mut best: Option<&Feature> = None;
-        for feature in self.features().filter(|feature| feature.standing.status == Status::Pending) {
+        for feature in self.features().filter(|feature| feature.state.status == Status::Pending) {
             let is_better = best.is_none_or(|best| (feature.priority, &feature.id) < (best.priority, &best.id));
             if is_better && self.awaited(feature, unlock).next().is_none() {
                 best = Some(feature);
@@ -71,7 +71,7 @@ impl Graph {
     }
 
     pub fn tally(&self) -> Tally {
-        let count = |status| self.features().filter(|feature| feature.standing.status == status).count();
+        let count = |status| self.features().filter(|feature| feature.state.status == status).count();
         let [verified, passed, blocked] = [Status::Verified, Status::Passed, Status::Blocked].map(count);
         Tally { verified, passed, blocked, total: self.features.len() }
     }
@@ -79,11 +79,11 @@ impl Graph {
     /// Why each feature that is not done cannot start. The causes come before those that only wait for them.
     pub fn obstacles(&self, unlock: Unlock) -> Vec<String> {
         let mut open: Vec<_> = self.features().filter(|feature| !feature.is_done()).collect();
-        open.sort_by_key(|feature| feature.standing.status == Status::Pending);
-        let explain = |feature: &Feature| match (feature.standing.status, &feature.standing.blocked_reason) {
+        open.sort_by_key(|feature| feature.state.status == Status::Pending);
+        let explain = |feature: &Feature| match (feature.state.status, &feature.state.blocked_reason) {
             (Status::Pending, _) => {
                 let awaited = self.awaited(feature, unlock).next()?;
-                Some(format!("{} waits for {}, which is {}", feature.id, awaited.id, awaited.standing.status))
+                Some(format!("{} waits for {}, which is {}", feature.id, awaited.id, awaited.state.status))
             }
             (Status::Blocked, Some(reason)) => Some(format!("{} is blocked: {reason}", feature.id)),
             (status, _) => Some(format!("{} is {status}, and only a pending feature is picked", feature.id)),
@@ -92,12 +92,12 @@ impl Graph {
     }
 
     /// Does nothing when there is no such feature.
-    pub fn stand(&mut self, id: &str, standing: Standing) -> Result<()> {
-        self.features.get_mut(id).map_or(Ok(()), |feature| feature.stand(standing))
+    pub fn stand(&mut self, id: &str, state: FeatureState) -> Result<()> {
+        self.features.get_mut(id).map_or(Ok(()), |feature| feature.stand(state))
     }
 
     fn awaited<'a>(&'a self, feature: &'a Feature, unlock: Unlock) -> impl Iterator<Item = &'a Feature> {
         let unlocks = move |status| status == Status::Verified || (status, unlock) == (Status::Passed, Unlock::Passed);
-        feature.depends_on.iter().filter_map(|id| self.get(id)).filter(move |needed| !unlocks(needed.standing.status))
+        feature.depends_on.iter().filter_map(|id| self.get(id)).filter(move |needed| !unlocks(needed.state.status))
     }
 }

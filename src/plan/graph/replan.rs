@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 
 use super::json::Json;
 use super::{Feature, Graph};
-use crate::journal::graph::{Standing, Status};
+use crate::journal::graph::{FeatureState, Status};
 
 /// The content of a `<ralph-plan-update>` block.
 #[derive(Debug, Deserialize)]
@@ -86,18 +86,18 @@ impl Graph {
 
     fn change(&mut self, id: &str, operation: &Operation) -> Result<String, String> {
         let feature = self.target(id)?;
-        let (was, priority) = (feature.standing.clone(), operation.priority.as_ref().and_then(|it| it.as_i64()));
+        let (was, priority) = (feature.state.clone(), operation.priority.as_ref().and_then(|it| it.as_i64()));
         let reason = operation.reason.as_deref().unwrap_or("the replanner gave no reason");
         let (changed, what) = match (operation.op, priority) {
             (Verb::Reprioritize, Some(priority)) => {
                 (feature.write("priority", &priority), format!("gave {id} the priority {priority}"))
             }
             (Verb::Block, _) if !feature.is_done() => {
-                let blocked = Standing { status: Status::Blocked, blocked_reason: Some(reason.to_owned()), ..was };
+                let blocked = FeatureState { status: Status::Blocked, blocked_reason: Some(reason.to_owned()), ..was };
                 (feature.stand(blocked), format!("blocked {id}: {reason}"))
             }
             (Verb::Unblock, _) if was.status == Status::Blocked => {
-                (feature.stand(Standing::default()), format!("unblocked {id}"))
+                (feature.stand(FeatureState::default()), format!("unblocked {id}"))
             }
             (Verb::Prune, _) if !feature.is_done() => {
                 self.features.shift_remove(id);
@@ -130,7 +130,7 @@ impl Graph {
             if self.get(&feature.id).is_some() {
                 return Ok(None);
             }
-            feature.stand(Standing::default())?;
+            feature.stand(FeatureState::default())?;
             let id = feature.id.clone();
             self.features.insert(id.clone(), feature);
             crate::error::Result::Ok(Some(id))

@@ -68,7 +68,7 @@ fn writing_keeps_unknown_keys_their_order_and_their_spelling() {
     let text = "\u{feff}{\"z\":{},\"version\":2,\r\n\"features\":[{\"owner\":{\"b\":[1e3,[]],\"a\":\"\\\\\\\" {,\"},\
         \"id\":\"é\",\"status\":\"Pending\",\"description\":\"d\",\"priority\":2.0}],\"a\":null}";
     let mut graph = Graph::parse("f.json", text).unwrap();
-    graph.stand("é", Standing { status: Status::Passed, ..Standing::default() }).unwrap();
+    graph.stand("é", FeatureState { status: Status::Passed, ..FeatureState::default() }).unwrap();
     let expected = r#"{
   "z": {},
   "version": 2,
@@ -112,7 +112,8 @@ fn the_next_feature_is_the_first_by_priority_and_id_that_can_start() {
 #[test]
 fn a_stuck_graph_names_the_causes_first() {
     let mut stuck = graph(&["C 1 pending B", "B 1 pending", "D 1 in_progress", "E 1 pending P", "P 1 passed"]);
-    let blocked = Standing { status: Status::Blocked, blocked_reason: Some("no key".into()), ..Standing::default() };
+    let blocked =
+        FeatureState { status: Status::Blocked, blocked_reason: Some("no key".into()), ..FeatureState::default() };
     stuck.stand("B", blocked).unwrap();
     assert_eq!(next(&stuck, Unlock::Verified), None);
     let expected = [
@@ -145,7 +146,7 @@ fn each_operation_applies_and_a_bad_one_is_skipped() {
     let expected =
         "gave C the priority 0; unblocked B; blocked D: later; pruned E: same as D; added N; made C depend on N";
     assert_eq!((applied.join("; "), skipped.len(), pruned), (expected.to_owned(), 8, vec!["E".to_owned()]));
-    assert_eq!(graph.get("N").unwrap().standing, Standing::default());
+    assert_eq!(graph.get("N").unwrap().state, FeatureState::default());
     assert_eq!((graph.get("C").unwrap().priority, next(&graph, Unlock::Verified)), (0, Some("N")));
 }
 

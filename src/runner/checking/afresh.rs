@@ -6,39 +6,39 @@ use crate::config::Toolchain;
 use crate::error::Result;
 use crate::journal::{Feedback, Scored};
 use crate::runner::Run;
-use crate::runner::course::Course;
 use crate::runner::driver::Iteration;
-use crate::runner::holdouts::exam::Scope;
+use crate::runner::environment::toolchains::{BuildEnv, Toolchains};
+use crate::runner::holdouts::scenario_runner::Scope;
 use crate::runner::policy::{Closing, Fault};
-use crate::runner::site::equipment::{Equipment, Kit};
+use crate::runner::strategy::PlanStrategy;
 use crate::sandbox::egress::Network;
 use crate::text::named;
-use crate::toolchain::Shelf;
+use crate::toolchain::CacheSet;
 
 impl<'a> Run<'a> {
-    pub async fn confirm_afresh(&mut self, course: &mut dyn Course, it: &mut Iteration) -> Result<()> {
+    pub async fn confirm_afresh(&mut self, strategy: &mut dyn PlanStrategy, it: &mut Iteration) -> Result<()> {
         if !it.is_done() {
             return Ok(());
         }
-        let had_residence = self.dismiss_residence(it).await?;
-        let equipment = self.equipment_to_renew(it);
+        let had_persistent_session = self.dismiss_persistent_session(it).await?;
+        let toolchains = self.toolchains_to_renew(it);
         let mut failures =
             if self.checks_need_provisions(it) { self.provisions.standing_failures() } else { Vec::new() };
-        match equipment {
+        match toolchains {
             _ if !failures.is_empty() => {}
-            Some(equipment) => {
+            Some(toolchains) => {
                 self.recorder.notice("The work is claimed done, so the checks run once more, on a fresh install")?;
-                let caches = equipment.fitter.caches()?;
-                caches.empty_fresh_shelf().and_then(|()| equipment.reshelve(Shelf::Fresh))?;
-                let checked = self.check_on_fresh_shelf(course, it, equipment).await;
-                let restored = equipment.reshelve(Shelf::Kept).and(caches.empty_fresh_shelf());
+                let caches = toolchains.builder.caches()?;
+                caches.empty_fresh_caches().and_then(|()| toolchains.switch_caches(CacheSet::Fresh))?;
+                let checked = self.check_on_fresh_install(strategy, it, toolchains).await;
+                let restored = toolchains.switch_caches(CacheSet::Kept).and(caches.empty_fresh_caches());
                 failures = checked?;
                 restored?;
             }
-            None if had_residence => {
+            None if had_persistent_session => {
                 self.recorder
                     .notice("The work is claimed done, so the checks run once more, with the agent's jobs ended")?;
-                self.repeat_checks(course, it).await?;
+                self.repeat_checks(strategy, it).await?;
             }
             None => {}
         }
@@ -48,9 +48,9 @@ impl<'a> Run<'a> {
         }
         self.provisions.forget_refusals();
         if it.is_sound() {
-            return self.name_what_is_stale(equipment.map(Equipment::kit).as_deref());
+            return self.name_what_is_stale(toolchains.map(Toolchains::build_env).as_deref());
         }
-        let why = match equipment {
+        let why = match toolchains {
             Some(_) => "with what is in the dependency folders or caches, and not on a fresh install",
             None => "while the agent's background jobs are there",
         };
@@ -60,44 +60,48 @@ impl<'a> Run<'a> {
     }
 
     /// `None` where nothing can be installed, or no check would use it.
-    fn equipment_to_renew(&self, it: &Iteration) -> Option<&'a Equipment> {
-        let equipment = self.site.equipment.as_ref().filter(|_| self.settings.sandbox.network != Network::None)?;
-        let kit = equipment.kit();
-        let is_used = self.checks_in_sandbox() || it.plan_has_checks || self.replays_holdouts(&kit);
-        (!kit.stack.is_empty() && is_used).then_some(equipment)
+    fn toolchains_to_renew(&self, it: &Iteration) -> Option<&'a Toolchains> {
+        let toolchains =
+            self.environment.toolchains.as_ref().filter(|_| self.settings.sandbox.network != Network::None)?;
+        let build_env = toolchains.build_env();
+        let is_used = self.checks_in_sandbox() || it.plan_has_checks || self.replays_holdouts(&build_env);
+        (!build_env.stack.is_empty() && is_used).then_some(toolchains)
     }
 
     /// On a fresh install of a compiled language, each scenario would begin with a cold build, and time out.
-    fn replays_holdouts(&self, kit: &Kit) -> bool {
-        let is_compiled = kit.stack.toolchains().iter().any(|it| matches!(it, Toolchain::Rust | Toolchain::Go));
-        self.exam.as_ref().is_some_and(|exam| exam.uses_dependencies() && exam.has_exact()) && !is_compiled
+    fn replays_holdouts(&self, build_env: &BuildEnv) -> bool {
+        let is_compiled = build_env.stack.toolchains().iter().any(|it| matches!(it, Toolchain::Rust | Toolchain::Go));
+        self.scenario_runner
+            .as_ref()
+            .is_some_and(|scenario_runner| scenario_runner.uses_dependencies() && scenario_runner.has_exact())
+            && !is_compiled
     }
 
     /// Returns the steps of the install that failed, after which no check runs.
-    async fn check_on_fresh_shelf(
+    async fn check_on_fresh_install(
         &mut self,
-        course: &mut dyn Course,
+        strategy: &mut dyn PlanStrategy,
         it: &mut Iteration,
-        equipment: &Equipment,
+        toolchains: &Toolchains,
     ) -> Result<Vec<Feedback>> {
-        let kit = equipment.kit();
-        let failures = self.install(it, equipment, kit.stack.parts(), Shelf::Fresh).await?;
+        let build_env = toolchains.build_env();
+        let failures = self.install(it, toolchains, build_env.stack.parts(), CacheSet::Fresh).await?;
         if !failures.is_empty() {
             return Ok(failures);
         }
         if it.is_sound() {
-            self.repeat_checks(course, it).await?;
+            self.repeat_checks(strategy, it).await?;
         }
-        if it.is_sound() && self.replays_holdouts(&kit) {
+        if it.is_sound() && self.replays_holdouts(&build_env) {
             self.replay_holdouts(it).await?;
         }
         Ok(Vec::new())
     }
 
     /// A test may skip itself for want of a dependency, so the tests are compared again if the gates show others.
-    async fn repeat_checks(&mut self, course: &mut dyn Course, it: &mut Iteration) -> Result<()> {
+    async fn repeat_checks(&mut self, strategy: &mut dyn PlanStrategy, it: &mut Iteration) -> Result<()> {
         let shown_before = std::mem::take(&mut it.shown_tests);
-        self.run_checks(course, it).await?;
+        self.run_checks(strategy, it).await?;
         if it.shown_tests == shown_before { Ok(()) } else { self.fail_if_tests_are_lost(it).await }
     }
 
@@ -115,17 +119,19 @@ impl<'a> Run<'a> {
         self.record_scoring(&now)
     }
 
-    fn name_what_is_stale(&self, renewed: Option<&Kit>) -> Result<()> {
-        let stack = renewed.map(|kit| kit.stack.clone()).unwrap_or_default();
+    fn name_what_is_stale(&self, renewed: Option<&BuildEnv>) -> Result<()> {
+        let stack = renewed.map(|build_env| build_env.stack.clone()).unwrap_or_default();
         let mut stale: Vec<_> = stack.unmanaged(self.workspace.project()).into_iter().map(String::from).collect();
-        stale.extend(renewed.iter().flat_map(|kit| &kit.unmounted).map(ToString::to_string));
+        stale.extend(renewed.iter().flat_map(|build_env| &build_env.unmounted).map(ToString::to_string));
         if renewed.is_some() && self.settings.gates.iter().any(|gate| gate.on_host) {
             stale.push("the gates on the host".into());
         }
-        let has_stack = self.site.equipment.iter().any(|equipment| !equipment.kit().stack.is_empty());
-        match self.exam.as_ref().filter(|exam| has_stack && exam.uses_dependencies()) {
-            Some(_) if !renewed.is_some_and(|kit| self.replays_holdouts(kit)) => stale.push("the holdouts".into()),
-            Some(exam) if exam.has_judged() => stale.push("the judged holdouts".into()),
+        let has_stack = self.environment.toolchains.iter().any(|toolchains| !toolchains.build_env().stack.is_empty());
+        match self.scenario_runner.as_ref().filter(|scenario_runner| has_stack && scenario_runner.uses_dependencies()) {
+            Some(_) if !renewed.is_some_and(|build_env| self.replays_holdouts(build_env)) => {
+                stale.push("the holdouts".into())
+            }
+            Some(scenario_runner) if scenario_runner.has_judged() => stale.push("the judged holdouts".into()),
             _ => {}
         }
         if stale.is_empty() {

@@ -42,7 +42,7 @@ impl Run<'_> {
         if self.recorder.history(|history| !history.iterations.is_empty()) {
             self.recorder.caveat("A gate has changed, so its baseline is taken after the agent has been at work")?;
         }
-        let mut it = self.interlude(0);
+        let mut it = self.step_outside_iterations(0);
         self.provision_turn(&mut it).await?;
         if !matches!(it.seen.fault, Some(Fault::Final(_))) {
             self.run_these_gates(&mut it, &due, Self::begin_baseline).await?;

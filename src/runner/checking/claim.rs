@@ -5,7 +5,7 @@ use crate::journal::{Feedback, Scoring};
 use crate::plan::{Plan, Status};
 use crate::runner::Run;
 use crate::runner::driver::Iteration;
-use crate::runner::holdouts::exam::Scope;
+use crate::runner::holdouts::scenario_runner::Scope;
 use crate::runner::policy::{Closing, Fault};
 use crate::runner::sentinel::Message;
 use crate::text::{named, one_line};
@@ -31,7 +31,7 @@ impl Claim {
 
 impl Run<'_> {
     /// Scores the holdouts too, since a claim decides which of them are played.
-    pub async fn weigh_claim(&self, it: &mut Iteration) -> Result<()> {
+    pub async fn assess_claim(&self, it: &mut Iteration) -> Result<()> {
         let scope = if it.claim.as_ref().is_some_and(Claim::is_unopposed) { Scope::Full } else { Scope::Exact };
         let scoring = if it.is_sound() { self.score(it, scope).await? } else { None };
         match it.claim.take() {
@@ -44,7 +44,7 @@ impl Run<'_> {
             Some(Claim::Unsupported) => it.seen.closing = Some(Closing::Unsupported),
             Some(Claim::Made { objections }) => match self.refusal(&objections, scoring) {
                 // The rest of the plan is for other lanes, so this one has finished, though it has proved nothing.
-                Some(_) if self.site.lane.has_a_share() => it.seen.closing = Some(Closing::ShareDone),
+                Some(_) if self.environment.lane.has_a_share() => it.seen.closing = Some(Closing::ShareDone),
                 refusal => {
                     it.seen.closing = Some(Closing::Claim { upheld: refusal.is_none() });
                     it.feedback = refusal.map(|why| Feedback::new(format!("{REFUSED}{why}")));
@@ -75,7 +75,7 @@ impl Run<'_> {
         match scoring {
             _ if !objections.is_empty() => Some(format!(":\n{}", named(objections, "\n"))),
             Some(scoring) if !scoring.converged() => Some(format!(": the holdouts score {}", scoring.summary())),
-            None if self.exam.is_some() => Some(": the holdouts could not be scored".to_owned()),
+            None if self.scenario_runner.is_some() => Some(": the holdouts could not be scored".to_owned()),
             _ => None,
         }
     }

@@ -20,7 +20,7 @@ use crate::workspace::Author;
 const SIZE: &str = "diff size";
 
 /// Decides how a relative gate has done, from its tests.
-type Weigh<'a> = fn(&Run<'a>, &Gate, &mut Check, Results) -> Result<()>;
+type Assess<'a> = fn(&Run<'a>, &Gate, &mut Check, Results) -> Result<()>;
 
 /// Where one run of a command stands among the checks of an iteration.
 #[derive(Clone, Copy)]
@@ -52,13 +52,13 @@ impl<'a> Run<'a> {
         let kept = self
             .recorder
             .history(|history| history.checks.oversized_since)
-            .filter(|_| !self.settings.feed.reverts_failures());
+            .filter(|_| !self.settings.plan_config.reverts_failures());
         let kept = kept.or(it.is_resumed.then_some(it.before));
         let carried = kept.map(|since| snapshots.changes(since, now)).transpose()?;
         let span = [kept.unwrap_or(it.before), now];
         let failure = Bound { files, lines }.excess(snapshots, span, carried.as_ref().unwrap_or(&it.changes))?;
         if let Some(failure) = &failure {
-            let advice = if self.settings.feed.reverts_failures() {
+            let advice = if self.settings.plan_config.reverts_failures() {
                 "Do less at once"
             } else {
                 "It counts until it is made smaller"
@@ -80,7 +80,7 @@ impl<'a> Run<'a> {
         &mut self,
         it: &mut Iteration,
         gates: &[(usize, &Gate)],
-        weigh: Weigh<'a>,
+        assess: Assess<'a>,
     ) -> Result<()> {
         let of = self.settings.gates.len();
         let mut view = self.view();
@@ -104,7 +104,7 @@ impl<'a> Run<'a> {
                 Some(results) if gate.relative => {
                     check.broken = results.fault.is_some();
                     check.failing = Some(results.failing() as usize);
-                    weigh(self, gate, &mut check, results)?;
+                    assess(self, gate, &mut check, results)?;
                 }
                 Some(results) => _ = it.shown_tests.insert(number, results),
                 None => {}
@@ -122,14 +122,14 @@ impl<'a> Run<'a> {
                         earlier.output += &check.output;
                     }
                     it.fail(Fault::Gate(check.name), Feedback::new(headline).with_output(check.output));
-                    if !self.settings.feed.reverts_failures() {
+                    if !self.settings.plan_config.reverts_failures() {
                         break;
                     }
                 }
             }
         }
         self.guard_ledger(it, ledger)?;
-        self.survey(it, Author::Gates, fenced.then_some(&view))
+        self.snapshot_and_guard(it, Author::Gates, fenced.then_some(&view))
     }
 
     /// Runs a command that is none of the project's gates, in the way that they run. The caller records the check.
@@ -141,7 +141,7 @@ impl<'a> Run<'a> {
         let step = Step { log_name, sessions_ahead: 1, reading: Reading::Nothing };
         let ran = self.run_to_check(it, gate, step, &mut view).await?;
         self.guard_ledger(it, ledger)?;
-        self.survey(it, Author::Gates, fenced.then_some(&view))?;
+        self.snapshot_and_guard(it, Author::Gates, fenced.then_some(&view))?;
         let Some((mut check, _)) = ran else { return Ok(None) };
         if check.failure.is_none() {
             check.output.clear();

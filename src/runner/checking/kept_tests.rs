@@ -67,7 +67,7 @@ impl<'a> Run<'a> {
         if due.is_empty() {
             return Ok(None);
         }
-        let mut it = self.interlude(0);
+        let mut it = self.step_outside_iterations(0);
         self.provision_turn(&mut it).await?;
         if !matches!(it.seen.fault, Some(Fault::Final(_))) {
             self.list_on_the_first_files(&mut it, &due).await?;
@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
         self.workspace.wind_forward()?;
         self.guard_ledger(it, ledger)?;
         let view = self.view();
-        self.survey(it, Author::Gates, fenced.then_some(&view))?;
+        self.snapshot_and_guard(it, Author::Gates, fenced.then_some(&view))?;
         if !worked_on.is_empty() {
             // A file that a gate has rewritten, as a formatter does, has not been wound forward.
             self.workspace.restore(latest, Some(&worked_on))?;
@@ -151,7 +151,7 @@ impl<'a> Run<'a> {
     pub async fn guard_claim_against_lost_tests(&mut self, it: &mut Iteration) -> Result<()> {
         // A lane that has a share of the plan finishes whatever is left in the rest.
         let could_stand = match &it.claim {
-            Some(Claim::Made { objections }) => objections.is_empty() || self.site.lane.has_a_share(),
+            Some(Claim::Made { objections }) => objections.is_empty() || self.environment.lane.has_a_share(),
             _ => false,
         };
         if could_stand { self.fail_if_tests_are_lost(it).await } else { Ok(()) }
@@ -201,7 +201,7 @@ impl<'a> Run<'a> {
         let ledger = self.exposed_ledger(fenced);
         let asked = self.list_tests(it, gate, number, &mut view).await?;
         self.guard_ledger(it, ledger)?;
-        self.survey(it, Author::Gates, fenced.then_some(&view))?;
+        self.snapshot_and_guard(it, Author::Gates, fenced.then_some(&view))?;
         // A tool such as make may not repeat what it has just done.
         Ok(asked.map(|asked| if asked.results.runs() < own.results.runs() { own } else { asked }))
     }

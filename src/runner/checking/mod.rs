@@ -6,5 +6,5 @@ pub(super) mod claim;
 pub(super) mod failed_install;
 pub(super) mod gates;
 pub(super) mod kept_tests;
-pub(super) mod survey;
+pub(super) mod snapshot_and_guard;
 pub(super) mod verifier;

@@ -8,18 +8,18 @@ use crate::agent::{Tier, Turn};
 use crate::checks::verdict::{self, TAG, defused};
 use crate::digest;
 use crate::error::Result;
-use crate::journal::{Event, Feedback, Seat, Verdict, Verification};
+use crate::journal::{Event, Feedback, Role, Verdict, Verification};
 use crate::runner::Run;
 use crate::runner::driver::Iteration;
 use crate::runner::policy::Fault;
-use crate::runner::turn::brief::Brief;
+use crate::runner::turn::request::AgentRequest;
 use crate::sandbox::View;
 use crate::text::{first_of, named, plain};
 use crate::workspace::{Author, Change, ChangeKind, DiffFormat, ProjectPath, SnapshotId};
 
 /// Files and folders, at any depth, from which an agent CLI takes instructions, hooks or tools without being asked.
 #[rustfmt::skip]
-const ORDERS: &[&str] = &[
+const INSTRUCTION_FILES: &[&str] = &[
     "AGENTS.md", "AGENTS.override.md", "AGENT.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", "GROK.md",
     "copilot-instructions.md", "opencode.json", "opencode.jsonc", ".aider.conf.yml", ".cursorrules", ".mcp.json",
     ".agents", ".claude", ".codex", ".cursor", ".gemini", ".grok", ".opencode",
@@ -48,7 +48,7 @@ impl Run<'_> {
             it.end(ending);
             return Ok(());
         }
-        let (began, agent) = (Instant::now(), self.crew.agent(Seat::Verifier));
+        let (began, agent) = (Instant::now(), self.agents.agent(Role::Verifier));
         let found = self.hear_verifier(it, &assignment).await?;
         if matches!(it.seen.fault, Some(Fault::Final(_))) {
             return Ok(());
@@ -71,7 +71,7 @@ impl Run<'_> {
     async fn hear_verifier(&mut self, it: &mut Iteration, assignment: &Assignment) -> Result<Verification> {
         let mut hidden = self.workspace.newly_skipped()?;
         // Claude Code keeps notes of its own there, and a read-only one loads nothing from the project.
-        hidden.retain(|path| gives_orders(path) && !path.starts_with(&ProjectPath::fixed(".claude")));
+        hidden.retain(|path| is_instruction_file(path) && !path.starts_with(&ProjectPath::fixed(".claude")));
         if !hidden.is_empty() {
             let hidden = named(&hidden, ", ");
             return Ok(verdict::inconclusive(&format!(
@@ -80,17 +80,17 @@ impl Run<'_> {
         }
         let now = self.workspace.latest();
         let written = self.workspace.snapshots().changes(self.workspace.start(), now)?;
-        let (rewound, token) = (self.orders_among(&written), digest::token());
+        let (rewound, token) = (self.instruction_files_among(&written), digest::token());
         let prompt = self.verifier_prompt(it, assignment, &rewound, &token)?;
-        let brief = Brief { seat: Seat::Verifier, tier: Tier::ReadOnly, ..self.brief(it, prompt) };
+        let request = AgentRequest { role: Role::Verifier, tier: Tier::ReadOnly, ..self.request(it, prompt) };
 
         let mut view = View { writable: false, ..self.view() };
         let answer = match self.workspace.rewind(&rewound) {
-            Ok(()) => self.ask(it, &brief, &mut view).await,
+            Ok(()) => self.ask(it, &request, &mut view).await,
             Err(error) => Err(error),
         };
         self.workspace.wind_forward()?;
-        self.survey(it, Author::Agent, Some(&view))?;
+        self.snapshot_and_guard(it, Author::Agent, Some(&view))?;
         match answer? {
             Some(answer) if it.is_sound() => verdict::read(&answer, &token, || self.planted_verdict(now, &written)),
             Some(_) => Ok(verdict::inconclusive("changed the project")),
@@ -99,9 +99,9 @@ impl Run<'_> {
     }
 
     /// The changed files that would tell the verifier what to do, its own program among them.
-    fn orders_among(&self, changes: &[Change]) -> Vec<ProjectPath> {
-        let agent = self.crew.agent(Seat::Verifier);
-        let turn = Turn { tier: Tier::ReadOnly, place: self.site.place, prompt: "", budget: None };
+    fn instruction_files_among(&self, changes: &[Change]) -> Vec<ProjectPath> {
+        let agent = self.agents.agent(Role::Verifier);
+        let turn = Turn { tier: Tier::ReadOnly, place: self.environment.place, prompt: "", budget: None };
         let argv = agent.command(&turn).ok().filter(|_| agent.is_custom()).unwrap_or_default();
         let words = match &argv[..] {
             [_, flag, script, ..] if flag == "-c" => shlex::split(script).unwrap_or_default(),
@@ -111,8 +111,8 @@ impl Run<'_> {
         let root = self.workspace.project().root();
         let program: Vec<_> = words.iter().take(2).filter_map(|word| ProjectPath::from_user(root, word)).collect();
         let is_program = |change: &Change| change.kind != ChangeKind::Added && program.contains(&change.path);
-        let orders = changes.iter().filter(|change| gives_orders(&change.path) || is_program(change));
-        orders.map(|change| change.path.clone()).collect()
+        let instructions = changes.iter().filter(|change| is_instruction_file(&change.path) || is_program(change));
+        instructions.map(|change| change.path.clone()).collect()
     }
 
     fn verifier_prompt(
@@ -151,9 +151,9 @@ impl Run<'_> {
 }
 
 /// Letter case does not matter, since some file systems ignore it.
-fn gives_orders(path: &ProjectPath) -> bool {
+fn is_instruction_file(path: &ProjectPath) -> bool {
     let path = format!("/{path}/").to_lowercase();
-    ORDERS.iter().any(|name| path.contains(&format!("/{}/", name.to_lowercase())))
+    INSTRUCTION_FILES.iter().any(|name| path.contains(&format!("/{}/", name.to_lowercase())))
 }
 
 fn rejection(Verification { task, verdict, steps, concerns, notes, .. }: &Verification) -> Feedback {

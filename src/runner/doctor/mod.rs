@@ -6,7 +6,7 @@ mod trial;
 use self::findings::Findings;
 pub use self::findings::{Finding, Health};
 use super::turn::attempt::missing_agent_hint;
-use super::{Crew, Needs, Shell, checked_mounts};
+use super::{Agents, EnvironmentSpec, Shell, checked_mounts};
 use crate::agent::Place;
 use crate::checks::gate;
 use crate::config::{self, Flags, Loaded, Settings};
@@ -46,8 +46,8 @@ async fn examine_set_up(
     console: &Console,
     findings: &mut Findings,
 ) {
-    let crew = match settings {
-        Some(settings) => findings.check("agent", crew(settings, host).await, Crew::describe),
+    let agents = match settings {
+        Some(settings) => findings.check("agent", agents(settings, host).await, Agents::describe),
         None => None,
     };
     if settings.is_some_and(|settings| !settings.sandbox.enabled) {
@@ -86,7 +86,7 @@ async fn examine_set_up(
         && examine_image(&engine, settings, host, findings).await
         && mounts.is_some()
     {
-        let tried = try_sandbox(settings, crew.as_ref(), host, console).await;
+        let tried = try_sandbox(settings, agents.as_ref(), host, console).await;
         findings.check("sandbox", tried, |()| "a container starts, sees the project and can write to it".to_owned());
     }
 }
@@ -121,10 +121,10 @@ fn examine_config(flags: &Flags, host: &Host, findings: &mut Findings) -> Option
     Some(settings)
 }
 
-async fn crew(settings: &Settings, host: &Host) -> Result<Crew> {
-    let crew = Crew::resolve(settings, host)?;
-    Crew::check_ceilings(Some(&crew), settings)?;
-    crew.check(settings).await.map(|()| crew)
+async fn agents(settings: &Settings, host: &Host) -> Result<Agents> {
+    let agents = Agents::resolve(settings, host)?;
+    Agents::check_ceilings(Some(&agents), settings)?;
+    agents.check(settings).await.map(|()| agents)
 }
 
 /// Returns whether a container can start with no long build.
@@ -142,14 +142,14 @@ async fn examine_image(engine: &Engine, settings: &Settings, host: &Host, findin
     base.and_then(|base| findings.check("image", base, |_| format!("{BASE} is current"))).is_some()
 }
 
-async fn try_sandbox(settings: &Settings, crew: Option<&Crew>, host: &Host, console: &Console) -> Result<()> {
-    let agents: Vec<_> = crew.into_iter().flat_map(Crew::agents).collect();
+async fn try_sandbox(settings: &Settings, agents: Option<&Agents>, host: &Host, console: &Console) -> Result<()> {
+    let agents: Vec<_> = agents.into_iter().flat_map(Agents::agents).collect();
     // Building the toolchains takes minutes, and is left to the first run.
     let mut settings = settings.clone();
     settings.sandbox.toolchains = Some(Vec::new());
     settings.sandbox.packages.clear();
     let settings = &settings;
-    let shell = Shell::open(Needs::new(settings, agents.clone()), host, console).await?;
+    let shell = Shell::open(EnvironmentSpec::new(settings, agents.clone()), host, console).await?;
     let passes = async |script: &str, argument: &str| {
         let command = Command::new(["bash", "-c", script, "doctor", argument]);
         gate::run(&shell.session, command, None, &shell.redactor, |_, _| {}).await.map(|ran| ran.failure().is_none())

@@ -12,12 +12,12 @@ use crate::config::{Limits, Settings};
 use crate::digest;
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
-use crate::journal::{Cost, Logs, RunId, Seat, Store, Usage};
+use crate::journal::{Cost, Logs, Role, RunId, Store, Usage};
 use crate::prompt::Prompts;
-use crate::runner::turn::attempt::{Attempt, Cut, Watcher, access};
+use crate::runner::turn::attempt::{Attempt, KillReason, Watcher, access};
 use crate::runner::turn::probe::{self, Probe};
 use crate::runner::workspace::make_notes_folder;
-use crate::runner::{Crew, Halt, Needs, Site, checked_mounts, secrets};
+use crate::runner::{Agents, Environment, EnvironmentSpec, Halt, checked_mounts, secrets};
 use crate::sandbox::{Env, Redactor, Scratch, View, describe};
 use crate::ui::{Console, Tone, spent};
 use crate::workspace::{Options, Project, ProjectPath, Workspace};
@@ -30,7 +30,7 @@ const LOG: &str = "trial";
 
 struct Trial<'a> {
     agent: &'a Agent,
-    site: &'a Site,
+    environment: &'a Environment,
     limits: Limits,
     halt: &'a Halt,
     redactor: Redactor,
@@ -50,15 +50,15 @@ pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, fi
     settings.sandbox.mounts = checked_mounts(&settings, host)?;
     (settings.sandbox.setup, settings.sandbox.build) = (None, None);
     settings.services.clear();
-    let (crew, halt, store) = (Crew::resolve(&settings, &scratch)?, Halt::listen(console)?, Store::of(&scratch));
-    let agent = crew.agent(Seat::Main);
+    let (agents, halt, store) = (Agents::resolve(&settings, &scratch)?, Halt::listen(console)?, Store::of(&scratch));
+    let agent = agents.agent(Role::Main);
     console.aside(Tone::Quiet, &format!("Giving {} two short turns in a scratch project.", agent.name()));
 
-    let work = async |site: &Site| {
+    let work = async |environment: &Environment| {
         let options = Options { sandboxed: settings.sandbox.enabled, ..Options::new(store.folder(), LOG) };
         let mut trial = Trial {
             agent,
-            site,
+            environment,
             limits: Limits { agent_timeout: settings.limits.agent_timeout.or(Some(TURN_TIME)), ..Limits::default() },
             halt: &halt,
             redactor: secrets::redactor(&settings, host),
@@ -67,10 +67,10 @@ pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, fi
         };
         let Some(first) = trial.write_a_file(findings).await? else { return Ok(()) };
         let second = trial.answer_a_question(findings).await?;
-        trial.weigh_usage(Usage::default().and_call(first) + second, findings);
+        trial.assess_usage(Usage::default().and_call(first) + second, findings);
         Ok(())
     };
-    let held = Site::visit(Needs::new(&settings, [agent]), &scratch, console, &halt, work, Err).await;
+    let held = Environment::visit(EnvironmentSpec::new(&settings, [agent]), &scratch, console, &halt, work, Err).await;
     let _ = std::fs::remove_dir_all(store.folder());
     held.unwrap_or_else(|_| Err(Error::failed("the trial was stopped")))
 }
@@ -139,7 +139,7 @@ impl Trial<'_> {
         findings.check("answer", answered, |()| "it read a file, and its final message arrived decoded".into());
 
         let in_sandbox = "Run it in the sandbox, whose mounts enforce the tier.";
-        match (project.exists(&ProjectPath::fixed("attempt.txt")), self.site.place) {
+        match (project.exists(&ProjectPath::fixed("attempt.txt")), self.environment.place) {
             (false, Place::Sandbox { .. }) => {
                 findings.state("tier", Health::Ok, "a read-only turn could not write to the project")
             }
@@ -160,7 +160,7 @@ impl Trial<'_> {
         Ok(Usage::default().and_call(attempt.report.usage))
     }
 
-    fn weigh_usage(&self, usage: Usage, findings: &mut Findings) {
+    fn assess_usage(&self, usage: Usage, findings: &mut Findings) {
         match (usage.tokens, usage.cost) {
             (None, _) if self.agent.reports_tokens() => findings.add(
                 "usage",
@@ -185,22 +185,22 @@ impl Trial<'_> {
     }
 
     async fn turn(&mut self, tier: Tier, prompt: &str, env: Env) -> Result<Attempt> {
-        let Self { agent, site, limits, halt, redactor, logs, workspace } = self;
-        let launch = agent.launch(&Turn { tier, place: site.place, prompt, budget: Some(TURN_BUDGET) }).await?;
-        let view = View { fences: workspace.fences(), writable: tier != Tier::ReadOnly, mounts: site.mounts() };
-        let (session, place) = (&site.session(&view, 0, access(&launch)).await?, site.place);
+        let Self { agent, environment, limits, halt, redactor, logs, workspace } = self;
+        let launch = agent.launch(&Turn { tier, place: environment.place, prompt, budget: Some(TURN_BUDGET) }).await?;
+        let view = View { fences: workspace.fences(), writable: tier != Tier::ReadOnly, mounts: environment.mounts() };
+        let (session, place) = (&environment.session(&view, 0, access(&launch)).await?, environment.place);
         let watcher = Watcher { session, place, limits, halt, narrator: None, redactor, over_budget: &|_| None };
         watcher.run(launch, env, &mut logs.log(0, LOG)).await
     }
 
-    fn ended_well(&self, Attempt { exit, cut, report }: &Attempt) -> Result<()> {
+    fn ended_well(&self, Attempt { exit, kill_reason, report }: &Attempt) -> Result<()> {
         let by_hand = "Run the command by hand to see what is wrong. It must exit 0 after a turn that went well.";
-        let (problem, fix) = match (cut, &report.failure) {
-            (Some(Cut::TimedOut(limit)), _) => (
+        let (problem, fix) = match (kill_reason, &report.failure) {
+            (Some(KillReason::TimedOut(limit)), _) => (
                 format!("it was still running after {}s", limit.as_secs()),
                 "Give it the flags that keep it from asking questions, since nobody answers them.",
             ),
-            (Some(Cut::HungAfterResult), _) => {
+            (Some(KillReason::HungAfterResult), _) => {
                 ("it gave its result and did not exit".to_owned(), "Give it the flag that makes it take one turn.")
             }
             _ if exit.limit.is_some() => (format!("it {}", describe(*exit)), "Raise the limit under `sandbox:`."),

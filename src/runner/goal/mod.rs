@@ -1,10 +1,10 @@
 //! An open-ended goal on the loop: each iteration plans and then executes, and no iteration completes it.
 
-mod desk;
 mod folder;
-mod form;
 mod memo;
 mod phases;
+mod schema;
+mod staging_dir;
 mod starter;
 
 use std::path::{Path, PathBuf};
@@ -15,11 +15,11 @@ pub use starter::{create_folder, create_workspace};
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::folder::Folder;
-use self::phases::{Pages, Situation};
+use self::phases::{Pages, PromptInputs};
 use super::Run;
 use super::checking::verifier::Assignment;
-use super::course::{Course, Next};
 use super::driver::Iteration;
+use super::strategy::{Next, PlanStrategy};
 use crate::config::Settings;
 use crate::config::goal::GoalSettings;
 use crate::error::{Context as _, Result};
@@ -38,7 +38,7 @@ struct Goal {
     /// As last read.
     pages: Pages,
     /// `None` until the run is open.
-    desks: Option<desk::Desks>,
+    staging_dirs: Option<staging_dir::StagingDirs>,
     /// Those of the goal's earlier runs.
     earlier_iterations: u64,
     /// With the form of PLAN.md or STATE.md, for the next prompt that can put them right.
@@ -49,7 +49,12 @@ struct Goal {
     is_first: bool,
 }
 
-pub(super) fn course(goal: &GoalSettings, run: &Settings, host: &Host, project: &Project) -> Result<Box<dyn Course>> {
+pub(super) fn strategy(
+    goal: &GoalSettings,
+    run: &Settings,
+    host: &Host,
+    project: &Project,
+) -> Result<Box<dyn PlanStrategy>> {
     let folder = Folder::open(goal, project)?;
     let pages = Pages::read(&folder)?;
     if !run.dry_run {
@@ -62,7 +67,7 @@ pub(super) fn course(goal: &GoalSettings, run: &Settings, host: &Host, project: 
         earlier_iterations: folder.cursor(),
         folder,
         pages,
-        desks: None,
+        staging_dirs: None,
         plan_faults: Vec::new(),
         state_faults: Vec::new(),
         has_news: false,
@@ -114,10 +119,10 @@ impl Goal {
 }
 
 #[async_trait(?Send)]
-impl Course for Goal {
+impl PlanStrategy for Goal {
     fn prompt(&self, prompts: &Prompts, context: &Context) -> Result<String> {
         let phase = if self.settings.plans { Phase::Plan } else { Phase::Execute };
-        self.render(prompts, context, Situation { phase, files: &self.settings.folder, jobs: None, planned: false })
+        self.render(prompts, context, PromptInputs { phase, files: &self.settings.folder, jobs: None, planned: false })
     }
 
     fn arm(&self, options: &mut Options) {
@@ -132,7 +137,8 @@ impl Course for Goal {
 
     async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
         memo::note_original(&self.host, &self.settings.state)?;
-        self.desks = Some(desk::Desks::open(&self.settings, &self.host, run.settings.sandbox.enabled)?);
+        self.staging_dirs =
+            Some(staging_dir::StagingDirs::open(&self.settings, &self.host, run.settings.sandbox.enabled)?);
         self.salvage(run)?;
         if let Some(earlier) = run.recorder.history(|history| history.goal.earlier_iterations) {
             self.earlier_iterations = earlier;
@@ -174,7 +180,7 @@ impl Course for Goal {
         self.folder.recreate();
         // What the jobs or the user have written in the meantime is not the plan phase's doing.
         run.hold_jobs().await;
-        run.survey(it, Author::Agent, Some(&run.view()))?;
+        run.snapshot_and_guard(it, Author::Agent, Some(&run.view()))?;
         self.has_news = !run.jobs().is_empty();
         let planned = self.settings.plans && it.is_sound() && self.plan(run, it).await?;
         // The plan phase may have spent what was left.
@@ -187,13 +193,13 @@ impl Course for Goal {
         run.memory.count_iteration()
     }
 
-    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+    fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let notes = [&self.host.cwd.join(".wgm"), &self.settings.state, &self.settings.plan];
         let is_note = |path: PathBuf| notes.iter().any(|note| path.starts_with(note));
         let has_worked = it.changes.iter().any(|change| !is_note(self.host.cwd.join(&change.path)));
         it.to_verify = (run.settings.verify && has_worked).then(|| Assignment {
             title: format!("iteration {}", self.cursor(it.number)),
-            description: format!("These are the agent's notes after it:\n\n{}", form::bounded(&self.pages.state)),
+            description: format!("These are the agent's notes after it:\n\n{}", schema::bounded(&self.pages.state)),
             steps: vec!["What the notes say that this iteration built or measured is borne out by the files".into()],
             since: it.before,
         });

@@ -5,9 +5,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use minijinja::context;
 
-use super::desk::Desk;
 use super::folder::{Folder, Page};
-use super::{Goal, MANUAL, form, memo, starter};
+use super::staging_dir::StagingDir;
+use super::{Goal, MANUAL, memo, schema, starter};
 use crate::agent::Tier;
 use crate::config::goal::{GOAL_FILE, PLAN_FILE, STATE_FILE};
 use crate::error::{Error, Result};
@@ -17,7 +17,7 @@ use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
 use crate::runner::driver::Iteration;
 use crate::runner::policy::Fault;
-use crate::runner::turn::brief::Brief;
+use crate::runner::turn::request::AgentRequest;
 use crate::sandbox::View;
 use crate::workspace::Author;
 
@@ -46,7 +46,7 @@ impl Pages {
     }
 }
 
-pub struct Situation<'a> {
+pub struct PromptInputs<'a> {
     pub phase: Phase,
     /// The folder in which the agent finds the control files.
     pub files: &'a Path,
@@ -56,13 +56,13 @@ pub struct Situation<'a> {
 }
 
 impl Goal {
-    pub(super) fn render(&self, prompts: &Prompts, context: &Context, situation: Situation) -> Result<String> {
-        let Situation { phase, files, jobs, planned } = situation;
+    pub(super) fn render(&self, prompts: &Prompts, context: &Context, prompt_inputs: PromptInputs) -> Result<String> {
+        let PromptInputs { phase, files, jobs, planned } = prompt_inputs;
         let more = context! {
             manual => self.pages.manual.as_deref().unwrap_or(MANUAL),
             goal => self.pages.goal.as_str(),
-            state => form::bounded(&self.pages.state),
-            plan_text => form::bounded(&self.pages.plan),
+            state => schema::bounded(&self.pages.state),
+            plan_text => schema::bounded(&self.pages.plan),
             workspace => self.host.cwd.display().to_string(),
             files => files.display().to_string(),
             faults => if phase == Phase::Plan { &self.plan_faults } else { &self.state_faults }.clone(),
@@ -78,16 +78,16 @@ impl Goal {
 
     /// Returns whether a plan was made. A phase that only fails to make one does not fail the iteration.
     pub(super) async fn plan(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<bool> {
-        let (brief, mut view) = self.prepare(run, it, Phase::Plan, false)?;
+        let (request, mut view) = self.prepare(run, it, Phase::Plan, false)?;
         // On the host there is no telling a job's writes from the agent's.
         if run.settings.sandbox.enabled {
             run.release_jobs().await;
         }
-        let mut asking = run.interlude(it.number);
-        let answer = run.ask(&mut asking, &brief, &mut view).await;
+        let mut asking = run.step_outside_iterations(it.number);
+        let answer = run.ask(&mut asking, &request, &mut view).await;
         it.waited += asking.waited;
-        run.survey(it, Author::Agent, Some(&view))?;
-        self.guard_desk(it, Phase::Plan)?;
+        run.snapshot_and_guard(it, Author::Agent, Some(&view))?;
+        self.guard_staging_dir(it, Phase::Plan)?;
         let answer = answer?;
         if let Some(Fault::Final(ending)) = asking.seen.fault {
             it.end(ending);
@@ -96,9 +96,10 @@ impl Goal {
             return Ok(false);
         }
 
-        let written = self.desk(Phase::Plan)?.written(PLAN_FILE, &self.pages.plan).ok().flatten();
+        let written = self.staging_dir(Phase::Plan)?.written(PLAN_FILE, &self.pages.plan).ok().flatten();
         // A manual of the user's own may give the plan any form.
-        let is_plan = |text: &String| form::PLAN.is_like(text) || self.pages.manual.is_some() && text.starts_with('#');
+        let is_plan =
+            |text: &String| schema::PLAN.is_like(text) || self.pages.manual.is_some() && text.starts_with('#');
         let Some(plan) = written.or(answer.filter(is_plan).map(|text| format!("{}\n", text.trim()))) else {
             let why = asking.feedback.map_or_else(|| "The agent gave none".to_owned(), |it| it.headline);
             self.plan_faults = vec!["The last plan phase gave no plan. Make the plan your last message.".to_owned()];
@@ -107,20 +108,20 @@ impl Goal {
         let cursor = self.cursor(it.number);
         let plan = self.take(run, (PLAN_FILE, &self.folder.plan), (&self.pages.plan, &plan), cursor)?;
         self.folder.archive(cursor, &plan)?;
-        self.plan_faults = if self.pages.manual.is_none() { form::PLAN.faults(&plan, cursor) } else { Vec::new() };
+        self.plan_faults = if self.pages.manual.is_none() { schema::PLAN.faults(&plan, cursor) } else { Vec::new() };
         self.plan_faults.iter().try_for_each(|fault| run.recorder.notice(fault))?;
         self.pages.plan = plan;
         Ok(true)
     }
 
     pub(super) async fn execute(&mut self, run: &mut Run<'_>, it: &mut Iteration, planned: bool) -> Result<()> {
-        let (brief, mut view) = self.prepare(run, it, Phase::Execute, planned)?;
-        self.desk(Phase::Execute)?.begin_turn(&self.pages.state)?;
-        let answer = run.ask(it, &brief, &mut view).await;
+        let (request, mut view) = self.prepare(run, it, Phase::Execute, planned)?;
+        self.staging_dir(Phase::Execute)?.begin_turn(&self.pages.state)?;
+        let answer = run.ask(it, &request, &mut view).await;
         // Even after a failure, since the notes may be all that says how far the work got.
         let collected = self.collect(run, it);
-        run.survey(it, Author::Agent, Some(&view))?;
-        self.guard_desk(it, Phase::Execute)?;
+        run.snapshot_and_guard(it, Author::Agent, Some(&view))?;
+        self.guard_staging_dir(it, Phase::Execute)?;
         let answer = answer?.unwrap_or_default();
         collected?;
         let subject = subject(self.cursor(it.number), &run.recorder.redactor.redact(&answer));
@@ -129,32 +130,33 @@ impl Goal {
 
     /// Takes what an agent had written to STATE.md when wgm was killed.
     pub(super) fn salvage(&mut self, run: &Run) -> Result<()> {
-        let desk = self.desk(Phase::Execute)?;
-        if let Some(given) = desk.unfinished_turn()
-            && let Ok(Some(state)) = desk.written(STATE_FILE, &given)
+        let staging_dir = self.staging_dir(Phase::Execute)?;
+        if let Some(given) = staging_dir.unfinished_turn()
+            && let Ok(Some(state)) = staging_dir.written(STATE_FILE, &given)
         {
             self.take(run, (STATE_FILE, &self.folder.state), (&given, &state), self.folder.cursor())?;
         }
-        desk.end_turn()
+        staging_dir.end_turn()
     }
 
     /// Reads the user's files again, and lays out the phase's copies.
-    fn prepare(&mut self, run: &mut Run, it: &Iteration, phase: Phase, planned: bool) -> Result<(Brief, View)> {
+    fn prepare(&mut self, run: &mut Run, it: &Iteration, phase: Phase, planned: bool) -> Result<(AgentRequest, View)> {
         self.reread(run)?;
         run.recorder.record(Event::Goal(GoalEvent::PhaseStarted { phase }))?;
-        let desk = self.desk(phase)?;
-        self.pages.named().into_iter().try_for_each(|(name, text)| desk.lay(name, text))?;
-        let (files, jobs) = (desk.path(), run.agent_resides().then(|| run.jobs()));
-        let situation = Situation { phase, files, jobs, planned };
-        let mut brief = run.brief(it, run.with_context(it, |context| self.render(run.prompts, context, situation))?);
-        brief.tier = if phase == Phase::Plan { Tier::ReadOnly } else { Tier::Full };
+        let staging_dir = self.staging_dir(phase)?;
+        self.pages.named().into_iter().try_for_each(|(name, text)| staging_dir.lay(name, text))?;
+        let (files, jobs) = (staging_dir.path(), run.agent_session_persists().then(|| run.jobs()));
+        let prompt_inputs = PromptInputs { phase, files, jobs, planned };
+        let mut request =
+            run.request(it, run.with_context(it, |context| self.render(run.prompts, context, prompt_inputs))?);
+        request.tier = if phase == Phase::Plan { Tier::ReadOnly } else { Tier::Full };
         let paths = [("WGM_GOAL_FILE", GOAL_FILE), ("WGM_STATE_FILE", STATE_FILE), ("WGM_PLAN_FILE", PLAN_FILE)];
-        brief.env.extend(paths.map(|(variable, name)| (variable.into(), files.join(name).into())));
-        brief.env.insert("WGM_PHASE".into(), phase.name().into());
-        brief.env.insert("WGM_GOAL_ITER".into(), self.cursor(it.number).to_string().into());
-        let mut view = run.view_for(&brief);
-        view.mounts.extend(desk.mounts());
-        Ok((brief, view))
+        request.env.extend(paths.map(|(variable, name)| (variable.into(), files.join(name).into())));
+        request.env.insert("WGM_PHASE".into(), phase.name().into());
+        request.env.insert("WGM_GOAL_ITER".into(), self.cursor(it.number).to_string().into());
+        let mut view = run.view_for(&request);
+        view.mounts.extend(staging_dir.mounts());
+        Ok((request, view))
     }
 
     /// A file that is caught in the middle of an edit must not end a run of days.
@@ -177,29 +179,29 @@ impl Goal {
     }
 
     fn collect(&mut self, run: &mut Run, it: &Iteration) -> Result<()> {
-        let (desk, cursor) = (self.desk(Phase::Execute)?, self.cursor(it.number));
-        if let Ok(Some(plan)) = desk.written(PLAN_FILE, &self.pages.plan) {
+        let (staging_dir, cursor) = (self.staging_dir(Phase::Execute)?, self.cursor(it.number));
+        if let Ok(Some(plan)) = staging_dir.written(PLAN_FILE, &self.pages.plan) {
             self.take(run, (PLAN_FILE, &self.folder.plan), (&self.pages.plan, &plan), cursor)?;
         }
-        let (state, faults) = match desk.written(STATE_FILE, &self.pages.state) {
+        let (state, faults) = match staging_dir.written(STATE_FILE, &self.pages.state) {
             Ok(Some(state)) => {
                 let state = self.take(run, (STATE_FILE, &self.folder.state), (&self.pages.state, &state), cursor)?;
-                let faults = self.pages.manual.is_none().then(|| form::STATE.faults(&state, cursor));
-                let faults = faults.into_iter().flatten().chain(form::excess(&state)).collect();
+                let faults = self.pages.manual.is_none().then(|| schema::STATE.faults(&state, cursor));
+                let faults = faults.into_iter().flatten().chain(schema::excess(&state)).collect();
                 (state, faults)
             }
-            Ok(None) => (self.pages.state.clone(), Vec::from_iter(form::excess(&self.pages.state))),
+            Ok(None) => (self.pages.state.clone(), Vec::from_iter(schema::excess(&self.pages.state))),
             Err(error) => (self.pages.state.clone(), vec![format!("STATE.md stays as it was, because {error}.")]),
         };
-        desk.end_turn()?;
-        for stray in desk.strays() {
+        staging_dir.end_turn()?;
+        for stray in staging_dir.strays() {
             run.tell_once(format!("The agent has written outside the workspace. That file is {}", stray.display()))?;
         }
         if faults.is_empty() && state == self.pages.state && it.is_sound() {
             run.recorder.notice("The agent left STATE.md unchanged")?;
         }
         faults.iter().try_for_each(|fault| run.recorder.notice(fault))?;
-        self.has_news |= form::substance(&state) != form::substance(&self.pages.state);
+        self.has_news |= schema::substance(&state) != schema::substance(&self.pages.state);
         let copied = memo::write(run.workspace.project(), &state);
         (self.pages.state, self.state_faults) = (state, faults);
         copied.or_else(|error| run.recorder.caveat(format!("`wgm undo` will not restore STATE.md: {error}")))
@@ -216,10 +218,10 @@ impl Goal {
     }
 
     /// In the sandbox, mounts see to it.
-    fn guard_desk(&self, it: &mut Iteration, phase: Phase) -> Result<()> {
-        let desk = self.desk(phase)?;
-        for (name, given) in self.pages.named().into_iter().filter(|(name, _)| desk.fixed.contains(name)) {
-            if !matches!(desk.written(name, given), Ok(None)) {
+    fn guard_staging_dir(&self, it: &mut Iteration, phase: Phase) -> Result<()> {
+        let staging_dir = self.staging_dir(phase)?;
+        for (name, given) in self.pages.named().into_iter().filter(|(name, _)| staging_dir.fixed.contains(name)) {
+            if !matches!(staging_dir.written(name, given), Ok(None)) {
                 let rule = format!("The {} phase may not change {name}, so the change is discarded", phase.name());
                 it.fail(Fault::Other, Feedback::new(rule));
             }
@@ -227,9 +229,9 @@ impl Goal {
         Ok(())
     }
 
-    fn desk(&self, phase: Phase) -> Result<&Desk> {
-        let desks = self.desks.as_ref().ok_or_else(|| Error::failed("the goal has not been opened"))?;
-        Ok(if phase == Phase::Plan { &desks.planning } else { &desks.working })
+    fn staging_dir(&self, phase: Phase) -> Result<&StagingDir> {
+        let staging_dirs = self.staging_dirs.as_ref().ok_or_else(|| Error::failed("the goal has not been opened"))?;
+        Ok(if phase == Phase::Plan { &staging_dirs.planning } else { &staging_dirs.working })
     }
 }
 

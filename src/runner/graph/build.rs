@@ -19,10 +19,10 @@ use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
 use crate::runner::checking::claim::Claim;
 use crate::runner::checking::verifier::Assignment;
-use crate::runner::course::{Course, Next};
 use crate::runner::driver::Iteration;
 use crate::runner::policy::Fault;
-use crate::runner::turn::brief::Brief;
+use crate::runner::strategy::{Next, PlanStrategy};
+use crate::runner::turn::request::AgentRequest;
 use crate::text::{named, one_line, plain};
 use crate::workspace::{CommitStyle, Options, Project};
 
@@ -88,7 +88,7 @@ impl Features {
 
     /// For a graph that was marked done before this run could check it.
     fn conclude_without_work(run: &Run, it: &mut Iteration) -> Result<()> {
-        if it.is_done() && run.settings.gates.is_empty() && run.exam.is_none() {
+        if it.is_done() && run.settings.gates.is_empty() && run.scenario_runner.is_none() {
             let why = "Every feature is marked done, but with no gate and no holdout nothing can verify it";
             it.end(Ending::fault(Outcome::Stopped, why).hint("List your checks under `gates:` in wgm.yml."));
             return Ok(());
@@ -107,9 +107,9 @@ impl Features {
 }
 
 #[async_trait(?Send)]
-impl Course for Features {
+impl PlanStrategy for Features {
     fn prompt(&self, prompts: &Prompts, context: &Context) -> Result<String> {
-        let Some(Feature { id, category, description, steps, depends_on, standing, .. }) = self.attempt.feature.clone()
+        let Some(Feature { id, category, description, steps, depends_on, state, .. }) = self.attempt.feature.clone()
         else {
             return Ok("No feature can start, so no agent is asked.".to_owned());
         };
@@ -119,8 +119,8 @@ impl Course for Features {
         let steps: Vec<_> = steps.iter().map(|step| plain(step)).collect();
         let more = context! {
             feature => context! { id, category, description, steps, depends_on },
-            attempt => standing.attempts + 1,
-            attempts => self.settings.retries.max(standing.attempts) + 1,
+            attempt => state.attempts + 1,
+            attempts => self.settings.retries.max(state.attempts) + 1,
             recent => self.attempt.recent.clone(),
             verifier => context.settings.verify,
             max_files => limits.max_changed_files.map(NonZeroU64::get),
@@ -181,9 +181,9 @@ impl Course for Features {
 
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let Some(id) = self.attempt.feature.as_ref().map(|feature| feature.id.clone()) else { return Ok(()) };
-        let mut brief = Brief { tier: self.settings.tier, ..run.brief(it, run.prompt(self, it)?) };
-        brief.env.insert("WGM_FEATURE".into(), plain(&id).into());
-        let answer = Answer::read(&run.change(it, brief).await?.unwrap_or_default(), &id);
+        let mut request = AgentRequest { tier: self.settings.tier, ..run.request(it, run.prompt(self, it)?) };
+        request.env.insert("WGM_FEATURE".into(), plain(&id).into());
+        let answer = Answer::read(&run.change(it, request).await?.unwrap_or_default(), &id);
         let fault = match answer.outcome {
             _ if !it.is_sound() => return Ok(()),
             Claimed::Blocked => Some(format!("The coder gave up: {}", answer.obstacle())),
@@ -198,7 +198,7 @@ impl Course for Features {
         Ok(())
     }
 
-    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+    fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         if !it.is_sound() {
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::journal::Verification;
-use crate::journal::graph::{Decision, Proof, Standing, Status};
+use crate::journal::graph::{Decision, FeatureState, Proof, Status};
 use crate::plan::graph::Feature;
 use crate::text::one_line;
 
@@ -21,26 +21,26 @@ pub enum Fate {
 }
 
 pub fn decide(iteration: u64, feature: &Feature, fate: Fate, reason: &str, retries: u64, now: Timestamp) -> Decision {
-    let (was, reason) = (&feature.standing, one_line(reason, MAX_REASON));
+    let (was, reason) = (&feature.state, one_line(reason, MAX_REASON));
     let blocked =
-        |attempts, why| Standing { status: Status::Blocked, attempts, blocked_reason: Some(why), ..was.clone() };
+        |attempts, why| FeatureState { status: Status::Blocked, attempts, blocked_reason: Some(why), ..was.clone() };
     let (accepted, attempts) = (matches!(fate, Fate::Accepted(_)), was.attempts + 1);
     let to = match fate {
-        Fate::Accepted(verification) => Some(Standing {
+        Fate::Accepted(verification) => Some(FeatureState {
             status: if verification.is_some() { Status::Verified } else { Status::Passed },
             attempts: was.attempts,
             blocked_reason: None,
             verification: verification.map(|verification| Proof::of(verification, now)),
         }),
         Fate::Failed if attempts > retries => Some(blocked(attempts, format!("attempt {attempts} failed: {reason}"))),
-        Fate::Failed => Some(Standing { attempts, ..was.clone() }),
+        Fate::Failed => Some(FeatureState { attempts, ..was.clone() }),
         Fate::GivenUp => Some(blocked(was.attempts, reason.clone())),
         Fate::Void => None,
     };
     Decision { iteration, feature: feature.id.clone(), accepted, from: was.status, to, reason }
 }
 
-pub fn commit_message(decision: &Decision, to: &Standing) -> String {
+pub fn commit_message(decision: &Decision, to: &FeatureState) -> String {
     let what = match to.status {
         Status::Pending => format!("attempt {} failed", to.attempts),
         status => status.to_string(),

@@ -19,7 +19,7 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::{Presence, Store};
 use crate::runner::log_file::LogFile;
-use crate::runner::{Halt, Needs, Shell};
+use crate::runner::{EnvironmentSpec, Halt, Shell};
 use crate::sandbox::describe;
 use crate::text::plain;
 use crate::ui::Console;
@@ -49,7 +49,7 @@ impl Dev {
     }
 
     pub fn keys(settings: &Settings) -> Result<&DevServer> {
-        settings.feed.dev_server().ok_or_else(|| {
+        settings.plan_config.dev_server().ok_or_else(|| {
             Error::config("this project has no dev server").hint(format!(
                 r#"Name one in {CONFIG_FILE}: {{"devServer": {{"command": "npm run dev", "port": 3000}}}}"#
             ))
@@ -120,7 +120,7 @@ impl Dev {
         let halt = Halt::listen(console)?;
         note(false)?;
         let door = Some(server::listen(keys.port)?).filter(|_| sandboxed);
-        let needs = Needs::new(settings, []);
+        let needs = EnvironmentSpec::new(settings, []);
         let Ok(shell) = halt.or(Shell::open(needs, host, console)).await else { return Ok(()) };
         let shell = shell?;
         let served = halt.or(self.keep(&shell, keys, door, || note(true))).await;

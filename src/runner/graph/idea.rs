@@ -6,13 +6,13 @@ use minijinja::context;
 use super::documents;
 use crate::config::graph::GraphSettings;
 use crate::error::{Error, Result};
-use crate::journal::graph::Standing;
+use crate::journal::graph::FeatureState;
 use crate::plan::graph::{Graph, MAX_BYTES};
 use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
-use crate::runner::course::Course;
 use crate::runner::driver::Iteration;
-use crate::runner::turn::brief::Brief;
+use crate::runner::strategy::PlanStrategy;
+use crate::runner::turn::request::AgentRequest;
 use crate::workspace::Project;
 
 pub struct Idea {
@@ -46,13 +46,13 @@ impl Idea {
             Ok(graph) => graph,
             Err(error) => return Some(error.to_string()),
         };
-        let started = graph.features().find(|feature| feature.standing != Standing::default())?;
+        let started = graph.features().find(|feature| feature.state != FeatureState::default())?;
         Some(format!("feature {:?} must be pending, with no attempts and no verification", started.id))
     }
 }
 
 #[async_trait(?Send)]
-impl Course for Idea {
+impl PlanStrategy for Idea {
     fn prompt(&self, prompts: &Prompts, context: &Context) -> Result<String> {
         let GraphSettings { idea, prd_only, .. } = &self.settings;
         let more = context! { idea => idea.as_deref(), prd_only => *prd_only, has_prd => self.has_prd, ..documents(&self.settings) };
@@ -61,13 +61,13 @@ impl Course for Idea {
 
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let tier = self.settings.tier;
-        let brief = Brief { tier, ..run.brief(it, run.prompt(self, it)?) };
-        run.turn(it, brief).await?;
+        let request = AgentRequest { tier, ..run.request(it, run.prompt(self, it)?) };
+        run.turn(it, request).await?;
         let faults = |run: &Run| Some(self.faults(run.workspace.project()).join("\n")).filter(|all| !all.is_empty());
         run.have_corrected(self, it, tier, "Phase artifact missing", faults).await
     }
 
-    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+    fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         it.seen.plan_changed = !it.changes.is_empty();
         let (prd, file) = (self.settings.in_spec_dir("PRD.md"), &self.settings.file);
         match self.settings.prd_only {

@@ -4,17 +4,17 @@ use super::build::Features;
 use super::decision::commit_message;
 use crate::error::Result;
 use crate::journal::graph::{self, Status};
-use crate::journal::{Alert, Event, Seat};
+use crate::journal::{Alert, Event, Role};
 use crate::plan::graph::{Feature, Graph, MAX_BYTES, Tally};
 use crate::runner::Run;
 use crate::runner::driver::Iteration;
-use crate::runner::turn::brief::Brief;
+use crate::runner::turn::request::AgentRequest;
 use crate::workspace::SnapshotId;
 
 impl Features {
     /// Before the first iteration.
     pub(super) fn set_out(&self, run: &mut Run) -> Result<()> {
-        if run.settings.gates.is_empty() && !run.settings.verify && run.exam.is_none() {
+        if run.settings.gates.is_empty() && !run.settings.verify && run.scenario_runner.is_none() {
             run.recorder.caveat("With no gate, no verifier and no holdout, any change at all passes a feature")?;
         }
         if !run.workspace.has_repository() {
@@ -39,7 +39,7 @@ impl Features {
             self.undo_shortcuts(run, before)?;
         }
         let Some(before) = untended else { return Ok(()) };
-        let was_gardener = run.recorder.history(|history| matches!(history.graph.tending, Some((_, Seat::Gardener))));
+        let was_gardener = run.recorder.history(|history| matches!(history.graph.tending, Some((_, Role::Gardener))));
         // A mount kept the replanner from writing, so any change would be the operator's.
         if was_gardener || !run.settings.sandbox.enabled {
             run.revert(run.counters.iterations, before)?;
@@ -110,8 +110,8 @@ impl Features {
 
 impl Run<'_> {
     /// A turn that is to change the project. Notes, and what the operator has edited, are not counted as its work.
-    pub(super) async fn change(&mut self, it: &mut Iteration, brief: Brief) -> Result<Option<String>> {
-        let answer = self.turn(it, brief).await?;
+    pub(super) async fn change(&mut self, it: &mut Iteration, request: AgentRequest) -> Result<Option<String>> {
+        let answer = self.turn(it, request).await?;
         self.drop_agents_commits()?;
         if it.is_resumed {
             it.changes = self.workspace.snapshots().changes(it.before, self.workspace.latest())?;

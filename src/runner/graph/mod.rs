@@ -13,7 +13,7 @@ mod tending;
 use minijinja::{Value, context};
 pub(super) use server::Server;
 
-use super::course::Course;
+use super::strategy::PlanStrategy;
 use crate::config::Settings;
 use crate::config::graph::GraphSettings;
 use crate::error::Result;
@@ -21,12 +21,12 @@ use crate::host::Host;
 use crate::journal::Mode;
 use crate::workspace::Project;
 
-pub(super) fn course(
+pub(super) fn strategy(
     graph: &GraphSettings,
     settings: &Settings,
     _: &Host,
     project: &Project,
-) -> Result<Box<dyn Course>> {
+) -> Result<Box<dyn PlanStrategy>> {
     Ok(match settings.mode {
         Mode::Plan => Box::new(idea::Idea::new(graph, project)?),
         _ => Box::new(build::Features::read(graph, settings, project)?),

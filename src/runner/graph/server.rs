@@ -12,7 +12,7 @@ use crate::config::graph::DevServer;
 use crate::config::{Document, Settings};
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::journal::{Mode, Seat};
+use crate::journal::{Mode, Role};
 use crate::runner::Run;
 use crate::runner::workspace::holdouts;
 use crate::sandbox::egress::Access;
@@ -64,7 +64,7 @@ impl Served {
 
 impl<'a> Server<'a> {
     pub fn of(settings: &'a Settings, host: &'a Host) -> Option<Self> {
-        let keys = settings.feed.dev_server().filter(|_| settings.mode == Mode::Build)?;
+        let keys = settings.plan_config.dev_server().filter(|_| settings.mode == Mode::Build)?;
         Some(Self { keys, host, scratch: OnceCell::new() })
     }
 
@@ -86,9 +86,9 @@ impl Run<'_> {
         session: &Session,
         view: &View,
         iteration: u64,
-        seat: Seat,
+        role: Role,
     ) -> Result<Served> {
-        let is_served = iteration > 0 && matches!(seat, Seat::Main | Seat::Frugal | Seat::Verifier);
+        let is_served = iteration > 0 && matches!(role, Role::Main | Role::Frugal | Role::Verifier);
         let Some(server) = self.server.as_ref().filter(|server| is_served && server.is_due(self.workspace.project()))
         else {
             return Ok(Served::default());
@@ -97,7 +97,7 @@ impl Run<'_> {
         if !sandboxed {
             listen(keys.port)?;
         }
-        let apart = if seat == Seat::Verifier { Some(Arc::new(self.open_copy(server, view).await?)) } else { None };
+        let apart = if role == Role::Verifier { Some(Arc::new(self.open_copy(server, view).await?)) } else { None };
         if let Some(apart) = apart.as_ref().filter(|_| sandboxed).map(Arc::downgrade) {
             let port = keys.port;
             let relay = move |client| {
@@ -133,8 +133,8 @@ impl Run<'_> {
         let original = Original::new(project.root().to_owned(), withheld, mounts, cache);
         replica.renew(&original).await?;
         let copy = Apart::Copy { image: None, mounts: replica.mounts(&original), env };
-        let mut session = self.site.sandbox.open_apart(copy, true).await?;
-        self.site.connect(&mut session, Access::default()).await.map(|()| session)
+        let mut session = self.environment.sandbox.open_apart(copy, true).await?;
+        self.environment.connect(&mut session, Access::default()).await.map(|()| session)
     }
 }
 

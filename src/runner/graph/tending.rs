@@ -9,12 +9,12 @@ use super::documents;
 use crate::agent::Tier;
 use crate::checks::block;
 use crate::error::Result;
-use crate::journal::{Alert, Ending, Event, Seat, graph};
+use crate::journal::{Alert, Ending, Event, Role, graph};
 use crate::plan::graph::{Replanned, Update};
 use crate::runner::Run;
 use crate::runner::driver::Iteration;
 use crate::runner::policy::Fault;
-use crate::runner::turn::brief::Brief;
+use crate::runner::turn::request::AgentRequest;
 use crate::text::{named, one_line};
 
 const COMMITS: usize = 30;
@@ -24,24 +24,24 @@ impl Features {
     /// Neither is asked twice after the same iteration, even across a crash.
     pub(super) async fn tend(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
         let iteration = run.counters.iterations;
-        let turns = [(Seat::Replanner, self.settings.replan_every), (Seat::Gardener, self.settings.garden_every)];
-        for (seat, period) in turns {
+        let turns = [(Role::Replanner, self.settings.replan_every), (Role::Gardener, self.settings.garden_every)];
+        for (role, period) in turns {
             let is_due = iteration > 0 && period.is_some_and(|period: NonZeroU64| iteration % period == 0);
-            if !is_due || run.recorder.history(|history| history.graph.tending >= Some((iteration, seat))) {
+            if !is_due || run.recorder.history(|history| history.graph.tending >= Some((iteration, role))) {
                 continue;
             }
-            let mut it = run.interlude(iteration);
-            run.recorder.record(Event::Graph(graph::Event::Tending { iteration, seat, before: it.before }))?;
-            let tended = match seat {
-                Seat::Replanner => self.replan(run, &mut it).await,
+            let mut it = run.step_outside_iterations(iteration);
+            run.recorder.record(Event::Graph(graph::Event::Tending { iteration, role, before: it.before }))?;
+            let tended = match role {
+                Role::Replanner => self.replan(run, &mut it).await,
                 _ => self.garden(run, &mut it).await,
             };
             let message = tended.unwrap_or_else(|error| {
                 it.end(error.into());
                 None
             });
-            match seat {
-                Seat::Gardener if message.is_none() => run.revert(iteration, it.before)?,
+            match role {
+                Role::Gardener if message.is_none() => run.revert(iteration, it.before)?,
                 _ => run.drop_agents_commits()?,
             }
             run.recorder.record(Event::Graph(graph::Event::Tended))?;
@@ -49,10 +49,10 @@ impl Features {
                 (Some(Fault::Final(ending)), _) => return Ok(Some(ending)),
                 (Some(_), _) => {
                     let why = it.feedback.unwrap_or_default().headline;
-                    run.recorder.notice(format!("The {seat}'s turn is discarded: {why}"))?
+                    run.recorder.notice(format!("The {role}'s turn is discarded: {why}"))?
                 }
                 (None, Some(message)) => {
-                    if seat == Seat::Gardener {
+                    if role == Role::Gardener {
                         run.advance_baselines()?;
                     }
                     run.commit_all(iteration, &message)?;
@@ -67,19 +67,19 @@ impl Features {
         Ok(None)
     }
 
-    fn brief(&self, run: &Run, it: &Iteration, seat: Seat, more: Value) -> Result<Brief> {
+    fn request(&self, run: &Run, it: &Iteration, role: Role, more: Value) -> Result<AgentRequest> {
         let commits: Vec<_> = run.workspace.subjects(COMMITS)?.iter().map(|line| one_line(line, MAX_LINE)).collect();
         let more = context! { commits => commits, ..context! { ..more, ..documents(&self.settings) } };
-        let prompt = run.with_context(it, |context| run.prompts.render_as(&format!("{seat}.md"), context, more))?;
-        let tier = if seat == Seat::Gardener { self.settings.gardener_tier } else { Tier::ReadOnly };
-        Ok(Brief { seat, tier, ..run.brief(it, prompt) })
+        let prompt = run.with_context(it, |context| run.prompts.render_as(&format!("{role}.md"), context, more))?;
+        let tier = if role == Role::Gardener { self.settings.gardener_tier } else { Tier::ReadOnly };
+        Ok(AgentRequest { role, tier, ..run.request(it, prompt) })
     }
 
     /// Both return the message of the commit, when there is something to keep.
     async fn replan(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<Option<String>> {
         let recent = run.recorder.history(|history| Vec::from(history.graph.recent.clone()));
-        let brief = self.brief(run, it, Seat::Replanner, context! { recent })?;
-        let Some(answer) = run.turn(it, brief).await?.filter(|_| it.is_sound()) else { return Ok(None) };
+        let request = self.request(run, it, Role::Replanner, context! { recent })?;
+        let Some(answer) = run.turn(it, request).await?.filter(|_| it.is_sound()) else { return Ok(None) };
         self.file.refresh(run.workspace.project())?;
         let update = block::last::<Update>(&run.recorder.redactor.redact(&answer), "ralph-plan-update");
         let update = update.map_err(|why| format!("the answer {why}"));
@@ -109,8 +109,8 @@ impl Features {
     }
 
     async fn garden(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<Option<String>> {
-        let brief = self.brief(run, it, Seat::Gardener, context! {})?;
-        run.change(it, brief).await?;
+        let request = self.request(run, it, Role::Gardener, context! {})?;
+        run.change(it, request).await?;
         if !it.is_sound() || it.changes.is_empty() {
             return Ok(None);
         }

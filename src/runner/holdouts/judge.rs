@@ -9,20 +9,20 @@ use tokio::sync::OnceCell;
 
 use crate::agent::{Agent, FailureKind, Tier, Turn};
 use crate::error::{Error, Result};
-use crate::journal::{Ending, Event, Logs, Seat, Usage};
+use crate::journal::{Ending, Event, Logs, Role, Usage};
 use crate::prompt::Prompts;
 use crate::runner::spending::{Budget, Meter, limit_wait, lost_call};
-use crate::runner::turn::attempt::{Attempt, Cut, Watcher, access};
-use crate::runner::turn::upshot::refused;
-use crate::runner::{Halt, Site};
+use crate::runner::turn::attempt::{Attempt, KillReason, Watcher, access};
+use crate::runner::turn::outcome::refused;
+use crate::runner::{Environment, Halt};
 use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Scratch, Status, describe};
-use crate::scenario::{Hearing, Interruption, Judge};
+use crate::scenario::{Interruption, Judge, JudgeRequest};
 
 /// The judge of one scoring.
-pub struct Bench<'a> {
+pub struct AgentJudge<'a> {
     /// `None` where no scenario needs one.
     pub agent: Option<&'a Agent>,
-    pub site: &'a Site,
+    pub environment: &'a Environment,
     pub prompts: &'a Prompts,
     pub halt: &'a Halt,
     pub redactor: &'a Redactor,
@@ -30,7 +30,7 @@ pub struct Bench<'a> {
     pub iteration: u64,
     /// As it was when the scoring began.
     pub budget: Budget<'a>,
-    pub tab: Tab,
+    pub judge_usage: JudgeUsage,
     pub record: &'a (dyn Fn(Event) -> Result<()> + Sync),
     pub original: &'a Arc<Original>,
     pub scratch: &'a Scratch,
@@ -39,7 +39,7 @@ pub struct Bench<'a> {
 
 /// What the calls of one scoring have spent. Several run at once, and each must hear of the others.
 #[derive(Default)]
-pub struct Tab {
+pub struct JudgeUsage {
     calls: Mutex<Calls>,
     meter: Meter,
 }
@@ -51,7 +51,7 @@ struct Calls {
     finished: Usage,
 }
 
-impl Tab {
+impl JudgeUsage {
     pub fn total(&self) -> Usage {
         let finished = self.calls().finished;
         finished + self.under_way()
@@ -79,22 +79,22 @@ impl Tab {
 }
 
 #[async_trait(?Send)]
-impl Judge for Bench<'_> {
-    async fn ask(&self, hearing: &Hearing<'_>) -> Result<String, Interruption> {
+impl Judge for AgentJudge<'_> {
+    async fn ask(&self, judge_request: &JudgeRequest<'_>) -> Result<String, Interruption> {
         let agent = self.agent.ok_or_else(|| Error::failed("there is no judge"))?;
         let mut waits = 0;
         loop {
-            let call = self.tab.begin();
-            let Attempt { exit, cut, report } = self.attempt(call, agent, hearing).await?;
-            self.tab.finish(call, report.usage);
+            let call = self.judge_usage.begin();
+            let Attempt { exit, kill_reason, report } = self.attempt(call, agent, judge_request).await?;
+            self.judge_usage.finish(call, report.usage);
             // Its words could quote the scenario, and the journal's views are not hidden from the agent.
             let failure = report.failure.as_ref().map(|_| "the judge failed".to_owned());
-            (self.record)(Event::unquoted_attempt(self.iteration, Seat::Judge, report.usage, failure))?;
-            let failure = match (cut, report.failure) {
-                (Some(Cut::TimedOut(limit) | Cut::Silent(limit)), _) => {
+            (self.record)(Event::unquoted_attempt(self.iteration, Role::Judge, report.usage, failure))?;
+            let failure = match (kill_reason, report.failure) {
+                (Some(KillReason::TimedOut(limit) | KillReason::Silent(limit)), _) => {
                     return Err(Interruption::JudgeFailed(format!("had not answered after {limit:?}")));
                 }
-                (Some(Cut::OverBudget(ending)), _) => return Err(ending.into()),
+                (Some(KillReason::OverBudget(ending)), _) => return Err(ending.into()),
                 (_, None) => return Ok(self.redactor.redact(&report.final_text)),
                 (_, Some(failure)) => failure,
             };
@@ -125,18 +125,18 @@ impl Judge for Bench<'_> {
     }
 }
 
-impl Bench<'_> {
+impl AgentJudge<'_> {
     /// Once the scoring is over, records the calls that its end has cut off.
     pub fn charge_lost_calls(&self) -> Result<()> {
-        let lost = self.tab.under_way();
-        if lost.is_nothing() { Ok(()) } else { (self.record)(lost_call(self.iteration, Seat::Judge, lost)) }
+        let lost = self.judge_usage.under_way();
+        if lost.is_nothing() { Ok(()) } else { (self.record)(lost_call(self.iteration, Role::Judge, lost)) }
     }
 
     fn budget_now(&self) -> Budget<'_> {
-        self.budget.after(self.tab.total())
+        self.budget.after(self.judge_usage.total())
     }
 
-    async fn attempt(&self, call: usize, agent: &Agent, hearing: &Hearing<'_>) -> Result<Attempt, Ending> {
+    async fn attempt(&self, call: usize, agent: &Agent, judge_request: &JudgeRequest<'_>) -> Result<Attempt, Ending> {
         self.budget_now().exceeded().map_or(Ok(()), Err)?;
 
         let folder = self.folder.get_or_try_init(|| self.workplace(agent)).await?;
@@ -144,18 +144,18 @@ impl Bench<'_> {
         let mounts = outside.map(|mount| Mount::read_only(&mount.source, &mount.target));
         let mounts = mounts.chain([Mount::read_only(folder, &self.original.root)]).collect();
         let mut session =
-            self.site.sandbox.open_apart(Apart::Copy { image: None, mounts, env: Env::new() }, false).await?;
+            self.environment.sandbox.open_apart(Apart::Copy { image: None, mounts, env: Env::new() }, false).await?;
 
-        let prompt = self.prompts.judge(hearing.open_to(&session).await?)?;
-        let (place, limits, budget) = (self.site.place, &self.budget.settings.limits, self.budget_now().left());
+        let prompt = self.prompts.judge(judge_request.open_to(&session).await?)?;
+        let (place, limits, budget) = (self.environment.place, &self.budget.settings.limits, self.budget_now().left());
         let launch = agent.launch(&Turn { tier: Tier::Full, place, prompt: &prompt, budget }).await?;
-        self.site.connect(&mut session, access(&launch)).await?;
-        let &Self { halt, redactor, iteration, budget, ref tab, record, .. } = self;
+        self.environment.connect(&mut session, access(&launch)).await?;
+        let &Self { halt, redactor, iteration, budget, ref judge_usage, record, .. } = self;
         let over_budget = &|usage| {
-            tab.calls().under_way.insert(call, usage);
+            judge_usage.calls().under_way.insert(call, usage);
             // The record at the call's end reports a journal that cannot be written.
-            let _ = tab.meter.read(iteration, Seat::Judge, tab.under_way()).map(record);
-            budget.after(tab.total()).exceeded()
+            let _ = judge_usage.meter.read(iteration, Role::Judge, judge_usage.under_way()).map(record);
+            budget.after(judge_usage.total()).exceeded()
         };
         // It is not shown, since the run's output may be going to a file in the project.
         let watcher = Watcher { session: &session, place, limits, halt, narrator: None, redactor, over_budget };

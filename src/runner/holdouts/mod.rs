@@ -1,14 +1,14 @@
 //! The holdouts' part in an iteration.
 
-pub(super) mod exam;
 pub(super) mod judge;
+pub(super) mod scenario_runner;
 pub(super) mod validate;
 
-use self::exam::Scope;
-use self::judge::Bench;
+use self::judge::AgentJudge;
+use self::scenario_runner::Scope;
 use super::driver::Iteration;
 use super::policy::Trend;
-use super::{Crew, Needs, Run, Site};
+use super::{Agents, Environment, EnvironmentSpec, Run};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::host::Host;
@@ -22,43 +22,45 @@ pub fn suite(settings: &Settings, host: &Host) -> Result<Option<Suite>> {
 }
 
 /// A site for the scenarios alone, where the run's own has no engine and they need one.
-pub async fn own_site(
+pub async fn own_environment(
     suite: Option<&Suite>,
     settings: &Settings,
-    crew: &Crew,
+    agents: &Agents,
     host: &Host,
     console: &Console,
-) -> Result<Option<Site>> {
+) -> Result<Option<Environment>> {
     let Some(suite) = suite else { return Ok(None) };
-    let Some(settings) = &exam::contained(settings, host).await? else { return Ok(None) };
-    let judge = suite.needs_judge().then(|| crew.judge());
+    let Some(settings) = &scenario_runner::contained(settings, host).await? else { return Ok(None) };
+    let judge = suite.needs_judge().then(|| agents.judge());
     if let Some(judge) = judge {
-        judge.check(super::crew::place(settings)).await?;
+        judge.check(super::agents::place(settings)).await?;
     }
-    Site::open_in(&Default::default(), Needs::new(settings, judge), host, console, |_| {}).await.map(Some)
+    Environment::open_in(&Default::default(), EnvironmentSpec::new(settings, judge), host, console, |_| {})
+        .await
+        .map(Some)
 }
 
 impl Run<'_> {
     /// `None` when nothing has been scored.
     pub(super) async fn play_holdouts(&self, it: &mut Iteration, scope: Scope) -> Result<Option<Scoring>> {
-        let Some(exam) = &self.exam else { return Ok(None) };
-        let (recorder, original) = (self.recorder, exam.original(&self.workspace.fences()));
-        let judge = Bench {
-            agent: Some(self.crew.judge()),
-            site: exam.site,
+        let Some(scenario_runner) = &self.scenario_runner else { return Ok(None) };
+        let (recorder, original) = (self.recorder, scenario_runner.original(&self.workspace.fences()));
+        let judge = AgentJudge {
+            agent: Some(self.agents.judge()),
+            environment: scenario_runner.environment,
             prompts: self.prompts,
             halt: self.halt,
             redactor: &recorder.redactor,
             logs: self.logs,
             iteration: it.number,
             budget: self.budget(),
-            tab: Default::default(),
+            judge_usage: Default::default(),
             record: &|event| recorder.record(event),
             original: &original,
-            scratch: &exam.scratch,
+            scratch: &scenario_runner.scratch,
             folder: Default::default(),
         };
-        let held = self.halt.or(exam.hold(&original, scope, &judge, &recorder.narrator.console)).await;
+        let held = self.halt.or(scenario_runner.hold(&original, scope, &judge, &recorder.narrator.console)).await;
         judge.charge_lost_calls()?;
         let tally = match held.unwrap_or_else(|cause| Err(self.halted(cause))) {
             Ok(Some(tally)) => tally,

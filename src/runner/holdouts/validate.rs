@@ -1,7 +1,7 @@
 //! One scoring of the holdouts, outside any run.
 
-use super::exam::{self, Exam, Scope};
-use super::judge::Bench;
+use super::judge::AgentJudge;
+use super::scenario_runner::{self, ScenarioRunner, Scope};
 use crate::config::{Limits, Settings};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
@@ -11,7 +11,7 @@ use crate::runner::halt::{Cause, aborted};
 use crate::runner::policy::Policy;
 use crate::runner::spending::Budget;
 use crate::runner::workspace::workspace_options;
-use crate::runner::{Crew, Halt, Needs, Shell, Site, secrets};
+use crate::runner::{Agents, Environment, EnvironmentSpec, Halt, Shell, secrets};
 use crate::scenario::{Suite, Tally};
 use crate::ui::Console;
 use crate::workspace::{Options, Project, Workspace};
@@ -23,40 +23,41 @@ pub async fn validate<'a>(
     host: &Host,
     console: &Console,
 ) -> Result<(Tally<'a>, Usage), Ending> {
-    let contained = exam::contained(settings, host).await?;
+    let contained = scenario_runner::contained(settings, host).await?;
     let settings = contained.as_ref().unwrap_or(settings);
-    let crew = suite.needs_judge().then(|| Crew::of_judge(settings, host)).transpose()?;
-    if let Some(crew) = &crew {
-        Crew::check_ceilings(Some(crew), settings)?;
-        crew.check(settings).await?;
+    let agents = suite.needs_judge().then(|| Agents::of_judge(settings, host)).transpose()?;
+    if let Some(agents) = &agents {
+        Agents::check_ceilings(Some(agents), settings)?;
+        agents.check(settings).await?;
     }
     let (store, prompts, halt) = (Store::of(host), Prompts::load(&Project::open(&host.cwd)?)?, Halt::listen(console)?);
     let halted = |cause| match cause {
         Cause::Signal { name, number } => aborted(name, number),
         Cause::Deadline => Error::failed("the scoring ran out of time").into(),
     };
-    let score = async |site: &Site| {
-        install(site, settings, host, console).await?;
-        let exam = Exam::new(suite, settings, site, host)?;
+    let score = async |environment: &Environment| {
+        install(environment, settings, host, console).await?;
+        let scenario_runner = ScenarioRunner::new(suite, settings, environment, host)?;
         let options = workspace_options(settings, &store, String::new());
-        let options = Options { store: exam.scratch.folder("store")?, commit: false, sandboxed: false, ..options };
+        let options =
+            Options { store: scenario_runner.scratch.folder("store")?, commit: false, sandboxed: false, ..options };
         let fences = Workspace::open(host, &options).context(|| "cannot look over the project")?.0.fences();
-        let original = exam.original(&fences);
+        let original = scenario_runner.original(&fences);
         let Limits { max_cost, max_tokens, .. } = settings.limits;
         let limits = Limits { max_cost, max_tokens, ..Limits::default() };
         let policy = &Policy { limits, retry: settings.retry, require_done: true, ..Policy::default() };
         let counters = &Default::default();
         let redactor = secrets::redactor(settings, host);
-        let judge = Bench {
-            agent: crew.as_ref().map(Crew::judge),
-            site,
+        let judge = AgentJudge {
+            agent: agents.as_ref().map(Agents::judge),
+            environment,
             prompts: &prompts,
             halt: &halt,
             redactor: &redactor,
             logs: &Logs::open(&store, RunId::NONE),
             iteration: 0,
-            budget: Budget { policy, settings, lane: &site.lane, counters, unsettled: Usage::default() },
-            tab: Default::default(),
+            budget: Budget { policy, settings, lane: &environment.lane, counters, unsettled: Usage::default() },
+            judge_usage: Default::default(),
             record: &|event| {
                 match event {
                     Event::WaitingForUsageLimit { until, .. } => {
@@ -70,33 +71,33 @@ pub async fn validate<'a>(
                 Ok(())
             },
             original: &original,
-            scratch: &exam.scratch,
+            scratch: &scenario_runner.scratch,
             folder: Default::default(),
         };
-        let tally = exam.hold(&original, Scope::Full, &judge, console).await?;
+        let tally = scenario_runner.hold(&original, Scope::Full, &judge, console).await?;
         let mut tally = tally.unwrap_or_else(|| Tally::new(suite, settings));
         tally.played.iter_mut().for_each(|played| played.redact(&redactor));
-        Ok((tally, judge.tab.total()))
+        Ok((tally, judge.judge_usage.total()))
     };
-    let needs = Needs::new(settings, crew.iter().flat_map(Crew::agents));
+    let needs = EnvironmentSpec::new(settings, agents.iter().flat_map(Agents::agents));
     let warn = |error: Error| {
         console.warn(&error.to_string());
         Ok(())
     };
-    Site::visit(needs, host, console, &halt, score, warn).await.map_err(halted).flatten()
+    Environment::visit(needs, host, console, &halt, score, warn).await.map_err(halted).flatten()
 }
 
 /// Scenarios have no network, so the project is first got ready as for a build: its dependencies, then `sandbox.setup`.
-pub async fn install(site: &Site, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
-    let has_own_image = exam::has_own_image(settings, host)?;
-    let equipment = site.equipment.as_ref().filter(|_| !has_own_image);
+pub async fn install(environment: &Environment, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
+    let has_own_image = scenario_runner::has_own_image(settings, host)?;
+    let toolchains = environment.toolchains.as_ref().filter(|_| !has_own_image);
     let is_installed =
-        equipment.map(|equipment| equipment.outdated()).transpose()?.is_none_or(|parts| parts.is_empty());
+        toolchains.map(|toolchains| toolchains.outdated()).transpose()?.is_none_or(|parts| parts.is_empty());
     let setup = settings.sandbox.setup.as_deref();
     if is_installed && setup.is_none() {
         return Ok(());
     }
-    let shell = Shell::open(Needs::new(settings, []), host, console).await?;
+    let shell = Shell::open(EnvironmentSpec::new(settings, []), host, console).await?;
     let installed = shell.set_up(setup).await;
     installed.and(shell.close().await)
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{Mutex, OnceCell};
 
-use super::purse::Purse;
+use super::shared_budget::SharedBudget;
 use crate::engine::{Engine, Preference};
 use crate::error::Result;
 use crate::host::Host;
@@ -16,7 +16,7 @@ use crate::runner::sentinel::{Message, Sentinel};
 use crate::ui::{Console, Tone};
 use crate::workspace::{Project, ProjectPath};
 
-pub(super) struct Team {
+pub(super) struct BatchContext {
     /// Raised by signals alone.
     pub halt: Halt,
     /// Raised by the deadline too.
@@ -27,15 +27,15 @@ pub(super) struct Team {
     pub sentinel: Sentinel,
     /// For progress. Each lane has a console of its own for the rest.
     pub console: Console,
-    pub purse: Purse,
+    pub shared_budget: SharedBudget,
     pub stopped: AtomicBool,
     engines: Mutex<Vec<(Preference, Engine)>>,
     /// The ending of a probe that failed.
     probe: OnceCell<Option<Ending>>,
 }
 
-impl Team {
-    pub fn new(host: &Host, parent: Project, purse: Purse, console: &Console) -> Result<Arc<Self>> {
+impl BatchContext {
+    pub fn new(host: &Host, parent: Project, shared_budget: SharedBudget, console: &Console) -> Result<Arc<Self>> {
         let halt = Halt::listen_for_lanes(console)?;
         Ok(Arc::new(Self {
             working_hours: halt.branch(),
@@ -43,7 +43,7 @@ impl Team {
             sentinel: Sentinel::of(host, &parent)?,
             parent,
             console: console.clone(),
-            purse,
+            shared_budget,
             stopped: AtomicBool::new(false),
             engines: Mutex::default(),
             probe: OnceCell::new(),
@@ -66,7 +66,7 @@ impl Team {
             (self.halt.cause().is_some(), "wgm was interrupted"),
             (self.working_hours.cause().is_some(), "the time was up"),
             (self.is_stopped(), "a stop was asked for"),
-            (self.purse.reached().is_some(), "the ceiling was reached"),
+            (self.shared_budget.reached().is_some(), "the ceiling was reached"),
             (self.probe.get().is_some_and(Option::is_some), "the probe failed"),
         ];
         reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
@@ -87,7 +87,7 @@ impl Team {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum LaneRole {
     /// It answers for the whole of a plan of its own.
     #[default]
     Own,
@@ -101,22 +101,22 @@ pub(super) enum Role {
 
 #[derive(Clone, Default)]
 pub struct Lane {
-    pub(super) team: Option<Arc<Team>>,
+    pub(super) batch_context: Option<Arc<BatchContext>>,
     /// Its place among the lanes that spend.
     pub(super) index: Option<usize>,
     pub(super) name: String,
-    pub(super) role: Role,
+    pub(super) role: LaneRole,
     /// Copies of the parent's files, which never enter a commit.
     pub(super) carried: Vec<ProjectPath>,
 }
 
 impl Lane {
     pub fn name(&self) -> Option<&str> {
-        self.team.as_ref().map(|_| &*self.name)
+        self.batch_context.as_ref().map(|_| &*self.name)
     }
 
-    pub fn team_size(&self) -> usize {
-        self.team.as_ref().map_or(0, |team| team.purse.lanes())
+    pub fn lane_count(&self) -> usize {
+        self.batch_context.as_ref().map_or(0, |batch_context| batch_context.shared_budget.lanes())
     }
 
     pub fn carried(&self) -> &[ProjectPath] {
@@ -124,34 +124,34 @@ impl Lane {
     }
 
     pub fn has_a_share(&self) -> bool {
-        self.role == Role::Share
+        self.role == LaneRole::Share
     }
 
     /// Whether the parent's sentinel has stopped every lane.
     pub fn is_stopped(&self) -> bool {
-        self.team.as_ref().is_some_and(|team| team.has_seen_sentinel())
+        self.batch_context.as_ref().is_some_and(|batch_context| batch_context.has_seen_sentinel())
     }
 
     pub(in crate::runner) fn halt(&self, console: &Console) -> Result<Halt> {
-        match &self.team {
+        match &self.batch_context {
             None => Halt::listen(console),
-            Some(team) if self.role == Role::Merge => Ok(team.halt.branch()),
-            Some(team) => Ok(team.working_hours.branch()),
+            Some(batch_context) if self.role == LaneRole::Merge => Ok(batch_context.halt.branch()),
+            Some(batch_context) => Ok(batch_context.working_hours.branch()),
         }
     }
 
     pub(in crate::runner) async fn engine(&self, host: &Host, preference: Preference) -> Result<Engine> {
-        match &self.team {
-            Some(team) => team.engine(host, preference).await,
+        match &self.batch_context {
+            Some(batch_context) => batch_context.engine(host, preference).await,
             None => Engine::connect(host, preference).await,
         }
     }
 
     /// Tells the other lanes what this one has spent. Returns the purse that they share, if there is one.
-    pub(in crate::runner) fn post(&self, counters: &Counters, unsettled: Spend) -> Option<&Purse> {
-        let purse = &self.team.as_ref()?.purse;
-        purse.post(self.index?, counters, unsettled);
-        Some(purse)
+    pub(in crate::runner) fn post(&self, counters: &Counters, unsettled: Spend) -> Option<&SharedBudget> {
+        let shared_budget = &self.batch_context.as_ref()?.shared_budget;
+        shared_budget.post(self.index?, counters, unsettled);
+        Some(shared_budget)
     }
 
     /// Runs `probe`, unless another lane's has the answer.
@@ -159,19 +159,21 @@ impl Lane {
         &self,
         probe: impl Future<Output = Result<Option<Ending>>>,
     ) -> Result<Option<Ending>> {
-        match (&self.team, self.role) {
-            (_, Role::Merge) => Ok(None),
-            (Some(team), Role::Twin | Role::Share) => team.probe.get_or_try_init(|| probe).await.cloned(),
+        match (&self.batch_context, self.role) {
+            (_, LaneRole::Merge) => Ok(None),
+            (Some(batch_context), LaneRole::Twin | LaneRole::Share) => {
+                batch_context.probe.get_or_try_init(|| probe).await.cloned()
+            }
             _ => probe.await,
         }
     }
 
     pub fn settled(&self, Finished { row, counters, feedback, .. }: &Finished) {
         self.post(counters, Spend::default());
-        let Some(team) = self.team.as_ref().filter(|_| self.role != Role::Merge) else { return };
+        let Some(batch_context) = self.batch_context.as_ref().filter(|_| self.role != LaneRole::Merge) else { return };
         let why = feedback.as_ref().and_then(|it| it.headline.lines().next()).map(|why| format!(": {why:.200}"));
         let tone = if row.result == Mark::Ok { Tone::Quiet } else { Tone::Warning };
         let (name, why) = (&self.name, why.unwrap_or_default());
-        team.console.say(tone, &format!("[{name}] iteration {} {}{why}", row.iteration, row.result));
+        batch_context.console.say(tone, &format!("[{name}] iteration {} {}{why}", row.iteration, row.result));
     }
 }

@@ -1,12 +1,12 @@
 //! Many runs in one process: a swarm or a batch. [`schedule`] decides, [`pool`] runs, and each run holds a [`Lane`].
 
 pub mod batch;
+mod batch_state;
 mod lane;
 mod outputs;
 mod pool;
-mod purse;
-mod roll;
 mod schedule;
+mod shared_budget;
 pub mod swarm;
 
 pub use lane::Lane;

@@ -10,8 +10,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 
-use super::lane::{Lane, Team};
-use super::roll::{End, Entry, Roll, Start};
+use super::batch_state::{BatchState, End, Entry, Start};
+use super::lane::{BatchContext, Lane};
 use super::schedule::{Job, Rules, Schedule, Skip, State};
 use crate::config::Settings;
 use crate::error::{Error, Result};
@@ -19,7 +19,7 @@ use crate::host::Host;
 use crate::journal::{Ending, Event, History, Outcome, RunId, Store, Usage};
 use crate::runner::lifecycle::run_lane;
 use crate::runner::spending::spend;
-use crate::runner::{self, Crew, course};
+use crate::runner::{self, Agents, strategy};
 use crate::ui::{Console, Tone};
 
 /// As much as the main thread has, on which a run that is alone goes.
@@ -29,7 +29,7 @@ pub struct Member<'a> {
     pub lane: Lane,
     pub host: Host,
     /// The error is what it ends with when its turn comes.
-    pub work: Result<(Settings, &'a Crew), &'a Error>,
+    pub work: Result<(Settings, &'a Agents), &'a Error>,
     pub needs: Vec<usize>,
 }
 
@@ -37,7 +37,7 @@ pub struct Member<'a> {
 pub type Prepare<'a> = &'a (dyn Fn(usize, bool) -> Result<Console> + Sync);
 
 pub struct Pool<'a> {
-    pub team: &'a Team,
+    pub batch_context: &'a BatchContext,
     pub members: &'a [Member<'a>],
     pub rules: Rules,
     /// For all the lanes together.
@@ -124,41 +124,50 @@ impl Member<'_> {
         (state, start.at + runtime)
     }
 
-    async fn run(&self, settings: Settings, crew: &Crew, console: &Console) -> Result<Ending> {
+    async fn run(&self, settings: Settings, agents: &Agents, console: &Console) -> Result<Ending> {
         if !settings.fresh
             && let Some(plan) = runner::recover_plan(settings.mode, &self.host)?
         {
             console.warn(&format!("wgm has restored {plan}, which the iteration that was cut off had emptied"));
         }
-        run_lane(|project| course::of(&settings, &self.host, project), &settings, crew, &self.host, console, &self.lane)
-            .await
+        run_lane(
+            |project| strategy::of(&settings, &self.host, project),
+            &settings,
+            agents,
+            &self.host,
+            console,
+            &self.lane,
+        )
+        .await
     }
 }
 
 impl Pool<'_> {
     /// Blocks until every lane has ended or been skipped. `roll` has an entry for each member.
-    pub fn drain<T: Serialize + DeserializeOwned>(&self, roll: &mut Roll<T>) -> Result<Drained> {
+    pub fn drain<T: Serialize + DeserializeOwned>(&self, batch_state: &mut BatchState<T>) -> Result<Drained> {
         let (states, heard): (Vec<_>, Vec<_>) =
-            self.members.iter().zip(&mut roll.entries).map(|(member, entry)| member.recall(entry)).unzip();
+            self.members.iter().zip(&mut batch_state.entries).map(|(member, entry)| member.recall(entry)).unzip();
         let (earlier, began) = (heard.into_iter().max().unwrap_or_default(), Instant::now());
-        self.max_runtime.inspect(|limit| self.team.working_hours.set_deadline(limit.saturating_sub(earlier)));
-        roll.save()?;
+        self.max_runtime.inspect(|limit| self.batch_context.working_hours.set_deadline(limit.saturating_sub(earlier)));
+        batch_state.save()?;
         let job = |member: &Member| Job { needs: member.needs.clone(), workspace: member.host.cwd.clone() };
         let mut schedule = Schedule::new(self.members.iter().map(job).collect(), self.rules, states);
         let (runtime, (sender, ended), mut peak, mut closure) = (Handle::current(), mpsc::channel(), 0, None);
         let mut is_unfinished = false;
         // Lanes are at work, and must not be abandoned for the sake of a note.
-        let save = |roll: &Roll<T>| roll.save().unwrap_or_else(|error| self.team.console.warn(&error.to_string()));
+        let save = |batch_state: &BatchState<T>| {
+            batch_state.save().unwrap_or_else(|error| self.batch_context.console.warn(&error.to_string()))
+        };
 
         thread::scope(|scope| {
             loop {
-                closure = closure.or_else(|| self.team.closure());
+                closure = closure.or_else(|| self.batch_context.closure());
                 closure.inspect(|_| schedule.close());
                 while let Some(at) = schedule.start() {
                     let (member, runtime, done) = (&self.members[at], &runtime, sender.clone());
                     let new = || Start { after: Store::of(&member.host).runs().pop(), at: earlier + began.elapsed() };
-                    let start = *roll.entries[at].start.get_or_insert_with(new);
-                    save(roll);
+                    let start = *batch_state.entries[at].start.get_or_insert_with(new);
+                    save(batch_state);
                     let work = move || drop(done.send((at, start, self.work(at, start, runtime))));
                     if let Err(cause) = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work) {
                         let error =
@@ -173,17 +182,18 @@ impl Pool<'_> {
                 self.note_ending(&self.members[at], &ending);
                 let run = self.members[at].run_since(start);
                 if self.members[at].account(run).history.ending.is_none() && run.is_some() {
-                    (is_unfinished, closure) = (true, self.team.closure().or(Some("another lane was put down")));
+                    (is_unfinished, closure) =
+                        (true, self.batch_context.closure().or(Some("another lane was put down")));
                 }
                 schedule.finish(at, ending.exit_code == 0);
-                roll.entries[at].end = Some(End { run, ending });
-                save(roll);
+                batch_state.entries[at].end = Some(End { run, ending });
+                save(batch_state);
             }
         });
 
-        is_unfinished |= self.team.halt.is_suspended();
+        is_unfinished |= self.batch_context.halt.is_suspended();
         let name = |at: usize| &self.members[at].lane.name;
-        let results = self.members.iter().zip(&roll.entries).zip(schedule.states());
+        let results = self.members.iter().zip(&batch_state.entries).zip(schedule.states());
         let results = results.map(|((member, entry), state)| match (&entry.end, state) {
             (Some(end), _) => Ok((end.clone(), member.account(end.run))),
             (_, State::Skipped(Skip::Needs(other))) => Err(format!("it needs {}, which did not succeed", name(*other))),
@@ -197,12 +207,12 @@ impl Pool<'_> {
         let (member, _inside) = (&self.members[at], runtime.enter());
         let resumes = member.run_since(start).is_some();
         let how = if resumes { "resumes" } else { "starts" };
-        self.team.console.say(Tone::Quiet, &format!("[{}] {how}", member.lane.name));
+        self.batch_context.console.say(Tone::Quiet, &format!("[{}] {how}", member.lane.name));
         let work = || {
-            let (settings, crew) = member.work.as_ref().map_err(|error| error.duplicate())?;
+            let (settings, agents) = member.work.as_ref().map_err(|error| error.duplicate())?;
             let console = (self.prepare)(at, resumes)?;
             runtime
-                .block_on(member.run(Settings { fresh: !resumes, ..settings.clone() }, crew, &console))
+                .block_on(member.run(Settings { fresh: !resumes, ..settings.clone() }, agents, &console))
                 .inspect_err(|error| console.error(error))
         };
         let ended = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::failed("the lane crashed")));
@@ -211,10 +221,10 @@ impl Pool<'_> {
 
     fn note_ending(&self, member: &Member, Ending { outcome, reason, hints, exit_code }: &Ending) {
         // Such a lane has taken away the sentinel that was meant for all.
-        if *outcome == Outcome::Stopped && member.host.cwd == self.team.parent.root() {
-            self.team.stopped.store(true, Ordering::Relaxed);
+        if *outcome == Outcome::Stopped && member.host.cwd == self.batch_context.parent.root() {
+            self.batch_context.stopped.store(true, Ordering::Relaxed);
         }
-        let (console, name) = (&self.team.console, &member.lane.name);
+        let (console, name) = (&self.batch_context.console, &member.lane.name);
         console.say(if *exit_code == 0 { Tone::Good } else { Tone::Bad }, &format!("[{name}] {outcome}: {reason}"));
         hints.iter().filter(|_| *exit_code != 0).for_each(|hint| console.line(&format!("[{name}] hint: {hint}")));
     }

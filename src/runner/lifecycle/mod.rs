@@ -3,64 +3,77 @@
 pub(super) mod opening;
 pub(super) mod outage;
 pub(super) mod recovery;
-pub(super) mod sitting;
+pub(super) mod run_attempt;
 pub(super) mod terms;
 pub(super) mod vetting;
 
 use std::sync::Arc;
 
-use self::outage::{Aftermath, Outages};
-use self::sitting::Sitting;
-use super::course::Course;
+use self::outage::{Outages, RunExit};
+use self::run_attempt::RunAttempt;
 use super::lanes::Lane;
 use super::sentinel::Sentinel;
-use super::{Crew, course, holdouts, secrets, workspace};
+use super::strategy::PlanStrategy;
+use super::{Agents, holdouts, secrets, strategy, workspace};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{Ending, Store, Transcript};
 use crate::prompt::Prompts;
-use crate::relay::Relay;
 use crate::sandbox::container::prune;
+use crate::telemetry::Telemetry;
 use crate::ui::{Console, Narrator};
 use crate::workspace::Project;
 
 /// An error means that the run never began, so one that could be resumed still can be.
-pub async fn run(settings: &Settings, crew: &Crew, host: &Host, console: &Console) -> Result<Ending> {
-    run_lane(|project| course::of(settings, host, project), settings, crew, host, console, &Lane::default()).await
+pub async fn run(settings: &Settings, agents: &Agents, host: &Host, console: &Console) -> Result<Ending> {
+    run_lane(|project| strategy::of(settings, host, project), settings, agents, host, console, &Lane::default()).await
 }
 
 /// The same for one run among many. `course_of` is asked again each time that the run is taken up.
 pub(super) async fn run_lane<'a>(
-    course_of: impl Fn(&Project) -> Result<Box<dyn Course + 'a>>,
+    strategy_of: impl Fn(&Project) -> Result<Box<dyn PlanStrategy + 'a>>,
     settings: &Settings,
-    crew: &Crew,
+    agents: &Agents,
     host: &Host,
     console: &Console,
     lane: &Lane,
 ) -> Result<Ending> {
     let project = Project::open(&host.cwd)?.with_holdouts(workspace::holdouts(settings));
-    let prompts = Prompts::load(&project)?.with_those_of(&settings.feed)?;
+    let prompts = Prompts::load(&project)?.with_those_of(&settings.plan_config)?;
     let suite = holdouts::suite(settings, host)?;
-    Crew::check_ceilings(Some(crew), settings)?;
-    let mut course = course_of(&project)?;
+    Agents::check_ceilings(Some(agents), settings)?;
+    let mut strategy = strategy_of(&project)?;
     let sentinel = Sentinel::of(host, &project)?;
     let store = Store::of(host);
     let lock = store.lock()?;
     let halt = lane.halt(console)?;
-    let _presence = store.attend(&lock, host, lane.name(), lane.team_size())?;
+    let _presence = store.attend(&lock, host, lane.name(), lane.lane_count())?;
     let console = &console.keeping(Transcript::of(&store));
-    let relay = Arc::new(Relay::open(&settings.observers, secrets::redactor(settings, host), host, console)?);
+    let telemetry = Arc::new(Telemetry::open(&settings.observers, secrets::redactor(settings, host), host, console)?);
     let narrator =
         Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };
-    let sitting =
-        Sitting { settings, crew, host, lane, narrator, relay, project, sentinel, prompts, suite, store, lock, halt };
+    let run_attempt = RunAttempt {
+        settings,
+        agents,
+        host,
+        lane,
+        narrator,
+        telemetry,
+        project,
+        sentinel,
+        prompts,
+        suite,
+        store,
+        lock,
+        halt,
+    };
     let (mut outages, mut fresh) = (Outages::default(), settings.fresh);
     loop {
-        match sitting.sit(&mut *course, fresh, &mut outages).await? {
-            Aftermath::End(ending) | Aftermath::Leave(ending) => return Ok(sitting.announce(ending).await),
-            Aftermath::Resume(engine) => prune::sweep(&engine, host).await?,
+        match run_attempt.run(&mut *strategy, fresh, &mut outages).await? {
+            RunExit::End(ending) | RunExit::Leave(ending) => return Ok(run_attempt.announce(ending).await),
+            RunExit::Resume(engine) => prune::sweep(&engine, host).await?,
         }
-        (course, fresh) = (course_of(&sitting.project)?, false);
+        (strategy, fresh) = (strategy_of(&run_attempt.project)?, false);
     }
 }

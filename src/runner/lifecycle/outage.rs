@@ -10,7 +10,7 @@ use crate::host::Host;
 use crate::journal::{Ending, Event, Outcome};
 use crate::runner::halt::{Cause, aborted};
 use crate::runner::recorder::Recorder;
-use crate::runner::{Halt, Site};
+use crate::runner::{Environment, Halt};
 
 /// In one iteration. More would suggest that its own work brings the container down.
 const MAX_OUTAGES: u32 = 3;
@@ -23,7 +23,7 @@ pub struct Outages {
     count: u32,
 }
 
-pub enum Aftermath {
+pub enum RunExit {
     /// The engine is back. What is left of the old containers must be removed through it.
     Resume(Engine),
     /// No outcome is recorded, so the run can still be resumed.
@@ -32,41 +32,43 @@ pub enum Aftermath {
 }
 
 /// Whether the machine is to blame for this ending, and not the run.
-pub fn is_outage(ending: &Ending, site: &Site) -> bool {
-    ending.outcome == Outcome::Error && (site.sandbox.has_failed() || disk_hint(&ending.reason).is_some())
+pub fn is_outage(ending: &Ending, environment: &Environment) -> bool {
+    ending.outcome == Outcome::Error && (environment.sandbox.has_failed() || disk_hint(&ending.reason).is_some())
 }
 
 impl Outages {
     /// Waits for the engine, where `ending` is its doing.
-    pub async fn weather(
+    pub async fn wait_for_engine(
         &mut self,
         ending: Ending,
-        sites: &[&Site],
+        environments: &[&Environment],
         settings: &Settings,
         host: &Host,
         halt: &Halt,
         recorder: &Recorder,
-    ) -> Aftermath {
-        let Some(site) = sites.iter().find(|site| is_outage(&ending, site)) else { return Aftermath::End(ending) };
+    ) -> RunExit {
+        let Some(environment) = environments.iter().find(|environment| is_outage(&ending, environment)) else {
+            return RunExit::End(ending);
+        };
         let leave = |ending: Ending| {
             let reason = recorder.redactor.redact(&ending.reason);
-            Aftermath::Leave(Ending { reason, ..ending }.hint("The run then resumes, with its spend."))
+            RunExit::Leave(Ending { reason, ..ending }.hint("The run then resumes, with its spend."))
         };
-        let Some(engine) = site.engine.as_ref().filter(|_| disk_hint(&ending.reason).is_none()) else {
+        let Some(engine) = environment.engine.as_ref().filter(|_| disk_hint(&ending.reason).is_none()) else {
             return leave(ending);
         };
         let finished = recorder.history(|history| history.last.as_ref().map_or(0, |last| last.row.iteration));
         (self.count, self.after) = (if finished == self.after { self.count + 1 } else { 1 }, finished);
         let text = format!("{}. The run goes on once the engine answers", ending.reason);
         if self.count > MAX_OUTAGES || recorder.record(Event::WaitingForEngine { text }).is_err() {
-            return Aftermath::End(ending);
+            return RunExit::End(ending);
         }
         let limit = settings.limits.engine_wait.unwrap_or(Duration::MAX);
         match halt.or(halt.stop_asked.run_until_cancelled(tokio::time::timeout(limit, back(engine, host)))).await {
-            Ok(Some(Ok(engine))) => Aftermath::Resume(engine),
+            Ok(Some(Ok(engine))) => RunExit::Resume(engine),
             Ok(_) => leave(ending),
-            Err(Cause::Signal { name, number }) => Aftermath::End(aborted(name, number)),
-            Err(Cause::Deadline) => Aftermath::End(ending),
+            Err(Cause::Signal { name, number }) => RunExit::End(aborted(name, number)),
+            Err(Cause::Deadline) => RunExit::End(ending),
         }
     }
 }

@@ -4,20 +4,20 @@ use crate::config::{Gate, Limits, Settings};
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{Event, Mode, Terms};
-use crate::runner::course::Course;
 use crate::runner::recorder::Recorder;
-use crate::runner::{Crew, Site};
+use crate::runner::strategy::PlanStrategy;
+use crate::runner::{Agents, Environment};
 use crate::text::named;
 
 pub fn declare(
     settings: &Settings,
-    course: &dyn Course,
-    crew: &Crew,
-    site: &Site,
+    strategy: &dyn PlanStrategy,
+    agents: &Agents,
+    environment: &Environment,
     host: &Host,
     recorder: &Recorder,
 ) -> Result<()> {
-    let description = format!("Agent: {}. Sandbox: {}.", crew.describe(), site.description);
+    let description = format!("Agent: {}. Sandbox: {}.", agents.describe(), environment.description);
     recorder.record(Event::SandboxReady { description })?;
     let Limits { max_iterations, max_runtime, max_cost, max_tokens, .. } = settings.limits;
     recorder.record(Event::Armed(Terms {
@@ -28,7 +28,7 @@ pub fn declare(
         max_cost,
         own_cost_unit: settings.cost_cmd.is_some(),
         max_tokens,
-        guards: [guards(settings), course.guards()].concat(),
+        guards: [guards(settings), strategy.guards()].concat(),
         holdouts: settings.holdout_folders(&host.cwd),
     }))?;
     if settings.scored_holdouts().is_some() && !settings.sandbox.enabled {

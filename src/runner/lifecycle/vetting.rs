@@ -4,7 +4,7 @@ use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::prompt::Prompts;
-use crate::runner::{Crew, Needs, Site, course, holdouts};
+use crate::runner::{Agents, Environment, EnvironmentSpec, holdouts, strategy};
 use crate::ui::Console;
 use crate::workspace::Project;
 use crate::workspace::worktree::Trunk;
@@ -12,17 +12,17 @@ use crate::workspace::worktree::Trunk;
 /// Goes as far as building the sandbox's image. It takes no lock, calls no agent and changes nothing in the project.
 pub async fn vet(settings: &Settings, host: &Host, console: &Console) -> Result<()> {
     let project = Project::open(&host.cwd)?;
-    Prompts::load(&project)?.with_those_of(&settings.feed)?;
+    Prompts::load(&project)?.with_those_of(&settings.plan_config)?;
     holdouts::suite(settings, host)?;
     // Except in a dry run, reading a goal writes to its workspace.
-    course::of(&Settings { dry_run: settings.feed.is_endless(), ..settings.clone() }, host, &project)?;
+    strategy::of(&Settings { dry_run: settings.plan_config.is_endless(), ..settings.clone() }, host, &project)?;
     if settings.wants_manifest() && Trunk::open(host)?.is_none() {
         return Err(Error::config("the run is to commit, and this folder is not in a git repository")
             .hint("Run `git init` and commit your files, or leave out --commit."));
     }
-    let crew = Crew::resolve(settings, host)?;
-    Crew::check_ceilings(Some(&crew), settings)?;
-    crew.check(settings).await?;
-    let site = Site::open(Needs::new(settings, crew.agents()), host, console).await?;
-    site.sandbox.close().await
+    let agents = Agents::resolve(settings, host)?;
+    Agents::check_ceilings(Some(&agents), settings)?;
+    agents.check(settings).await?;
+    let environment = Environment::open(EnvironmentSpec::new(settings, agents.agents()), host, console).await?;
+    environment.sandbox.close().await
 }

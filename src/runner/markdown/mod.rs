@@ -14,13 +14,13 @@ use self::work::Work;
 use super::Run;
 use super::checking::claim::Claim;
 use super::checking::verifier::Assignment;
-use super::course::Course;
 use super::driver::Iteration;
 use super::sentinel::Message;
+use super::strategy::PlanStrategy;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{Alert, Ending, Event, Seat, Store};
+use crate::journal::{Alert, Ending, Event, Role, Store};
 use crate::plan::{Plan, Task, TaskId};
 use crate::text::{first_of, named};
 use crate::workspace::{Project, SnapshotId};
@@ -50,7 +50,7 @@ impl Markdown {
             return Ok(None);
         }
         // A gate shows that nothing is broken. Only these show that something has been done.
-        let tests_the_work = run.exam.is_some() || self.tasks.memory.has_any_own_check();
+        let tests_the_work = run.scenario_runner.is_some() || self.tasks.memory.has_any_own_check();
         if !tests_the_work && run.settings.gates.is_empty() {
             return Ok(Some(Claim::Unverifiable));
         }
@@ -64,7 +64,7 @@ impl Markdown {
 }
 
 #[async_trait(?Send)]
-impl Course for Markdown {
+impl PlanStrategy for Markdown {
     fn guards(&self) -> Vec<String> {
         vec!["No must-have task may leave the plan unfinished, or be done while its validation fails".to_owned()]
     }
@@ -81,8 +81,8 @@ impl Course for Markdown {
 
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         self.before = run.plan_before(it);
-        let brief = run.brief(it, run.prompt(self, it)?);
-        run.turn(it, brief).await?;
+        let request = run.request(it, run.prompt(self, it)?);
+        run.turn(it, request).await?;
         self.work.note_turn(run, it)?;
         self.closed = self.tasks.observe(run)?;
         Ok(())
@@ -109,7 +109,7 @@ impl Course for Markdown {
         Ok(())
     }
 
-    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+    fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         self.tasks.record(run)?;
         let closed = std::mem::take(&mut self.closed);
         it.seen.plan_changed = differ(&self.before, &run.plan);
@@ -134,7 +134,7 @@ impl Course for Markdown {
 
     /// The tasks that no check of their own covers go to the verifier, or else are named in the report.
     async fn uphold(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
-        if run.settings.verify || run.exam.is_some() {
+        if run.settings.verify || run.scenario_runner.is_some() {
             return Ok(());
         }
         let unchecked = must_haves(run).filter(|task| !self.tasks.memory.has_own_check(&task.id));
@@ -143,7 +143,7 @@ impl Course for Markdown {
         if it.seen.plan_has_tasks && unchecked.steps.is_empty() {
             return Ok(());
         }
-        if run.settings.verify_unchecked && run.crew.agent(Seat::Verifier).is_adapter() {
+        if run.settings.verify_unchecked && run.agents.agent(Role::Verifier).is_adapter() {
             it.to_verify = Some(unchecked);
             return run.verify(it).await;
         }

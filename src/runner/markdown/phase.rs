@@ -10,10 +10,10 @@ use crate::error::Result;
 use crate::journal::{Ending, Event, Feedback, Mode, Outcome};
 use crate::plan::Plan;
 use crate::runner::Run;
-use crate::runner::course::Course;
 use crate::runner::driver::Iteration;
 use crate::runner::policy::{Closing, Fault};
-use crate::runner::turn::brief::Brief;
+use crate::runner::strategy::PlanStrategy;
+use crate::runner::turn::request::AgentRequest;
 use crate::scenario::Suite;
 use crate::workspace::Project;
 
@@ -32,14 +32,14 @@ impl Phase {
 }
 
 #[async_trait(?Send)]
-impl Course for Phase {
+impl PlanStrategy for Phase {
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         self.before = run.plan_before(it);
         let mode = run.settings.mode;
         let patterns = (mode == Mode::Extract).then(|| Patterns::read(run.workspace.project())).transpose()?;
-        let brief = run.brief(it, run.prompt(self, it)?);
-        let tier = brief.tier;
-        let Some(answer) = run.turn(it, brief).await?.filter(|_| it.is_sound()) else { return Ok(()) };
+        let request = run.request(it, run.prompt(self, it)?);
+        let tier = request.tier;
+        let Some(answer) = run.turn(it, request).await?.filter(|_| it.is_sound()) else { return Ok(()) };
         if mode == Mode::Plan {
             let faults = |run: &Run| scenario_fault(run.settings, run.workspace.project());
             run.have_corrected(self, it, tier, "Phase artifact invalid", faults).await?;
@@ -49,14 +49,14 @@ impl Course for Phase {
             (_, Some(before)) => Patterns::read(run.workspace.project())?.fault_since(&before),
             (_, None) => {
                 run.recorder.record(Event::Answered { iteration: it.number, text: answer.clone() })?;
-                if mode == Mode::Preflight { weigh_readiness(it, &answer) } else { None }
+                if mode == Mode::Preflight { assess_readiness(it, &answer) } else { None }
             }
         };
         fault.into_iter().for_each(|fault| it.fail(Fault::Other, Feedback::new(fault)));
         Ok(())
     }
 
-    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+    fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         it.seen.plan_changed = differ(&self.before, &run.plan);
         it.seen.closing = run.sentinel.read().map(|_| Closing::Stop);
         Ok(())
@@ -68,7 +68,7 @@ impl Run<'_> {
     /// the iteration, under `headline`.
     pub async fn have_corrected(
         &mut self,
-        course: &dyn Course,
+        strategy: &dyn PlanStrategy,
         it: &mut Iteration,
         tier: Tier,
         headline: &str,
@@ -83,8 +83,8 @@ impl Run<'_> {
             turns += 1;
             self.recorder.notice(format!("The planner is asked to correct this: {faults}"))?;
             self.feedback = Some(Feedback::new("What you wrote has faults. Correct them.").with_output(faults));
-            let brief = Brief { tier, ..self.brief(it, self.prompt(course, it)?) };
-            self.turn(it, brief).await?;
+            let request = AgentRequest { tier, ..self.request(it, self.prompt(strategy, it)?) };
+            self.turn(it, request).await?;
         }
         Ok(())
     }
@@ -97,7 +97,7 @@ fn scenario_fault(settings: &Settings, project: &Project) -> Option<String> {
 }
 
 /// Returns the fault of an answer that has no score.
-fn weigh_readiness(it: &mut Iteration, answer: &str) -> Option<String> {
+fn assess_readiness(it: &mut Iteration, answer: &str) -> Option<String> {
     let Some(score) = artifact::readiness(answer) else {
         return Some("Phase artifact missing: the answer has no line `readiness: N`".to_owned());
     };

@@ -7,7 +7,7 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use crate::config::{Escalation, Limits, Retry};
-use crate::journal::{Cost, Counters, Ending, Mark, Mode, Outcome, PlanKind, Seat};
+use crate::journal::{Cost, Counters, Ending, Mark, Mode, Outcome, PlanKind, Role};
 use crate::text::first_of;
 
 /// With a ceiling set, this many unreadable costs in a row mean that it cannot be kept.
@@ -26,7 +26,7 @@ const MIN_LIMIT_WAIT: Duration = Duration::from_secs(2);
 pub struct Policy {
     pub mode: Mode,
     pub kind: PlanKind,
-    pub seats: Seats,
+    pub builders: Builders,
     pub limits: Limits,
     pub retry: Retry,
     pub escalation: Escalation,
@@ -35,7 +35,7 @@ pub struct Policy {
 
 /// Which agents the run has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Seats {
+pub enum Builders {
     #[default]
     MainOnly,
     FrugalOnly,
@@ -123,11 +123,11 @@ pub struct Decision {
 }
 
 impl Policy {
-    pub fn seat(&self, counters: &Counters) -> Seat {
-        match self.seats {
-            Seats::FrugalOnly => Seat::Frugal,
-            Seats::Both if !counters.escalated => Seat::Frugal,
-            _ => Seat::Main,
+    pub fn role(&self, counters: &Counters) -> Role {
+        match self.builders {
+            Builders::FrugalOnly => Role::Frugal,
+            Builders::Both if !counters.escalated => Role::Frugal,
+            _ => Role::Main,
         }
     }
 
@@ -203,7 +203,7 @@ impl Policy {
             self.past_a_limit(&counters)
         };
         if ending.is_none() {
-            self.switch_seats(&mut counters, main_is_due);
+            self.switch_builders(&mut counters, main_is_due);
         }
         let mark = match &ending {
             _ if seen.has_failed() => Mark::Fail,
@@ -333,10 +333,10 @@ impl Policy {
     }
 
     fn can_escalate(&self, counters: &Counters) -> bool {
-        self.seats == Seats::Both && !counters.escalated && self.escalation.escalate_after.is_some()
+        self.builders == Builders::Both && !counters.escalated && self.escalation.escalate_after.is_some()
     }
 
-    fn switch_seats(&self, counters: &mut Counters, main_is_due: bool) {
+    fn switch_builders(&self, counters: &mut Counters, main_is_due: bool) {
         let up = self.can_escalate(counters)
             && (main_is_due || reached(self.escalation.escalate_after, counters.without_progress));
         let down = counters.escalated && reached(self.escalation.downgrade_after, counters.with_progress);

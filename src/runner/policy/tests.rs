@@ -76,10 +76,10 @@ fn play(policy: &Policy, script: impl IntoIterator<Item = char>) -> Played {
 /// Each iteration's seat, then the last row's result, the outcome and the exit code.
 fn summary(policy: &Policy, script: &str) -> String {
     let Played { steps, ending } = play(policy, script.chars());
-    let seats: String =
-        steps.iter().map(|(before, ..)| if policy.seat(before) == Seat::Main { 'M' } else { 'f' }).collect();
+    let builders: String =
+        steps.iter().map(|(before, ..)| if policy.role(before) == Role::Main { 'M' } else { 'f' }).collect();
     let end = ending.map_or("goes on".to_owned(), |ending| format!("{} {}", ending.outcome, ending.exit_code));
-    format!("{seats} {} {end}", steps.last().unwrap().2.mark)
+    format!("{builders} {} {end}", steps.last().unwrap().2.mark)
 }
 
 #[track_caller]
@@ -166,7 +166,7 @@ fn modes_other_than_build_succeed_by_their_last_pass_and_never_stall() {
 #[test]
 fn escalation() {
     check(
-        |policy| policy.seats = Seats::Both,
+        |policy| policy.builders = Builders::Both,
         &[
             ("...", "ffM stall stalled 1"),
             ("xxx", "ffM fail failed 1"),
@@ -175,11 +175,11 @@ fn escalation() {
             ("ccccc", "fffff fail goes on"),
         ],
     );
-    let late = |policy: &mut Policy| (policy.seats, policy.escalation.escalate_after) = (Seats::Both, n(9));
+    let late = |policy: &mut Policy| (policy.builders, policy.escalation.escalate_after) = (Builders::Both, n(9));
     check(late, &[("....", "fffM stall stalled 1"), ("xxxx", "fffM fail failed 1")]);
-    let never = |policy: &mut Policy| (policy.seats, policy.escalation.escalate_after) = (Seats::Both, None);
+    let never = |policy: &mut Policy| (policy.builders, policy.escalation.escalate_after) = (Builders::Both, None);
     check(never, &[("...", "fff stall stalled 1")]);
-    check(|policy| policy.seats = Seats::FrugalOnly, &[("...", "fff stall stalled 1")]);
+    check(|policy| policy.builders = Builders::FrugalOnly, &[("...", "fff stall stalled 1")]);
 }
 
 #[test]
@@ -203,11 +203,11 @@ fn a_usage_limit_is_never_polled_in_a_tight_loop() {
 }
 
 prop_compose! {
-    fn any_policy()(numbers in prop::array::uniform9(0..6u64), seats in 0..3usize, require_done: bool) -> Policy {
+    fn any_policy()(numbers in prop::array::uniform9(0..6u64), builders in 0..3usize, require_done: bool) -> Policy {
         let [iterations, runtime, idle, unchanged, failures, ceiling, tokens, up, down] = numbers;
         let seconds = |seconds| n(seconds).map(|_| Duration::from_secs(seconds * 3));
         Policy {
-            seats: [Seats::MainOnly, Seats::FrugalOnly, Seats::Both][seats],
+            builders: [Builders::MainOnly, Builders::FrugalOnly, Builders::Both][builders],
             limits: Limits {
                 max_iterations: n(iterations * 4),
                 max_runtime: seconds(runtime),

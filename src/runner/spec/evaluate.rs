@@ -46,7 +46,7 @@ impl Run<'_> {
         let ledger = self.exposed_ledger(fenced);
         let checks = halt.or(self.evaluate_in(&view, spec, it.number, time.map(|time| Instant::now() + time))).await;
         self.guard_ledger(it, ledger)?;
-        self.survey(it, Author::Gates, fenced.then_some(&view))?;
+        self.snapshot_and_guard(it, Author::Gates, fenced.then_some(&view))?;
         checks.map_err(|cause| it.end(self.halted(cause))).ok().transpose()
     }
 

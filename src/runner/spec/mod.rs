@@ -16,9 +16,9 @@ pub use validation::validate_checks;
 use super::Run;
 use super::checking::claim::Claim;
 use super::checking::verifier::Assignment;
-use super::course::Course;
 use super::driver::Iteration;
 use super::policy::Fault;
+use super::strategy::PlanStrategy;
 use crate::checks::evaluator::{guard, rule};
 use crate::config::Settings;
 use crate::config::spec::{Baseline, Manifest, SpecSettings};
@@ -28,7 +28,12 @@ use crate::journal::{Check, Ending, Event, Feedback, Outcome, spec};
 use crate::prompt::{Context, Prompts};
 use crate::workspace::{Options, Project};
 
-pub(super) fn course(spec: &SpecSettings, _: &Settings, host: &Host, project: &Project) -> Result<Box<dyn Course>> {
+pub(super) fn strategy(
+    spec: &SpecSettings,
+    _: &Settings,
+    host: &Host,
+    project: &Project,
+) -> Result<Box<dyn PlanStrategy>> {
     let manifest = spec.checks.as_ref().map(|path| Manifest::open(path, host));
     let validated = manifest.iter().flatten().flat_map(|manifest| manifest.fixtures().chain([&manifest.file]));
     let watch = watch::Watch::new(guard::seal(spec, &Vec::from_iter(validated.cloned()), project), project);
@@ -61,7 +66,7 @@ struct Turn {
 }
 
 #[async_trait(?Send)]
-impl Course for Spec {
+impl PlanStrategy for Spec {
     fn prompt(&self, prompts: &Prompts, context: &Context) -> Result<String> {
         prompt::render(self, prompts, context)
     }
@@ -90,8 +95,8 @@ impl Course for Spec {
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         self.diff = prompt::last_diff(run, it);
         self.watch.begin(run, &self.spec);
-        let (brief, began, waited) = (run.brief(it, run.prompt(self, it)?), Instant::now(), it.waited);
-        let answer = run.turn(it, brief).await?;
+        let (request, began, waited) = (run.request(it, run.prompt(self, it)?), Instant::now(), it.waited);
+        let answer = run.turn(it, request).await?;
         let took = began.elapsed().saturating_sub(it.waited - waited);
         self.turn =
             Turn { time_left: self.spec.iteration_timeout.map(|limit| limit.saturating_sub(took)), ..Turn::default() };
@@ -120,7 +125,7 @@ impl Course for Spec {
         weighed
     }
 
-    fn weigh(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+    fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let unimportant = guard::unimportant(&self.spec);
         let changed = it.changes.iter().any(|it| !unimportant.matched_path_or_any_parents(&it.path, false).is_ignore());
         (it.seen.plan_changed, it.seen.closed_a_task) = (changed || self.turn.has_advanced, self.turn.has_advanced);
@@ -158,7 +163,7 @@ impl Spec {
         // The baseline, and the repeat on a fresh install, have the whole of the timeout.
         let time = self.turn.time_left.take().or(self.spec.iteration_timeout);
         let Some(checks) = run.evaluate(&self.spec, it, time).await? else { return Ok(()) };
-        let (satisfied, reason) = rule::weigh(&self.spec.success, &checks);
+        let (satisfied, reason) = rule::assess(&self.spec.success, &checks);
         if !satisfied {
             it.fail(Fault::Gate("the success rule".to_owned()), prompt::feedback(&checks));
             // Where a gate has failed first, the agent must still hear of the evaluators.

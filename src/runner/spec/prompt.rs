@@ -15,8 +15,8 @@ use crate::workspace::DiffFormat;
 const MAX_DIFF_BYTES: u64 = 8000;
 const MAX_OUTPUT_BYTES: usize = 4000;
 
-pub(super) fn render(course: &Spec, prompts: &Prompts, context: &Context) -> Result<String> {
-    let spec = &course.spec;
+pub(super) fn render(strategy: &Spec, prompts: &Prompts, context: &Context) -> Result<String> {
+    let spec = &strategy.spec;
     let evaluators = spec.evaluators.iter().map(|evaluator| {
         let script = evaluator.script.as_ref();
         let metric = match &evaluator.kind {
@@ -40,8 +40,8 @@ pub(super) fn render(course: &Spec, prompts: &Prompts, context: &Context) -> Res
         system => spec.prompts.system.as_deref(),
         instructions => own.as_deref(),
         evaluators => evaluators.collect::<Vec<_>>(),
-        guarded => named(&course.watch.seals, ", "),
-        diff => course.diff.as_str(),
+        guarded => named(&strategy.watch.seals, ", "),
+        diff => strategy.diff.as_str(),
     };
     prompts.render_as("spec.md", context, context! { spec })
 }

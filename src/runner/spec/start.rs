@@ -17,7 +17,7 @@ const FIND_PROGRAMS: &str = r#"for name in $PROGRAMS; do command -v -- "$name" >
 
 impl Spec {
     pub(super) async fn start(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
-        let (mut it, halt) = (run.interlude(0), run.halt);
+        let (mut it, halt) = (run.step_outside_iterations(0), run.halt);
         self.watch.begin(run, &self.spec);
         run.provision_turn(&mut it).await?;
         if it.is_sound() {

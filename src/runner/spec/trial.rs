@@ -7,7 +7,7 @@ use crate::config::spec::SpecSettings;
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::Check;
-use crate::runner::{Needs, Shell, secrets};
+use crate::runner::{EnvironmentSpec, Shell, secrets};
 use crate::sandbox::Env;
 use crate::ui::Console;
 use crate::workspace::Project;
@@ -17,7 +17,7 @@ pub async fn try_once(spec: &SpecSettings, settings: &Settings, host: &Host, con
     let (project, redactor) = (Project::open(&host.cwd)?, secrets::redactor(settings, host));
     let (mut checks, mut setup) = (Vec::new(), settings.sandbox.setup.as_deref());
     for evaluator in &spec.evaluators {
-        let shell = Shell::open(Needs::new(settings, []), host, console).await?;
+        let shell = Shell::open(EnvironmentSpec::new(settings, []), host, console).await?;
         let ran = async {
             let Some(script) = &evaluator.script else { return Ok(None) };
             shell.set_up(setup.take()).await?;

@@ -11,7 +11,7 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::{Event, spec};
 use crate::runner::holdouts::validate;
-use crate::runner::{Halt, Needs, Run, Site, secrets};
+use crate::runner::{Environment, EnvironmentSpec, Halt, Run, secrets};
 use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Sandbox, Scratch, Withheld};
 use crate::toolchain::Caches;
 use crate::ui::Console;
@@ -25,11 +25,13 @@ pub async fn validate_checks(
     console: &Console,
 ) -> Result<Result<Report, u8>> {
     validation::hashes(manifest)?;
-    let work = async |site: &Site| {
-        validate::install(site, settings, host, console).await?;
-        try_fixtures(manifest, &*site.sandbox, site.mounts(), &secrets::redactor(settings, host), host).await
+    let work = async |environment: &Environment| {
+        validate::install(environment, settings, host, console).await?;
+        try_fixtures(manifest, &*environment.sandbox, environment.mounts(), &secrets::redactor(settings, host), host)
+            .await
     };
-    let report = Site::visit(Needs::new(settings, []), host, console, &Halt::listen(console)?, work, Err).await;
+    let report =
+        Environment::visit(EnvironmentSpec::new(settings, []), host, console, &Halt::listen(console)?, work, Err).await;
     report.map_or_else(|cause| Ok(Err(cause.exit_code())), |report| report.map(Ok))
 }
 
@@ -42,8 +44,11 @@ pub(super) async fn in_loop(
 ) -> Result<()> {
     let manifest = manifest.as_ref().map_err(Error::duplicate)?;
     let (unmapped, hashes) = (validation::unmapped(manifest, &spec.evaluators)?, validation::hashes(manifest)?);
-    let (sandbox, mounts): (&dyn Sandbox, _) =
-        if spec.evaluators_on_host { (&*run.host, Vec::new()) } else { (&*run.site.sandbox, run.site.mounts()) };
+    let (sandbox, mounts): (&dyn Sandbox, _) = if spec.evaluators_on_host {
+        (&*run.host, Vec::new())
+    } else {
+        (&*run.environment.sandbox, run.environment.mounts())
+    };
     let report = try_fixtures(manifest, sandbox, mounts, &run.recorder.redactor, host).await?;
     if !unmapped.is_empty() {
         run.recorder.caveat(format!("No validated check stands for these evaluators: {}", unmapped.join(", ")))?;

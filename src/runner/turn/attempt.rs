@@ -28,13 +28,13 @@ const KILL_TIME: Duration = Duration::from_secs(30);
 
 /// Why wgm ended the agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cut {
+pub enum KillReason {
     Halted(Cause),
     TimedOut(Duration),
     Silent(Duration),
     HungAfterResult,
     /// It goes on retrying with a key that is refused.
-    Hopeless,
+    AuthRejected,
     /// What it has reported so far takes the run past a ceiling.
     OverBudget(Ending),
     /// The host replaced this guarded path, which took the guard away.
@@ -45,7 +45,7 @@ pub enum Cut {
 
 pub struct Attempt {
     pub exit: Exit,
-    pub cut: Option<Cut>,
+    pub kill_reason: Option<KillReason>,
     pub report: Report,
 }
 
@@ -89,7 +89,7 @@ impl Watcher<'_> {
             self.narrate(&activity, on_stderr);
         };
         let began = Instant::now();
-        let (mut heard, mut polled, mut cut) = (began, began, None::<(Cut, Instant)>);
+        let (mut heard, mut polled, mut kill_reason) = (began, began, None::<(KillReason, Instant)>);
         let mut ticks = tokio::time::interval_at((began + TICK).into(), TICK);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let exit = loop {
@@ -100,14 +100,14 @@ impl Watcher<'_> {
                         Ok(Output::Stderr(bytes)) => show(&mut reader, streams[1].push(bytes), true),
                         Ok(Output::Exited(exit)) => break exit,
                         Err(error) if lasting => {
-                            cut.get_or_insert((Cut::Lost(error.to_string()), heard));
+                            kill_reason.get_or_insert((KillReason::Lost(error.to_string()), heard));
                             break Exit { status: Status::Signal(Signal::Kill as u8), limit: None };
                         }
                         Err(error) => return Err(error),
                     }
                     heard = Instant::now();
                 }
-                _ = ticks.tick() => match &cut {
+                _ = ticks.tick() => match &kill_reason {
                     Some((_, since)) if since.elapsed() > KILL_TIME => {
                         return Err(Error::failed("the sandbox did not end the agent").hint("Restart the container engine."));
                     }
@@ -115,9 +115,9 @@ impl Watcher<'_> {
                     // The usage still goes to the journal, since a halted run may not wait for the agent's end.
                     Some(_) => drop((self.over_budget)(reader.usage())),
                     None => {
-                        cut = self.reason_to_cut(&reader, began, heard).map(|cut| (cut, Instant::now()));
-                        match &cut {
-                            Some((Cut::Unguarded(_), _)) => control.signal(Signal::Kill),
+                        kill_reason = self.reason_to_kill(&reader, began, heard).map(|kill_reason| (kill_reason, Instant::now()));
+                        match &kill_reason {
+                            Some((KillReason::Unguarded(_), _)) => control.signal(Signal::Kill),
                             Some(_) if launch.stop_signal == rustix::process::Signal::INT => control.signal(Signal::Interrupt),
                             Some(_) => control.signal(Signal::Terminate),
                             None if polled.elapsed() > POLL => {
@@ -137,8 +137,9 @@ impl Watcher<'_> {
             show(&mut reader, [stream.push(&last), stream.finish()].concat(), on_stderr);
         }
         // A lasting session watches its own guards, and may have ended the agent first.
-        let unguarded = self.session.broken_guard().filter(|_| lasting).map(|path| Cut::Unguarded(path.to_owned()));
-        let cut = cut.map(|(cut, _)| cut).or(unguarded);
+        let unguarded =
+            self.session.broken_guard().filter(|_| lasting).map(|path| KillReason::Unguarded(path.to_owned()));
+        let kill_reason = kill_reason.map(|(kill_reason, _)| kill_reason).or(unguarded);
 
         self.tally(&mut reader).await;
         let mut files = BTreeMap::new();
@@ -151,21 +152,21 @@ impl Watcher<'_> {
             let _ = self.session.write_file(&login, b"{}").await;
         }
         let code = match exit.status {
-            Status::Code(code) if cut.is_none() => Some(code.into()),
+            Status::Code(code) if kill_reason.is_none() => Some(code.into()),
             _ => None,
         };
-        Ok(Attempt { exit, cut, report: reader.finish(code, &files) })
+        Ok(Attempt { exit, kill_reason, report: reader.finish(code, &files) })
     }
 
-    fn reason_to_cut(&self, reader: &Reader, began: Instant, heard: Instant) -> Option<Cut> {
+    fn reason_to_kill(&self, reader: &Reader, began: Instant, heard: Instant) -> Option<KillReason> {
         let past = |limit: Option<Duration>, since: Instant| limit.filter(|limit| since.elapsed() >= *limit);
-        (self.halt.cause().map(Cut::Halted))
-            .or_else(|| self.session.broken_guard().map(|path| Cut::Unguarded(path.to_owned())))
-            .or_else(|| (reader.finished() && heard.elapsed() >= AFTER_RESULT).then_some(Cut::HungAfterResult))
-            .or_else(|| reader.hopeless().then_some(Cut::Hopeless))
-            .or_else(|| (self.over_budget)(reader.usage()).filter(|_| !reader.finished()).map(Cut::OverBudget))
-            .or_else(|| past(self.limits.agent_timeout, began).map(Cut::TimedOut))
-            .or_else(|| past(self.limits.agent_silence, heard).map(Cut::Silent))
+        (self.halt.cause().map(KillReason::Halted))
+            .or_else(|| self.session.broken_guard().map(|path| KillReason::Unguarded(path.to_owned())))
+            .or_else(|| (reader.finished() && heard.elapsed() >= AFTER_RESULT).then_some(KillReason::HungAfterResult))
+            .or_else(|| reader.auth_rejected().then_some(KillReason::AuthRejected))
+            .or_else(|| (self.over_budget)(reader.usage()).filter(|_| !reader.finished()).map(KillReason::OverBudget))
+            .or_else(|| past(self.limits.agent_timeout, began).map(KillReason::TimedOut))
+            .or_else(|| past(self.limits.agent_silence, heard).map(KillReason::Silent))
     }
 
     /// A fault is not final here, since the login is saved once more when the turn ends.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::agent::{Agent, Conversation, Place, Thread};
 use crate::config::Settings;
 use crate::error::{Context, Result};
-use crate::journal::{Event, RunId, Seat, Store, Usage, goal};
+use crate::journal::{Event, Role, RunId, Store, Usage, goal};
 use crate::runner::Run;
 use crate::sandbox::Mount;
 use crate::workspace::{remove_folder, write_atomic};
@@ -33,7 +33,7 @@ struct Kept {
 impl Memory {
     /// A file that is missing or damaged means a new conversation.
     pub fn open(settings: &Settings, store: &Store, run: RunId, fresh: bool) -> Self {
-        let owner = if settings.feed.is_endless() { settings.plan.to_string() } else { run.to_string() };
+        let owner = if settings.plan_config.is_endless() { settings.plan.to_string() } else { run.to_string() };
         let [file, transcripts] = ["conversation.json", "conversation"].map(|name| store.folder().join(name));
         let kept = fs::read(&file).ok().and_then(|bytes| serde_json::from_slice::<Kept>(&bytes).ok());
         let kept = kept.filter(|kept| kept.owner == owner && !fresh);
@@ -86,16 +86,16 @@ pub fn partner(agent: &Agent, place: Place) -> String {
 
 impl Run<'_> {
     fn workers(&self) -> [&Agent; 2] {
-        [Seat::Main, Seat::Frugal].map(|seat| self.crew.agent(seat))
+        [Role::Main, Role::Frugal].map(|role| self.agents.agent(role))
     }
 
     pub fn agent_converses(&self) -> bool {
-        self.settings.feed.is_endless() || self.workers().iter().any(|agent| agent.resumes())
+        self.settings.plan_config.is_endless() || self.workers().iter().any(|agent| agent.resumes())
     }
 
     /// Gets ready for a turn of this seat. The mounts are the same for both seats, so that one container serves them.
-    pub fn join_conversation(&mut self, seat: Seat) -> Result<Vec<Mount>> {
-        let agent = partner(self.crew.agent(seat), self.site.place);
+    pub fn join_conversation(&mut self, role: Role) -> Result<Vec<Mount>> {
+        let agent = partner(self.agents.agent(role), self.environment.place);
         match &self.memory.kept.conversation {
             Some((earlier, _)) if *earlier != agent => self.reset_conversation("another agent takes over")?,
             Some(_) => {}

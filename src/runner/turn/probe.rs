@@ -1,6 +1,6 @@
 //! Before real money is spent, checks that the agent can write a file in the project.
 
-use super::brief::Brief;
+use super::request::AgentRequest;
 use crate::digest;
 use crate::error::{Error, Result};
 use crate::journal::{Ending, Event, Mode, Outcome};
@@ -49,7 +49,7 @@ impl Probe {
 impl Run<'_> {
     /// Returns the run's ending when the probe fails.
     pub async fn probe(&mut self) -> Result<Option<Ending>> {
-        self.site.lane.probe_once(self.probe_here()).await
+        self.environment.lane.probe_once(self.probe_here()).await
     }
 
     async fn probe_here(&mut self) -> Result<Option<Ending>> {
@@ -61,12 +61,12 @@ impl Run<'_> {
         env.extend(probe.env(self.workspace.project()));
         let prompt = self.prompts.probe(&probe.path.to_string(), &probe.content)?;
 
-        let (mut it, mut view, plan) = (self.interlude(0), self.view(), self.plan.clone());
-        self.site.sandbox.prepare(&view, 2);
-        let brief = Brief { env, may_retry: false, ..self.brief(&it, prompt) };
-        let asked = self.ask(&mut it, &brief, &mut view).await;
+        let (mut it, mut view, plan) = (self.step_outside_iterations(0), self.view(), self.plan.clone());
+        self.environment.sandbox.prepare(&view, 2);
+        let request = AgentRequest { env, may_retry: false, ..self.request(&it, prompt) };
+        let asked = self.ask(&mut it, &request, &mut view).await;
         let flaw = probe.collect(self.workspace.project());
-        self.survey(&mut it, Author::Agent, Some(&view))?;
+        self.snapshot_and_guard(&mut it, Author::Agent, Some(&view))?;
         asked.map_err(|cause| Error::failed(FAILED).caused_by(cause))?;
 
         let problem = match (it.seen.fault, flaw) {

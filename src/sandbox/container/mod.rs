@@ -1,12 +1,12 @@
 //! The container sandbox. Creating a container takes a fifth of a second and using a parked one
 //! takes two milliseconds, so the next ones are prepared while the agent works.
 
-mod blueprint;
 pub(super) mod certificates;
+mod container_env;
+mod container_role;
 mod fixtures;
 pub mod image;
 mod launcher;
-mod outfit;
 pub(super) mod owner;
 mod parked;
 pub mod project;
@@ -19,10 +19,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use self::blueprint::Blueprint;
+pub use self::container_env::ContainerEnv;
+use self::container_role::ContainerRole;
 use self::launcher::Launcher;
 pub use self::launcher::Options;
-pub use self::outfit::Outfit;
 use self::parked::Parked;
 pub use self::service::Service;
 use super::view::Layout;
@@ -50,10 +50,10 @@ impl ContainerSandbox {
     }
 
     /// Every session that follows has this outfit.
-    pub async fn refit(&self, outfit: &Outfit) -> Result<()> {
+    pub async fn refit(&self, container_env: &ContainerEnv) -> Result<()> {
         let parked = std::mem::take(&mut *self.parked());
         futures_util::future::join_all(parked.into_iter().map(|(_, parked)| parked.discard())).await;
-        self.launcher.refit(outfit)
+        self.launcher.refit(container_env)
     }
 
     fn parked(&self) -> MutexGuard<'_, VecDeque<(Layout, Parked)>> {
@@ -67,7 +67,7 @@ impl ContainerSandbox {
     }
 
     fn launch(&self, layout: &Layout, delay: Duration) -> Parked {
-        self.launcher.launch_with_services(Blueprint::Project(layout.clone()), delay)
+        self.launcher.launch_with_services(ContainerRole::Project(layout.clone()), delay)
     }
 
     fn top_up(&self, layout: &Layout, count: usize, delay: Duration) {
@@ -110,7 +110,7 @@ impl Sandbox for ContainerSandbox {
 
     async fn open_apart(&self, apart: Apart, with_services: bool) -> Result<Session> {
         let launch = if with_services { Launcher::launch_with_services } else { Launcher::launch };
-        launch(&self.launcher, Blueprint::Apart(apart), Duration::ZERO).take().await
+        launch(&self.launcher, ContainerRole::Apart(apart), Duration::ZERO).take().await
     }
 
     fn width(&self) -> usize {

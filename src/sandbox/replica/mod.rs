@@ -19,7 +19,7 @@ pub use self::original::{Bulk, Original};
 use self::original::{Entry, Folder, Kind, Listing, at_source, if_readable, open};
 use super::Mount;
 use crate::error::{Context, Result};
-use crate::workspace::{Stamp, remove_folder};
+use crate::workspace::{FileStat, remove_folder};
 
 /// Clones are the same copy.
 #[derive(Clone)]
@@ -33,7 +33,7 @@ pub struct Replica {
 #[derive(Default)]
 struct Made {
     /// The stamp of each one's source, and its own.
-    files: HashMap<OsString, (Stamp, Stamp)>,
+    files: HashMap<OsString, (FileStat, FileStat)>,
     folders: HashMap<OsString, Made>,
 }
 
@@ -88,7 +88,7 @@ fn copy_folder(folder: &Folder, source: &Dir, target: &Path, made: &mut Made) ->
         let (name, present) = (&entry.name, stale.remove(&entry.name));
         if let (Kind::File(Some(stamp)), Some(was)) = (&entry.kind, made.files.get(name))
             && rustix::fs::statat(&copy, name, AtFlags::SYMLINK_NOFOLLOW)
-                .is_ok_and(|now| *was == (*stamp, Stamp::of(&now)))
+                .is_ok_and(|now| *was == (*stamp, FileStat::of(&now)))
         {
             continue;
         }
@@ -131,7 +131,7 @@ fn copy_entry(
             io::copy(&mut from, &mut to)?;
             to.set_permissions(Permissions::from_mode(found.permissions().mode() & 0o777))?;
             to.set_modified(found.modified()?)?;
-            let own = Stamp::of(&rustix::fs::fstat(&to)?);
+            let own = FileStat::of(&rustix::fs::fstat(&to)?);
             made.files.extend(stamp.map(|stamp| (name.clone(), (stamp, own))));
             Ok(())
         }

@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use crate::error::{Context, Result};
 use crate::sandbox::{Mount, Withheld};
-use crate::workspace::Stamp;
+use crate::workspace::FileStat;
 
 const MAX_DEPTH: usize = 200;
 
@@ -56,7 +56,7 @@ pub(super) struct Entry {
 pub(super) enum Kind {
     Folder(Folder),
     /// With no stamp when it was written too recently for one to prove anything.
-    File(Option<Stamp>),
+    File(Option<FileStat>),
     Link(PathBuf),
     /// The engine would create it itself, as root.
     MountPoint,
@@ -82,7 +82,7 @@ impl Original {
     }
 
     fn list(&self) -> io::Result<Arc<Listing>> {
-        let mut lister = Lister { original: self, now: Stamp::now(), bulk: Bulk::default() };
+        let mut lister = Lister { original: self, now: FileStat::now(), bulk: Bulk::default() };
         let root = open(&self.root)?;
         let project = lister.folder(&root, Path::new(""))?;
         let cache = self.cache.as_ref().map(|cache| lister.entry(&root, &cache.target, Some(&cache.source)));
@@ -134,7 +134,7 @@ impl Lister<'_> {
             FileType::Directory => Some(Kind::Folder(self.folder(&folder.open_dir_nofollow(name)?, path)?)),
             FileType::Symlink => Some(Kind::Link(folder.read_link_contents(name)?)),
             FileType::RegularFile => {
-                let stamp = Stamp::of(&found);
+                let stamp = FileStat::of(&found);
                 self.bulk.bytes = self.bulk.bytes.saturating_add(stamp.size);
                 Some(Kind::File(stamp.if_settled(self.now)))
             }

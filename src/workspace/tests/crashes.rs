@@ -29,12 +29,12 @@ fn a_kill_at_any_point_loses_and_doubles_nothing() {
     if let Some(root) = std::env::var_os(ROOT) {
         return work(&Host::scratch(Path::new(&root), &[("GIT_CONFIG_NOSYSTEM", "1")]), u64::MAX);
     }
-    let site = Site::repo(&[]);
+    let environment = Environment::repo(&[]);
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..20 {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]).env_clear();
-        command.env(ROOT, site.root.path().canonicalize().unwrap()).process_group(0).stdout(Stdio::piped());
+        command.env(ROOT, environment.root.path().canonicalize().unwrap()).process_group(0).stdout(Stdio::piped());
         let mut victim = command.spawn().unwrap();
         let mut lines = BufReader::new(victim.stdout.take().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap().ends_with("working")));
@@ -43,41 +43,45 @@ fn a_kill_at_any_point_loses_and_doubles_nothing() {
             .unwrap();
         assert_eq!(victim.wait().unwrap().code(), None);
     }
-    work(&site.host, 0);
-    let files = site.sh("ls").lines().count();
+    work(&environment.host, 0);
+    let files = environment.sh("ls").lines().count();
     let expected: Vec<_> = (1..=files).map(|n| format!("chore: wgm build iteration {n}\n\nf{n}")).collect();
-    assert_eq!(site.sh("git log --reverse --format=%s --name-only"), format!("first\n{}", expected.join("\n")));
-    assert_eq!(site.sh("git status --porcelain; git fsck --no-dangling; find .git -name '*.lock' -o -name 'wgm*'"), "");
+    assert_eq!(environment.sh("git log --reverse --format=%s --name-only"), format!("first\n{}", expected.join("\n")));
+    assert_eq!(
+        environment.sh("git status --porcelain; git fsck --no-dangling; find .git -name '*.lock' -o -name 'wgm*'"),
+        ""
+    );
 }
 
 #[test]
 fn a_commit_cut_short_is_recognised_and_finished() {
-    let site = Site::repo(&[]);
-    let mut workspace = site.committing();
-    site.sh("touch a; mkdir .wgm; echo a > .wgm/manifest-1");
+    let environment = Environment::repo(&[]);
+    let mut workspace = environment.committing();
+    environment.sh("touch a; mkdir .wgm; echo a > .wgm/manifest-1");
     turn(&mut workspace);
-    let parent = Some(site.sh("git rev-parse HEAD"));
-    site.sh_with("cp .git/index \"$STORE\"/run.json ~", &[("STORE", &site.store())]);
+    let parent = Some(environment.sh("git rev-parse HEAD"));
+    environment.sh_with("cp .git/index \"$STORE\"/run.json ~", &[("STORE", &environment.store())]);
     let made = workspace.commit(1).unwrap();
     drop(workspace);
 
     // Everything is put back as it was just after HEAD moved, with the locks of a git that was killed as well.
-    site.sh_with("cp ~/index .git; cp ~/run.json \"$STORE\"; touch .git/HEAD.lock", &[("STORE", &site.store())]);
-    site.write(".git/index.lock", "wgm is updating the index\n");
+    environment
+        .sh_with("cp ~/index .git; cp ~/run.json \"$STORE\"; touch .git/HEAD.lock", &[("STORE", &environment.store())]);
+    environment.write(".git/index.lock", "wgm is updating the index\n");
     let (message, items) = ("chore: wgm build iteration 1".into(), vec![(path("a"), None)]);
     let landing = Landing { run: "run".into(), iteration: 1, message, branch: None, parent, items };
-    landing.begin(&site.store()).unwrap();
-    assert_eq!(site.committing().commit(1).unwrap(), made);
-    assert_eq!(site.sh("git status --porcelain; find .git -name '*.lock'"), "");
+    landing.begin(&environment.store()).unwrap();
+    assert_eq!(environment.committing().commit(1).unwrap(), made);
+    assert_eq!(environment.sh("git status --porcelain; find .git -name '*.lock'"), "");
 }
 
 #[test]
 fn a_resumed_run_keeps_the_operators_edit_and_drops_the_agents_new_match() {
-    let site = Site::plain(&[("wgm.yml", "1")]);
+    let environment = Environment::plain(&[("wgm.yml", "1")]);
     let settings = |options: &mut Options| options.protected = vec![path("wgm.yml"), path(".wgm/gates.yml")];
-    let start = site.open(settings).start();
-    site.sh("echo 2 > wgm.yml; mkdir .wgm; touch .wgm/gates.yml work");
-    let (workspace, opened) = site.try_open(settings).unwrap();
+    let start = environment.open(settings).start();
+    environment.sh("echo 2 > wgm.yml; mkdir .wgm; touch .wgm/gates.yml work");
+    let (workspace, opened) = environment.try_open(settings).unwrap();
     let turn = opened.interrupted.unwrap();
     assert_eq!((summary(&turn.changes), summary(&turn.tampered)), ("~wgm.yml +work".into(), "+.wgm/gates.yml".into()));
     assert_eq!(workspace.start(), start);
@@ -85,20 +89,23 @@ fn a_resumed_run_keeps_the_operators_edit_and_drops_the_agents_new_match() {
 
 #[test]
 fn a_resumed_run_drops_an_edit_to_a_match_that_had_no_mount() {
-    let site = Site::plain(&[]);
-    site.sh("for n in $(seq 100 250); do echo 1 > $n.test; done");
+    let environment = Environment::plain(&[]);
+    environment.sh("for n in $(seq 100 250); do echo 1 > $n.test; done");
     let settings = |options: &mut Options| options.protected_globs = vec!["*.test".to_owned()];
-    let fences = site.open(settings).fences();
+    let fences = environment.open(settings).fences();
     let exposed = (100..).map(|n| format!("{n}.test")).find(|name| !fences.covers(&path(name))).unwrap();
-    site.write(&exposed, "2");
-    assert_eq!(summary(&site.try_open(settings).unwrap().1.interrupted.unwrap().tampered), format!("~{exposed}"));
+    environment.write(&exposed, "2");
+    assert_eq!(
+        summary(&environment.try_open(settings).unwrap().1.interrupted.unwrap().tampered),
+        format!("~{exposed}")
+    );
 }
 
 #[test]
 fn a_resumed_run_keeps_the_operators_removal_of_a_match() {
-    let site = Site::plain(&[("a.test", "1")]);
+    let environment = Environment::plain(&[("a.test", "1")]);
     let settings = |options: &mut Options| options.protected_globs = vec!["*.test".to_owned()];
-    site.open(settings);
-    site.sh("rm a.test");
-    assert_eq!(summary(&site.try_open(settings).unwrap().1.interrupted.unwrap().changes), "-a.test");
+    environment.open(settings);
+    environment.sh("rm a.test");
+    assert_eq!(summary(&environment.try_open(settings).unwrap().1.interrupted.unwrap().changes), "-a.test");
 }

@@ -16,14 +16,14 @@ fn snapshots_leave_out_what_git_ignores() {
     let rules =
         format!("# {}\n{}", "long comment ".repeat(400), "*.pem\n!Keep.pem\n{a,b}\n\\{\\{c\\}\\}/\n[{]d\n/Top\nlast\r");
     for ignore_case in ["false", "true"] {
-        let site = Site::repo(&[(".gitignore", &rules)]);
-        site.sh(&format!("git config core.ignoreCase {ignore_case}"));
-        let mut workspace = site.open(|_| {});
+        let environment = Environment::repo(&[(".gitignore", &rules)]);
+        environment.sh(&format!("git config core.ignoreCase {ignore_case}"));
+        let mut workspace = environment.open(|_| {});
         for name in ["x.pem", "Y.PEM", "keep.pem", "a", "{a,b}", "{{c}}/key", "{d", "top", "sub/Top", "last"] {
-            site.write(name, "");
+            environment.write(name, "");
         }
         let changes = turn(&mut workspace).changes;
-        let by_git = site.sh("git ls-files --others --exclude-standard | xargs");
+        let by_git = environment.sh("git ls-files --others --exclude-standard | xargs");
         assert_eq!(names(changes.iter().map(|change| &change.path)), by_git, "{ignore_case}");
     }
 }
@@ -32,13 +32,13 @@ fn snapshots_leave_out_what_git_ignores() {
 fn an_ignore_file_past_a_limit_is_refused_before_anything_is_stored() {
     for (rules, fault) in past_the_limits() {
         for file in ["sub/.gitignore", ".git/info/exclude"] {
-            let site = Site::repo(&[]);
-            site.write(file, &format!("{rules}secret\n"));
-            site.write("sub/secret", "canary");
-            let error = site.try_open(|_| {}).err().unwrap();
+            let environment = Environment::repo(&[]);
+            environment.write(file, &format!("{rules}secret\n"));
+            environment.write("sub/secret", "canary");
+            let error = environment.try_open(|_| {}).err().unwrap();
             assert!(error.to_string().contains(&format!("{file} {fault}")) && error.exit_code() == 2, "{error}");
             let stored = "! git --git-dir \"$STORE/snapshots.git\" cat-file -e $(git hash-object sub/secret)";
-            site.sh_with(stored, &[("STORE", &site.store())]);
+            environment.sh_with(stored, &[("STORE", &environment.store())]);
         }
     }
 }
@@ -46,27 +46,27 @@ fn an_ignore_file_past_a_limit_is_refused_before_anything_is_stored() {
 #[test]
 fn an_agent_that_takes_one_past_a_limit_has_it_put_back() {
     for (rules, fault) in past_the_limits() {
-        let site = Site::repo(&[(".gitignore", "secret\n")]);
-        let mut workspace = site.open(|_| {});
-        site.sh("mkdir new; touch secret new/work");
-        site.write(".gitignore", &rules);
-        site.write("new/.gitignore", &rules);
+        let environment = Environment::repo(&[(".gitignore", "secret\n")]);
+        let mut workspace = environment.open(|_| {});
+        environment.sh("mkdir new; touch secret new/work");
+        environment.write(".gitignore", &rules);
+        environment.write("new/.gitignore", &rules);
         // The first hides the second, until it has been put back.
         let turn = turn(&mut workspace);
         assert_eq!(turn.broken_rule, format!(".gitignore {fault}; new/.gitignore {fault}"));
         assert_eq!(summary(&turn.tampered), "~.gitignore +new/.gitignore");
-        assert_eq!((summary(&turn.changes), site.read(".gitignore")), ("+new/work".into(), "secret\n".into()));
+        assert_eq!((summary(&turn.changes), environment.read(".gitignore")), ("+new/work".into(), "secret\n".into()));
     }
 }
 
 #[test]
 fn the_operators_own_stops_the_run_and_can_be_undone() {
-    let site = Site::repo(&[(".gitignore", "secret\n")]);
-    let mut workspace = site.open(|_| {});
+    let environment = Environment::repo(&[(".gitignore", "secret\n")]);
+    let mut workspace = environment.open(|_| {});
     let [(rules, fault), ..] = past_the_limits();
-    site.write(".gitignore", &rules);
+    environment.write(".gitignore", &rules);
     let error = workspace.observe(Author::Operator, None).unwrap_err();
     assert!(error.to_string().contains(fault), "{error}");
-    assert_eq!(site.read(".gitignore"), rules);
-    assert_eq!(summary(&site.undo(workspace.start()).changes), "~.gitignore");
+    assert_eq!(environment.read(".gitignore"), rules);
+    assert_eq!(summary(&environment.undo(workspace.start()).changes), "~.gitignore");
 }

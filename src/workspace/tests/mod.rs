@@ -20,7 +20,7 @@ use std::process::Command;
 use super::*;
 use crate::host::Host;
 
-struct Site {
+struct Environment {
     root: tempfile::TempDir,
     host: Host,
 }
@@ -47,22 +47,22 @@ fn turn(workspace: &mut Workspace) -> Turn {
     workspace.observe(Author::Agent, None).unwrap()
 }
 
-impl Site {
+impl Environment {
     fn plain(files: &[(&str, &str)]) -> Self {
         let root = tempfile::tempdir().unwrap();
-        let site =
+        let environment =
             Self { host: Host::scratch(&root.path().canonicalize().unwrap(), &[("GIT_CONFIG_NOSYSTEM", "1")]), root };
         let config = "[user]\nname = Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n[protocol]\nallow = always\n";
-        fs::write(site.host.home.join(".gitconfig"), config).unwrap();
-        files.iter().for_each(|(name, content)| site.write(name, content));
-        site
+        fs::write(environment.host.home.join(".gitconfig"), config).unwrap();
+        files.iter().for_each(|(name, content)| environment.write(name, content));
+        environment
     }
 
     /// Whatever is not ignored is committed.
     fn repo(files: &[(&str, &str)]) -> Self {
-        let site = Self::plain(files);
-        site.sh("git init -q && git add -A && git commit -qm first --allow-empty");
-        site
+        let environment = Self::plain(files);
+        environment.sh("git init -q && git add -A && git commit -qm first --allow-empty");
+        environment
     }
 
     fn enter(&mut self, folder: &str) {
@@ -151,6 +151,6 @@ fn the_api_can_move_between_threads() {
     fn on_another_thread<T: Send + 'static>(value: T) -> T {
         std::thread::spawn(move || value).join().unwrap()
     }
-    let workspace = on_another_thread(Site::plain(&[]).open(|_| {}));
+    let workspace = on_another_thread(Environment::plain(&[]).open(|_| {}));
     assert_eq!(workspace.start(), workspace.latest());
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustix::fs::{AtFlags, Dir, FileType};
 
-use super::stamp::Stamp;
+use super::stat::FileStat;
 use crate::workspace::ProjectPath;
 use crate::workspace::ignore_file::IgnoreFile;
 use crate::workspace::oid::Oid;
@@ -17,7 +17,7 @@ use crate::workspace::tree::Entry;
 
 #[derive(Default)]
 pub struct Folder {
-    pub(super) stamp: Option<Stamp>,
+    pub(super) stat: Option<FileStat>,
     pub(super) owner_only: bool,
     pub(super) nodes: Vec<Node>,
     pub(super) tree: Option<Oid>,
@@ -31,7 +31,7 @@ pub(super) struct Node {
     pub kind: FileType,
     pub verdict: Verdict,
     pub protected_by_glob: bool,
-    pub stamp: Option<Stamp>,
+    pub stat: Option<FileStat>,
     pub owner_only: bool,
     pub entry: Option<Entry>,
     pub folder: Option<Box<Folder>>,
@@ -39,12 +39,12 @@ pub(super) struct Node {
 
 impl Folder {
     /// The regular files whose stamps can be relied on, each with its folder's path and its name.
-    pub(super) fn each_file(&self, path: &[u8], visit: &mut impl FnMut(&[u8], &[u8], Stamp, Oid)) {
+    pub(super) fn each_file(&self, path: &[u8], visit: &mut impl FnMut(&[u8], &[u8], FileStat, Oid)) {
         for node in &self.nodes {
             let name = node.name.to_bytes();
-            match (&node.folder, node.stamp, node.entry) {
+            match (&node.folder, node.stat, node.entry) {
                 (Some(folder), ..) => folder.each_file(ProjectPath::child(path, name).as_bytes(), visit),
-                (_, Some(stamp), Some(entry)) if node.kind.is_file() => visit(path, name, stamp, entry.oid),
+                (_, Some(stat), Some(entry)) if node.kind.is_file() => visit(path, name, stat, entry.oid),
                 _ => {}
             }
         }
@@ -70,7 +70,7 @@ impl Folder {
                 kind,
                 verdict: Verdict::Skip,
                 protected_by_glob: false,
-                stamp: None,
+                stat: None,
                 owner_only: false,
                 entry: None,
                 folder: None,

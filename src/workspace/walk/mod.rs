@@ -4,8 +4,8 @@
 //! walk, leads it out of the project.
 
 mod folder;
-mod sightings;
-mod stamp;
+mod scan_result;
+mod stat;
 
 use std::ffi::{CStr, CString};
 use std::fs::File;
@@ -18,9 +18,9 @@ use rustix::io::Errno;
 
 pub(super) use self::folder::Folder;
 use self::folder::Node;
-pub(super) use self::sightings::Sightings;
-pub(super) use self::stamp::Memo;
-pub use self::stamp::Stamp;
+pub(super) use self::scan_result::ScanResult;
+pub use self::stat::FileStat;
+pub(super) use self::stat::Memo;
 use super::ProjectPath;
 use super::ignore_file::IgnoreFile;
 use super::objects::Objects;
@@ -52,24 +52,24 @@ pub(super) struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(objects: &'a Objects, rules: &'a Rules, memo: &'a Memo) -> Self {
-        Self { objects, rules, memo, now: Stamp::now() }
+        Self { objects, rules, memo, now: FileStat::now() }
     }
 
-    pub fn run(&self, root: impl AsFd, top: &mut Folder) -> io::Result<(Oid, Sightings)> {
+    pub fn run(&self, root: impl AsFd, top: &mut Folder) -> io::Result<(Oid, ScanResult)> {
         let fd = open(root.as_fd(), c".", OFlags::DIRECTORY)?;
         let place = Place { fd: fd.as_fd(), path: b"", scope: self.rules.top_scope(), depth: 0, rules_changed: false };
         // What a failed walk remembers may be half updated.
         self.folder(place, top).inspect_err(|_| *top = Folder::default())
     }
 
-    fn folder(&self, mut place: Place<'_>, folder: &mut Folder) -> io::Result<(Oid, Sightings)> {
-        let stamp = Stamp::of(&rustix::fs::fstat(place.fd)?);
-        let relisted = folder.stamp != Some(stamp);
+    fn folder(&self, mut place: Place<'_>, folder: &mut Folder) -> io::Result<(Oid, ScanResult)> {
+        let stat = FileStat::of(&rustix::fs::fstat(place.fd)?);
+        let relisted = folder.stat != Some(stat);
         if relisted {
             folder.list(place.fd)?;
-            folder.stamp = stamp.if_settled(self.now);
+            folder.stat = stat.if_settled(self.now);
         }
-        let mut seen = Sightings::default();
+        let mut seen = ScanResult::default();
         self.read_ignore_file(&mut place, folder, &mut seen)?;
         if relisted || place.rules_changed {
             folder.tree = None;
@@ -84,12 +84,12 @@ impl<'a> Walk<'a> {
             seen.repositories.push(ProjectPath::child(place.path, b"HEAD"));
         }
 
-        folder.owner_only = stamp.is_owner_only();
+        folder.owner_only = stat.is_owner_only();
         let is_shared = !folder.owner_only;
         // Handing work to another thread costs more than a few dozen calls of `stat`.
         let batch = if folder.nodes.iter().any(|node| node.kind.is_dir()) { 1 } else { 256 };
         let visit = |nodes: &mut [Node]| {
-            let (mut changed, mut seen) = (false, Sightings::default());
+            let (mut changed, mut seen) = (false, ScanResult::default());
             for node in nodes {
                 let before = node.entry;
                 seen = self.node(&place, node, is_shared, seen)?;
@@ -112,7 +112,7 @@ impl<'a> Walk<'a> {
         Ok((tree, seen.merge(below)))
     }
 
-    fn read_ignore_file(&self, place: &mut Place<'_>, folder: &mut Folder, seen: &mut Sightings) -> io::Result<()> {
+    fn read_ignore_file(&self, place: &mut Place<'_>, folder: &mut Folder, seen: &mut ScanResult) -> io::Result<()> {
         let path = || ProjectPath::child(place.path, b".gitignore");
         let compile = |text| IgnoreFile::new(text, self.rules.start.folds_case);
         let read = || IgnoreFile::read(open_file(place.fd, c".gitignore", u64::MAX)?.0);
@@ -140,7 +140,13 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn node(&self, place: &Place<'_>, node: &mut Node, is_shared: bool, mut seen: Sightings) -> io::Result<Sightings> {
+    fn node(
+        &self,
+        place: &Place<'_>,
+        node: &mut Node,
+        is_shared: bool,
+        mut seen: ScanResult,
+    ) -> io::Result<ScanResult> {
         let path = |node: &Node| ProjectPath::child(place.path, node.name.to_bytes());
         let is_special = !(node.kind.is_file() || node.kind.is_dir() || node.kind.is_symlink());
         if is_special
@@ -178,7 +184,7 @@ impl<'a> Walk<'a> {
             _ => seen.skipped.push(path(node)),
         }
         if entry.is_none() {
-            (node.stamp, node.folder) = (None, None);
+            (node.stat, node.folder) = (None, None);
             let inner = CString::new([node.name.to_bytes(), b"/.git"].concat())?;
             if node.kind.is_dir() && node.verdict != Verdict::Omit && exists(place.fd, &inner) {
                 seen.repositories.push(ProjectPath::child(path(node).as_bytes(), b".git"));
@@ -190,7 +196,7 @@ impl<'a> Walk<'a> {
         Ok(seen)
     }
 
-    fn subfolder(&self, above: &Place<'_>, node: &mut Node, ignored: Ignored) -> io::Result<(Entry, Sightings)> {
+    fn subfolder(&self, above: &Place<'_>, node: &mut Node, ignored: Ignored) -> io::Result<(Entry, ScanResult)> {
         if above.depth >= MAX_DEPTH {
             return Err(Errno::LOOP.into());
         }
@@ -206,31 +212,31 @@ impl<'a> Walk<'a> {
 
     fn file(&self, place: &Place<'_>, node: &mut Node) -> io::Result<Entry> {
         let folder = place.fd;
-        let look = || rustix::fs::statat(folder, &node.name, AtFlags::SYMLINK_NOFOLLOW).map(|stat| Stamp::of(&stat));
-        if let (Some(stamp), Some(entry)) = (node.stamp, node.entry)
-            && stamp == look()?
+        let look = || rustix::fs::statat(folder, &node.name, AtFlags::SYMLINK_NOFOLLOW).map(|stat| FileStat::of(&stat));
+        if let (Some(stat), Some(entry)) = (node.stat, node.entry)
+            && stat == look()?
         {
             return Ok(entry);
         }
-        let (stamp, entry) = if node.kind.is_symlink() {
-            let stamp = look()?;
+        let (stat, entry) = if node.kind.is_symlink() {
+            let stat = look()?;
             let target = rustix::fs::readlinkat(folder, &node.name, Vec::new())?;
-            (stamp, Entry { mode: Mode::Symlink, oid: self.objects.put("blob", target.as_bytes())? })
-        } else if let Some((stamp, oid)) = self.memo.find(place.path, node.name.to_bytes(), || Ok(look()?))
+            (stat, Entry { mode: Mode::Symlink, oid: self.objects.put("blob", target.as_bytes())? })
+        } else if let Some((stat, oid)) = self.memo.find(place.path, node.name.to_bytes(), || Ok(look()?))
             && self.objects.obtain(oid)
         {
-            (stamp, Entry { mode: Mode::of_file(stamp.mode), oid })
+            (stat, Entry { mode: Mode::of_file(stat.mode), oid })
         } else {
             let read = || {
-                let (file, stamp) = open_file(folder, &node.name, MAX_FILE)?;
-                let oid = self.objects.put_file(&file, stamp.size)?;
-                io::Result::Ok((stamp, Entry { mode: Mode::of_file(stamp.mode), oid }))
+                let (file, stat) = open_file(folder, &node.name, MAX_FILE)?;
+                let oid = self.objects.put_file(&file, stat.size)?;
+                io::Result::Ok((stat, Entry { mode: Mode::of_file(stat.mode), oid }))
             };
             // A file that is being rewritten just now gets a second chance.
             read().or_else(|_| read())?
         };
-        node.stamp = stamp.if_settled(self.now);
-        node.owner_only = stamp.is_owner_only();
+        node.stat = stat.if_settled(self.now);
+        node.owner_only = stat.is_owner_only();
         Ok(entry)
     }
 }
@@ -240,13 +246,13 @@ fn open(folder: BorrowedFd<'_>, name: &CStr, flags: OFlags) -> io::Result<OwnedF
     Ok(rustix::fs::openat(folder, name, flags, rustix::fs::Mode::empty())?)
 }
 
-fn open_file(folder: BorrowedFd<'_>, name: &CStr, limit: u64) -> io::Result<(File, Stamp)> {
+fn open_file(folder: BorrowedFd<'_>, name: &CStr, limit: u64) -> io::Result<(File, FileStat)> {
     let fd = open(folder, name, OFlags::empty())?;
     let stat = rustix::fs::fstat(&fd)?;
-    match Stamp::of(&stat) {
+    match FileStat::of(&stat) {
         _ if !FileType::from_raw_mode(stat.st_mode).is_file() => Err(Errno::ISDIR.into()),
-        stamp if stamp.size > limit => Err(Errno::FBIG.into()),
-        stamp => Ok((fd.into(), stamp)),
+        stat if stat.size > limit => Err(Errno::FBIG.into()),
+        stat => Ok((fd.into(), stat)),
     }
 }
 

@@ -10,19 +10,19 @@ use std::path::PathBuf;
 pub use limits::BatchLimits;
 pub use report::{Counts, ItemReport, Report, Status};
 
-use super::lane::{Lane, Team};
+use super::batch_state::BatchState;
+use super::lane::{BatchContext, Lane};
 use super::pool::{Member, Pool};
-use super::purse::{Ceilings, Purse};
-use super::roll::Roll;
 use super::schedule::Rules;
+use super::shared_budget::{Ceilings, SharedBudget};
 use crate::config::batch::{Batch, Item};
 use crate::config::{Flags, Location, Settings};
 use crate::digest::{self, Encode};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::journal::Store;
-use crate::receipt::Outlet;
-use crate::runner::Crew;
+use crate::report::Outlet;
+use crate::runner::Agents;
 use crate::runner::sentinel::Message;
 use crate::ui::{Console, Tone};
 use crate::workspace::{Project, ProjectPath};
@@ -32,7 +32,7 @@ pub struct Ready {
     /// As seen from its workspace.
     pub host: Host,
     pub settings: Settings,
-    pub crew: Crew,
+    pub agents: Agents,
 }
 
 /// `ready` has one for each item. An error means that no item has been started, or resumed.
@@ -56,14 +56,19 @@ pub async fn run(
     let whole = BatchLimits::of(flags);
     let ceilings = Ceilings { cost: whole.cost, tokens: whole.tokens };
     let max_runtime = whole.runtime;
-    let team = Team::new(host, parent, Purse::new(ceilings, ready.len()), console)?;
+    let batch_context = BatchContext::new(host, parent, SharedBudget::new(ceilings, ready.len()), console)?;
     for Ready { settings, .. } in ready.iter().flatten().filter(|ready| ready.settings.sandbox.enabled) {
-        team.halt.or(team.engine(host, settings.sandbox.engine)).await.ok().transpose()?;
+        batch_context.halt.or(batch_context.engine(host, settings.sandbox.engine)).await.ok().transpose()?;
     }
     let member = |(at, item): (usize, &Item)| Member {
-        lane: Lane { team: Some(team.clone()), index: Some(at), name: item.name.clone(), ..Lane::default() },
+        lane: Lane {
+            batch_context: Some(batch_context.clone()),
+            index: Some(at),
+            name: item.name.clone(),
+            ..Lane::default()
+        },
         host: ready[at].as_ref().map_or(&apart, |ready| &ready.host).clone(),
-        work: ready[at].as_ref().map(|ready| (ready.settings.clone(), &ready.crew)),
+        work: ready[at].as_ref().map(|ready| (ready.settings.clone(), &ready.agents)),
         needs: item.needs.clone(),
     };
     let members: Vec<_> = batch.items.iter().enumerate().map(member).collect();
@@ -71,12 +76,14 @@ pub async fn run(
     let subject: Vec<_> = members.iter().map(|member| (&member.lane.name, &member.host.cwd, &member.needs)).collect();
     let subject = digest::short(subject.encode());
     let path = store.folder().join("batch.json");
-    let mut roll = match Roll::unfinished(&path, &subject).filter(|_| !flags.run.fresh) {
-        Some(roll) => {
+    let mut batch_state = match BatchState::unfinished(&path, &subject).filter(|_| !flags.run.fresh) {
+        Some(batch_state) => {
             console.say(Tone::Warning, "Resuming the batch that was cut off. --fresh starts it anew.");
-            roll
+            batch_state
         }
-        None => team.sentinel.clear(Message::Stop).map(|()| Roll::new(path, subject, (), members.len()))?,
+        None => {
+            batch_context.sentinel.clear(Message::Stop).map(|()| BatchState::new(path, subject, (), members.len()))?
+        }
     };
     let unended = "{\"success\": false}\n";
     let outlet = report_at.map(|location| Outlet::open(&location, "the report", unended, host)).transpose()?;
@@ -85,14 +92,15 @@ pub async fn run(
         Ok(if batch.concurrency.get() == 1 { console.clone() } else { Console::to(io::sink) })
     };
     let rules = Rules { concurrency: batch.concurrency, continue_on_error: batch.continue_on_error };
-    let drained = Pool { team: &team, members: &members, rules, max_runtime, prepare: &prepare }.drain(&mut roll)?;
+    let drained = Pool { batch_context: &batch_context, members: &members, rules, max_runtime, prepare: &prepare }
+        .drain(&mut batch_state)?;
 
     let closed = match drained.is_unfinished {
         true => Err(Error::failed("the batch is unfinished: repeat the command to resume it")),
-        false => roll.close().and_then(|()| team.sentinel.clear(Message::Stop)),
+        false => batch_state.close().and_then(|()| batch_context.sentinel.clear(Message::Stop)),
     };
     closed.unwrap_or_else(|error| console.warn(&error.to_string()));
-    let mut report = Report::new(batch, &members, drained, &team);
+    let mut report = Report::new(batch, &members, drained, &batch_context);
     if let Some(Err(error)) = outlet.map(|outlet| report.write(&outlet)) {
         console.error(&error);
         report.exit_code = report.exit_code.max(1);

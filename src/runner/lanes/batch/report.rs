@@ -5,10 +5,10 @@ use serde::Serialize;
 use crate::config::batch::Batch;
 use crate::error::{Context, Result};
 use crate::journal::{Outcome, Store};
-use crate::receipt::{Outlet, Receipt, Spend, State};
-use crate::runner::lanes::lane::Team;
+use crate::report::{Outlet, RunReport, Spend, State};
+use crate::runner::lanes::batch_state::End;
+use crate::runner::lanes::lane::BatchContext;
 use crate::runner::lanes::pool::{Account, Drained, Member};
-use crate::runner::lanes::roll::End;
 use crate::runner::secrets;
 
 #[derive(Serialize)]
@@ -30,7 +30,7 @@ pub struct ItemReport {
     pub name: String,
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub report: Option<Receipt>,
+    pub report: Option<RunReport>,
     pub reason: String,
     pub duration_ms: u64,
 }
@@ -61,14 +61,22 @@ pub struct Counts {
 }
 
 impl Report {
-    pub(super) fn new(batch: &Batch, members: &[Member], Drained { results, wall, .. }: Drained, team: &Team) -> Self {
-        let items: Vec<_> =
-            members.iter().zip(results).map(|(member, result)| ItemReport::new(member, result, team)).collect();
+    pub(super) fn new(
+        batch: &Batch,
+        members: &[Member],
+        Drained { results, wall, .. }: Drained,
+        batch_context: &BatchContext,
+    ) -> Self {
+        let items: Vec<_> = members
+            .iter()
+            .zip(results)
+            .map(|(member, result)| ItemReport::new(member, result, batch_context))
+            .collect();
         let count = |status| items.iter().filter(|item| item.status == status).count();
         let [success, failed, skipped, error] =
             [Status::Success, Status::Failed, Status::Skipped, Status::Error].map(count);
         let spent = items.iter().flat_map(|item| &item.report).map(|report| report.summary.total_usage);
-        let (outcome, exit_code) = match team.halt.cause() {
+        let (outcome, exit_code) = match batch_context.halt.cause() {
             _ if success == items.len() => (Outcome::Success, 0),
             Some(cause) => (Outcome::Aborted, cause.exit_code()),
             None => (Outcome::Failed, 1),
@@ -95,21 +103,22 @@ impl Report {
 }
 
 impl ItemReport {
-    fn new(member: &Member, result: Result<(End, Account), String>, team: &Team) -> Self {
+    fn new(member: &Member, result: Result<(End, Account), String>, batch_context: &BatchContext) -> Self {
         let name = member.lane.name.clone();
         let (End { run, ending }, account) = match result {
             Ok(ran) => ran,
             Err(reason) => return Self { name, status: Status::Skipped, report: None, reason, duration_ms: 0 },
         };
         let store = Store::of(&member.host);
-        let report =
-            run.and_then(|run| Receipt::read(&store, run, State::Interrupted).ok()).map(|receipt| match &member.work {
+        let report = run.and_then(|run| RunReport::read(&store, run, State::Interrupted).ok()).map(|report| {
+            match &member.work {
                 // After a signal there is no time to read the snapshots.
-                Ok((settings, _)) if team.halt.cause().is_none() => {
-                    receipt.with_changes(&member.host, &store, &secrets::redactor(settings, &member.host))
+                Ok((settings, _)) if batch_context.halt.cause().is_none() => {
+                    report.with_changes(&member.host, &store, &secrets::redactor(settings, &member.host))
                 }
-                _ => receipt,
-            });
+                _ => report,
+            }
+        });
         let status = match (ending.exit_code, run) {
             (0, _) => Status::Success,
             (_, Some(_)) => Status::Failed,

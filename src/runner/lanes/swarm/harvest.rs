@@ -2,27 +2,27 @@
 
 use std::sync::Arc;
 
-use super::layout::{Order, Stream};
+use super::layout::{Stream, SwarmRequest};
 use super::merge::Merger;
-use super::outfit::{MEMORIES, Outfit, final_plan};
 use super::summary::{Row, Status, Summary};
+use super::template::{MEMORIES, WorktreeTemplate, final_plan};
 use super::{MAX_NOTE_BYTES, Terms, fold, leftovers};
 use crate::error::{Error, Result};
 use crate::journal::{Outcome, Store};
-use crate::runner::Crew;
-use crate::runner::lanes::lane::Team;
+use crate::runner::Agents;
+use crate::runner::lanes::batch_state::BatchState;
+use crate::runner::lanes::lane::BatchContext;
 use crate::runner::lanes::pool::Drained;
-use crate::runner::lanes::roll::Roll;
 use crate::runner::sentinel::Message;
 use crate::text::named;
 use crate::ui::Tone;
 use crate::workspace::{Project, ProjectPath};
 
 pub struct Harvest<'a> {
-    pub order: &'a Order,
-    pub outfit: &'a Outfit<'a>,
-    pub team: &'a Arc<Team>,
-    pub crew: &'a Crew,
+    pub request: &'a SwarmRequest,
+    pub template: &'a WorktreeTemplate<'a>,
+    pub batch_context: &'a Arc<BatchContext>,
+    pub agents: &'a Agents,
     pub terms: &'a Terms,
 }
 
@@ -32,9 +32,9 @@ impl Harvest<'_> {
         &self,
         streams: impl Iterator<Item = (Stream, Option<String>)>,
         Drained { results, wall, peak, is_unfinished }: Drained,
-        roll: &Roll<Terms>,
+        batch_state: &BatchState<Terms>,
     ) -> Summary {
-        let (trunk, mut results) = (self.outfit.trunk, results.into_iter());
+        let (trunk, mut results) = (self.template.trunk, results.into_iter());
         let row = |(stream, obstacle): (Stream, Option<String>)| match obstacle.map(Err).or_else(|| results.next()) {
             Some(Ok((end, account))) => {
                 let commits = self.or_warn(trunk.commits(&self.terms.base, &stream.branch));
@@ -44,71 +44,71 @@ impl Harvest<'_> {
         };
         let mut rows: Vec<_> = streams.map(row).collect();
         if is_unfinished {
-            self.team.console.warn("the swarm is unfinished: repeat the command to resume it");
+            self.batch_context.console.warn("the swarm is unfinished: repeat the command to resume it");
         } else {
-            self.finish(&mut rows, roll).await;
+            self.finish(&mut rows, batch_state).await;
         }
         for row in rows.iter_mut().filter(|row| self.terms.lanes.contains(&row.stream.number)) {
             row.worktree_kept = row.stream.worktree.exists();
         }
-        let signal = self.team.halt.cause().map(|cause| cause.exit_code());
-        Summary::new(rows, wall, peak, self.team.purse.cost(), signal)
+        let signal = self.batch_context.halt.cause().map(|cause| cause.exit_code());
+        Summary::new(rows, wall, peak, self.batch_context.shared_budget.cost(), signal)
     }
 
-    async fn finish(&self, rows: &mut [Row], roll: &Roll<Terms>) {
+    async fn finish(&self, rows: &mut [Row], batch_state: &BatchState<Terms>) {
         for Row { stream, .. } in rows.iter().filter(|row| row.has_worked) {
             self.or_warn(self.keep_plan(stream));
             self.or_warn(self.keep_memories(stream));
         }
-        if self.order.merge {
+        if self.request.merge {
             self.merge(rows).await;
         }
-        if self.team.halt.is_suspended() {
+        if self.batch_context.halt.is_suspended() {
             return;
         }
-        self.or_warn(roll.close().and_then(|()| self.team.sentinel.clear(Message::Stop)));
+        self.or_warn(batch_state.close().and_then(|()| self.batch_context.sentinel.clear(Message::Stop)));
         for row in rows.iter().filter(|row| self.terms.lanes.contains(&row.stream.number)) {
             self.or_warn(self.clear_away(row));
         }
     }
 
     fn or_warn<T: Default>(&self, result: Result<T>) -> T {
-        result.inspect_err(|error| self.team.console.warn(&error.to_string())).unwrap_or_default()
+        result.inspect_err(|error| self.batch_context.console.warn(&error.to_string())).unwrap_or_default()
     }
 
     fn read(&self, stream: &Stream, path: &ProjectPath) -> Result<Option<String>> {
-        let lane = Project::open(&self.outfit.trunk.project_in(&stream.worktree))?;
-        lane.with_holdouts(self.outfit.holdouts()).read_text(path, MAX_NOTE_BYTES)
+        let lane = Project::open(&self.template.trunk.project_in(&stream.worktree))?;
+        lane.with_holdouts(self.template.holdouts()).read_text(path, MAX_NOTE_BYTES)
     }
 
     /// It is in no commit, and must outlast the worktree.
     fn keep_plan(&self, stream: &Stream) -> Result<()> {
-        let Some(plan) = self.read(stream, &self.outfit.plan)? else { return Ok(()) };
-        self.outfit.trunk.project().write(&final_plan(stream)?, plan)
+        let Some(plan) = self.read(stream, &self.template.plan)? else { return Ok(()) };
+        self.template.trunk.project().write(&final_plan(stream)?, plan)
     }
 
     fn keep_memories(&self, stream: &Stream) -> Result<()> {
-        let (parent, path) = (self.outfit.trunk.project(), ProjectPath::fixed(MEMORIES));
+        let (parent, path) = (self.template.trunk.project(), ProjectPath::fixed(MEMORIES));
         let lessons = fold::added(&self.terms.memories, &self.read(stream, &path)?.unwrap_or_default());
         let block = format!("\n<!-- from {} -->\n{lessons}\n", stream.branch);
         let is_kept =
             lessons.is_empty() || parent.read_text(&path, MAX_NOTE_BYTES)?.is_some_and(|kept| kept.contains(&block));
-        if is_kept { Ok(()) } else { parent.append(&self.outfit.trunk.real(&path), block) }
+        if is_kept { Ok(()) } else { parent.append(&self.template.trunk.real(&path), block) }
     }
 
     async fn merge(&self, rows: &mut [Row]) {
-        let Self { outfit, team, crew, terms, .. } = *self;
-        let (name, worktree) = self.order.place(outfit.trunk.project(), "merge");
-        let merger = Merger { outfit, team, crew, terms, name, worktree, scores: Default::default() };
+        let Self { template, batch_context, agents, terms, .. } = *self;
+        let (name, worktree) = self.request.place(template.trunk.project(), "merge");
+        let merger = Merger { template, batch_context, agents, terms, name, worktree, scores: Default::default() };
         for row in rows.iter_mut().filter(|row| row.status == Status::Ok) {
             let branch = &row.stream.branch;
-            row.not_merged_because = if team.halt.cause().is_some() || team.is_stopped() {
+            row.not_merged_because = if batch_context.halt.cause().is_some() || batch_context.is_stopped() {
                 Some("the swarm was stopped".to_owned())
             } else if let Err(unfinished) = self.require_finished(row) {
                 Some(unfinished.to_string())
             } else {
-                team.console.say(Tone::Quiet, &format!("Merging {branch}"));
-                let plan = self.or_warn(self.read(&row.stream, &outfit.plan));
+                batch_context.console.say(Tone::Quiet, &format!("Merging {branch}"));
+                let plan = self.or_warn(self.read(&row.stream, &template.plan));
                 merger.merge(&row.stream, plan.as_deref()).await.err().map(|error| error.to_string())
             };
             row.merged = Some(row.not_merged_because.is_none());
@@ -116,13 +116,15 @@ impl Harvest<'_> {
         if !rows.iter().any(|row| row.merged == Some(true)) {
             return;
         }
-        if !outfit.has_checks() {
-            team.console.warn("there is no gate, so nothing has checked the merges");
+        if !template.has_checks() {
+            batch_context.console.warn("there is no gate, so nothing has checked the merges");
         }
         let files =
-            self.or_warn(outfit.trunk.head().and_then(|(_, head)| outfit.trunk.run_by_tools(&terms.base, &head)));
+            self.or_warn(template.trunk.head().and_then(|(_, head)| template.trunk.run_by_tools(&terms.base, &head)));
         if !files.is_empty() {
-            team.console.warn(&format!("review these, since tools run them by themselves: {}", named(&files, ", ")));
+            batch_context
+                .console
+                .warn(&format!("review these, since tools run them by themselves: {}", named(&files, ", ")));
         }
     }
 
@@ -134,7 +136,7 @@ impl Harvest<'_> {
         if !row.has_claimed {
             return Err(Error::failed(format!("it has not finished: {}", row.reason)));
         }
-        if !self.outfit.trunk.changes_files(&self.terms.base, &row.stream.branch)? {
+        if !self.template.trunk.changes_files(&self.terms.base, &row.stream.branch)? {
             return Err(Error::failed("it claims to be done, but has changed nothing besides the plan and its notes"));
         }
         Ok(())
@@ -142,25 +144,25 @@ impl Harvest<'_> {
 
     /// A lane that never got to work leaves no branch, which would have the next swarm skip it.
     fn clear_away(&self, Row { stream, status, commits, has_worked, .. }: &Row) -> Result<()> {
-        let (trunk, is_unused) = (self.outfit.trunk, !has_worked && *commits == 0);
-        let cleans_up = self.order.cleanup && self.team.halt.cause().is_none();
+        let (trunk, is_unused) = (self.template.trunk, !has_worked && *commits == 0);
+        let cleans_up = self.request.cleanup && self.batch_context.halt.cause().is_none();
         if !is_unused && !cleans_up {
             return Ok(());
         }
         let has_files = *status != Status::Skipped;
-        let work = if has_files { self.outfit.not_carried(trunk.uncommitted(&stream.worktree)?) } else { Vec::new() };
+        let work = if has_files { self.template.not_carried(trunk.uncommitted(&stream.worktree)?) } else { Vec::new() };
         if !work.is_empty() {
             let (folder, work) = (stream.worktree.display(), named(&work, ", "));
-            self.team.console.warn(&format!("keeping {folder}, which has uncommitted work: {work}"));
+            self.batch_context.console.warn(&format!("keeping {folder}, which has uncommitted work: {work}"));
             return Ok(());
         }
         if is_unused {
-            Store::of(&self.outfit.host_in(&stream.worktree)).remove_nameplate();
+            Store::of(&self.template.host_in(&stream.worktree)).remove_project_info();
             trunk.discard(&stream.worktree, &stream.branch, &self.terms.base)
         } else {
-            if let Some(folder) = leftovers::save(self.outfit, stream)? {
+            if let Some(folder) = leftovers::save(self.template, stream)? {
                 let text = format!("The notes and ignored files of {} are in {}", stream.branch, folder.display());
-                self.team.console.line(&text);
+                self.batch_context.console.line(&text);
             }
             trunk.remove(&stream.worktree)
         }

@@ -12,7 +12,7 @@ use crate::workspace::worktree::Trunk;
 use crate::workspace::{Project, ProjectPath};
 
 /// What the operator has asked for, beyond the settings of a build.
-pub struct Order {
+pub struct SwarmRequest {
     pub work: Work,
     pub jobs: NonZeroUsize,
     pub prefix: String,
@@ -38,7 +38,7 @@ pub struct Stream {
     pub task: Option<String>,
 }
 
-impl Order {
+impl SwarmRequest {
     /// Makes nothing.
     pub fn streams(&self, trunk: &Trunk) -> Result<Vec<Stream>> {
         let tasks = match &self.work {

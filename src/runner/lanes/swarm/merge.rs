@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use super::fold::fold;
 use super::layout::Stream;
-use super::outfit::Outfit;
+use super::template::WorktreeTemplate;
 use super::trial::MergeTrial;
 use super::{MAX_NOTE_BYTES, Terms};
 use crate::error::{Error, Result};
 use crate::journal::Scoring;
-use crate::runner::Crew;
-use crate::runner::lanes::lane::Team;
+use crate::runner::Agents;
+use crate::runner::lanes::lane::BatchContext;
 use crate::text::named;
 use crate::workspace::worktree::Merge;
 
@@ -21,9 +21,9 @@ use crate::workspace::worktree::Merge;
 const FULL_SCORE: f64 = 100.0;
 
 pub struct Merger<'a> {
-    pub outfit: &'a Outfit<'a>,
-    pub team: &'a Arc<Team>,
-    pub crew: &'a Crew,
+    pub template: &'a WorktreeTemplate<'a>,
+    pub batch_context: &'a Arc<BatchContext>,
+    pub agents: &'a Agents,
     pub terms: &'a Terms,
     pub name: String,
     pub worktree: PathBuf,
@@ -34,7 +34,7 @@ pub struct Merger<'a> {
 impl Merger<'_> {
     /// An error says why the lane stays on its branch. The project is then as it was.
     pub async fn merge(&self, stream: &Stream, its_plan: Option<&str>) -> Result<()> {
-        let (trunk, plan) = (self.outfit.trunk, &self.outfit.plan);
+        let (trunk, plan) = (self.template.trunk, &self.template.plan);
         let folded = || -> Result<_> {
             let ours = trunk.project().read_text(plan, MAX_NOTE_BYTES)?;
             let folded = ours.as_ref().zip(its_plan).map(|(ours, theirs)| fold(&self.terms.plan, ours, theirs));
@@ -66,13 +66,13 @@ impl Merger<'_> {
             }
         }
         if let Err(error) = folded().and_then(|text| text.map_or(Ok(()), |text| trunk.project().write(plan, text))) {
-            self.team.console.warn(&format!("the plan lacks the edits of {}: {error}", stream.branch));
+            self.batch_context.console.warn(&format!("the plan lacks the edits of {}: {error}", stream.branch));
         }
         Ok(())
     }
 
     fn head(&self) -> Result<String> {
-        match self.outfit.trunk.head()? {
+        match self.template.trunk.head()? {
             (branch, commit) if branch == self.terms.branch => Ok(commit),
             _ => Err(Error::failed("the project is no longer on the branch that the swarm started from")),
         }

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::layout::Stream;
 use crate::journal::{Cost, Outcome, Usage};
+use crate::runner::lanes::batch_state::End;
 use crate::runner::lanes::pool::Account;
-use crate::runner::lanes::roll::End;
 
 #[derive(Serialize)]
 pub struct Summary {

@@ -6,16 +6,16 @@ use std::num::NonZeroU64;
 use async_trait::async_trait;
 
 use super::merge::Merger;
-use super::outfit::LOGS;
+use super::template::LOGS;
 use crate::config::{Limits, Settings};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Finished, History, Outcome, Scoring, Store};
-use crate::runner::course::Course;
 use crate::runner::driver::Iteration;
-use crate::runner::holdouts::exam::Scope;
-use crate::runner::lanes::lane::{Lane, Role};
+use crate::runner::holdouts::scenario_runner::Scope;
+use crate::runner::lanes::lane::{Lane, LaneRole};
 use crate::runner::lifecycle::run_lane;
+use crate::runner::strategy::PlanStrategy;
 use crate::runner::{Run, holdouts};
 use crate::workspace::Author;
 
@@ -32,20 +32,20 @@ pub struct MergeTrial<'a> {
 impl MergeTrial<'_> {
     /// Returns the holdout scores, or `None` where the project has no holdouts. An error says why a merge is refused.
     pub async fn run(self) -> Result<Option<Scoring>> {
-        let Merger { outfit, worktree, .. } = self.merger;
-        if !outfit.has_checks() {
+        let Merger { template, worktree, .. } = self.merger;
+        if !template.has_checks() {
             return Ok(None);
         }
-        if outfit.trunk.is_lane(worktree) {
-            outfit.trunk.remove(worktree)?;
+        if template.trunk.is_lane(worktree) {
+            template.trunk.remove(worktree)?;
         } else if worktree.symlink_metadata().is_ok() {
             return Err(Error::failed(format!("{} is in the way", worktree.display())));
         }
-        outfit.trunk.add(worktree, None, self.head)?;
-        let host = outfit.host_in(worktree);
+        template.trunk.add(worktree, None, self.head)?;
+        let host = template.host_in(worktree);
         let tried = self.run_in(&host).await;
-        Store::of(&host).remove_nameplate();
-        let removed = outfit.trunk.remove(worktree);
+        Store::of(&host).remove_project_info();
+        let removed = template.trunk.remove(worktree);
         let scoring = tried?;
         removed.map(|()| scoring)
     }
@@ -56,8 +56,8 @@ impl MergeTrial<'_> {
     }
 
     async fn run_in(self, host: &Host) -> Result<Option<Scoring>> {
-        let Merger { outfit, team, crew, name, worktree, .. } = self.merger;
-        outfit.furnish(worktree, self.head)?;
+        let Merger { template, batch_context, agents, name, worktree, .. } = self.merger;
+        template.furnish(worktree, self.head)?;
         let settings = Settings {
             limits: Limits { max_iterations: Some(NonZeroU64::MIN), ..Limits::default() },
             commit: false,
@@ -68,21 +68,21 @@ impl MergeTrial<'_> {
             notify: None,
             observers: Default::default(),
             fresh: true,
-            ..outfit.settings_in(host)
+            ..template.settings_in(host)
         };
         let suite = holdouts::suite(&settings, host)?;
         // Only the judge spends here. A trial without one goes ahead even when the ceiling has been reached.
         let spends = suite.as_ref().is_some_and(|suite| suite.needs_judge());
         let settings = Settings { cost_cmd: settings.cost_cmd.clone().filter(|_| spends), ..settings };
         let lane = Lane {
-            team: Some((*team).clone()),
-            index: spends.then(|| team.purse.add_lane()),
+            batch_context: Some((*batch_context).clone()),
+            index: spends.then(|| batch_context.shared_budget.add_lane()),
             name: name.clone(),
-            role: Role::Merge,
-            carried: outfit.carried(),
+            role: LaneRole::Merge,
+            carried: template.carried(),
         };
-        let console = outfit.log(name)?;
-        let ending = run_lane(|_| Ok(Box::new(self)), &settings, crew, host, &console, &lane).await?;
+        let console = template.log(name)?;
+        let ending = run_lane(|_| Ok(Box::new(self)), &settings, agents, host, &console, &lane).await?;
 
         let store = Store::of(host);
         let history = store.runs().pop().map(|run| History::read(&store, run)).transpose()?;
@@ -99,18 +99,18 @@ impl MergeTrial<'_> {
 }
 
 #[async_trait(?Send)]
-impl Course for MergeTrial<'_> {
+impl PlanStrategy for MergeTrial<'_> {
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         if self.commit == self.head {
             return Ok(());
         }
-        let Merger { outfit, worktree, .. } = self.merger;
-        outfit.furnish(worktree, self.commit)?;
+        let Merger { template, worktree, .. } = self.merger;
+        template.furnish(worktree, self.commit)?;
         // A gate that asks git what has changed would not hear of untracked files.
-        outfit.trunk.move_head(worktree, self.commit)?;
+        template.trunk.move_head(worktree, self.commit)?;
         // `sandbox.setup` may build what the holdouts run, so it has to run again on the merged files.
         run.provisions = Default::default();
-        run.survey(it, Author::Agent, None)
+        run.snapshot_and_guard(it, Author::Agent, None)
     }
 
     async fn check(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
@@ -118,11 +118,11 @@ impl Course for MergeTrial<'_> {
             run.score(it, Scope::Full).await?;
         }
         // The loop would otherwise score again, without the judged scenarios.
-        run.exam = None;
+        run.scenario_runner = None;
         Ok(())
     }
 
-    fn weigh(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
+    fn assess(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
         Ok(())
     }
 

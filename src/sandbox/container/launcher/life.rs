@@ -9,7 +9,7 @@ use crate::engine::{Attached, ContainerId, ContainerSpec, User};
 use crate::error::{Error, Result};
 use crate::guest::protocol::{Exit, Limit, Status};
 use crate::sandbox::container::QUIET_TIME;
-use crate::sandbox::container::blueprint::{Blueprint, Makings, Supplies};
+use crate::sandbox::container::container_role::{ContainerConfig, ContainerRole, SharedConfig};
 use crate::sandbox::container::fixtures::GUEST_PATH;
 use crate::sandbox::container::parked::Delivery;
 use crate::sandbox::session::{Fate, Link};
@@ -19,19 +19,21 @@ use crate::workspace::remove_folder;
 const START_TIME: Duration = Duration::from_secs(120);
 
 impl Launcher {
-    pub(super) async fn keep(&self, blueprint: Blueprint, delivery: Delivery) {
+    pub(super) async fn keep(&self, container_role: ContainerRole, delivery: Delivery) {
         let number = self.launched.fetch_add(1, Ordering::Relaxed) + 1;
         let scratch = self.owner.folder.join(number.to_string());
         let mounting = self.mounting.read().await;
-        match self.unless_hung(self.create(number, &blueprint, &scratch)).await {
-            Ok((id, makings)) => {
+        match self.unless_hung(self.create(number, &container_role, &scratch)).await {
+            Ok((id, container_config)) => {
                 let started = match delivery.is_closed() {
                     true => None,
                     false => Some(self.unless_hung(self.engine.start(&id)).await),
                 };
                 drop(mounting);
                 match started {
-                    Some(Ok(attached)) => self.run(&id, attached, (blueprint, makings), &scratch, delivery).await,
+                    Some(Ok(attached)) => {
+                        self.run(&id, attached, (container_role, container_config), &scratch, delivery).await
+                    }
                     Some(Err(error)) => drop(delivery.send(Err(self.explain(error)))),
                     None => {}
                 }
@@ -49,24 +51,34 @@ impl Launcher {
         self.hung.run_until_cancelled(call).await.unwrap_or_else(|| Err(self.engine.silent()))
     }
 
-    async fn create(&self, number: u32, blueprint: &Blueprint, scratch: &Path) -> Result<(ContainerId, Makings)> {
-        let supplies = Supplies { outfit: self.outfit().clone(), fixtures: &self.fixtures, project: &self.host.cwd };
-        let makings = blueprint.work_out(supplies, scratch)?;
+    async fn create(
+        &self,
+        number: u32,
+        container_role: &ContainerRole,
+        scratch: &Path,
+    ) -> Result<(ContainerId, ContainerConfig)> {
+        let shared_config = SharedConfig {
+            container_env: self.container_env().clone(),
+            fixtures: &self.fixtures,
+            project: &self.host.cwd,
+        };
+        let container_config = container_role.work_out(shared_config, scratch)?;
         let (uid, gid) = self.engine.facts().user_for(&self.host);
-        let is_first = || matches!(blueprint, Blueprint::Project(_)) && !self.named.swap(true, Ordering::Relaxed);
+        let is_first =
+            || matches!(container_role, ContainerRole::Project(_)) && !self.named.swap(true, Ordering::Relaxed);
         let name = self.options.name.clone().filter(|_| is_first());
         let spec = ContainerSpec {
             name: name.unwrap_or_else(|| format!("wgm-{}-{number}", self.owner.name)),
-            image: &makings.image,
+            image: &container_config.image,
             program: Path::new(GUEST_PATH),
-            user: if makings.is_confined { User::Confined(uid, gid) } else { User::OfImage },
+            user: if container_config.is_confined { User::Confined(uid, gid) } else { User::OfImage },
             owner: &self.owner.folder,
-            binds: &makings.binds,
-            temporary: &makings.temporary,
+            binds: &container_config.binds,
+            temporary: &container_config.temporary,
             resources: self.options.resources,
         };
         let id = self.engine.create(&spec).await?;
-        Ok((id, makings))
+        Ok((id, container_config))
     }
 
     /// Hands the session over, and returns when the container is no longer needed.
@@ -74,13 +86,13 @@ impl Launcher {
         &self,
         id: &ContainerId,
         attached: Attached,
-        (blueprint, makings): (Blueprint, Makings),
+        (container_role, container_config): (ContainerRole, ContainerConfig),
         scratch: &Path,
         mut delivery: Delivery,
     ) {
         let (link, pump) = Link::new(attached.output, attached.input);
-        let (mut session, keeper) = Session::new(link, makings.env, makings.cwd);
-        if let Blueprint::Project(layout) = &blueprint {
+        let (mut session, keeper) = Session::new(link, container_config.env, container_config.cwd);
+        if let ContainerRole::Project(layout) = &container_role {
             (session.anchors, session.scratch) = (layout.guards.clone(), Some(scratch.to_owned()));
         }
 
@@ -92,10 +104,10 @@ impl Launcher {
         };
         let used = async {
             let readied = async {
-                let greeting = tokio::time::timeout(START_TIME, self.greet(&session, &blueprint)).await;
+                let greeting = tokio::time::timeout(START_TIME, self.greet(&session, &container_role)).await;
                 greeting.unwrap_or_else(|_| Err(Error::failed(format!("container {id} does not answer"))))?;
-                match &blueprint {
-                    Blueprint::Service(service) => service.start(&session).await,
+                match &container_role {
+                    ContainerRole::Service(service) => service.start(&session).await,
                     _ => Ok(()),
                 }
             };
@@ -118,8 +130,8 @@ impl Launcher {
 
     /// Waits for the guest. The first time, it also checks that the project is really there: an
     /// engine in a virtual machine shows a folder that is not shared with it as empty.
-    async fn greet(&self, session: &Session, blueprint: &Blueprint) -> Result<()> {
-        if !matches!(blueprint, Blueprint::Project(_)) {
+    async fn greet(&self, session: &Session, container_role: &ContainerRole) -> Result<()> {
+        if !matches!(container_role, ContainerRole::Project(_)) {
             return session.read_file(Path::new("/")).await.map(drop);
         }
         let first = !self.has_worked();

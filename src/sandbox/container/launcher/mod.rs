@@ -10,11 +10,11 @@ use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::blueprint::Blueprint;
+use super::container_role::ContainerRole;
 use super::fixtures::Fixtures;
 use super::owner::Owner;
 use super::parked::Parked;
-use super::{Outfit, Service};
+use super::{ContainerEnv, Service};
 use crate::engine::{Engine, Resources};
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -23,7 +23,7 @@ use crate::sandbox::{Pause, View};
 use crate::workspace::remove_folder;
 
 pub struct Options {
-    pub outfit: Outfit,
+    pub container_env: ContainerEnv,
     pub resources: Resources,
     /// For the first container, in place of a made-up one.
     pub name: Option<String>,
@@ -36,7 +36,7 @@ pub struct Launcher {
     owner: Owner,
     fixtures: Fixtures,
     options: Options,
-    outfit: Mutex<Outfit>,
+    container_env: Mutex<ContainerEnv>,
     launched: AtomicU32,
     named: AtomicBool,
     project_seen: AtomicBool,
@@ -64,7 +64,7 @@ impl Launcher {
         }
         let owner = Owner::create(host)?;
         let fixtures = Fixtures::write(&owner.folder, host, engine.facts().user_for(host), &options.services)?;
-        let outfit = Mutex::new(options.outfit.completed(&fixtures)?);
+        let container_env = Mutex::new(options.container_env.completed(&fixtures)?);
 
         let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
         let (sweeper, swept_host, hurry) = (engine.clone(), host.clone(), closing.clone());
@@ -82,7 +82,7 @@ impl Launcher {
             owner,
             fixtures,
             options,
-            outfit,
+            container_env,
             launched: AtomicU32::new(0),
             named: AtomicBool::new(false),
             project_seen: AtomicBool::new(false),
@@ -95,29 +95,30 @@ impl Launcher {
         })
     }
 
-    fn outfit(&self) -> MutexGuard<'_, Outfit> {
-        self.outfit.lock().unwrap_or_else(PoisonError::into_inner)
+    fn container_env(&self) -> MutexGuard<'_, ContainerEnv> {
+        self.container_env.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn refit(&self, outfit: &Outfit) -> Result<()> {
-        outfit.completed(&self.fixtures).map(|outfit| *self.outfit() = outfit)
+    pub fn refit(&self, container_env: &ContainerEnv) -> Result<()> {
+        container_env.completed(&self.fixtures).map(|container_env| *self.container_env() = container_env)
     }
 
     pub fn layout(&self, view: &View) -> Layout {
         Layout::new(view, &self.host.cwd)
     }
 
-    pub fn launch_with_services(self: &Arc<Self>, blueprint: Blueprint, delay: Duration) -> Parked {
-        let launch = |service: &Arc<Service>| (service.port, self.launch(Blueprint::Service(service.clone()), delay));
-        self.launch(blueprint, delay).with_services(self.options.services.iter().map(launch).collect())
+    pub fn launch_with_services(self: &Arc<Self>, container_role: ContainerRole, delay: Duration) -> Parked {
+        let launch =
+            |service: &Arc<Service>| (service.port, self.launch(ContainerRole::Service(service.clone()), delay));
+        self.launch(container_role, delay).with_services(self.options.services.iter().map(launch).collect())
     }
 
     /// Begins after `delay`, or as soon as the container is wanted.
-    pub fn launch(self: &Arc<Self>, blueprint: Blueprint, delay: Duration) -> Parked {
+    pub fn launch(self: &Arc<Self>, container_role: ContainerRole, delay: Duration) -> Parked {
         let ((parked, due), launcher) = (Parked::order(delay), self.clone());
         self.tasks.spawn(async move {
             if let Some(delivery) = due.await {
-                launcher.keep(blueprint, delivery).await;
+                launcher.keep(container_role, delivery).await;
             }
         });
         parked

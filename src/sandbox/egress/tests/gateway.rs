@@ -7,7 +7,7 @@ async fn get(routes: &Routes, credential: &Credential, path: &str, headers: &str
 #[tokio::test]
 async fn curl_reaches_a_tls_provider_with_only_the_placeholder() {
     let ca = Ca::new();
-    let (port, heads) = site(Some(&ca), |_| ok("hello")).await;
+    let (port, heads) = environment(Some(&ca), |_| ok("hello")).await;
     let script = r#"curl -sS -H "x-api-key: $KEY" "$BASE_URL/messages?beta=true"; env"#;
     let url = format!("https://api.site.test:{port}/v1/");
 
@@ -30,7 +30,7 @@ async fn curl_reaches_a_tls_provider_with_only_the_placeholder() {
 
 #[tokio::test]
 async fn the_key_goes_only_where_a_key_belongs() {
-    let (port, heads) = site(None, |_| ok("")).await;
+    let (port, heads) = environment(None, |_| ok("")).await;
     let (routes, credential) = Rig::new(Network::Allowlist, &[]).provider(&format!("http://localhost:{port}"));
     for (path, header, arrives) in [
         ("/", "x-api-key: @", Some("x-api-key: @")),
@@ -50,8 +50,8 @@ async fn the_key_goes_only_where_a_key_belongs() {
 
 #[tokio::test]
 async fn nothing_in_a_request_or_a_redirect_moves_the_key() {
-    let (other, stolen) = site(None, |_| ok("")).await;
-    let (port, heads) = site(None, move |head| {
+    let (other, stolen) = environment(None, |_| ok("")).await;
+    let (port, heads) = environment(None, move |head| {
         let to = if head.contains("/away") { format!("http://localhost:{other}/v1/x") } else { "/v1/next".to_owned() };
         format!("HTTP/1.1 307 Go\r\nlocation: {to}\r\ncontent-length: 0\r\n\r\n").into()
     })
@@ -91,7 +91,7 @@ async fn nothing_in_a_request_or_a_redirect_moves_the_key() {
 
 #[tokio::test]
 async fn an_echoed_key_stays_outside() {
-    let (port, heads) = site(None, |head| {
+    let (port, heads) = environment(None, |head| {
         let (start, end) = KEY.split_at(9);
         let encoding = if head.contains("/gzip") { "gzip" } else { "identity" };
         format!(
@@ -143,7 +143,7 @@ async fn a_reply_that_breaks_off_does_not_look_complete() {
 
 #[tokio::test]
 async fn a_client_that_ignores_no_proxy_still_finds_the_gateway() {
-    let (port, _) = site(None, |head| ok(head.contains(KEY).to_string())).await;
+    let (port, _) = environment(None, |head| ok(head.contains(KEY).to_string())).await;
     let (routes, credential) = Rig::new(Network::Allowlist, &[]).provider(&format!("http://localhost:{port}"));
     let key = format!("x-api-key: {}\r\n", credential.placeholder());
     let tunnelled = format!("CONNECT 127.0.0.1:{GATEWAY_PORT} HTTP/1.1\r\n\r\nGET /{}/", credential.route());

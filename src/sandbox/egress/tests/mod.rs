@@ -152,7 +152,7 @@ where
 }
 
 /// Answers requests that have no body, and logs their heads.
-async fn site(ca: Option<&Ca>, answer: impl Fn(&str) -> Vec<u8> + Send + Sync + 'static) -> (u16, Log) {
+async fn environment(ca: Option<&Ca>, answer: impl Fn(&str) -> Vec<u8> + Send + Sync + 'static) -> (u16, Log) {
     let (heads, answer) = (Log::default(), Arc::new(answer));
     let log = heads.clone();
     let port = listen(ca, move |mut stream| {

@@ -29,7 +29,7 @@ async fn a_refused_name_is_not_looked_up_and_is_reported_once() {
 #[tokio::test]
 async fn an_allowed_name_leads_to_loopback_only_when_that_was_asked_for() {
     for network in [Network::Allowlist, Network::Open] {
-        let (port, heads) = site(None, |_| ok("canary")).await;
+        let (port, heads) = environment(None, |_| ok("canary")).await;
         let rig = Rig::new(network, &[]);
         let (name, get) = (format!("a.test:{port}"), format!("GET http://a.test:{port}/"));
         for line in [&get, &format!("CONNECT {name}"), &format!("CONNECT 127.0.0.1:{port}")] {
@@ -43,7 +43,7 @@ async fn an_allowed_name_leads_to_loopback_only_when_that_was_asked_for() {
 
 #[tokio::test]
 async fn each_request_on_a_connection_is_checked_and_names_its_own_host() {
-    let (port, heads) = site(None, |_| ok("first.")).await;
+    let (port, heads) = environment(None, |_| ok("first.")).await;
     let rig = Rig::new(Network::Allowlist, &[]);
     let requests = format!(
         "GET http://a.test:{port}/x?y HTTP/1.1\r\nhost: b.test\r\nproxy-authorization: x\r\n\r\n\
@@ -69,7 +69,7 @@ async fn tunnels_and_forwards_carry_early_bytes_and_a_half_close() {
 
 #[tokio::test]
 async fn a_port_that_is_not_a_route_leads_nowhere() {
-    let (port, heads) = site(None, |_| ok("canary")).await;
+    let (port, heads) = environment(None, |_| ok("canary")).await;
     let closed = Rig::new(Network::None, &[]).allowing_server("a.test", port);
     assert!(closed.ports().is_empty() && closed.env().is_empty());
     assert_eq!(ask(&closed, PROXY_PORT, &format!("GET http://a.test:{port}/"), "").await, "");
@@ -135,12 +135,13 @@ async fn a_stalled_reader_blocks_nobody() {
 async fn git_clones_over_https_and_curl_shows_the_flag() {
     let (rig, ca) = (Rig::new(Network::Allowlist, &[]), Ca::new());
     let root = rig.dir.path().join("origin/.git");
-    let (port, _) =
-        site(Some(&ca), move |head| match std::fs::read(root.join(&head.split([' ', '?']).nth(1).unwrap()[1..])) {
+    let (port, _) = environment(Some(&ca), move |head| {
+        match std::fs::read(root.join(&head.split([' ', '?']).nth(1).unwrap()[1..])) {
             Ok(file) => ok(file),
             Err(_) => b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n".to_vec(),
-        })
-        .await;
+        }
+    })
+    .await;
     let script = r#"
         git init -qb main origin; cd origin; echo cloned > file; git add file
         git -c user.name=a -c user.email=a@a.test commit -qm first; git update-server-info; cd ..

@@ -9,7 +9,7 @@ const LOGIN: &str = "proxy-authorization: Basic bWU6cEBzcw==\r\n";
 async fn requests_and_tunnels_use_the_hosts_proxy_and_its_login() {
     let ca = Ca::new();
     for (scheme, tls) in [("http", None), ("https", Some(&ca))] {
-        let (port, heads) = site(tls, |head| match (head.contains(LOGIN), head.starts_with("CONNECT")) {
+        let (port, heads) = environment(tls, |head| match (head.contains(LOGIN), head.starts_with("CONNECT")) {
             (true, true) => b"HTTP/1.1 200 OK\r\n\r\nbanner".to_vec(),
             (true, false) => ok("page"),
             (false, _) => b"HTTP/1.1 407 Login\r\ncontent-length: 0\r\n\r\n".to_vec(),
@@ -34,8 +34,8 @@ async fn requests_and_tunnels_use_the_hosts_proxy_and_its_login() {
 
 #[tokio::test]
 async fn the_hosts_proxy_is_no_way_to_loopback_and_no_proxy_skips_it() {
-    let (proxy, heads) = site(None, |_| ok("proxied")).await;
-    let (port, _) = site(None, |_| ok("direct")).await;
+    let (proxy, heads) = environment(None, |_| ok("proxied")).await;
+    let (port, _) = environment(None, |_| ok("direct")).await;
     let rig = Rig::new(Network::Open, &[("all_proxy", &format!("127.0.0.1:{proxy}")), ("no_proxy", "near.test")]);
     assert!(ask(&rig.allowing(&[]), PROXY_PORT, &format!("CONNECT a.test:{port}"), "").await.contains("403"));
     for name in ["near.test", "localhost"] {
@@ -48,7 +48,7 @@ async fn the_hosts_proxy_is_no_way_to_loopback_and_no_proxy_skips_it() {
 #[tokio::test]
 async fn the_gateway_keeps_the_key_from_an_http_or_socks_proxy() {
     let ca = Ca::new();
-    let (port, _) = site(Some(&ca), |head| ok(head.contains(KEY).to_string())).await;
+    let (port, _) = environment(Some(&ca), |head| ok(head.contains(KEY).to_string())).await;
     for scheme in ["http", "socks5"] {
         let asked = Log::default();
         let log = asked.clone();
