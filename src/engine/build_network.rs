@@ -7,6 +7,8 @@ use bollard::Docker;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
+use super::client;
+
 /// A network as `podman build --network` would read its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum PodmanNetwork<'a> {
@@ -36,9 +38,8 @@ impl<'a> PodmanNetwork<'a> {
     /// A client that adds `nsoptions` to the query of a build, since bollard has no field for it.
     pub fn client(self, api: &Docker) -> Docker {
         let options = utf8_percent_encode(&self.namespace_options(), NON_ALPHANUMERIC).to_string();
-        api.clone().with_request_modifier(move |mut request| {
+        client::rewriting(api.clone(), move |request| {
             *request.uri_mut() = format!("{}&nsoptions={options}", request.uri()).parse().unwrap_or_default();
-            request
         })
     }
 

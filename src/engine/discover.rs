@@ -8,7 +8,7 @@ use bollard::{API_DEFAULT_VERSION, ClientVersion, Docker};
 
 use super::facts::{Cache, kind_of};
 use super::service::Service;
-use super::{Engine, Facts, Kind, Preference};
+use super::{Engine, Facts, Kind, Preference, client};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 
@@ -66,7 +66,7 @@ impl Engine {
         };
         let connect =
             if address.starts_with("unix://") { Docker::connect_with_unix } else { Docker::connect_with_http };
-        let api = connect(&address, REQUEST_SECONDS, &version).context(|| address.clone())?;
+        let api = client::logged(connect(&address, REQUEST_SECONDS, &version).context(|| address.clone())?);
         let service = service.map(|service| Arc::new(service.kept_awake(api.clone())));
         Ok(Self { api, facts: Arc::new(facts), address: address.into(), service })
     }
@@ -117,7 +117,7 @@ async fn ping(address: &str, host: &Host) -> Result<(Docker, ClientVersion)> {
             )));
         }
     }
-    let api = Docker::connect_with_host(address).context(|| address)?;
+    let api = client::logged(Docker::connect_with_host(address).context(|| address)?);
     let info = api
         .clone()
         .with_timeout(PING_TIME)
@@ -134,7 +134,8 @@ async fn ping(address: &str, host: &Host) -> Result<(Docker, ClientVersion)> {
 
 /// Variables come first, and each replaces the search for its kind of engine.
 fn candidates(host: &Host, preference: Preference) -> Vec<Candidate> {
-    let (podman, docker) = (host.var("CONTAINER_HOST"), host.var("DOCKER_HOST"));
+    let podman = host.var("CONTAINER_HOST");
+    let docker = host.var("DOCKER_HOST");
     let existing = |paths: Vec<PathBuf>| {
         let paths = paths.into_iter().filter(|path| path.exists());
         paths.map(|path| Candidate::Address(format!("unix://{}", path.display())))

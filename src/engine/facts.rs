@@ -7,7 +7,7 @@ use bollard::models::SystemVersion;
 use bollard::{ClientVersion, Docker};
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{Kind, client};
 use crate::digest;
 use crate::error::{Context, Result};
 use crate::host::Host;
@@ -80,9 +80,8 @@ impl Facts {
 
     async fn probe(api: &Docker) -> Result<Self> {
         // bollard's own type drops `Rootless`, which is all that Podman 4.3 says of it. `ping` returns any body as text.
-        let raw = api.clone().with_request_modifier(|mut request| {
+        let raw = client::rewriting(api.clone(), |request| {
             *request.uri_mut() = request.uri().to_string().replace("/_ping", "/info").parse().unwrap_or_default();
-            request
         });
         let (info, version) = tokio::try_join!(raw.ping(), api.version()).context(|| "cannot describe the engine")?;
         let info: Info = serde_json::from_str(&info).context(|| "cannot describe the engine")?;

@@ -2,6 +2,7 @@
 //! and nothing outside this folder asks which one it is talking to.
 
 mod build_network;
+mod client;
 mod container;
 mod discover;
 mod facts;

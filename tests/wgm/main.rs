@@ -12,6 +12,7 @@ mod claims;
 mod commands;
 mod containment;
 mod contract;
+mod debug_log;
 mod faults;
 mod formats;
 mod goal;

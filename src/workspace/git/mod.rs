@@ -156,6 +156,7 @@ impl Call {
         if !self.installed {
             return Err(Error::config("git is not installed").hint("Install git, and put it on PATH."));
         }
+        self.log();
         let mut spawn = || {
             // A file cannot deadlock as a pipe can, and git never sees half of it when wgm is killed.
             if let Some(input) = &self.input {
@@ -167,6 +168,14 @@ impl Call {
             self.command.spawn()
         };
         spawn().context(|| format!("cannot run git {}", self.verb))
+    }
+
+    /// Writes the command to the debug log, from its verb on. The `-c` settings before the verb are left out, since some
+    /// repeat values from the user's git config. So are the environment and the standard input.
+    fn log(&self) {
+        let from_verb = self.command.get_args().skip_while(|argument| *argument != self.verb.as_str());
+        let folder = self.command.get_current_dir().unwrap_or(Path::new("."));
+        tracing::debug!("git {:?} in {folder:?}", from_verb.collect::<Vec<_>>());
     }
 
     pub fn output(self) -> Result<Output> {
@@ -187,10 +196,12 @@ impl Call {
 
 /// As [`Child::wait_with_output`], within a limit. Git ends when a pipe that it has overfilled is closed.
 pub(super) fn finish(mut child: Child) -> io::Result<Output> {
-    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let stdout = child.stdout.take();
+    let stderr = child.stderr.take();
     let stderr = std::thread::Builder::new().spawn(|| stderr.map(|pipe| read_all(pipe, MAX_BYTES)).transpose())?;
     let stdout = stdout.map(|pipe| read_all(pipe, MAX_BYTES)).transpose();
-    let (stderr, status) = (stderr.join().map_err(|_| io::ErrorKind::BrokenPipe)?, child.wait()?);
+    let stderr = stderr.join().map_err(|_| io::ErrorKind::BrokenPipe)?;
+    let status = child.wait()?;
     Ok(Output { status, stdout: stdout?.unwrap_or_default(), stderr: stderr?.unwrap_or_default() })
 }
 
