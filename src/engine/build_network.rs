@@ -20,7 +20,7 @@ pub(super) enum PodmanNetwork<'a> {
 }
 
 impl<'a> PodmanNetwork<'a> {
-    /// No name means the engine's default, which Docker calls `bridge` or `default`.
+    /// Reads a network's name. No name means the engine's default, which Docker calls `bridge` or `default`.
     pub fn new(name: Option<&'a str>) -> Self {
         match name {
             None | Some("bridge" | "default" | "private") => Self::Private,
@@ -30,12 +30,12 @@ impl<'a> PodmanNetwork<'a> {
         }
     }
 
-    /// The value of `networkmode`, which says only whether Podman sets up an interface.
+    /// Returns the value of `networkmode`, which says only whether Podman sets up an interface.
     pub fn mode(self) -> &'static str {
         if self == Self::None { "NetworkDisabled" } else { "NetworkEnabled" }
     }
 
-    /// A client that adds `nsoptions` to the query of a build, since bollard has no field for it.
+    /// Returns a client that adds `nsoptions` to the query of a build, since bollard has no field for it.
     pub fn client(self, api: &Docker) -> Docker {
         let options = utf8_percent_encode(&self.namespace_options(), NON_ALPHANUMERIC).to_string();
         client::rewriting(api.clone(), move |request| {

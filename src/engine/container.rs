@@ -19,10 +19,12 @@ use super::{Engine, Kind, labels_with, status_of};
 use crate::error::{Error, Result};
 use crate::guest::protocol::PROCESS_LIMIT_VAR;
 
+/// The label that holds [`ContainerSpec::owner`].
 pub(super) const OWNER_LABEL: &str = "wgm.owner";
 const EXIT_TIME: Duration = Duration::from_millis(300);
 const CPU_PERIOD: i64 = 100_000;
 
+/// The id that the engine gave a container. It is displayed as its first 12 characters.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ContainerId(pub(super) String);
 
@@ -37,19 +39,22 @@ impl fmt::Display for ContainerId {
 const IMAGE_CAPABILITIES: [&str; 9] =
     ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETPCAP", "SETUID"];
 
+/// The user that a container runs as, which also decides its capabilities.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum User {
-    /// This uid and gid, with no capabilities to speak of and a read-only image.
+    /// Runs as this uid and gid, with no capabilities to speak of and a read-only image.
     Confined(u32, u32),
-    /// Whoever the image names, with a writable root. Such a container must be given nothing of the host to write to.
+    /// Runs as whoever the image names, with a writable root. Such a container must be given nothing of the host to
+    /// write to.
     OfImage,
 }
 
-/// A container with no network.
+/// Describes a container to create. It never has a network.
 pub struct ContainerSpec<'a> {
     pub name: String,
     pub image: &'a str,
-    /// PID 1. Nothing secret belongs here, since anyone who can inspect the container reads it.
+    /// The program that runs as PID 1. Nothing secret belongs here, since anyone who can inspect the container reads
+    /// it.
     pub program: &'a Path,
     pub user: User,
     /// The folder whose lock shows that the container's run is alive.
@@ -60,18 +65,22 @@ pub struct ContainerSpec<'a> {
     pub resources: Resources,
 }
 
+/// A bind mount, which shows the host's `source` at `target` in the container.
 pub struct Bind {
     pub source: PathBuf,
     pub target: PathBuf,
     pub read_only: bool,
 }
 
+/// The limits on what one container may use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Resources {
     pub memory_bytes: u64,
+    /// The most processes that may exist at once. `None` sets no limit.
     pub processes: Option<u64>,
-    /// For each temporary folder.
+    /// The size of each temporary folder, and of `/dev/shm`.
     pub temporary_bytes: u64,
+    /// How many cores' worth of time it may use. `None` sets no limit.
     pub cpus: Option<f64>,
 }
 
@@ -82,15 +91,20 @@ pub struct Attached {
 }
 
 impl Engine {
+    /// Creates a container, and does not start it.
     pub async fn create(&self, spec: &ContainerSpec<'_>) -> Result<ContainerId> {
-        let unenforced = spec.resources.processes.filter(|_| !self.facts.enforces_limits);
-        let for_guest = unenforced.map(|limit| format!("{PROCESS_LIMIT_VAR}={limit}"));
+        // Podman would copy its own proxy settings in, password and all.
+        let mut env: Vec<_> = super::image::proxy_variables().map(|name| format!("{name}=")).collect();
+        if !self.facts.enforces_limits
+            && let Some(limit) = spec.resources.processes
+        {
+            env.push(format!("{PROCESS_LIMIT_VAR}={limit}"));
+        }
         let body = ContainerCreateBody {
             image: Some(spec.image.to_owned()),
             entrypoint: Some(vec![text(spec.program)?.to_owned()]),
             cmd: Some(vec!["guest".to_owned()]),
-            // Podman would copy its own proxy settings in, password and all.
-            env: Some(super::image::proxy_variables().map(|name| format!("{name}=")).chain(for_guest).collect()),
+            env: Some(env),
             user: match spec.user {
                 User::Confined(uid, gid) => Some(format!("{uid}:{gid}")),
                 User::OfImage => None,
@@ -172,10 +186,11 @@ impl Engine {
         Ok(config)
     }
 
-    /// Podman joins the fields of a `Mounts` entry with commas and parses the result again, so a
-    /// file name could add options of its own. Such a name goes in `Binds`, which splits at colons.
+    /// Adds one bind mount to `config`. Podman joins the fields of a `Mounts` entry with commas and parses the result
+    /// again, so a file name could add options of its own. Such a name goes in `Binds`, which splits at colons.
     fn add_bind(&self, config: &mut HostConfig, bind: &Bind) -> Result<()> {
-        let (source, target) = (text(&bind.source)?, text(&bind.target)?);
+        let source = text(&bind.source)?;
+        let target = text(&bind.target)?;
         let has = |marks: &[char]| source.contains(marks) || target.contains(marks);
         if self.facts.kind == Kind::Docker || !has(&[',', '"', '=', '\n', '\r']) {
             config.mounts.get_or_insert_default().push(Mount {
@@ -195,7 +210,8 @@ impl Engine {
         Ok(())
     }
 
-    /// Attaches first, so that the container never runs without a stream whose end will end it.
+    /// Starts the container and returns its streams. It attaches first, so that the container never runs without a
+    /// stream whose end will end it.
     pub async fn start(&self, id: &ContainerId) -> Result<Attached> {
         let options = AttachContainerOptions {
             stream: true,
@@ -216,7 +232,7 @@ impl Engine {
         Ok(Attached { output: output.boxed(), input: attached.input })
     }
 
-    /// Whether the kernel killed anything in the container for lack of memory.
+    /// Returns whether the kernel killed anything in the container for lack of memory.
     pub async fn ran_out_of_memory(&self, id: &ContainerId) -> bool {
         let details = self.api.inspect_container(&id.0, None).await;
         details.is_ok_and(|details| details.state.is_some_and(|state| state.oom_killed == Some(true)))

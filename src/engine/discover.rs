@@ -12,6 +12,7 @@ use super::{Engine, Facts, Kind, Preference, client};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 
+/// How long an engine has to answer a ping.
 pub(super) const PING_TIME: Duration = Duration::from_secs(10);
 /// How long the engine may take to begin any answer.
 const REQUEST_SECONDS: u64 = 120;
@@ -25,6 +26,8 @@ enum Candidate {
 }
 
 impl Engine {
+    /// Connects to the first engine that answers and that `preference` accepts. The error says why each was passed
+    /// over.
     pub async fn connect(host: &Host, preference: Preference) -> Result<Self> {
         let mut refusals = Vec::new();
         for candidate in candidates(host, preference) {
@@ -39,8 +42,11 @@ impl Engine {
             Preference::Podman => ("the container engine podman is unavailable", "Podman"),
             Preference::Docker => ("the container engine docker is unavailable", "Docker"),
         };
-        let error = Error::config(missing);
-        Err(if refusals.is_empty() { error } else { error.caused_by(refusals.join("; ")) }
+        let mut error = Error::config(missing);
+        if !refusals.is_empty() {
+            error = error.caused_by(refusals.join("; "));
+        }
+        Err(error
             .hint(format!("Install and start {install}, or point CONTAINER_HOST or DOCKER_HOST at its socket."))
             .hint("Or pass --no-devcontainer to run on this machine, with no sandbox."))
     }
@@ -72,7 +78,7 @@ impl Engine {
     }
 }
 
-/// The kind of engine that a run would use. Starts and writes nothing.
+/// Returns the kind of engine that a run would use. Starts and writes nothing.
 pub async fn peek(host: &Host, preference: Preference) -> Option<Kind> {
     for candidate in candidates(host, preference) {
         let kind = match candidate {
@@ -98,14 +104,14 @@ fn socket_of(address: &str) -> Option<PathBuf> {
     address.strip_prefix("unix://").map(PathBuf::from)
 }
 
-/// Every place where an engine's socket may be, whether or not one is there now.
+/// Lists every place where an engine's socket may be, whether or not one is there now.
 pub fn known_sockets(host: &Host) -> Vec<PathBuf> {
     let named = ["CONTAINER_HOST", "DOCKER_HOST"].map(|name| socket_of(host.var(name)?));
     let own = host.which("podman").map(|_| Service::any_socket());
     named.into_iter().flatten().chain(podman_sockets(host)).chain(docker_sockets(host)).chain(own).collect()
 }
 
-/// A client that names no API version, and the newest version that the engine serves.
+/// Pings `address`, and returns a client that names no API version, and the newest version that the engine serves.
 async fn ping(address: &str, host: &Host) -> Result<(Docker, ClientVersion)> {
     let wants_tls = ["DOCKER_TLS_VERIFY", "DOCKER_TLS"].iter().any(|name| host.var(name).is_some());
     match address.split_once("://") {
@@ -132,7 +138,8 @@ async fn ping(address: &str, host: &Host) -> Result<(Docker, ClientVersion)> {
     Ok((api, version.ok_or_else(|| Error::config(format!("{address} is not a container engine")))?))
 }
 
-/// Variables come first, and each replaces the search for its kind of engine.
+/// Lists where to look for an engine, in order. Variables come first, and each replaces the search for its kind of
+/// engine.
 fn candidates(host: &Host, preference: Preference) -> Vec<Candidate> {
     let podman = host.var("CONTAINER_HOST");
     let docker = host.var("DOCKER_HOST");
@@ -140,17 +147,32 @@ fn candidates(host: &Host, preference: Preference) -> Vec<Candidate> {
         let paths = paths.into_iter().filter(|path| path.exists());
         paths.map(|path| Candidate::Address(format!("unix://{}", path.display())))
     };
+    let mut found = Vec::new();
+    if let Some(address) = podman
+        && preference.accepts(Kind::Podman)
+    {
+        found.push(Candidate::Address(address.to_owned()));
+    }
     // DOCKER_HOST is often pointed at Podman, so it is asked whatever the preference.
-    let named = podman.filter(|_| preference.accepts(Kind::Podman)).into_iter().chain(docker);
-    let mut found: Vec<_> = named.map(|address| Candidate::Address(address.to_owned())).collect();
+    if let Some(address) = docker {
+        found.push(Candidate::Address(address.to_owned()));
+    }
     if podman.is_none() && preference.accepts(Kind::Podman) {
         found.extend(existing(podman_sockets(host)));
-        found.extend(host.which("podman").filter(|_| cfg!(target_os = "linux")).map(Candidate::Service));
+        if cfg!(target_os = "linux")
+            && let Some(program) = host.which("podman")
+        {
+            found.push(Candidate::Service(program));
+        }
     }
     if docker.is_none() && preference.accepts(Kind::Docker) {
         let context = bollard::context::current_context_name();
         let address = context.and_then(|name| bollard::context::host_for_context(&name, "").ok());
-        found.extend(address.filter(|address| !address.is_empty()).map(Candidate::Address));
+        if let Some(address) = address
+            && !address.is_empty()
+        {
+            found.push(Candidate::Address(address));
+        }
         found.extend(existing(docker_sockets(host)));
     }
     found
@@ -159,8 +181,12 @@ fn candidates(host: &Host, preference: Preference) -> Vec<Candidate> {
 fn podman_sockets(host: &Host) -> Vec<PathBuf> {
     let machine = host.home.join(".local/share/containers/podman/machine");
     let mut paths = vec![runtime_dir(host).join("podman/podman.sock")];
-    paths.extend((host.uid == 0).then(|| "/run/podman/podman.sock".into()));
-    paths.extend(host.var("TMPDIR").map(|dir| Path::new(dir).join("podman/podman-machine-default-api.sock")));
+    if host.uid == 0 {
+        paths.push("/run/podman/podman.sock".into());
+    }
+    if let Some(dir) = host.var("TMPDIR") {
+        paths.push(Path::new(dir).join("podman/podman-machine-default-api.sock"));
+    }
     paths.extend([machine.join("podman.sock"), machine.join("qemu/podman.sock")]);
     paths
 }

@@ -12,17 +12,19 @@ use crate::digest;
 use crate::error::{Context, Result};
 use crate::host::Host;
 
+/// What wgm has found out about an engine: its kind, its version and what it can enforce.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Facts {
     pub kind: Kind,
     pub version: String,
     pub rootless: bool,
-    /// As Rust names it, such as `x86_64`.
+    /// The engine's CPU architecture as Rust names it, such as `x86_64`.
     pub architecture: String,
+    /// The total memory of the machine that the engine runs on.
     pub memory_bytes: u64,
-    /// Rootless engines ignore limits on memory, processes and CPU under cgroups v1.
+    /// Whether limits on memory, processes and CPU take effect. Rootless engines ignore them under cgroups v1.
     pub enforces_limits: bool,
-    /// Docker's `userns-remap`, under which no uid in a container is the calling user.
+    /// Whether it uses docker's `userns-remap`, under which no uid in a container is the calling user.
     pub remaps_users: bool,
 }
 
@@ -37,17 +39,18 @@ struct Info {
     pids_limit: Option<bool>,
 }
 
-/// Podman takes a quarter of a second to describe itself, so its answer is kept for as long as its socket, or its
-/// program, is the same file.
+/// A file that keeps one engine's [`Facts`] between runs. Podman takes a quarter of a second to describe itself, so its
+/// answer is kept for as long as its socket, or its program, is the same file.
 pub(super) struct Cache {
     path: PathBuf,
     stamp: String,
 }
 
 impl Cache {
-    /// `None` for an engine that no file stands for.
+    /// Finds the cache of the engine whose socket or program is `identity`. Returns `None` if there is no such file.
     pub fn of(host: &Host, identity: Option<&Path>, served: &ClientVersion) -> Option<Self> {
-        let (identity, file) = identity.and_then(|path| Some((path, path.metadata().ok()?)))?;
+        let identity = identity?;
+        let file = identity.metadata().ok()?;
         // The program outlives a restart, after which the machine may have other memory or cgroups.
         let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         Some(Self {
@@ -56,25 +59,31 @@ impl Cache {
         })
     }
 
+    /// Returns the stored facts, unless the engine's file, its API version or the machine's boot has changed since.
     pub fn read(&self) -> Option<Facts> {
         let (stamp, facts): (String, _) = serde_json::from_slice(&std::fs::read(&self.path).ok()?).ok()?;
         (stamp == self.stamp).then_some(facts)
     }
 
     fn write(&self, facts: &Facts) -> std::io::Result<()> {
-        self.path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        if let Some(folder) = self.path.parent() {
+            std::fs::create_dir_all(folder)?;
+        }
         std::fs::write(&self.path, serde_json::to_vec(&(&self.stamp, facts))?)
     }
 }
 
 impl Facts {
+    /// Reads the facts from `cache`, or else asks the engine and stores its answer.
     pub(super) async fn cached(api: &Docker, cache: Option<Cache>) -> Result<Self> {
         if let Some(facts) = cache.as_ref().and_then(Cache::read) {
             return Ok(facts);
         }
         let facts = Self::probe(api).await?;
-        // A torn or missing cache only costs the next run a probe.
-        let _ = cache.map(|cache| cache.write(&facts));
+        if let Some(cache) = cache {
+            // A torn or missing cache only costs the next run a probe.
+            let _ = cache.write(&facts);
+        }
         Ok(facts)
     }
 
@@ -104,8 +113,8 @@ impl Facts {
         })
     }
 
-    /// The uid and gid inside a container whose files belong to the calling user outside it.
-    /// A rootless engine already maps 0 to that user, and `keep-id` would copy the whole image.
+    /// Returns the uid and gid inside a container whose files belong to the calling user outside it. A rootless engine
+    /// already maps 0 to that user, and `keep-id` would copy the whole image.
     pub fn user_for(&self, host: &Host) -> (u32, u32) {
         if self.rootless { (0, 0) } else { (host.uid, host.gid) }
     }
@@ -117,6 +126,7 @@ impl std::fmt::Display for Facts {
     }
 }
 
+/// Tells Podman from Docker by the components that the engine lists.
 pub(super) fn kind_of(version: &SystemVersion) -> Kind {
     let podman = version.components.iter().flatten().any(|component| component.name.starts_with("Podman"));
     if podman { Kind::Podman } else { Kind::Docker }

@@ -14,8 +14,10 @@ use super::{Engine, Kind, labels_with, status_of};
 use crate::error::{Error, Result};
 use crate::host::Host;
 
+/// The label that holds [`Image::recipe`].
 pub(super) const RECIPE_LABEL: &str = "wgm.recipe";
 
+/// An image that the engine has, with the parts of its configuration that wgm uses.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
     pub id: String,
@@ -30,10 +32,12 @@ pub struct Image {
     pub ports: Vec<u16>,
 }
 
+/// A request to build an image.
 pub struct Build<'a> {
     pub tag: &'a str,
+    /// The digest to label the image with, by which a later run knows that it is current.
     pub recipe: &'a str,
-    /// A tar archive.
+    /// The build context, as a tar archive.
     pub context: BoxStream<'static, io::Result<Bytes>>,
     /// The Containerfile's name in the context.
     pub file: &'a str,
@@ -45,13 +49,15 @@ pub struct Build<'a> {
     pub use_cache: bool,
 }
 
-/// Both engines pass these to a build and leave them out of the image and its history.
+/// Lists the names of the proxy variables, in both cases. Both engines pass these to a build and leave them out of the
+/// image and its history.
 pub(super) fn proxy_variables() -> impl Iterator<Item = String> {
     let names = ["HTTP_PROXY", "HTTPS_PROXY", "FTP_PROXY", "NO_PROXY"];
     names.into_iter().flat_map(|name| [name.to_owned(), name.to_lowercase()])
 }
 
 impl Engine {
+    /// Looks an image up by name or id. Returns `None` if the engine does not have it.
     pub async fn image(&self, reference: &str) -> Result<Option<Image>> {
         let details = self.api.inspect_image(reference, None::<bollard::query_parameters::InspectImageOptions>).await;
         if status_of(&details) == Some(404) {
@@ -73,7 +79,7 @@ impl Engine {
         }))
     }
 
-    /// Leaves an image that has a name, or that a container or another image needs.
+    /// Removes an image, unless it has a name or a container or another image needs it.
     pub async fn remove_unnamed_image(&self, id: &str) -> Result<()> {
         let details = self.api.inspect_image(id, None::<bollard::query_parameters::InspectImageOptions>).await;
         if details.is_ok_and(|details| details.repo_tags.iter().flatten().all(|tag| tag.starts_with("<none>"))) {
@@ -82,6 +88,7 @@ impl Engine {
         Ok(())
     }
 
+    /// Pulls an image without any login, and passes each status line to `progress`.
     pub async fn pull(&self, reference: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
         // With no tag the API pulls every tag.
         let tagged = reference.rsplit('/').next().is_some_and(|name| name.contains([':', '@']));
@@ -90,11 +97,14 @@ impl Engine {
         let mut steps = self.api.create_image(Some(options), None, None);
         while let Some(step) = steps.next().await {
             let step = step.map_err(|cause| self.error(format!("cannot pull {reference}"), cause))?;
-            step.status.iter().for_each(|status| progress(status));
+            if let Some(status) = &step.status {
+                progress(status);
+            }
         }
         Ok(())
     }
 
+    /// Builds an image with the host's proxy settings, and passes each line of output to `progress`.
     pub async fn build(&self, build: Build<'_>, host: &Host, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
         // apt reads only the lower-case names, so each name stands in for its twin.
         let proxies: HashMap<_, _> = proxy_variables()
@@ -128,15 +138,21 @@ impl Engine {
         };
         let mut steps = api.build_image(options, None, Some(bollard::body_try_stream(build.context)));
         while let Some(step) = steps.next().await {
-            let step = step.map_err(|cause| with_way_out(self.error(format!("cannot build {}", build.tag), cause)))?;
-            step.stream.iter().flat_map(|text| text.lines()).filter(|line| !line.trim().is_empty()).for_each(progress);
+            let step =
+                step.map_err(|cause| with_build_hint(self.error(format!("cannot build {}", build.tag), cause)))?;
+            for line in step.stream.as_deref().unwrap_or_default().lines() {
+                if !line.trim().is_empty() {
+                    progress(line);
+                }
+            }
         }
         Ok(())
     }
 }
 
-/// Two things that `docker build` has and the API lacks: BuildKit, and the logins that Docker's program keeps.
-fn with_way_out(error: Error) -> Error {
+/// Adds a hint if a build failed for lack of something that `docker build` has and the API lacks: BuildKit, or the
+/// logins that Docker's program keeps.
+fn with_build_hint(error: Error) -> Error {
     let text = error.to_string();
     let says = |marks: &[&str]| marks.iter().any(|mark| text.contains(mark));
     if says(&["requires BuildKit", "Unknown flag: ", "unknown flag: "]) {

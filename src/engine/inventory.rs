@@ -9,15 +9,18 @@ use super::container::OWNER_LABEL;
 use super::{ContainerId, Engine, Kind, LABEL, status_of};
 use crate::error::Result;
 
+/// One container in the list that [`Engine::containers`] returns.
 pub struct ContainerEntry {
     pub id: ContainerId,
     pub image_id: String,
-    /// `None` for a container that someone else started from one of wgm's images.
+    /// The folder whose lock shows that the container's run is alive. `None` for a container that someone else started
+    /// from one of wgm's images.
     pub owner: Option<PathBuf>,
     pub state: ContainerState,
     pub created: jiff::Timestamp,
 }
 
+/// Where a container is in its life. A paused one counts as running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ContainerState {
     NotStarted,
@@ -25,11 +28,12 @@ pub enum ContainerState {
     Stopped,
 }
 
+/// One image in the list that [`Engine::images`] returns.
 #[derive(serde::Serialize)]
 pub struct ImageEntry {
     pub id: String,
     pub tags: Vec<String>,
-    /// With the layers that it shares.
+    /// Its size, counting the layers that it shares with other images.
     pub bytes: u64,
 }
 
@@ -38,6 +42,7 @@ fn labelled() -> Option<HashMap<String, Vec<String>>> {
 }
 
 impl Engine {
+    /// Lists the containers that carry wgm's label, whichever run made them.
     pub async fn containers(&self) -> Result<Vec<ContainerEntry>> {
         // Podman has states that bollard's type lacks, and one of those would spoil the whole list.
         let list = |state, names: &[&str]| {
@@ -69,7 +74,8 @@ impl Engine {
         Ok(entries.collect())
     }
 
-    /// Newest first, so that an image comes before the one that it was built on.
+    /// Lists the images that carry wgm's label, newest first, so that an image comes before the one that it was built
+    /// on.
     pub async fn images(&self) -> Result<Vec<ImageEntry>> {
         let options = ListImagesOptions { filters: labelled(), ..Default::default() };
         let mut found =
@@ -84,12 +90,14 @@ impl Engine {
         Ok(entries.collect())
     }
 
-    /// Returns false when a container or another image still needs it.
+    /// Removes an image or one of its tags. Returns false if it is gone already, or a container or another image still
+    /// needs it.
     pub async fn remove_image(&self, reference: &str) -> Result<bool> {
         let removed = self.api.remove_image(reference, None::<RemoveImageOptions>, None).await;
         if matches!(status_of(&removed), Some(404 | 409)) {
             return Ok(false);
         }
-        removed.map(|_| true).map_err(|cause| self.error(format!("cannot remove image {reference}"), cause))
+        removed.map_err(|cause| self.error(format!("cannot remove image {reference}"), cause))?;
+        Ok(true)
     }
 }

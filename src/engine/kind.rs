@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// Which of the two supported engines is at the other end of a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
@@ -31,6 +32,7 @@ pub enum Preference {
 }
 
 impl Preference {
+    /// Returns whether an engine of this kind may be used.
     pub fn accepts(self, kind: Kind) -> bool {
         matches!((self, kind), (Self::Auto, _) | (Self::Podman, Kind::Podman) | (Self::Docker, Kind::Docker))
     }

@@ -28,7 +28,7 @@ pub use kind::{Kind, Preference};
 use crate::error::{Error, Result};
 use crate::host::Host;
 
-/// On everything that wgm creates.
+/// The label on every container and image that wgm creates.
 const LABEL: &str = "wgm.devcontainer";
 const PING_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_MISSED_PINGS: u32 = 4;
@@ -43,10 +43,12 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// Returns what was found out about the engine on connecting.
     pub fn facts(&self) -> &Facts {
         &self.facts
     }
 
+    /// Returns the URL of the engine's API, such as `unix:///var/run/docker.sock`.
     pub fn address(&self) -> &str {
         &self.address
     }
@@ -55,7 +57,8 @@ impl Engine {
     pub async fn check(&self) -> Result<()> {
         let answer = tokio::time::timeout(discover::PING_TIME, self.api.ping()).await;
         let answer = answer.unwrap_or(Err(ApiError::RequestTimeoutError));
-        answer.map(drop).map_err(|cause| self.error("cannot reach the engine", cause))
+        answer.map_err(|cause| self.error("cannot reach the engine", cause))?;
+        Ok(())
     }
 
     /// Returns once the engine has answered nothing for about a minute. Its streams may well still be open.
@@ -67,15 +70,17 @@ impl Engine {
         }
     }
 
+    /// Returns the error to report when the engine has stopped answering.
     pub fn silent(&self) -> Error {
         self.error("cannot reach the engine", ApiError::RequestTimeoutError)
     }
 
-    /// A connection that works, if the engine is back. A service that wgm started is started again.
+    /// Returns a connection that works, if the engine is back. A service that wgm started is started again.
     pub async fn again(&self, host: &Host) -> Result<Self> {
         match self.check().await {
             Err(_) if self.service.is_some() => Self::connect(host, Preference::Podman).await,
-            answer => answer.map(|()| self.clone()),
+            Err(error) => Err(error),
+            Ok(()) => Ok(self.clone()),
         }
     }
 
@@ -94,7 +99,7 @@ impl Engine {
     }
 }
 
-/// The layers above it name only the HTTP client's parts.
+/// Returns the text of the innermost error. The layers above it name only the HTTP client's parts.
 fn root_cause(error: &ApiError) -> String {
     let chain = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     chain.last().map(ToString::to_string).unwrap_or_default()

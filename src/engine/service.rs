@@ -18,6 +18,7 @@ use crate::host::Host;
 const IDLE_SECONDS: &str = "3";
 const START_TIME: Duration = Duration::from_secs(30);
 
+/// A `podman system service` that wgm started on a private socket. Dropping this ends it.
 pub struct Service {
     child: Child,
     folder: TempDir,
@@ -25,11 +26,12 @@ pub struct Service {
 }
 
 impl Service {
-    /// Stands for the socket of every service that a wgm may start.
+    /// Returns a path, with a `*` in it, that stands for the socket of every service that a wgm may start.
     pub fn any_socket() -> PathBuf {
         std::env::temp_dir().join("wgm-*/podman.sock")
     }
 
+    /// Starts the service, and returns once its socket accepts connections.
     pub async fn start(program: &Path, host: &Host) -> Result<Self> {
         let failed = || format!("`{} system service` did not start", program.display());
         // A socket's path is limited to about 100 bytes, which the state directory may exceed.
@@ -64,6 +66,7 @@ impl Service {
         }
     }
 
+    /// Returns the `unix://` URL of its socket.
     pub fn address(&self) -> String {
         address_in(&self.folder)
     }
