@@ -18,14 +18,16 @@ const SYSTEM_GIT_CONFIG_PATH: &str = "/etc/gitconfig";
 pub const VARS: [(&str, &str); 3] =
     [("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1"), ("GIT_CONFIG_SYSTEM", SYSTEM_GIT_CONFIG_PATH), ("HUSKY", "0")];
 
-/// The project itself and everything that goes over it, parents first. The sources that they need are created in
-/// `scratch`, a folder for this container alone. Call [`crate::workspace::Workspace::fill`] on it just before use.
+/// Returns the mounts of the project itself and everything that goes over it, parents first. The sources that they need
+/// are created in `scratch`, a folder for this container alone. Call [`crate::workspace::Workspace::fill`] on it just
+/// before use.
 pub fn mounts(fences: &Fences, scratch: &Path, writable: bool) -> Result<Vec<Mount>> {
     create(fences, scratch, writable).context(|| format!("cannot prepare the sandbox's folder {}", scratch.display()))
 }
 
 fn create(fences: &Fences, scratch: &Path, writable: bool) -> std::io::Result<Vec<Mount>> {
-    let (root, git) = (fences.root(), fences.git());
+    let root = fences.root();
+    let git = fences.git();
     let in_place = |path: PathBuf, read_only| Mount { source: path.clone(), target: path, read_only };
     let mut mounts = vec![in_place(root.to_owned(), !writable)];
     let [empty_folder, empty_file, git_config] = ["empty", "empty-file", "gitconfig"].map(|name| scratch.join(name));
@@ -41,8 +43,11 @@ fn create(fences: &Fences, scratch: &Path, writable: bool) -> std::io::Result<Ve
     }
     // An engine would create these mount points itself, as root.
     for (at, layout) in git.iter().enumerate() {
-        let mut inside = mounts.iter().filter_map(|mount| mount.target.strip_prefix(&layout.git_dir).ok());
-        inside.try_for_each(|point| fs::create_dir_all(GitLayout::source(scratch, at).join(point)))?;
+        for mount in &mounts {
+            if let Ok(point) = mount.target.strip_prefix(&layout.git_dir) {
+                fs::create_dir_all(GitLayout::source(scratch, at).join(point))?;
+            }
+        }
     }
     if writable {
         // A mount point cannot be renamed, so making one of each folder on the way keeps a fence in its place.

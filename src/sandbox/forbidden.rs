@@ -9,6 +9,7 @@ use crate::host::Host;
 /// Why a host path would be visible in the sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exposure {
+    /// It would be the project's folder.
     Project,
     /// A mount that the user or the project asked for. wgm's own mounts are not checked.
     Mount,
@@ -69,7 +70,8 @@ fn resolve(path: &Path) -> PathBuf {
     })
 }
 
-/// Inodes see through bind mounts, macOS firmlinks and file systems that ignore letter case.
+/// Returns whether two paths are one file. Inodes see through bind mounts, macOS firmlinks and file systems that ignore
+/// letter case.
 fn same(a: &Path, b: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()));
     a == b || identity(a).is_some_and(|a| Some(a) == identity(b))

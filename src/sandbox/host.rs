@@ -7,12 +7,13 @@ use async_trait::async_trait;
 use tokio_util::io::ReaderStream;
 use tokio_util::task::TaskTracker;
 
-use super::session::{Env, Fate, Link};
+use super::session::{EndCause, Env, Link};
 use super::{Apart, Sandbox, Session, View};
 use crate::error::{Context, Error, Result};
 use crate::guest::protocol::CHUNK;
 use crate::host::Host;
 
+/// The [`Sandbox`] for a run with no container. It isolates nothing, and only makes sure that commands end.
 pub struct HostSandbox {
     env: Env,
     project: PathBuf,
@@ -23,10 +24,12 @@ impl HostSandbox {
     /// The hidden subcommand under which wgm is the guest.
     pub const GUEST_COMMAND: &str = "__guest";
 
+    /// Creates a sandbox whose commands start in the project, with the host's variables.
     pub fn new(host: &Host) -> Self {
         Self { env: host.vars.clone(), project: host.cwd.clone(), guests: TaskTracker::new() }
     }
 
+    /// Starts a guest process, and returns a session with it in the project's folder.
     pub fn session(&self) -> Result<Session> {
         self.session_in(self.project.clone())
     }
@@ -45,12 +48,12 @@ impl HostSandbox {
             .context(failed)?;
         let (output, input) = guest.stdout.take().zip(guest.stdin.take()).ok_or_else(|| Error::failed(failed()))?;
         let (link, pump) = Link::new(ReaderStream::with_capacity(output, CHUNK), input);
-        let (session, keeper) = Session::new(link, self.env.clone(), cwd);
+        let (session, handle) = Session::new(link, self.env.clone(), cwd);
         self.guests.spawn(async move {
-            if let Some(cause) = keeper.released.run_until_cancelled(pump).await {
-                keeper.end(Fate::Lost(Error::failed("wgm's supervisor process ended early").caused_by(cause)));
+            if let Some(cause) = handle.released.run_until_cancelled(pump).await {
+                handle.end(EndCause::Lost(Error::failed("wgm's supervisor process ended early").caused_by(cause)));
             }
-            keeper.link.end();
+            handle.link.end();
             guest.wait().await
         });
         Ok(session)

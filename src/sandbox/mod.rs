@@ -26,34 +26,24 @@ pub use withheld::Withheld;
 use crate::error::Result;
 pub use crate::guest::protocol::{Exit, Limit, Size, Status, Streams};
 
-/// For as long as this is held, no session's mounts are being made.
-pub struct Pause {
-    _lock: tokio::sync::OwnedRwLockWriteGuard<()>,
-}
-
 /// A source of fresh sessions.
 #[async_trait::async_trait]
 pub trait Sandbox: Send + Sync {
     /// Gets `count` sessions ready, in the background.
     fn prepare(&self, view: &View, count: usize);
 
-    /// A session that nothing has used. `ahead` more with the same view are expected to follow.
+    /// Opens a fresh session in the project. `ahead` more with the same view are expected to follow.
     async fn open(&self, view: &View, ahead: usize) -> Result<Session>;
 
-    /// A session that nothing has used, and that has no way to the project itself.
+    /// Opens a fresh session that has no way to the project itself.
     async fn open_apart(&self, apart: Apart, with_services: bool) -> Result<Session>;
 
-    /// How many sessions apart can work at once, without sharing a port or a core.
+    /// Returns how many sessions from [`Self::open_apart`] can work at once, without sharing a port or a core.
     fn width(&self) -> usize {
         1
     }
 
-    /// `None` where there are no mounts, or some are being made just now.
-    fn pause(&self) -> Option<Pause> {
-        None
-    }
-
-    /// Whether it has lost a session, or could make no more, through no fault of the run.
+    /// Returns whether it has lost a session, or could make no more, through no fault of the run.
     fn has_failed(&self) -> bool {
         false
     }

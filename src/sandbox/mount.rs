@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Result};
 use crate::host::Host;
 
+/// Shows the host's `source` at `target` in the sandbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mount {
     pub source: PathBuf,
@@ -17,10 +18,12 @@ impl Mount {
     /// The home directory of every command in the sandbox.
     pub const HOME: &str = "/home/wgm";
 
+    /// Makes a mount that the sandbox cannot write to.
     pub fn read_only(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
         Self { source: source.into(), target: target.into(), read_only: true }
     }
 
+    /// Makes a mount through which the sandbox can change the host's files.
     pub fn writable(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
         Self { source: source.into(), target: target.into(), read_only: false }
     }
@@ -52,7 +55,8 @@ impl Mount {
         Ok(Self { source, target, read_only })
     }
 
-    /// With the symlinks of its source resolved, since the agent may have made those in the project.
+    /// Resolves the symlinks of the source, since the agent may have made those in the project. It refuses a source
+    /// that leads out of the project, or that would show the project at a second path.
     pub fn resolved(self, project: &Path) -> Result<Self> {
         let refused = |why: String, hint: &str| {
             Error::config(format!("cannot mount {}: {why}", self.source.display())).hint(hint)

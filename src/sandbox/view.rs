@@ -9,12 +9,13 @@ use crate::engine::Image;
 use crate::error::Result;
 use crate::workspace::Fences;
 
-/// With no sandbox, none of this can be enforced.
+/// What a session in the project may see and change. With no sandbox, none of this can be enforced.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct View {
     pub fences: Fences,
+    /// Whether the project's files can be changed.
     pub writable: bool,
-    /// Besides the project.
+    /// The mounts that it gets besides the project.
     pub mounts: Vec<Mount>,
 }
 
@@ -27,10 +28,10 @@ pub enum Apart {
     Image(Image),
 }
 
-/// Which files stood at some of the host's paths. When the host renames another file over a path
-/// that is mounted, a running container loses the mount, or goes on showing the old file.
+/// Records which files stood at some of the host's paths. When the host renames another file over a path that is
+/// mounted, a running container loses the mount, or goes on showing the old file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Anchors(Vec<(PathBuf, Identity)>);
+pub struct FileIdentities(Vec<(PathBuf, Identity)>);
 
 /// An inode's number is reused at once, so its birth time goes with it.
 type Identity = Option<(u64, u64, Option<SystemTime>)>;
@@ -39,11 +40,19 @@ fn identity(path: &Path) -> Identity {
     path.symlink_metadata().ok().map(|file| (file.dev(), file.ino(), file.created().ok()))
 }
 
-impl Anchors {
+impl FileIdentities {
     fn of(paths: impl Iterator<Item = PathBuf>) -> Self {
-        Self(paths.map(|path| (identity(&path), path)).map(|(identity, path)| (path, identity)).collect())
+        Self(
+            paths
+                .map(|path| {
+                    let identity = identity(&path);
+                    (path, identity)
+                })
+                .collect(),
+        )
     }
 
+    /// Returns the first path at which a file has been replaced, created or removed since.
     pub fn moved(&self) -> Option<&Path> {
         self.0.iter().find(|(path, was)| identity(path) != *was).map(|(path, _)| path.as_path())
     }
@@ -54,29 +63,32 @@ impl Anchors {
 pub struct Layout {
     view: View,
     /// The hidden and protected paths.
-    pub guards: Anchors,
-    sources: Anchors,
+    pub guards: FileIdentities,
+    sources: FileIdentities,
 }
 
 impl Layout {
+    /// Records which files stand at the view's guarded paths and mount sources now.
     pub fn new(view: &View, project: &Path) -> Self {
         let guarded = view.fences.hidden().chain(view.fences.read_only()).map(|path| project.join(path));
         // A mount over a folder of the project keeps the host's own from the session, and is lost in the same way.
         let covered = view.mounts.iter().map(|mount| mount.target.clone());
         let guarded = guarded.chain(covered.filter(|path| path.starts_with(project) && path.exists()));
-        let sources = Anchors::of(view.mounts.iter().map(|mount| mount.source.clone()));
-        Self { view: view.clone(), guards: Anchors::of(guarded), sources }
+        let sources = FileIdentities::of(view.mounts.iter().map(|mount| mount.source.clone()));
+        Self { view: view.clone(), guards: FileIdentities::of(guarded), sources }
     }
 
-    /// Whether at most the project's being writable differs. Such containers guard the same paths, so either may be made
-    /// while the other works.
+    /// Returns whether at most the project's being writable differs. Such containers guard the same paths, so either
+    /// may be made while the other works.
     pub fn is_twin_of(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.view, &other.view);
+        let ours = &self.view;
+        let theirs = &other.view;
         (&ours.fences, &ours.mounts, &self.guards, &self.sources)
             == (&theirs.fences, &theirs.mounts, &other.guards, &other.sources)
     }
 
-    /// Weakest first: a later mount takes the place of an earlier one with the same target.
+    /// Returns all of a container's mounts for this view, weakest first: a later mount takes the place of an earlier
+    /// one with the same target.
     pub fn mounts(&self, project: &Path, scratch: &Path) -> Result<Vec<Mount>> {
         let View { fences, writable, mounts } = &self.view;
         // A mount point cannot be renamed. Otherwise a symlink could be put in place of a source that

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::error::{Error, Result};
 use crate::host::Host;
 
-/// Each tool family's way to name a bundle.
+/// The variables by which the common tools are told where a CA bundle is.
 pub const VARIABLES: [&str; 7] = [
     "SSL_CERT_FILE",
     "CURL_CA_BUNDLE",
@@ -18,7 +18,7 @@ pub const VARIABLES: [&str; 7] = [
     "CARGO_HTTP_CAINFO",
 ];
 
-/// About seventy times the size of a system's own.
+/// The largest bundle that is read, which is about seventy times the size of a system's own.
 const MAX_BYTES: u64 = 16 << 20;
 
 const SYSTEM_BUNDLES: [&str; 4] = [
@@ -28,7 +28,7 @@ const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/cert.pem",
 ];
 
-/// The system's bundle and every other that a variable names. `None` when the host has none.
+/// Joins the system's bundle and every other that a variable names. `None` when the host has none.
 pub fn bundle(host: &Host) -> Result<Option<String>> {
     let system = SYSTEM_BUNDLES.into_iter().find(|path| Path::new(path).is_file());
     let mut paths: Vec<_> = VARIABLES.iter().filter_map(|name| host.var(name)).chain(system).collect();
@@ -38,7 +38,7 @@ pub fn bundle(host: &Host) -> Result<Option<String>> {
     Ok((!bundle.is_empty()).then_some(bundle))
 }
 
-/// The certificates in a PEM file. One that cannot be read has none, as for the tools that it is meant for.
+/// Returns the certificates in a PEM file. One that cannot be read has none, as for the tools that it is meant for.
 pub fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
@@ -49,7 +49,7 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(certificates_in(&String::from_utf8_lossy(&bytes)))
 }
 
-/// A PEM file may hold a private key as well.
+/// Keeps only the certificates of a PEM file, which may hold a private key as well.
 fn certificates_in(pem: &str) -> String {
     const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
     const END: &str = "-----END CERTIFICATE-----";

@@ -10,11 +10,11 @@ use crate::sandbox::Env;
 
 const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/// What the containers of agents and gates are made of.
+/// The image, variables and `PATH` that the containers of agents and gates get.
 #[derive(Clone, PartialEq, Eq)]
 pub struct ContainerEnv {
     pub image: ReadyImage,
-    /// On top of the image's and wgm's own.
+    /// Variables to set on top of the image's and wgm's own.
     pub env: Env,
     /// Those of `env` that the user asked for, which a project's own image gets too.
     pub user_env: Env,
@@ -25,7 +25,7 @@ pub struct ContainerEnv {
 }
 
 impl ContainerEnv {
-    /// With all the variables that a command starts with.
+    /// Returns a copy whose `env` has all the variables that a command starts with.
     pub(super) fn completed(&self, fixtures: &Fixtures) -> Result<Self> {
         let mut env = env_of(&self.image.image);
         env.entry("LANG".into()).or_insert("C.UTF-8".into());
@@ -37,6 +37,7 @@ impl ContainerEnv {
     }
 }
 
+/// Returns an image's variables, with a default `PATH` if it sets none.
 pub(super) fn env_of(image: &Image) -> Env {
     let own = image.env.iter().map(|(name, value)| (name.into(), value.into()));
     [("PATH".into(), DEFAULT_PATH.into())].into_iter().chain(own).collect()

@@ -16,33 +16,35 @@ use crate::sandbox::{Apart, Env, Mount};
 pub enum ContainerRole {
     /// An agent or a gate, in the project.
     Project(Layout),
+    /// A companion such as a database.
     Service(Arc<Service>),
+    /// Work that has no way to the project itself.
     Apart(Apart),
 }
 
-/// What all containers of a run draw on.
+/// The configuration that all containers of a run share, whatever their role.
 pub struct SharedConfig<'a> {
     pub container_env: ContainerEnv,
     pub fixtures: &'a Fixtures,
     pub project: &'a Path,
 }
 
-/// A blueprint, worked out.
+/// The image, mounts and variables of one container, as its role and the [`SharedConfig`] decide them.
 pub struct ContainerConfig {
     pub image: String,
     /// Whether it runs as the caller in a read-only image, and not as the image's author meant it to.
     pub is_confined: bool,
     pub binds: Vec<Bind>,
-    /// The home comes first.
+    /// The empty, writable folders that end with the container. The home comes first.
     pub temporary: Vec<PathBuf>,
-    /// What each command starts with, and where.
+    /// The variables that each command starts with.
     pub env: Env,
     pub cwd: PathBuf,
 }
 
 impl ContainerRole {
-    /// Creates the sources of the container's own mounts in `scratch`.
-    pub fn work_out(
+    /// Returns the configuration of a container in this role, and creates the sources of its own mounts in `scratch`.
+    pub fn configure(
         &self,
         SharedConfig { container_env, fixtures, project }: SharedConfig<'_>,
         scratch: &Path,
@@ -67,8 +69,9 @@ impl ContainerRole {
             env: joined([&env_of(image), more]),
             cwd: image.workdir.clone(),
         };
-        let (image, of_image, of_run) =
-            (&container_env.image.image, &container_env.image.mounts[..], &fixtures.mounts[..]);
+        let image = &container_env.image.image;
+        let of_image = &container_env.image.mounts[..];
+        let of_run = &fixtures.mounts[..];
         Ok(match self {
             Self::Project(layout) => {
                 confined(image, &[of_image, of_run, &layout.mounts(project, scratch)?], container_env.env.clone())
@@ -85,12 +88,12 @@ impl ContainerRole {
     }
 }
 
-/// A later value wins.
+/// Merges sets of variables. A later value wins.
 fn joined<const N: usize>(parts: [&Env; N]) -> Env {
     parts.into_iter().flat_map(Env::clone).collect()
 }
 
-/// A later mount takes an earlier one's place, so a user's own /etc/hosts wins.
+/// Turns mounts into the engine's binds. A later mount takes an earlier one's place, so a user's own /etc/hosts wins.
 fn binds<'a>(mounts: impl IntoIterator<Item = &'a Mount>) -> Vec<Bind> {
     let by_target: BTreeMap<_, _> = mounts.into_iter().map(|mount| (&mount.target, mount)).collect();
     let bind = |Mount { source, target, read_only }| Bind { source, target, read_only };
@@ -98,7 +101,8 @@ fn binds<'a>(mounts: impl IntoIterator<Item = &'a Mount>) -> Vec<Bind> {
 }
 
 fn temporary_folders(binds: &[Bind]) -> Vec<PathBuf> {
-    let (home, targets) = (Path::new(Mount::HOME), || binds.iter().map(|bind| bind.target.as_path()));
+    let home = Path::new(Mount::HOME);
+    let targets = || binds.iter().map(|bind| bind.target.as_path());
     // The engine would create the folders that lead to a mount in the home, and make them root's.
     let in_home = targets().flat_map(|target| target.ancestors().skip(1));
     let in_home = in_home.filter(|path| path.starts_with(home) && *path != home);

@@ -12,24 +12,26 @@ use crate::host::Host;
 use crate::sandbox::session::Env;
 use crate::sandbox::{Mount, fencing};
 
+/// Where the guest program is mounted in every container.
 pub const GUEST_PATH: &str = "/opt/wgm/guest";
 const CERTIFICATES_PATH: &str = "/opt/wgm/ca.pem";
 const GUEST: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guest"));
 
 const HOSTS_PATH: &str = "/etc/hosts";
 
+/// The mounts and variables that wgm gives a run's containers: the guest, files under `/etc` and the CA bundle.
 pub struct Fixtures {
     pub mounts: Vec<Mount>,
     pub env: Env,
 }
 
 impl Fixtures {
-    /// What an image that keeps its own users needs.
+    /// Returns the mounts that even an image with its own users needs: the guest and `/etc/hosts`.
     pub fn essential(&self) -> impl Iterator<Item = &Mount> {
         self.mounts.iter().filter(|mount| [GUEST_PATH, HOSTS_PATH].map(Path::new).contains(&&*mount.target))
     }
 
-    /// They go under the user's home, which an engine in a virtual machine can see too.
+    /// Writes the files to `folder`. They go under the user's home, which an engine in a virtual machine can see too.
     pub fn write(folder: &Path, host: &Host, user: (u32, u32), services: &[Arc<Service>]) -> Result<Self> {
         let written = Self::try_write(folder, host, user, services, certificates::bundle(host)?);
         written.context(|| format!("cannot write to {}", folder.display()))
@@ -85,7 +87,7 @@ impl Fixtures {
     }
 }
 
-/// Written once for each build of wgm.
+/// Returns the path of the guest program on the host. It is written once for each build of wgm.
 fn guest(host: &Host) -> io::Result<PathBuf> {
     let path = host.state_dir.join(concat!("guest-", env!("WGM_GUEST_ID")));
     if path.metadata().is_ok_and(|file| file.len() == GUEST.len() as u64) {

@@ -13,7 +13,9 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::sandbox::Mount;
 
+/// The tag of wgm's base image, which all projects share.
 pub const BASE: &str = "localhost/wgm-devcontainer-base:latest";
+/// The start of the tag of every image that wgm names itself.
 pub(super) const TAG_PREFIX: &str = "localhost/wgm-";
 const BASE_RECIPE: &str = include_str!("../../../images/Containerfile");
 const HOST_TAG: &str = "localhost/wgm-host:latest";
@@ -21,17 +23,19 @@ const HOST_RECIPE: &str = "FROM scratch\nADD root.tar /\n";
 const HOST_PATHS: [&str; 3] = ["/usr", "/etc/alternatives", "/etc/ld.so.cache"];
 const BUILD_CERTIFICATES: &str = "/usr/local/share/wgm/ca.pem";
 
+/// Which image a run's containers are to start from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ImageChoice {
     /// The shared base, with these layers on top.
     Base(Vec<Layer>),
     /// An empty image with the host's `/usr`.
     Host,
+    /// An image that the user names, which is pulled if the engine lacks it.
     Named(String),
 }
 
 impl ImageChoice {
-    /// An image that the user names is used as it is, without the layers.
+    /// Reads the user's choice of image. An image that the user names is used as it is, without the layers.
     pub fn new(named: Option<&str>, layers: Vec<Layer>) -> Self {
         match named {
             None | Some(BASE) => Self::Base(layers),
@@ -55,30 +59,36 @@ impl Encode for Layer {
     }
 }
 
+/// An event in a pull or a build, for showing to the user.
 pub enum Progress<'a> {
     /// A slow step begins, such as "Building localhost/…".
     Began(&'a str),
+    /// The engine printed this line.
     Line(&'a str),
     Ended,
 }
 
+/// An image that the engine has, and that containers can start from.
 #[derive(Clone, PartialEq, Eq)]
 pub struct ReadyImage {
     pub name: String,
     pub image: Image,
-    /// What the image needs of the host.
+    /// The host paths that the image needs, such as `/usr` for the `host` image.
     pub mounts: Vec<Mount>,
 }
 
+/// Pulls and builds images on one engine, and reports its progress.
 pub struct Images<'a> {
     pub engine: &'a Engine,
     pub host: &'a Host,
-    /// For `RUN` lines. The default, the host's own network, reaches whatever the user can: a VPN, a proxy on loopback.
+    /// The network for `RUN` lines. The default for wgm's own images, the host's network, reaches whatever the user
+    /// can: a VPN, a proxy on loopback.
     pub network: Option<&'a str>,
     pub progress: &'a (dyn Fn(Progress<'_>) + Sync),
 }
 
 impl Images<'_> {
+    /// Returns the chosen image, after building or pulling whatever is missing or out of date.
     pub async fn ensure(&self, choice: &ImageChoice) -> Result<ReadyImage> {
         let ready = |name: &str, image| ReadyImage { name: name.to_owned(), image, mounts: Vec::new() };
         match choice {
@@ -108,7 +118,7 @@ impl Images<'_> {
         self.built(tag, BASE_RECIPE, force).await.map_err(offer_host_image)
     }
 
-    /// The base under `tag`, if it was built from today's recipe.
+    /// Returns the base under `tag`, if it was built from today's recipe.
     pub async fn current_base(&self, tag: &str) -> Result<Option<Image>> {
         self.current(tag, BASE_RECIPE).await
     }
@@ -117,6 +127,7 @@ impl Images<'_> {
         Ok(self.engine.image(tag).await?.filter(|image| image.recipe == Some(digest::short(recipe))))
     }
 
+    /// Returns the named image, after pulling it if the engine lacks it.
     pub async fn pulled(&self, name: &str) -> Result<Image> {
         if let Some(image) = self.engine.image(name).await? {
             return Ok(image);
@@ -132,11 +143,15 @@ impl Images<'_> {
     }
 
     async fn built(&self, tag: &str, recipe: &str, force: bool) -> Result<Image> {
-        if let Some(image) = self.current(tag, recipe).await?.filter(|_| !force) {
+        if let Some(image) = self.current(tag, recipe).await?
+            && !force
+        {
             return Ok(image);
         }
         let _lock = self.lock(tag).await?;
-        if let Some(image) = self.current(tag, recipe).await?.filter(|_| !force) {
+        if let Some(image) = self.current(tag, recipe).await?
+            && !force
+        {
             return Ok(image);
         }
         let bundle = certificates::bundle(self.host)?;
@@ -163,6 +178,7 @@ impl Images<'_> {
         self.engine.image(tag).await?.ok_or_else(|| vanished(tag))
     }
 
+    /// Waits until no other run is building `tag`. The lock lasts until the returned file is dropped.
     pub(super) async fn lock(&self, tag: &str) -> Result<File> {
         let folder = self.host.state_dir.join("locks");
         let path = folder.join(digest::short(format!("{} {tag}", self.engine.facts().kind)));
@@ -175,17 +191,20 @@ impl Images<'_> {
                 Err(TryLockError::WouldBlock) => {}
                 locked => break locked,
             }
-            if !std::mem::replace(&mut waited, true) {
+            if !waited {
+                waited = true;
                 (self.progress)(Progress::Began(&format!("Waiting for another run to build {tag}")));
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         };
         (self.progress)(Progress::Ended);
-        locked.context(failed).map(|()| lock)
+        locked.context(failed)?;
+        Ok(lock)
     }
 }
 
-/// When a `RUN` line fails, an engine only repeats that line. The cause is in what it printed.
+/// Puts a build's last lines of output in its error. When a `RUN` line fails, an engine only repeats that line. The
+/// cause is in what it printed.
 fn explained(error: Error, tag: &str, mut printed: Vec<String>) -> Error {
     if !["returned a non-zero code", "while running runtime"].iter().any(|mark| error.to_string().contains(mark)) {
         return error;
@@ -204,6 +223,7 @@ fn offer_host_image(error: Error) -> Error {
     }
 }
 
+/// Returns the error for an image that is missing right after its build.
 pub(super) fn vanished(name: &str) -> Error {
     Error::failed(format!("image {name} was removed as soon as it was made")).hint("Run the command again.")
 }
@@ -231,11 +251,12 @@ fn host_root() -> io::Result<Vec<u8>> {
     archive.into_inner()
 }
 
+/// Adds a regular file to a build's context.
 pub(super) fn add_file(archive: &mut tar::Builder<impl io::Write>, name: &str, content: &[u8]) -> io::Result<()> {
     archive.append_data(&mut header(tar::EntryType::Regular, content.len() as u64, 0o644, 0), name, content)
 }
 
-/// For an entry of a build's context, which belongs to root.
+/// Makes the header for an entry of a build's context, which belongs to root.
 pub(super) fn header(kind: tar::EntryType, size: u64, mode: u32, time: u64) -> tar::Header {
     let mut header = tar::Header::new_gnu();
     header.set_entry_type(kind);

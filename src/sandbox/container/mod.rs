@@ -26,30 +26,32 @@ pub use self::launcher::Options;
 use self::parked::Parked;
 pub use self::service::Service;
 use super::view::Layout;
-use super::{Apart, Pause, Sandbox, Session, View};
+use super::{Apart, Sandbox, Session, View};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::host::Host;
 
-/// More would crowd the agent's own work, and sooner where each comes with its services.
+/// The most containers of one layout that wait ready. More would crowd the agent's own work, and sooner where each
+/// comes with its services.
 const MAX_PARKED: usize = 32;
 const MAX_PARKED_WITH_SERVICES: usize = 4;
 const MAX_WIDTH: usize = 8;
 /// Starting and removing containers is heavy, so it waits until the next command is under way.
 const QUIET_TIME: Duration = Duration::from_millis(50);
 
+/// The sandbox that gives each session a fresh container.
 pub struct ContainerSandbox {
     launcher: Arc<Launcher>,
     parked: Mutex<VecDeque<(Layout, Parked)>>,
 }
 
 impl ContainerSandbox {
-    /// Also sweeps up after dead runs, in the background.
+    /// Creates the sandbox, with no container yet. It also sweeps up after dead runs, in the background.
     pub fn new(engine: Engine, host: &Host, options: Options) -> Result<Self> {
         Ok(Self { launcher: Arc::new(Launcher::new(engine, host, options)?), parked: Mutex::default() })
     }
 
-    /// Every session that follows has this outfit.
+    /// Gives every later session this image and these variables, and discards the parked containers.
     pub async fn refit(&self, container_env: &ContainerEnv) -> Result<()> {
         let parked = std::mem::take(&mut *self.parked());
         futures_util::future::join_all(parked.into_iter().map(|(_, parked)| parked.discard())).await;
@@ -115,10 +117,6 @@ impl Sandbox for ContainerSandbox {
 
     fn width(&self) -> usize {
         std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WIDTH)
-    }
-
-    fn pause(&self) -> Option<Pause> {
-        self.launcher.pause()
     }
 
     fn has_failed(&self) -> bool {

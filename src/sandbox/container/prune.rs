@@ -14,13 +14,16 @@ use crate::workspace::remove_folder;
 /// Another user's container may sit this long between its creation and its start.
 const START_GRACE: SignedDuration = SignedDuration::from_mins(10);
 
-/// What wgm has in one engine.
+/// The containers and images that wgm has in one engine.
 pub struct Holdings {
+    /// The containers of runs that are not known to be over.
     pub live: Vec<ContainerEntry>,
+    /// The containers that their runs have left behind.
     pub orphans: Vec<ContainerEntry>,
     pub images: Vec<HeldImage>,
 }
 
+/// One of wgm's images, with whether a prune would remove it.
 #[derive(Serialize)]
 pub struct HeldImage {
     #[serde(flatten)]
@@ -30,6 +33,7 @@ pub struct HeldImage {
 }
 
 impl Holdings {
+    /// Asks the engine what it has. `base` is the tag of a base image to spare, besides the default one.
     pub async fn list(engine: &Engine, base: &str) -> Result<Self> {
         let (containers, images) = tokio::try_join!(engine.containers(), engine.images())?;
         let (orphans, others): (Vec<_>, Vec<_>) = containers.into_iter().partition(is_orphan);
@@ -44,16 +48,19 @@ impl Holdings {
         Ok(Self { live: others.into_iter().filter(|container| container.owner.is_some()).collect(), orphans, images })
     }
 
-    /// Returns the images that went.
+    /// Removes what dead runs have left and the prunable images, and returns the images that went.
     pub async fn prune(&self, engine: &Engine, host: &Host) -> Result<Vec<&ImageEntry>> {
         sweep(engine, host).await?;
         let mut removed = Vec::new();
         for HeldImage { image, .. } in self.images.iter().filter(|held| held.prunable) {
             let mut gone = true;
-            for name in image.tags.iter().chain(image.tags.is_empty().then_some(&image.id)) {
+            let names = if image.tags.is_empty() { std::slice::from_ref(&image.id) } else { &image.tags };
+            for name in names {
                 gone &= engine.remove_image(name).await?;
             }
-            removed.extend(gone.then_some(image));
+            if gone {
+                removed.push(image);
+            }
         }
         Ok(removed)
     }

@@ -10,6 +10,7 @@ use crate::sandbox::{Command, Daemon, Env, Output, Session, Status, Unready, des
 
 const LOG_LINES: usize = 20;
 
+/// A companion such as a database, with its image and the way to tell that it is ready.
 pub struct Service {
     pub name: String,
     pub image: Image,
@@ -17,11 +18,12 @@ pub struct Service {
     pub env: BTreeMap<String, String>,
     /// A command that exits 0 in its container once it is ready.
     pub ready: Option<String>,
+    /// How long it may take to become ready.
     pub timeout: Duration,
 }
 
 impl Service {
-    /// Returns once it is ready.
+    /// Runs the image's own command in `session`, and returns once the service is ready.
     pub(super) async fn start(&self, session: &Session) -> Result<()> {
         let Self { name, port, timeout, .. } = self;
         let started = session.spawn(self.with_env(Command::new(&self.image.command))).await?;

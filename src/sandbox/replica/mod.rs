@@ -21,40 +21,44 @@ use super::Mount;
 use crate::error::{Context, Result};
 use crate::workspace::{FileStat, remove_folder};
 
-/// Clones are the same copy.
+/// A throwaway copy of the project in a folder of its own. Clones of this value share the one copy.
 #[derive(Clone)]
 pub struct Replica {
     folder: Arc<Path>,
-    /// Of the project, and of the cache.
-    made: Arc<Mutex<[Made; 2]>>,
+    /// How the last copying left the project, and then the cache.
+    made: Arc<Mutex<[CopiedFolder; 2]>>,
 }
 
 /// How the files of one folder were left.
 #[derive(Default)]
-struct Made {
-    /// The stamp of each one's source, and its own.
+struct CopiedFolder {
+    /// The stat of each file's source, and of the copy itself.
     files: HashMap<OsString, (FileStat, FileStat)>,
-    folders: HashMap<OsString, Made>,
+    folders: HashMap<OsString, CopiedFolder>,
 }
 
 impl Replica {
+    /// Uses `folder`, which must exist, for the copy. [`Self::renew`] fills it.
     pub(super) fn new(folder: PathBuf) -> Self {
         Self { folder: folder.into(), made: Arc::default() }
     }
 
+    /// Returns where the copy is on the host.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
     /// Makes it a copy of `original`. Nothing may be running in it.
     pub async fn renew(&self, original: &Arc<Original>) -> Result<()> {
-        let (replica, listing, original) = (self.clone(), original.listing().await?, original.clone());
+        let replica = self.clone();
+        let listing = original.listing().await?;
+        let original = original.clone();
         let copied = tokio::task::spawn_blocking(move || replica.copy_all(&original, &listing));
         let failed = || format!("cannot copy the project to {}", self.folder.display());
         copied.await.context(failed)?.context(failed)
     }
 
-    /// What a session in it gets. It can write to nothing else, so it leaves nothing for the agent.
+    /// Returns the mounts for a session in the copy. It can write to nothing else, so it leaves nothing for the agent.
     pub fn mounts(&self, original: &Original) -> Vec<Mount> {
         let uncopied = original.mounts.iter().filter(|mount| !original.is_copied(mount));
         let others = uncopied.map(|mount| Mount::read_only(&mount.source, &mount.target));
@@ -70,25 +74,28 @@ impl Replica {
         let [project, cache] = &mut *self.made.lock().unwrap_or_else(PoisonError::into_inner);
         let root = open(&original.root)?;
         copy_folder(&listing.project, &root, &self.folder, project)?;
-        original.cache.iter().try_for_each(|_| fs::create_dir_all(self.cache()))?;
+        if original.cache.is_some() {
+            fs::create_dir_all(self.cache())?;
+        }
         let Some(Entry { name, mounted, kind: Kind::Folder(folder) }) = &listing.cache else { return Ok(()) };
         let source = at_source(&root, name, mounted.as_deref(), |parent, name| parent.open_dir_nofollow(name))?;
         copy_folder(folder, &source, &self.cache(), cache)
     }
 }
 
-/// Times are kept, so that build tools find their outputs current.
-fn copy_folder(folder: &Folder, source: &Dir, target: &Path, made: &mut Made) -> io::Result<()> {
+/// Makes `target` a copy of `folder`. Times are kept, so that build tools find their outputs current.
+fn copy_folder(folder: &Folder, source: &Dir, target: &Path, made: &mut CopiedFolder) -> io::Result<()> {
     fs::set_permissions(target, Permissions::from_mode(0o755))?;
     let copy = File::open(target)?;
     let mut stale: HashMap<OsString, FileType> = fs::read_dir(target)?
         .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))))
         .collect::<io::Result<_>>()?;
     for entry in &folder.entries {
-        let (name, present) = (&entry.name, stale.remove(&entry.name));
-        if let (Kind::File(Some(stamp)), Some(was)) = (&entry.kind, made.files.get(name))
+        let name = &entry.name;
+        let present = stale.remove(&entry.name);
+        if let (Kind::File(Some(stat)), Some(was)) = (&entry.kind, made.files.get(name))
             && rustix::fs::statat(&copy, name, AtFlags::SYMLINK_NOFOLLOW)
-                .is_ok_and(|now| *was == (*stamp, FileStat::of(&now)))
+                .is_ok_and(|now| *was == (*stat, FileStat::of(&now)))
         {
             continue;
         }
@@ -111,7 +118,7 @@ fn copy_entry(
     (source, from): (&Dir, &OsStr),
     target: &Path,
     present: Option<FileType>,
-    made: &mut Made,
+    made: &mut CopiedFolder,
 ) -> io::Result<()> {
     match kind {
         Kind::MountPoint => make_folder(target, present),
@@ -120,19 +127,25 @@ fn copy_entry(
             copy_folder(folder, &source.open_dir_nofollow(from)?, target, made.folders.entry(name.clone()).or_default())
         }
         Kind::Link(link) if fs::read_link(target).is_ok_and(|now| now == *link) => Ok(()),
-        Kind::Link(link) => remove(target, present).and_then(|()| symlink(link, target)),
-        Kind::File(stamp) => {
+        Kind::Link(link) => {
+            remove(target, present)?;
+            symlink(link, target)
+        }
+        Kind::File(stat) => {
             made.files.remove(name);
             remove(target, present)?;
             let from =
                 source.open_with(from, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))?;
-            let (mut from, mut to) = (from.into_std(), File::create_new(target)?);
+            let mut from = from.into_std();
+            let mut to = File::create_new(target)?;
             let found = from.metadata()?;
             io::copy(&mut from, &mut to)?;
             to.set_permissions(Permissions::from_mode(found.permissions().mode() & 0o777))?;
             to.set_modified(found.modified()?)?;
             let own = FileStat::of(&rustix::fs::fstat(&to)?);
-            made.files.extend(stamp.map(|stamp| (name.clone(), (stamp, own))));
+            if let Some(stat) = stat {
+                made.files.insert(name.clone(), (*stat, own));
+            }
             Ok(())
         }
     }
@@ -141,12 +154,19 @@ fn copy_entry(
 fn make_folder(target: &Path, present: Option<FileType>) -> io::Result<()> {
     match present {
         Some(present) if present.is_dir() => Ok(()),
-        present => remove(target, present).and_then(|()| fs::create_dir(target)),
+        present => {
+            remove(target, present)?;
+            fs::create_dir(target)
+        }
     }
 }
 
 fn remove(target: &Path, present: Option<FileType>) -> io::Result<()> {
-    present.map_or(Ok(()), |present| if present.is_dir() { remove_folder(target) } else { fs::remove_file(target) })
+    match present {
+        None => Ok(()),
+        Some(present) if present.is_dir() => remove_folder(target),
+        Some(_) => fs::remove_file(target),
+    }
 }
 
 #[cfg(test)]
@@ -199,7 +219,7 @@ mod tests {
             let mut file = File::create(edited).unwrap();
             io::Write::write_all(&mut file, text.as_bytes()).unwrap();
             file.set_modified(std::time::UNIX_EPOCH).unwrap();
-            // A stamp that is any newer is not relied on.
+            // A stat that is any newer is not relied on.
             std::thread::sleep(std::time::Duration::from_millis(40));
             let original = Original::new(host.cwd.clone(), Withheld::new(&project, None, None), Vec::new(), None);
             replica.renew(&original).await.unwrap();

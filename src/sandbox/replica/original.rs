@@ -18,6 +18,7 @@ use crate::workspace::FileStat;
 
 const MAX_DEPTH: usize = 200;
 
+/// The project as a session sees it, from which [`super::Replica`]s are copied.
 pub struct Original {
     pub root: PathBuf,
     pub withheld: Withheld,
@@ -28,24 +29,27 @@ pub struct Original {
     listing: OnceCell<Arc<Listing>>,
 }
 
-/// What one copy takes.
+/// The size of one copy: how many files and folders it has, and the bytes of its files.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Bulk {
     pub entries: u32,
     pub bytes: u64,
 }
 
+/// Everything that is to be copied.
 pub(super) struct Listing {
     pub project: Folder,
     pub cache: Option<Entry>,
     bulk: Bulk,
 }
 
+/// A listed folder, with what it holds.
 pub(super) struct Folder {
     pub modified: SystemTime,
     pub entries: Vec<Entry>,
 }
 
+/// One name in a listed folder.
 pub(super) struct Entry {
     pub name: OsString,
     /// The source of the mount that stands here.
@@ -53,30 +57,36 @@ pub(super) struct Entry {
     pub kind: Kind,
 }
 
+/// What an entry is, with what is needed to copy it.
 pub(super) enum Kind {
     Folder(Folder),
-    /// With no stamp when it was written too recently for one to prove anything.
+    /// A regular file. It has no stat when it was written too recently for one to prove anything.
     File(Option<FileStat>),
     Link(PathBuf),
-    /// The engine would create it itself, as root.
+    /// An empty folder for a mount that is not copied. The engine would create it itself, as root.
     MountPoint,
 }
 
 impl Original {
+    /// Describes what to copy. Nothing is read until the first use.
     pub fn new(root: PathBuf, withheld: Withheld, mounts: Vec<Mount>, cache: Option<Mount>) -> Arc<Self> {
         Arc::new(Self { root, withheld, mounts, cache, listing: OnceCell::new() })
     }
 
+    /// Returns the size of one copy.
     pub async fn bulk(self: &Arc<Self>) -> Result<Bulk> {
         self.listing().await.map(|listing| listing.bulk)
     }
 
+    /// Lists the files on the first call, and returns the same list from then on.
     pub(super) async fn listing(self: &Arc<Self>) -> Result<Arc<Listing>> {
-        let (original, failed) = (self.clone(), || format!("cannot copy {}", self.root.display()));
+        let original = self.clone();
+        let failed = || format!("cannot copy {}", self.root.display());
         let list = async || tokio::task::spawn_blocking(move || original.list()).await.context(failed)?.context(failed);
         self.listing.get_or_try_init(list).await.cloned()
     }
 
+    /// Returns whether a mount's content is copied. That of every mount in the project is, but for a read-only folder.
     pub(super) fn is_copied(&self, mount: &Mount) -> bool {
         mount.target.starts_with(&self.root) && !(mount.read_only && mount.source.is_dir())
     }
@@ -102,19 +112,23 @@ impl Lister<'_> {
         if path.iter().count() > MAX_DEPTH {
             return Err(io::Error::other(format!("it has folders more than {MAX_DEPTH} deep")));
         }
-        let (original, here) = (self.original, self.original.root.join(path));
+        let original = self.original;
+        let here = self.original.root.join(path);
         let mounted = original.mounts.iter().filter(|mount| mount.target.parent() == Some(&here));
         let mut names: BTreeMap<OsString, Option<&Mount>> =
             source.entries()?.map(|entry| Ok((entry?.file_name(), None))).collect::<io::Result<_>>()?;
         names.extend(mounted.filter_map(|mount| Some((mount.target.file_name()?.to_owned(), Some(mount)))));
         let mut entries = Vec::with_capacity(names.len());
         for (name, mount) in names {
-            entries.extend(match mount {
+            let entry = match mount {
                 Some(mount) if !original.is_copied(mount) => {
                     Some(Entry { name, mounted: None, kind: Kind::MountPoint })
                 }
                 mount => self.entry(source, &path.join(name), mount.map(|mount| &*mount.source))?,
-            });
+            };
+            if let Some(entry) = entry {
+                entries.push(entry);
+            }
         }
         Ok(Folder { modified: source.dir_metadata()?.modified()?.into_std(), entries })
     }
@@ -134,9 +148,9 @@ impl Lister<'_> {
             FileType::Directory => Some(Kind::Folder(self.folder(&folder.open_dir_nofollow(name)?, path)?)),
             FileType::Symlink => Some(Kind::Link(folder.read_link_contents(name)?)),
             FileType::RegularFile => {
-                let stamp = FileStat::of(&found);
-                self.bulk.bytes = self.bulk.bytes.saturating_add(stamp.size);
-                Some(Kind::File(stamp.if_settled(self.now)))
+                let stat = FileStat::of(&found);
+                self.bulk.bytes = self.bulk.bytes.saturating_add(stat.size);
+                Some(Kind::File(stat.if_settled(self.now)))
             }
             _ => None,
         })
@@ -156,7 +170,7 @@ pub(super) fn at_source<T>(
     }
 }
 
-/// What the user cannot read, the software could not have read either.
+/// Turns a missing or forbidden file into `None`. What the user cannot read, the software could not have read either.
 pub(super) fn if_readable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::NotFound) => Ok(None),
@@ -164,6 +178,7 @@ pub(super) fn if_readable<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// Opens a folder of the host, so that paths can be resolved inside it.
 pub(super) fn open(folder: &Path) -> io::Result<Dir> {
     Dir::open_ambient_dir(folder, cap_std::ambient_authority())
 }

@@ -13,10 +13,12 @@ pub use redact::{RedactStream, Redactor};
 pub struct Secret(Arc<str>);
 
 impl Secret {
+    /// Wraps a text so that it cannot be printed by accident.
     pub fn new(text: impl Into<Arc<str>>) -> Self {
         Self(text.into())
     }
 
+    /// Returns the text itself, which the caller must keep out of logs and messages.
     pub fn expose(&self) -> &str {
         &self.0
     }

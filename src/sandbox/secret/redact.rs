@@ -11,7 +11,7 @@ const MASK: &[u8] = b"[redacted]";
 /// Anything shorter is a stand-in such as `ollama` or `x`, and masking it would garble ordinary output.
 const MIN_LEN: usize = 8;
 
-/// The secrets of a run. Clones and streams share them, including those added later.
+/// Masks the secrets of a run in text. Clones and streams share them, including those added later.
 #[derive(Clone, Debug, Default)]
 pub struct Redactor(Arc<RwLock<Known>>);
 
@@ -25,7 +25,7 @@ impl std::fmt::Debug for Known {
 }
 
 impl Redactor {
-    /// Also covers the secret as it is written inside a JSON string. One under 8 bytes is ignored.
+    /// Masks this secret from now on, also as it is written inside a JSON string. One under 8 bytes is ignored.
     pub fn add(&self, secret: &Secret) {
         let text = secret.expose().trim();
         if text.len() < MIN_LEN {
@@ -41,11 +41,13 @@ impl Redactor {
         }
     }
 
+    /// Returns `text` with `[redacted]` in place of each known secret.
     pub fn redact(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.stream().advance(text.as_bytes(), true)).into_owned()
     }
 
-    /// One for each stream of bytes, since it remembers the tail of the last chunk.
+    /// Makes a redactor for one stream of bytes. Each stream needs its own, since it remembers the tail of the last
+    /// chunk.
     pub fn stream(&self) -> RedactStream {
         RedactStream { redactor: self.clone(), held: Vec::new(), masked: 0 }
     }
@@ -77,7 +79,7 @@ impl Known {
     }
 }
 
-/// Its output is the same however the input is cut into chunks.
+/// Masks secrets in a stream of bytes. Its output is the same however the input is cut into chunks.
 pub struct RedactStream {
     redactor: Redactor,
     held: Vec<u8>,

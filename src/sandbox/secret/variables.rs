@@ -6,20 +6,25 @@ use crate::host::Host;
 const TELLING_ENDINGS: [&str; 6] = ["APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS"];
 /// These end too many other words.
 const TELLING_WORDS: [&str; 2] = ["KEY", "PAT"];
-/// That of 128 bits.
+/// The length of a key of 128 bits in Base64.
 const MIN_BASE64_KEY: usize = 22;
 
 impl Redactor {
+    /// Makes a redactor for the secrets in the host's variables.
     pub fn of_host(host: &Host) -> Self {
         let redactor = Self::default();
         let variables = host.vars.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()));
-        variables.for_each(|(name, value)| redactor.add_variable(name, value));
+        for (name, value) in variables {
+            redactor.add_variable(name, value);
+        }
         redactor
     }
 
-    /// Covers its value if it is named like a secret, and otherwise a password in a URL.
+    /// Masks a variable's value if it is named like a secret, and otherwise a password in a URL.
     pub fn add_variable(&self, name: &str, value: &str) {
-        secret_in(name, value).into_iter().for_each(|secret| self.add(&Secret::new(secret)));
+        if let Some(secret) = secret_in(name, value) {
+            self.add(&Secret::new(secret));
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use super::link::Link;
 use crate::guest::protocol::{CHUNK, Frame, WINDOW};
 
+/// A byte stream in both directions, carried over the link to the guest. Dropping it closes it.
 pub struct Channel {
     link: Arc<Link>,
     id: u32,
@@ -18,6 +19,7 @@ pub struct Channel {
 }
 
 impl Channel {
+    /// Wraps a channel that the link has already registered under `id`.
     pub(super) fn new(link: Arc<Link>, id: u32) -> Self {
         Self { link, id, consumed: 0 }
     }

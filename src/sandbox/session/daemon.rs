@@ -19,16 +19,19 @@ struct State {
     exit: Option<Exit>,
 }
 
-/// Its output is read for as long as it runs, so that it never blocks on a full pipe.
+/// A handle on a command in the background. Its output is read for as long as it runs, so that it never blocks on a
+/// full pipe.
 pub struct Daemon(watch::Receiver<State>);
 
+/// Why a [`Daemon`] did not become ready.
 pub enum Unready {
     Ended(Exit),
     TimedOut,
 }
 
 impl Daemon {
-    /// `observe` sees all the output. Standard input stays open, since some servers end when it closes.
+    /// Starts reading the process's output in the background. `observe` sees all the output. Standard input stays open,
+    /// since some servers end when it closes.
     pub fn watch(mut process: Process, mut observe: impl FnMut(&[u8]) + Send + 'static) -> Self {
         let (sender, receiver) = watch::channel(State::default());
         tokio::spawn(async move {
@@ -49,16 +52,17 @@ impl Daemon {
         Self(receiver)
     }
 
+    /// Returns how the command ended, or `None` if no exit has been seen.
     pub fn exit(&self) -> Option<Exit> {
         self.0.borrow().exit
     }
 
-    /// The end of what it has printed.
+    /// Returns the last 8 KiB of what it has printed.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&Vec::from(self.0.borrow().log.clone())).into_owned()
     }
 
-    /// Asks until the answer is yes.
+    /// Polls `is_ready` until it says yes, the command ends or `limit` has passed.
     pub async fn until<F>(&self, limit: Duration, mut is_ready: impl FnMut() -> F) -> Result<Result<(), Unready>>
     where
         F: Future<Output = Result<bool>>,
@@ -84,6 +88,7 @@ impl Daemon {
 }
 
 impl Session {
+    /// Returns whether anything listens on this port of the session's loopback.
     pub async fn accepts(&self, port: u16) -> Result<bool> {
         Ok(self.connect(port).await?.is_ok())
     }

@@ -18,11 +18,13 @@ const MAX_CHANNELS: usize = 2048;
 
 type Acceptor = Arc<dyn Fn(Channel) + Send + Sync>;
 
+/// Carries requests and many channels over the one stream to a guest.
 pub struct Link {
     outbox: mpsc::UnboundedSender<Vec<u8>>,
     state: Mutex<State>,
 }
 
+/// The open channels of a link, and the answers and exits that it waits for.
 #[derive(Default)]
 pub(super) struct State {
     last_id: u32,
@@ -40,6 +42,7 @@ pub(super) struct Flow {
     pub input_ended: bool,
     /// The guest will read no more.
     pub closed: bool,
+    /// How many bytes have been sent and not yet credited by the guest.
     pub in_flight: usize,
     pub reader: Option<Waker>,
     pub writer: Option<Waker>,
@@ -47,17 +50,24 @@ pub(super) struct Flow {
 
 impl Flow {
     fn close(&mut self) {
-        (self.input_ended, self.closed) = (true, true);
+        self.input_ended = true;
+        self.closed = true;
         self.wake();
     }
 
     fn wake(&mut self) {
-        self.reader.take().into_iter().chain(self.writer.take()).for_each(Waker::wake);
+        if let Some(reader) = self.reader.take() {
+            reader.wake();
+        }
+        if let Some(writer) = self.writer.take() {
+            writer.wake();
+        }
     }
 }
 
 impl Link {
-    /// The link works while the future runs. Dropping the future closes the stream, which ends the guest.
+    /// Returns a link, and the future that moves its bytes. The link works while the future runs. Dropping the future
+    /// closes the stream, which ends the guest.
     pub fn new(
         output: impl Stream<Item = io::Result<Bytes>> + Send + Unpin,
         input: impl AsyncWrite + Send + Unpin,
@@ -74,23 +84,25 @@ impl Link {
         (link, pump)
     }
 
+    /// Locks the link's state.
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Queues a frame for the guest, without waiting.
     pub(super) fn send(&self, id: u32, frame: &Frame<'_>) {
         // After the end there is nobody to tell; waiters learn of it from `end`.
         let _ = self.outbox.send(frame.encode(id));
     }
 
-    /// Even, so that the next id is free for a command's standard error.
+    /// Returns a new id. It is even, so that the one after it is free for a command's standard error.
     pub(super) fn next_id(&self) -> u32 {
         let mut state = self.state();
         state.last_id = (state.last_id + 2) % FIRST_GUEST_ID;
         state.last_id
     }
 
-    /// Sends at once. The answer is `None` when the link ends first.
+    /// Sends a request at once, and returns a future of its answer. That is `None` when the link ends first.
     pub(super) fn request(
         &self,
         id: u32,
@@ -105,6 +117,7 @@ impl Link {
         async { answer.await.ok() }
     }
 
+    /// Returns a receiver for the exit of the command with this id.
     pub(super) fn expect_exit(&self, id: u32) -> oneshot::Receiver<Exit> {
         let (sender, exit) = oneshot::channel();
         let mut state = self.state();
@@ -114,14 +127,17 @@ impl Link {
         exit
     }
 
+    /// Stops waiting for the exit of a command that did not start.
     pub(super) fn forget_exit(&self, id: u32) {
         self.state().exits.remove(&id);
     }
 
+    /// Passes each connection that the guest accepts on `port` to `acceptor`.
     pub(super) fn accept_on(&self, port: u16, acceptor: Acceptor) {
         self.state().acceptors.insert(port, acceptor);
     }
 
+    /// Registers a channel under `id`. It is closed from the start if the link has ended.
     pub(super) fn channel(self: &Arc<Self>, id: u32) -> Channel {
         let mut state = self.state();
         let flow = Flow { input_ended: state.ended, closed: state.ended, ..Flow::default() };
@@ -129,19 +145,23 @@ impl Link {
         Channel::new(self.clone(), id)
     }
 
+    /// Returns whether [`Self::end`] has been called.
     pub fn has_ended(&self) -> bool {
         self.state().ended
     }
 
+    /// Returns whether any command's exit is still awaited.
     pub fn runs_a_command(&self) -> bool {
         !self.state().exits.is_empty()
     }
 
-    /// Wakes everything that waits on the guest.
+    /// Marks the link as ended, and wakes everything that waits on the guest.
     pub fn end(&self) {
         let mut state = self.state();
         state.ended = true;
-        state.channels.values_mut().for_each(Flow::close);
+        for flow in state.channels.values_mut() {
+            flow.close();
+        }
         state.answers.clear();
         state.exits.clear();
         let acceptors = std::mem::take(&mut state.acceptors);
@@ -172,7 +192,9 @@ impl Link {
                 Err(io::Error::new(kind, String::from_utf8_lossy(text)))
             }
             Frame::Exited(exit) => {
-                state.exits.remove(&id).map(|sender| sender.send(exit));
+                if let Some(sender) = state.exits.remove(&id) {
+                    let _ = sender.send(exit);
+                }
                 return Ok(());
             }
             Frame::Accepted(port) if id >= FIRST_GUEST_ID && state.channels.len() < MAX_CHANNELS => {
@@ -185,9 +207,14 @@ impl Link {
                 self.send(id, &Frame::Close);
                 return Ok(());
             }
-            frame => return state.channels.get_mut(&id).map_or(Ok(()), |flow| apply(flow, frame)),
+            frame => {
+                let Some(flow) = state.channels.get_mut(&id) else { return Ok(()) };
+                return apply(flow, frame);
+            }
         };
-        state.answers.remove(&id).map(|sender| sender.send(answer));
+        if let Some(sender) = state.answers.remove(&id) {
+            let _ = sender.send(answer);
+        }
         Ok(())
     }
 }

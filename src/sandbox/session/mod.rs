@@ -21,26 +21,29 @@ use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::egress::Routes;
-use super::view::Anchors;
+use super::view::FileIdentities;
 use crate::error::{Context, Error, Result};
 use crate::guest::protocol::{Exit, Frame, Spawn};
 
 const GUARD_POLL: Duration = Duration::from_millis(25);
 
+/// A set of environment variables, by name.
 pub type Env = BTreeMap<OsString, OsString>;
 
-/// Dropping it ends everything that runs in it.
+/// A place to run commands: one container, or one process tree on the host. Dropping it ends everything that runs in
+/// it.
 pub struct Session {
     link: Arc<Link>,
-    /// What every command starts with.
+    /// The variables that every command starts with.
     pub(super) env: Env,
     cwd: PathBuf,
     routes: watch::Sender<Option<Routes>>,
-    /// Those that any of its routes have had.
+    /// The ports that it listens on, for its present routes or for earlier ones.
     ports: BTreeSet<u16>,
     /// Why the link ended.
-    fate: Arc<OnceLock<Fate>>,
-    pub(super) anchors: Anchors,
+    end_cause: Arc<OnceLock<EndCause>>,
+    /// The guarded paths, with the files that stood there when the session began.
+    pub(super) guards: FileIdentities,
     lasting: bool,
     /// A folder of the host that belongs to this container alone.
     pub(super) scratch: Option<PathBuf>,
@@ -48,45 +51,64 @@ pub struct Session {
     _release: DropGuard,
 }
 
-pub(super) enum Fate {
+/// Why the link to a guest ended while its session was still in use.
+pub(super) enum EndCause {
     /// The guest itself was killed, and its commands with it.
     Killed(Exit),
+    /// The guest or the engine went away, for this reason.
     Lost(Error),
 }
 
 /// The sandbox's side of a session.
-pub(super) struct Keeper {
+pub(super) struct SessionHandle {
     pub link: Arc<Link>,
+    /// Is cancelled when the session is dropped.
     pub released: CancellationToken,
-    fate: Arc<OnceLock<Fate>>,
+    end_cause: Arc<OnceLock<EndCause>>,
 }
 
-impl Keeper {
-    pub fn end(&self, fate: Fate) {
-        let _ = self.fate.set(fate);
+impl SessionHandle {
+    /// Ends the link, and records why for the session to report.
+    pub fn end(&self, end_cause: EndCause) {
+        let _ = self.end_cause.set(end_cause);
         self.link.end();
     }
 }
 
 impl Session {
-    pub(super) fn new(link: Arc<Link>, env: Env, cwd: PathBuf) -> (Self, Keeper) {
+    /// Makes a session over `link`, and the handle by which its sandbox follows it.
+    pub(super) fn new(link: Arc<Link>, env: Env, cwd: PathBuf) -> (Self, SessionHandle) {
         let released = CancellationToken::new();
-        let keeper = Keeper { link: link.clone(), released: released.clone(), fate: Arc::default() };
-        let (fate, _release) = (keeper.fate.clone(), released.clone().drop_guard());
-        let (routes, ports, anchors, lasting) = Default::default();
-        (Self { link, env, cwd, routes, ports, fate, anchors, lasting, scratch: None, released, _release }, keeper)
+        let handle = SessionHandle { link: link.clone(), released: released.clone(), end_cause: Arc::default() };
+        let end_cause = handle.end_cause.clone();
+        let _release = released.clone().drop_guard();
+        let session = Self {
+            link,
+            env,
+            cwd,
+            routes: watch::Sender::default(),
+            ports: BTreeSet::new(),
+            end_cause,
+            guards: FileIdentities::default(),
+            lasting: false,
+            scratch: None,
+            released,
+            _release,
+        };
+        (session, handle)
     }
 
-    /// A folder of the host for this container alone, which holds its private git directory.
+    /// Returns a folder of the host for this container alone, which holds its private git directory.
     pub fn scratch(&self) -> Option<&Path> {
         self.scratch.as_deref()
     }
 
+    /// Returns whether the link to the guest still works.
     pub fn is_alive(&self) -> bool {
         !self.link.has_ended()
     }
 
-    /// The inner error is the command's own: it is missing, or cannot be run.
+    /// Starts a command. The inner error is the command's own: it is missing, or cannot be run.
     pub async fn spawn(&self, command: Command) -> Result<io::Result<Process>> {
         let id = self.link.next_id();
         let channels = (self.link.channel(id), self.link.channel(id + 1));
@@ -104,7 +126,7 @@ impl Session {
         if started.is_err() {
             self.link.forget_exit(id);
         }
-        Ok(started.map(|_| Process::new(Control::new(self.link.clone(), id), channels, exit, self.fate.clone())))
+        Ok(started.map(|_| Process::new(Control::new(self.link.clone(), id), channels, exit, self.end_cause.clone())))
     }
 
     /// Runs a user's command text in an image that may have bash, only `sh`, or no shell. With none, the text is split
@@ -112,7 +134,8 @@ impl Session {
     pub async fn spawn_text(&self, text: &str, command: Command) -> Result<io::Result<Process>> {
         let expand = |word: String| {
             command.env.iter().rev().fold(word, |word, (name, value)| {
-                let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+                let name = name.to_string_lossy();
+                let value = value.to_string_lossy();
                 word.replace(&format!("${{{name}}}"), &value).replace(&format!("${name}"), &value)
             })
         };
@@ -139,17 +162,20 @@ impl Session {
         F: Future<Output = ()> + Send + 'static,
     {
         let released = self.released.clone();
-        let accept = move |channel| drop(tokio::spawn(released.clone().run_until_cancelled_owned(serve(channel))));
+        let accept = move |channel| {
+            tokio::spawn(released.clone().run_until_cancelled_owned(serve(channel)));
+        };
         self.link.accept_on(port, Arc::new(accept));
-        self.ask(&Frame::Listen(port))
-            .await?
-            .map(drop)
-            .context(|| format!("cannot listen on port {port} in the sandbox"))
+        let listening = self.ask(&Frame::Listen(port)).await?;
+        listening.context(|| format!("cannot listen on port {port} in the sandbox"))?;
+        Ok(())
     }
 
     /// Opens these ways out to the commands that follow, in place of any that it had.
     pub async fn connect_to(&mut self, routes: &Routes) -> Result<()> {
-        self.routes.send_replace(Some(routes.clone())).iter().for_each(Routes::withdraw_keys);
+        if let Some(earlier) = self.routes.send_replace(Some(routes.clone())) {
+            earlier.withdraw_keys();
+        }
         let new: Vec<_> = routes.ports().into_iter().filter(|port| self.ports.insert(*port)).collect();
         let listening = new.into_iter().map(|port| {
             let current = self.routes.subscribe();
@@ -162,21 +188,26 @@ impl Session {
                 }
             })
         });
-        try_join_all(listening).await.map(drop)
+        try_join_all(listening).await?;
+        Ok(())
     }
 
+    /// Writes a file as the session sees it.
     pub async fn write_file(&self, path: &Path, content: &[u8]) -> Result<()> {
         let written = self.ask(&Frame::WriteFile(path.to_owned(), content)).await?;
-        written.map(drop).context(|| format!("cannot write {} in the sandbox", path.display()))
+        written.context(|| format!("cannot write {} in the sandbox", path.display()))?;
+        Ok(())
     }
 
+    /// Reads a file as the session sees it. The inner error is the file's own, and the outer one a lost session.
     pub async fn read_file(&self, path: &Path) -> Result<io::Result<Vec<u8>>> {
         self.ask(&Frame::ReadFile(path.to_owned())).await
     }
 
     /// Ends every process, and returns once none is left.
     pub async fn clear(&self) -> Result<()> {
-        self.ask(&Frame::Clear).await.map(drop)
+        let _ = self.ask(&Frame::Clear).await?;
+        Ok(())
     }
 
     /// Suspends every process, and returns the id and the command of each.
@@ -185,41 +216,45 @@ impl Session {
         Ok(String::from_utf8_lossy(&lines).lines().map(str::to_owned).collect())
     }
 
+    /// Resumes the processes that [`Self::hold`] suspended.
     pub async fn release(&self) -> Result<()> {
-        self.ask(&Frame::Release).await.map(drop)
+        let _ = self.ask(&Frame::Release).await?;
+        Ok(())
     }
 
-    /// Whether it is to serve many turns, and so keeps the jobs that they leave.
+    /// Returns whether it is to serve many turns, and so keeps the jobs that they leave.
     pub fn is_lasting(&self) -> bool {
         self.lasting
     }
 
-    /// From now on every process is ended as soon as a guard breaks, whether or not a command is being watched.
+    /// Marks the session as one that serves many turns. From now on every process is ended as soon as a guard breaks,
+    /// whether or not a command is being watched.
     pub fn make_lasting(&mut self) {
         self.lasting = true;
-        let (link, anchors) = (self.link.clone(), self.anchors.clone());
+        let link = self.link.clone();
+        let guards = self.guards.clone();
         tokio::spawn(self.released.clone().run_until_cancelled_owned(async move {
-            first_moved(&anchors).await;
+            first_moved(&guards).await;
             link.request(link.next_id(), &Frame::Clear).await
         }));
     }
 
-    /// How the guest was killed, when it was.
+    /// Returns how the guest was killed, when it was.
     pub fn killed(&self) -> Option<Exit> {
-        match self.fate.get()? {
-            Fate::Killed(exit) => Some(*exit),
-            Fate::Lost(_) => None,
+        match self.end_cause.get()? {
+            EndCause::Killed(exit) => Some(*exit),
+            EndCause::Lost(_) => None,
         }
     }
 
-    /// A guarded path that the host has replaced since the session began, which takes its guard away.
+    /// Returns a guarded path that the host has replaced since the session began, which takes its guard away.
     pub fn broken_guard(&self) -> Option<&Path> {
-        self.anchors.moved()
+        self.guards.moved()
     }
 
     /// Returns once [`Self::broken_guard`] finds one.
     pub async fn guard_breaks(&self) -> &Path {
-        first_moved(&self.anchors).await
+        first_moved(&self.guards).await
     }
 
     async fn ask(&self, frame: &Frame<'_>) -> Result<io::Result<Vec<u8>>> {
@@ -227,23 +262,23 @@ impl Session {
     }
 
     async fn answer<T>(&self, request: impl Future<Output = Option<T>>) -> Result<T> {
-        request.await.ok_or_else(|| lost(&self.fate))
+        request.await.ok_or_else(|| lost(&self.end_cause))
     }
 }
 
-async fn first_moved(anchors: &Anchors) -> &Path {
+async fn first_moved(guards: &FileIdentities) -> &Path {
     loop {
         tokio::time::sleep(GUARD_POLL).await;
-        if let Some(path) = anchors.moved() {
+        if let Some(path) = guards.moved() {
             return path;
         }
     }
 }
 
-fn lost(fate: &OnceLock<Fate>) -> Error {
-    match fate.get() {
-        Some(Fate::Lost(error)) => error.duplicate(),
-        Some(Fate::Killed(exit)) => Error::failed(format!("the sandbox {}", describe(*exit))),
+fn lost(end_cause: &OnceLock<EndCause>) -> Error {
+    match end_cause.get() {
+        Some(EndCause::Lost(error)) => error.duplicate(),
+        Some(EndCause::Killed(exit)) => Error::failed(format!("the sandbox {}", describe(*exit))),
         None => Error::failed("the sandbox has been closed"),
     }
 }

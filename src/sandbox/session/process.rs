@@ -7,31 +7,35 @@ use futures_util::FutureExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::oneshot;
 
-use super::{Channel, Env, Fate, Link};
+use super::{Channel, EndCause, Env, Link};
 use crate::error::Result;
 use crate::guest::protocol::{CHUNK, Exit, Frame, Limit, Size, Status, Streams, WINDOW};
 
+/// A program to start in a session, with its arguments and variables.
 #[derive(Clone, Default)]
 pub struct Command {
     pub argv: Vec<OsString>,
-    /// On top of the session's.
+    /// Variables to set on top of the session's.
     pub env: Env,
     pub streams: Streams,
-    /// By default, every other process in the session is killed before this one's exit is reported.
+    /// Whether other processes outlive this one. By default, every other process in the session is killed before this
+    /// one's exit is reported.
     pub spare_others: bool,
 }
 
 impl Command {
+    /// Makes a command from a program and its arguments, with no shell.
     pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// Command text that a user wrote.
+    /// Makes a command that has bash run text that a user wrote.
     pub fn bash(text: &str) -> Self {
         Self::new(["bash", "-c", text])
     }
 
-    /// Command text whose exit status judges the work. As in a CI step, any line or part of a pipeline can fail it.
+    /// Makes a command from command text whose exit status judges the work. As in a CI step, any line or part of a
+    /// pipeline can fail it.
     pub fn check(text: &str) -> Self {
         Self::new(["bash", "-e", "-o", "pipefail", "-c", text])
     }
@@ -41,17 +45,19 @@ impl Command {
         Self { argv: [Self::bash(script).argv, vec!["bash".into()], self.argv].concat(), ..self }
     }
 
+    /// Sets one variable for this command.
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.env.insert(name.into(), value.into());
         self
     }
 
+    /// Sends the command's standard error to its standard output.
     pub fn merged(self) -> Self {
         Self { streams: Streams::Merged, ..self }
     }
 }
 
-/// These have the same numbers on Linux and macOS.
+/// A signal that wgm sends or looks for. These have the same numbers on Linux and macOS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
     Interrupt = 2,
@@ -68,19 +74,23 @@ pub struct Control {
 }
 
 impl Control {
+    /// Makes a handle on the command with this id.
     pub(super) fn new(link: Arc<Link>, id: u32) -> Self {
         Self { link, id }
     }
 
+    /// Has the guest signal the command, without waiting.
     pub fn signal(&self, signal: Signal) {
         self.link.send(self.id, &Frame::Signal(signal as u8));
     }
 
+    /// Sets the size of the command's terminal.
     pub fn resize(&self, size: Size) {
         self.link.send(self.id, &Frame::Resize(size));
     }
 }
 
+/// One event from a running command.
 pub enum Output<'a> {
     Stdout(&'a [u8]),
     Stderr(&'a [u8]),
@@ -88,6 +98,7 @@ pub enum Output<'a> {
     Exited(Exit),
 }
 
+/// A command that has started. Call [`Self::next`] until it reports the exit.
 pub struct Process {
     pub control: Control,
     pub stdin: Option<WriteHalf<Channel>>,
@@ -95,18 +106,19 @@ pub struct Process {
     stderr: Option<Channel>,
     buffers: [Vec<u8>; 2],
     exit: oneshot::Receiver<Exit>,
-    fate: Arc<OnceLock<Fate>>,
-    /// Jobs that it leaves may keep its streams open. [`Output::Exited`] then does not wait for their end, and
+    end_cause: Arc<OnceLock<EndCause>>,
+    /// Whether jobs that it leaves may keep its streams open. [`Output::Exited`] then does not wait for their end, and
     /// [`Self::last_output`] must follow it.
     pub leaves_jobs: bool,
 }
 
 impl Process {
+    /// Wraps the two channels of a command that has started: one for its input and output, and one for its errors.
     pub(super) fn new(
         control: Control,
         (stdio, stderr): (Channel, Channel),
         exit: oneshot::Receiver<Exit>,
-        fate: Arc<OnceLock<Fate>>,
+        end_cause: Arc<OnceLock<EndCause>>,
     ) -> Self {
         let (stdout, stdin) = tokio::io::split(stdio);
         let buffers = [vec![0; CHUNK], vec![0; CHUNK]];
@@ -117,7 +129,7 @@ impl Process {
             stderr: Some(stderr),
             buffers,
             exit,
-            fate,
+            end_cause,
             leaves_jobs: false,
         }
     }
@@ -125,11 +137,15 @@ impl Process {
     /// Writes all of standard input in the background, then closes it. The command need not read it.
     pub fn feed(&mut self, input: Vec<u8>) {
         if let Some(mut stdin) = self.stdin.take() {
-            tokio::spawn(async move { stdin.write_all(&input).await.and(stdin.shutdown().await) });
+            tokio::spawn(async move {
+                let _ = stdin.write_all(&input).await;
+                let _ = stdin.shutdown().await;
+            });
         }
     }
 
-    /// Cancel-safe. Must not be called again after [`Output::Exited`] or an error.
+    /// Waits for more output, or for the exit. It is cancel-safe, and must not be called again after [`Output::Exited`]
+    /// or an error.
     pub async fn next(&mut self) -> Result<Output<'_>> {
         let [out, err] = &mut self.buffers;
         let exit = loop {
@@ -140,14 +156,14 @@ impl Process {
                 else => break (&mut self.exit).await,
             }
         };
-        match (exit, self.fate.get()) {
-            (Ok(exit), _) | (Err(_), Some(&Fate::Killed(exit))) => Ok(Output::Exited(exit)),
-            (Err(_), _) => Err(super::lost(&self.fate)),
+        match (exit, self.end_cause.get()) {
+            (Ok(exit), _) | (Err(_), Some(&EndCause::Killed(exit))) => Ok(Output::Exited(exit)),
+            (Err(_), _) => Err(super::lost(&self.end_cause)),
         }
     }
 
-    /// What it wrote before its end to stdout and to stderr, and [`Self::next`] has not returned. What its jobs write
-    /// from now on is thrown away, since a closed pipe would kill them.
+    /// Returns what it wrote before its end to stdout and to stderr, and [`Self::next`] has not returned. What its jobs
+    /// write from now on is thrown away, since a closed pipe would kill them.
     pub async fn last_output(mut self) -> [Vec<u8>; 2] {
         let mut left = [Vec::new(), Vec::new()];
         self.take_received(&mut left);
@@ -174,7 +190,7 @@ fn discard(stream: Option<impl AsyncReadExt + Unpin + Send + 'static>) {
     }
 }
 
-/// At most a window of it, since a job may never stop writing.
+/// Moves what has already arrived to `into`. It takes at most a window, since a job may never stop writing.
 fn take_received(stream: &mut Option<impl AsyncReadExt + Unpin>, buffer: &mut [u8], into: &mut Vec<u8>) {
     let limit = into.len() + WINDOW;
     while into.len() < limit
@@ -193,7 +209,7 @@ async fn read(stream: &mut Option<impl AsyncReadExt + Unpin>, buffer: &mut [u8])
     Some(count)
 }
 
-/// Completes a sentence such as "The agent …".
+/// Says how a command ended, in words that complete a sentence such as "The agent …".
 pub fn describe(exit: Exit) -> String {
     let status = match exit.status {
         Status::Code(code) => format!("exited with status {code}"),

@@ -11,37 +11,38 @@ use crate::guest::protocol::{Exit, Limit, Status};
 use crate::sandbox::container::QUIET_TIME;
 use crate::sandbox::container::container_role::{ContainerConfig, ContainerRole, SharedConfig};
 use crate::sandbox::container::fixtures::GUEST_PATH;
-use crate::sandbox::container::parked::Delivery;
-use crate::sandbox::session::{Fate, Link};
+use crate::sandbox::container::parked::SessionSender;
+use crate::sandbox::session::{EndCause, Link};
 use crate::sandbox::{Session, Signal};
 use crate::workspace::remove_folder;
 
 const START_TIME: Duration = Duration::from_secs(120);
 
 impl Launcher {
-    pub(super) async fn keep(&self, container_role: ContainerRole, delivery: Delivery) {
+    /// Creates and starts one container, sends its session or the error to `delivery`, and removes it after its use.
+    pub(super) async fn manage(&self, container_role: ContainerRole, delivery: SessionSender) {
         let number = self.launched.fetch_add(1, Ordering::Relaxed) + 1;
         let scratch = self.owner.folder.join(number.to_string());
-        let mounting = self.mounting.read().await;
+
         match self.unless_hung(self.create(number, &container_role, &scratch)).await {
             Ok((id, container_config)) => {
-                let started = match delivery.is_closed() {
-                    true => None,
-                    false => Some(self.unless_hung(self.engine.start(&id)).await),
-                };
-                drop(mounting);
-                match started {
-                    Some(Ok(attached)) => {
-                        self.run(&id, attached, (container_role, container_config), &scratch, delivery).await
+                if !delivery.is_closed() {
+                    match self.unless_hung(self.engine.start(&id)).await {
+                        Ok(attached) => {
+                            self.run(&id, attached, (container_role, container_config), &scratch, delivery).await;
+                        }
+                        Err(error) => {
+                            let _ = delivery.send(Err(self.explain(error)));
+                        }
                     }
-                    Some(Err(error)) => drop(delivery.send(Err(self.explain(error)))),
-                    None => {}
                 }
                 if let Err(error) = self.unless_hung(self.engine.remove(&id)).await {
                     let _ = self.leftover.set(error);
                 }
             }
-            Err(error) => drop((mounting, delivery.send(Err(self.explain(error))))),
+            Err(error) => {
+                let _ = delivery.send(Err(self.explain(error)));
+            }
         }
         // `close` removes the whole folder, and reports a failure.
         let _ = tokio::task::spawn_blocking(move || remove_folder(&scratch)).await;
@@ -62,13 +63,16 @@ impl Launcher {
             fixtures: &self.fixtures,
             project: &self.host.cwd,
         };
-        let container_config = container_role.work_out(shared_config, scratch)?;
+        let container_config = container_role.configure(shared_config, scratch)?;
         let (uid, gid) = self.engine.facts().user_for(&self.host);
         let is_first =
             || matches!(container_role, ContainerRole::Project(_)) && !self.named.swap(true, Ordering::Relaxed);
-        let name = self.options.name.clone().filter(|_| is_first());
+        let name = match &self.options.name {
+            Some(name) if is_first() => name.clone(),
+            _ => format!("wgm-{}-{number}", self.owner.name),
+        };
         let spec = ContainerSpec {
-            name: name.unwrap_or_else(|| format!("wgm-{}-{number}", self.owner.name)),
+            name,
             image: &container_config.image,
             program: Path::new(GUEST_PATH),
             user: if container_config.is_confined { User::Confined(uid, gid) } else { User::OfImage },
@@ -88,19 +92,20 @@ impl Launcher {
         attached: Attached,
         (container_role, container_config): (ContainerRole, ContainerConfig),
         scratch: &Path,
-        mut delivery: Delivery,
+        mut delivery: SessionSender,
     ) {
         let (link, pump) = Link::new(attached.output, attached.input);
-        let (mut session, keeper) = Session::new(link, container_config.env, container_config.cwd);
+        let (mut session, handle) = Session::new(link, container_config.env, container_config.cwd);
         if let ContainerRole::Project(layout) = &container_role {
-            (session.anchors, session.scratch) = (layout.guards.clone(), Some(scratch.to_owned()));
+            session.guards = layout.guards.clone();
+            session.scratch = Some(scratch.to_owned());
         }
 
         let watched = async {
-            let ended = self.hung.run_until_cancelled(async { self.fate(id, pump.await).await }).await;
-            let fate = ended.unwrap_or_else(|| Fate::Lost(self.engine.silent()));
-            self.failed.fetch_or(matches!(fate, Fate::Lost(_)) && self.has_worked(), Ordering::Relaxed);
-            keeper.end(fate);
+            let ended = self.hung.run_until_cancelled(async { self.end_cause(id, pump.await).await }).await;
+            let end_cause = ended.unwrap_or_else(|| EndCause::Lost(self.engine.silent()));
+            self.failed.fetch_or(matches!(end_cause, EndCause::Lost(_)) && self.has_worked(), Ordering::Relaxed);
+            handle.end(end_cause);
         };
         let used = async {
             let readied = async {
@@ -116,15 +121,15 @@ impl Launcher {
                 () = delivery.closed() => return,
             };
             drop(delivery.send(readied.map(|()| session)));
-            keeper.released.cancelled().await;
-            if !keeper.link.runs_a_command() {
+            handle.released.cancelled().await;
+            if !handle.link.runs_a_command() {
                 self.closing.run_until_cancelled(tokio::time::sleep(QUIET_TIME)).await;
             }
         };
         tokio::pin!(used);
         tokio::select! {
             () = watched => used.await,
-            () = &mut used => keeper.link.end(),
+            () = &mut used => handle.link.end(),
         }
     }
 
@@ -132,17 +137,22 @@ impl Launcher {
     /// engine in a virtual machine shows a folder that is not shared with it as empty.
     async fn greet(&self, session: &Session, container_role: &ContainerRole) -> Result<()> {
         if !matches!(container_role, ContainerRole::Project(_)) {
-            return session.read_file(Path::new("/")).await.map(drop);
+            // Any answer shows that the guest is there, even that a folder cannot be read as a file.
+            let _ = session.read_file(Path::new("/")).await?;
+            return Ok(());
         }
-        let first = !self.has_worked();
-        let entries = first.then(|| std::fs::read_dir(&self.host.cwd).ok()).flatten().into_iter().flatten().flatten();
-        let witness = entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
-            .map(|entry| entry.path())
-            .next();
+        let mut witness = None;
+        if !self.has_worked()
+            && let Ok(entries) = std::fs::read_dir(&self.host.cwd)
+        {
+            let is_no_link = |entry: &std::fs::DirEntry| entry.file_type().is_ok_and(|kind| !kind.is_symlink());
+            witness = entries.flatten().find(is_no_link).map(|entry| entry.path());
+        }
         let witness = witness.as_deref().unwrap_or(&self.host.cwd);
         match session.read_file(witness).await? {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound && witness.exists() => Err(self.blind()),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound && witness.exists() => {
+                Err(self.cannot_see_files())
+            }
             _ => {
                 self.project_seen.store(true, Ordering::Relaxed);
                 Ok(())
@@ -150,15 +160,16 @@ impl Launcher {
         }
     }
 
-    async fn fate(&self, id: &ContainerId, cause: std::io::Error) -> Fate {
+    /// Finds out why the stream to a container has ended.
+    async fn end_cause(&self, id: &ContainerId, cause: std::io::Error) -> EndCause {
         if let Err(error) = self.engine.check().await {
-            return Fate::Lost(error);
+            return EndCause::Lost(error);
         }
         if self.engine.ran_out_of_memory(id).await {
-            return Fate::Killed(Exit { status: Status::Signal(Signal::Kill as u8), limit: Some(Limit::Memory) });
+            return EndCause::Killed(Exit { status: Status::Signal(Signal::Kill as u8), limit: Some(Limit::Memory) });
         }
         let error = Error::failed(format!("container {id} ended unexpectedly")).caused_by(cause);
-        Fate::Lost(error.hint("If nothing else stopped it, `wgm doctor` checks the engine and the image."))
+        EndCause::Lost(error.hint("If nothing else stopped it, `wgm doctor` checks the engine and the image."))
     }
 
     fn explain(&self, error: Error) -> Error {
@@ -167,10 +178,10 @@ impl Launcher {
         let lost_image = text.to_lowercase().contains("no such image");
         self.failed.fetch_or(self.has_worked() || lost_image, Ordering::Relaxed);
         let unseen = text.contains("source path does not exist") || text.contains("statfs ");
-        if unseen { self.blind().caused_by(error) } else { error.into_config() }
+        if unseen { self.cannot_see_files().caused_by(error) } else { error.into_config() }
     }
 
-    fn blind(&self) -> Error {
+    fn cannot_see_files(&self) -> Error {
         Error::config(format!("the engine at {} cannot see this machine's files", self.engine.address())).hint(format!(
             "Use an engine on this machine, or share {} and {} with its virtual machine.",
             self.host.cwd.display(),

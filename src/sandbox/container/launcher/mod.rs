@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::RwLock;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -18,18 +17,21 @@ use super::{ContainerEnv, Service};
 use crate::engine::{Engine, Resources};
 use crate::error::{Error, Result};
 use crate::host::Host;
+use crate::sandbox::View;
 use crate::sandbox::view::Layout;
-use crate::sandbox::{Pause, View};
 use crate::workspace::remove_folder;
 
+/// The settings of a container sandbox.
 pub struct Options {
     pub container_env: ContainerEnv,
     pub resources: Resources,
-    /// For the first container, in place of a made-up one.
+    /// The name for the first container in the project, in place of a made-up one.
     pub name: Option<String>,
+    /// The companions, of which each session in the project gets its own instances.
     pub services: Vec<Arc<Service>>,
 }
 
+/// Creates, watches and removes the containers of one sandbox.
 pub struct Launcher {
     engine: Engine,
     host: Host,
@@ -44,8 +46,6 @@ pub struct Launcher {
     failed: AtomicBool,
     /// Cancelled when the engine has stopped answering.
     hung: CancellationToken,
-    /// Read-locked for each container whose mounts are being made.
-    mounting: Arc<RwLock<()>>,
     tasks: TaskTracker,
     closing: CancellationToken,
     /// The first container that could not be removed.
@@ -53,6 +53,8 @@ pub struct Launcher {
 }
 
 impl Launcher {
+    /// Writes the files that all containers share. In the background, it sweeps up after dead runs and watches for the
+    /// engine to hang.
     pub fn new(engine: Engine, host: &Host, options: Options) -> Result<Self> {
         let architecture = &engine.facts().architecture;
         if architecture != std::env::consts::ARCH {
@@ -66,16 +68,27 @@ impl Launcher {
         let fixtures = Fixtures::write(&owner.folder, host, engine.facts().user_for(host), &options.services)?;
         let container_env = Mutex::new(options.container_env.completed(&fixtures)?);
 
-        let (tasks, closing) = (TaskTracker::new(), CancellationToken::new());
-        let (sweeper, swept_host, hurry) = (engine.clone(), host.clone(), closing.clone());
+        let tasks = TaskTracker::new();
+        let closing = CancellationToken::new();
+        let sweeper = engine.clone();
+        let swept_host = host.clone();
+        let hurry = closing.clone();
         tasks.spawn(async move {
             // Start-up comes first.
             hurry.run_until_cancelled(tokio::time::sleep(Duration::from_secs(1))).await;
-            super::prune::sweep(&sweeper, &swept_host).await.inspect_err(|error| tracing::debug!("no sweep: {error}"))
+            if let Err(error) = super::prune::sweep(&sweeper, &swept_host).await {
+                tracing::debug!("no sweep: {error}");
+            }
         });
         let hung = CancellationToken::new();
-        let (watched, alarm, closed) = (engine.clone(), hung.clone(), closing.clone());
-        tokio::spawn(async move { closed.run_until_cancelled(watched.hangs()).await.map(|()| alarm.cancel()) });
+        let watched = engine.clone();
+        let alarm = hung.clone();
+        let closed = closing.clone();
+        tokio::spawn(async move {
+            if closed.run_until_cancelled(watched.hangs()).await.is_some() {
+                alarm.cancel();
+            }
+        });
         Ok(Self {
             engine,
             host: host.clone(),
@@ -88,7 +101,6 @@ impl Launcher {
             project_seen: AtomicBool::new(false),
             failed: AtomicBool::new(false),
             hung,
-            mounting: Arc::default(),
             tasks,
             closing,
             leftover: OnceLock::new(),
@@ -99,48 +111,53 @@ impl Launcher {
         self.container_env.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Changes the image and variables of the containers that are created from now on.
     pub fn refit(&self, container_env: &ContainerEnv) -> Result<()> {
-        container_env.completed(&self.fixtures).map(|container_env| *self.container_env() = container_env)
+        let completed = container_env.completed(&self.fixtures)?;
+        *self.container_env() = completed;
+        Ok(())
     }
 
+    /// Pairs `view` with the host's files as they are now.
     pub fn layout(&self, view: &View) -> Layout {
         Layout::new(view, &self.host.cwd)
     }
 
+    /// Does what [`Self::launch`] does, and also launches an instance of each service for that container.
     pub fn launch_with_services(self: &Arc<Self>, container_role: ContainerRole, delay: Duration) -> Parked {
         let launch =
             |service: &Arc<Service>| (service.port, self.launch(ContainerRole::Service(service.clone()), delay));
         self.launch(container_role, delay).with_services(self.options.services.iter().map(launch).collect())
     }
 
-    /// Begins after `delay`, or as soon as the container is wanted.
+    /// Orders one container. Its creation begins after `delay`, or as soon as it is wanted.
     pub fn launch(self: &Arc<Self>, container_role: ContainerRole, delay: Duration) -> Parked {
-        let ((parked, due), launcher) = (Parked::order(delay), self.clone());
+        let (parked, due) = Parked::order(delay);
+        let launcher = self.clone();
         self.tasks.spawn(async move {
             if let Some(delivery) = due.await {
-                launcher.keep(container_role, delivery).await;
+                launcher.manage(container_role, delivery).await;
             }
         });
         parked
     }
 
+    /// Returns whether any container has started and seen the project.
     pub fn has_worked(&self) -> bool {
         self.project_seen.load(Ordering::Relaxed)
     }
 
-    /// `None` while any container is being made.
-    pub fn pause(&self) -> Option<Pause> {
-        self.mounting.clone().try_write_owned().ok().map(|lock| Pause { _lock: lock })
-    }
-
+    /// Returns whether the run has any service, such as a database.
     pub fn has_services(&self) -> bool {
         !self.options.services.is_empty()
     }
 
+    /// Returns whether a container was lost, or failed to start after others had.
     pub fn has_failed(&self) -> bool {
         self.failed.load(Ordering::Relaxed)
     }
 
+    /// Waits until every container has been removed, and then removes the sandbox's folder.
     pub async fn close(&self) -> Result<()> {
         self.closing.cancel();
         self.tasks.close();

@@ -20,12 +20,14 @@ use crate::error::{Context as _, Result};
 use crate::sandbox::container::image::{add_file, header};
 
 const CHUNK_BYTES: usize = 256 << 10;
-/// For a recipe that lies outside its context.
+/// The name in the archive of a recipe that lies outside its context.
 const LOOSE_RECIPE: &str = ".wgm.Containerfile";
 
+/// The list of files that go into one build of a project's Containerfile.
 pub struct Context {
     root: Dir,
     entries: Vec<(PathBuf, Metadata)>,
+    /// The Containerfile's path in the archive.
     pub recipe_name: String,
     recipe: String,
     /// Whether the recipe is for the engine alone, and not for `COPY`.
@@ -33,6 +35,7 @@ pub struct Context {
 }
 
 impl Context {
+    /// Lists the context's files, less what is ignored or withheld and any link that leads out of the project.
     pub fn list(build: &ProjectBuild<'_>) -> Result<Self> {
         let within = build.context.as_ref().map_or(Path::new(""), |folder| folder.as_path());
         let ignore = Ignore::read(build.project, within)?;
@@ -44,12 +47,14 @@ impl Context {
         let root = project.and_then(|project| within.iter().try_fold(project, |at, name| at.open_dir_nofollow(name)));
         let root = root.context(|| format!("cannot open the build context {within:?}"))?;
 
-        let (mut entries, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+        let mut entries = Vec::new();
+        let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
             let failed = || format!("cannot list {:?} for the build context", within.join(&folder));
             for entry in root.read_dir(Path::new(".").join(&folder)).context(failed)? {
                 let entry = entry.context(failed)?;
-                let (path, found) = (folder.join(entry.file_name()), entry.metadata().context(failed)?);
+                let path = folder.join(entry.file_name());
+                let found = entry.metadata().context(failed)?;
                 if build.withheld.covers(&within.join(&path), found.is_dir()) || path == Path::new(&recipe_name) {
                     continue;
                 }
@@ -69,7 +74,7 @@ impl Context {
         Ok(Self { root, entries, recipe_name, hides_recipe, recipe: build.recipe.text.clone() })
     }
 
-    /// Of the names, modes and contents. Touching a file changes nothing.
+    /// Hashes the files' names, modes and contents. Touching a file changes nothing.
     pub fn digest(&self) -> Result<String> {
         let mut hasher = Sha256::new();
         let sink = Sink(|bytes: &[u8]| {
@@ -80,17 +85,20 @@ impl Context {
         Ok(digest::short(hasher.finalize()))
     }
 
+    /// Returns the archive in chunks, which another thread packs as they are read.
     pub fn stream(self: Arc<Self>) -> BoxStream<'static, io::Result<Bytes>> {
         let (sender, mut receiver) = mpsc::channel(4);
         tokio::task::spawn_blocking(move || {
             let sink =
                 Sink(|bytes: &[u8]| sender.blocking_send(Ok(Bytes::copy_from_slice(bytes))).map_err(io::Error::other));
-            let _ = self.pack(sink, true).map_err(|error| sender.blocking_send(Err(error)));
+            if let Err(error) = self.pack(sink, true) {
+                let _ = sender.blocking_send(Err(error));
+            }
         });
         stream::poll_fn(move |context| receiver.poll_recv(context)).boxed()
     }
 
-    /// Build tools go by modification times, so the engine gets them.
+    /// Writes the archive to `sink`. Build tools go by modification times, so the engine gets them.
     fn pack(&self, sink: impl Write, with_times: bool) -> io::Result<()> {
         let mut archive = tar::Builder::new(BufWriter::with_capacity(CHUNK_BYTES, sink));
         for (path, found) in &self.entries {
@@ -116,10 +124,11 @@ impl Context {
             };
             append().map_err(|cause| io::Error::other(format!("{}: {cause}", path.display())))?;
         }
-        let rules = self.hides_recipe.then(|| (".dockerignore", format!(".dockerignore\n{}\n", self.recipe_name)));
-        for (name, text) in rules.into_iter().chain([(&*self.recipe_name, self.recipe.clone())]) {
-            add_file(&mut archive, name, text.as_bytes())?;
+        if self.hides_recipe {
+            let rules = format!(".dockerignore\n{}\n", self.recipe_name);
+            add_file(&mut archive, ".dockerignore", rules.as_bytes())?;
         }
+        add_file(&mut archive, &self.recipe_name, self.recipe.as_bytes())?;
         archive.into_inner()?.flush()
     }
 }
@@ -139,7 +148,8 @@ struct Sink<F>(F);
 
 impl<F: FnMut(&[u8]) -> io::Result<()>> Write for Sink<F> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        (self.0)(bytes).map(|()| bytes.len())
+        (self.0)(bytes)?;
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

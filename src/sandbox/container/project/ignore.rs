@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet};
 use crate::error::{Error, Result};
 use crate::workspace::{Project, ProjectPath};
 
-/// The first that exists is used.
+/// The names that a context's ignore file may have. The first that exists is used.
 pub const FILE_NAMES: [&str; 2] = [".containerignore", ".dockerignore"];
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -18,10 +18,12 @@ struct Rule {
     is_exception: bool,
 }
 
+/// The rules that keep files out of a build's context.
 #[derive(Default)]
 pub struct Ignore(Vec<Rule>);
 
 impl Ignore {
+    /// Reads the ignore file in the folder `context`. Without one, nothing is excluded.
     pub fn read(project: &Project, context: &Path) -> Result<Self> {
         for path in FILE_NAMES.iter().filter_map(|name| ProjectPath::new(context.join(name))) {
             let Some(text) = project.read_text(&path, MAX_BYTES)? else { continue };
@@ -36,14 +38,14 @@ impl Ignore {
         Ok(Self::default())
     }
 
-    /// The last rule that matches the path, or a folder above it, decides.
+    /// Returns whether the path is left out. The last rule that matches the path, or a folder above it, decides.
     pub fn excludes(&self, path: &Path) -> bool {
         let above = path.ancestors().filter(|above| !above.as_os_str().is_empty());
         let matches = |rule: &&Rule| above.clone().any(|above| rule.glob.is_match(above));
         self.0.iter().rfind(matches).is_some_and(|rule| !rule.is_exception)
     }
 
-    /// Whether an exception could bring back something in this excluded folder.
+    /// Returns whether an exception could bring back something in this excluded folder.
     pub fn may_except_in(&self, folder: &Path) -> bool {
         self.0.iter().filter(|rule| rule.is_exception).any(|rule| {
             let fixed =

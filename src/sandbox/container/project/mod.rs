@@ -26,18 +26,21 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    /// Reads the Containerfile at `path`. Returns `None` if it is missing.
     pub fn read(project: &Project, path: ProjectPath) -> Result<Option<Self>> {
         Ok(project.read_text(&path, MAX_RECIPE_BYTES)?.map(|text| Self { path, text }))
     }
 
-    /// The one that scenarios run in.
+    /// Reads the `Containerfile`, or else the `Dockerfile`, at the project's root. Scenarios run in its image.
     pub fn of_project(project: &Project) -> Result<Option<Self>> {
         let mut paths = ["Containerfile", "Dockerfile"].map(ProjectPath::fixed).into_iter();
         let found = paths.find(|path| project.exists(path) && !project.is_dir(path));
-        found.map_or(Ok(None), |path| Self::read(project, path))
+        let Some(path) = found else { return Ok(None) };
+        Self::read(project, path)
     }
 
-    /// Whether it takes anything from its context. One that does not is only an environment to run the project in.
+    /// Returns whether it takes anything from its context. One that does not is only an environment to run the project
+    /// in.
     pub fn uses_context(&self) -> bool {
         self.text.lines().map(|line| line.trim_start().to_lowercase()).any(|line| {
             let copies = matches!(line.split_whitespace().next(), Some("copy" | "add"));
@@ -46,11 +49,12 @@ impl Recipe {
     }
 }
 
+/// A request to build one of the project's own Containerfiles.
 pub struct ProjectBuild<'a> {
     pub project: &'a Project,
-    /// The caller has checked that it is approved.
+    /// The Containerfile to build. The caller has checked that it is approved.
     pub recipe: &'a Recipe,
-    /// `None` is the project's root.
+    /// The folder whose files the build may see. `None` is the project's root.
     pub context: Option<ProjectPath>,
     pub withheld: &'a Withheld,
     pub args: BTreeMap<String, String>,
@@ -75,7 +79,9 @@ impl Images<'_> {
 
         let steps = Mutex::new(Vec::new());
         let progress = |line: &str| {
-            steps.lock().unwrap_or_else(PoisonError::into_inner).extend(image_made(line));
+            if let Some(id) = image_made(line) {
+                steps.lock().unwrap_or_else(PoisonError::into_inner).push(id);
+            }
             (self.progress)(Progress::Line(line));
         };
         let order = Build {
@@ -100,8 +106,9 @@ impl Images<'_> {
         let steps = steps.into_inner().unwrap_or_else(PoisonError::into_inner);
         let (kept, spent) = if built.is_ok() { (steps, earlier) } else { (earlier, steps) };
         for id in spent.iter().rev().filter(|id| !kept.contains(id)) {
-            let removed = self.engine.remove_unnamed_image(id).await;
-            let _ = removed.inspect_err(|error| tracing::debug!("a superseded image stays: {error}"));
+            if let Err(error) = self.engine.remove_unnamed_image(id).await {
+                tracing::debug!("a superseded image stays: {error}");
+            }
         }
         built?;
         write_atomic(&list, kept.join("\n"))?;
@@ -109,7 +116,7 @@ impl Images<'_> {
     }
 }
 
-/// Docker prints ` ---> ID` after each step, and Podman `--> ID`.
+/// Finds the id of a step's image in a line of output. Docker prints ` ---> ID` after each step, and Podman `--> ID`.
 fn image_made(line: &str) -> Option<String> {
     let id = line.trim().trim_start_matches('-').strip_prefix("> ")?;
     (id.len() >= 11 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| id.to_owned())
