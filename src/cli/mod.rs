@@ -8,6 +8,7 @@ mod devcontainer;
 mod diff;
 mod doctor;
 mod export;
+mod help;
 mod init;
 mod init_goal;
 mod init_spec;
@@ -30,9 +31,10 @@ mod validate_checks;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+pub use self::help::{COMMAND_GROUPS, CommandGroup};
 use self::run_goal::in_project;
 use crate::config::{self, Flags, Settings};
 use crate::error::{Context, Result};
@@ -69,7 +71,7 @@ enum Command {
     Build(Flags),
     /// Review the current diff against the plan's acceptance criteria
     Review(Flags),
-    /// Write down the reusable patterns of the project in --source
+    /// Write down the reusable patterns of this project, or of the one in --source
     Extract(Flags),
     /// Run a loop spec, a batch of them, or an open-ended goal
     Run(Box<run_file::Args>),
@@ -136,13 +138,27 @@ pub fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|first| first == crate::prompt::RENDER_COMMAND) {
         return crate::prompt::serve();
     }
-    let command = Cli::parse_from(with_default_command(arguments)).command;
+    let command = parse(with_default_command(arguments));
     let host = Host::detect();
     let console = Console::new(host.as_ref().ok());
     ExitCode::from(host.and_then(|host| execute(command, &host, &console)).unwrap_or_else(|error| {
         console.error(&error);
         error.exit_code()
     }))
+}
+
+/// Parses the command line. For a mistake, `--help` or `--version`, it prints and exits.
+fn parse(arguments: Vec<OsString>) -> Command {
+    let mut parser = command();
+    // The groups are rendered in advance, so only a call that may print them pays for that.
+    if arguments.get(1).is_some_and(|first| first == "-h" || first == "--help" || first == "help") {
+        parser = help::with_groups(parser);
+    }
+    let mut matches = parser.get_matches_from(arguments);
+    match Cli::from_arg_matches_mut(&mut matches) {
+        Ok(cli) => cli.command,
+        Err(error) => error.format(&mut command()).exit(),
+    }
 }
 
 fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {

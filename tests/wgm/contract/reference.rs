@@ -1,9 +1,12 @@
-//! Generates docs/cli.md from the command line's own definition.
+//! Generates docs/cli.md from the command line's own definition, and checks the groups that it shares with `--help`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::{Arg, Command};
+use wgm::cli::COMMAND_GROUPS;
+
+use crate::harness::Machine;
 
 const INTRO: &str = "# Command line
 
@@ -78,11 +81,20 @@ fn page() -> String {
     let rows = |command| arguments(command).map(row).collect::<BTreeSet<_>>();
     let (modes, others): (Vec<_>, Vec<_>) = listed(&wgm).partition(|command| rows(command) == rows(build));
 
-    let mut text = format!("{INTRO}\n## Modes\n\n| Mode | Does |\n|---|---|\n");
-    for mode in modes {
-        text += &format!("| `{}` | {} |\n", mode.get_name_and_visible_aliases().join("`, `"), about(mode));
+    let mut text = format!("{INTRO}\n## Commands\n");
+    for group in COMMAND_GROUPS {
+        text += &format!("\n### {}\n\n| Command | Does |\n|---|---|\n", group.heading);
+        for name in group.commands {
+            let command = wgm.find_subcommand(name).unwrap();
+            let mut names = format!("`{}`", command.get_name_and_visible_aliases().join("`, `"));
+            if others.iter().any(|other| other.get_name() == *name) {
+                names = format!("[{names}](#wgm-{name})");
+            }
+            text += &format!("| {names} | {} |\n", about(command));
+        }
     }
-    text += "\n## Arguments of a run\n\nEvery mode takes these.\n";
+    let modes: Vec<_> = modes.into_iter().map(Command::get_name).collect();
+    text += &format!("\n## Arguments of a run\n\nEvery mode takes these. The modes are `{}`.\n", modes.join("`, `"));
     text += &table(arguments(build).filter(|arg| arg.get_help_heading().is_none()));
     let mut seen = BTreeSet::new();
     for heading in arguments(build).filter_map(Arg::get_help_heading).filter(|heading| seen.insert(*heading)) {
@@ -91,6 +103,42 @@ fn page() -> String {
     }
     text.extend(others.into_iter().map(|command| section("wgm", command, &rows(build))));
     text
+}
+
+#[test]
+fn every_visible_command_is_in_exactly_one_group() {
+    let mut wgm = wgm::cli::command();
+    wgm.build();
+    let mut visible: Vec<_> = wgm.get_subcommands().filter(|it| !it.is_hide_set()).map(Command::get_name).collect();
+    let mut grouped: Vec<_> = COMMAND_GROUPS.iter().flat_map(|group| group.commands).copied().collect();
+    visible.sort_unstable();
+    grouped.sort_unstable();
+    assert_eq!(grouped, visible, "put each command in one of COMMAND_GROUPS, in src/cli/help.rs");
+}
+
+#[test]
+fn the_help_lists_each_group_in_order_with_the_lines_from_clap() {
+    let mut wgm = wgm::cli::command();
+    wgm.build();
+    let mut expected = String::from("Usage: wgm <COMMAND> ");
+    for group in COMMAND_GROUPS {
+        expected += &format!("{}: ", group.heading);
+        for name in group.commands {
+            expected += &format!("{name} {} ", wgm.find_subcommand(name).unwrap().get_about().unwrap());
+        }
+    }
+    expected += "Options: -h, --help";
+
+    let machine = Machine::host();
+    for arguments in ["--help", "-h", "help"] {
+        let ran = machine.wgm(arguments);
+        let words = ran.exits(0).stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+        let (before_alias, rest) = words.split_once(" [alias").unwrap();
+        let after_alias = rest.split_once(": loop]").unwrap().1;
+        assert!(format!("{before_alias}{after_alias}").contains(&expected), "{}", ran.stdout);
+    }
+    machine.wgm("help build").exits(0).says("--max-cost").never_says(COMMAND_GROUPS[0].heading);
+    machine.wgm("help devcontainer").exits(0).says("build-base").never_says(COMMAND_GROUPS[0].heading);
 }
 
 #[test]
