@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Credential, HostRule};
 
-/// The hosts that package managers download from with their default settings.
+/// These are the hosts that package managers download from with their default settings.
 pub const REGISTRIES: &[&str] = &[
     "registry.npmjs.org",
     "registry.yarnpkg.com",
@@ -33,7 +33,7 @@ pub const REGISTRIES: &[&str] = &[
     "deb.debian.org",
 ];
 
-/// What a custom agent command may reach, since wgm cannot tell which model it uses.
+/// These are the model providers that a custom agent command may reach, since wgm cannot tell which one it uses.
 pub const MODEL_APIS: &[&str] = &[
     "api.anthropic.com",
     "api.openai.com",
@@ -83,12 +83,13 @@ impl fmt::Display for Network {
     }
 }
 
-/// The default reaches nothing.
+/// Lists what one session in a container may reach. The default reaches nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Access {
-    /// Names for its own loopback, which no proxy is to be asked for.
+    /// These names stand for the container's own loopback, so they are added to its `NO_PROXY`.
     pub local_names: Vec<String>,
+    /// The proxy allows the hosts that these rules match.
     pub hosts: Vec<HostRule>,
-    /// A credential's provider is reached through the gateway, and needs no rule in `hosts`.
+    /// The gateway adds these keys to requests. A credential's provider needs no rule in `hosts`.
     pub credentials: Vec<Credential>,
 }

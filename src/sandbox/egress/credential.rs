@@ -6,9 +6,11 @@ use super::{GATEWAY_PORT, HostRule};
 use crate::error::{Error, Result};
 use crate::sandbox::Secret;
 
+/// Holds an API key and the provider that it is for. The container gets a placeholder and a gateway URL instead.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Credential {
     key: Secret,
+    /// This is the provider's base URL, the only place that the key is sent to.
     pub(super) upstream: Url,
     key_vars: Vec<String>,
     url_vars: Vec<String>,
@@ -16,8 +18,8 @@ pub struct Credential {
 }
 
 impl Credential {
-    /// `upstream` is the base URL that the agent would use on the host, with its path: [`Self::url`] stands for all
-    /// of it. `key_var` is the variable that the agent reads its key from.
+    /// Checks a key and its provider's URL. `upstream` is the base URL that the agent would use on the host, with its
+    /// path: [`Self::url`] stands for all of it. `key_var` is the variable that the agent reads its key from.
     pub fn new(key: Secret, upstream: &str, key_var: &str) -> Result<Self> {
         let key = Secret::new(key.expose().trim());
         if key.expose().is_empty() || !key.expose().bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
@@ -39,13 +41,13 @@ impl Credential {
         Ok(Self { key, upstream, key_vars: vec![key_var.to_owned()], url_vars: Vec::new(), prefix: String::new() })
     }
 
-    /// Another variable that gets the placeholder.
+    /// Adds another variable that is set to the placeholder in the container.
     pub fn key_var(mut self, name: &str) -> Self {
         self.key_vars.push(name.to_owned());
         self
     }
 
-    /// A variable that gets [`Self::url`].
+    /// Adds a variable that is set to [`Self::url`] in the container.
     pub fn url_var(mut self, name: &str) -> Self {
         self.url_vars.push(name.to_owned());
         self
@@ -57,32 +59,34 @@ impl Credential {
         self
     }
 
+    /// Returns the real key, which must never enter the container.
     pub fn key(&self) -> &Secret {
         &self.key
     }
 
-    /// What the container has for a key. It is worth nothing anywhere else, and is not derived from the key.
+    /// Returns the text that the container uses as its key. It is worth nothing anywhere else, and is not derived from
+    /// the key.
     pub fn placeholder(&self) -> String {
         format!("{}wgm-placeholder-{}", self.prefix, crate::digest::short(self.key_vars.join(" ")))
     }
 
-    /// The base URL inside the container, with no trailing slash.
+    /// Returns the base URL to use inside the container, which leads to the gateway. It has no trailing slash.
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{GATEWAY_PORT}/{}", self.route())
     }
 
-    /// The variables that the container gets for this credential.
+    /// Returns the variables that the container gets for this credential.
     pub fn env(&self) -> impl Iterator<Item = (String, String)> {
         let keys = self.key_vars.iter().map(|name| (name.clone(), self.placeholder()));
         keys.chain(self.url_vars.iter().map(|name| (name.clone(), self.url())))
     }
 
-    /// The first path segment at the gateway. Keys for the same provider share it.
+    /// Returns the first path segment of this provider at the gateway. Keys for the same provider share it.
     pub(super) fn route(&self) -> String {
         crate::digest::short(self.base())
     }
 
-    /// The upstream, with no trailing slash.
+    /// Returns the provider's base URL, with no trailing slash.
     pub(super) fn base(&self) -> &str {
         self.upstream[..url::Position::AfterPath].trim_end_matches('/')
     }

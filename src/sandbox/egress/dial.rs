@@ -23,24 +23,29 @@ use super::tls::Tls;
 use super::upstream::{Protocol, Upstream, Upstreams};
 use crate::host::Host;
 
-/// For everything up to an open connection. Nothing limits what follows, since a model may think for a long time.
+/// Limits everything up to an open connection. Nothing limits what follows, since a model may think for a long time.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// Behind a proxy, outside names often do not resolve at all.
+/// Limits a DNS lookup when a proxy is in use. Behind a proxy, outside names often do not resolve at all.
 const PROXIED_LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long one address gets before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 /// Keeps a silent stream alive in NATs, and finds one that died while a laptop slept.
 const KEEPALIVE: Duration = Duration::from_secs(60);
 
+/// Stands for any two-way byte stream that can move between tasks.
 pub(super) trait Duplex: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Duplex for T {}
+/// Holds an open connection of any kind: plain TCP, TLS, or a tunnel through a proxy.
 pub(super) type Stream = Box<dyn Duplex>;
 
+/// Looks up host names. Tests supply their own, so that they need no DNS.
 #[async_trait]
 pub trait Resolver: Send + Sync + 'static {
+    /// Returns every address of `name`.
     async fn resolve(&self, name: &str) -> io::Result<Vec<IpAddr>>;
 }
 
+/// Looks up names with the operating system's resolver.
 pub(super) struct SystemResolver;
 
 #[async_trait]
@@ -50,6 +55,7 @@ impl Resolver for SystemResolver {
     }
 }
 
+/// Says why a connection or a request failed: the policy refused it, or the other side could not be reached.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Failure {
     #[error(transparent)]
@@ -64,15 +70,16 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// What the connection will carry.
+/// Says what a connection will carry, which decides the proxy to use and whether wgm adds TLS.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Carrying {
-    /// The container's own bytes.
+pub(super) enum Traffic {
+    /// The container's own bytes pass through unchanged.
     Tunnel,
     Http,
     Https,
 }
 
+/// Opens connections from the host, directly or through the proxy that the host's variables name.
 pub(super) struct Dialer {
     resolver: Box<dyn Resolver>,
     upstreams: Upstreams,
@@ -80,48 +87,57 @@ pub(super) struct Dialer {
 }
 
 impl Dialer {
+    /// Reads the host's proxy variables, and fails if one is not a usable URL.
     pub fn new(host: &Host, resolver: impl Resolver) -> crate::error::Result<Self> {
         Ok(Self { resolver: Box::new(resolver), upstreams: Upstreams::new(host)?, tls: Tls::new(host) })
     }
 
-    /// The proxy that [`Self::dial`] stops at, because requests are handed to it whole.
-    pub fn relay(&self, target: &Target, carrying: Carrying) -> Option<&Upstream> {
-        self.upstreams
-            .for_plain(target)
-            .filter(|proxy| carrying == Carrying::Http && proxy.protocol != Protocol::Socks5)
+    /// Returns the HTTP proxy that takes whole requests for `target`, if there is one. [`Self::dial`] then connects to
+    /// that proxy and opens no tunnel.
+    pub fn forwarding_proxy(&self, target: &Target, traffic: Traffic) -> Option<&Upstream> {
+        if traffic != Traffic::Http {
+            return None;
+        }
+        self.upstreams.for_plain(target).filter(|proxy| proxy.protocol != Protocol::Socks5)
     }
 
-    pub async fn dial(&self, target: &Target, carrying: Carrying, policy: &Policy) -> Result<Stream, Failure> {
+    /// Connects to `target`, if `policy` allows both its name and its address.
+    pub async fn dial(&self, target: &Target, traffic: Traffic, policy: &Policy) -> Result<Stream, Failure> {
         policy.check_name(target)?;
-        let upstream = match carrying {
-            Carrying::Http => self.upstreams.for_plain(target),
-            Carrying::Https | Carrying::Tunnel => self.upstreams.for_tunnel(target),
+        let upstream = match traffic {
+            Traffic::Http => self.upstreams.for_plain(target),
+            Traffic::Https | Traffic::Tunnel => self.upstreams.for_tunnel(target),
         };
         let open = async {
             let stream = match upstream {
-                Some(proxy) => self.through(proxy, target, carrying, policy).await?,
+                Some(proxy) => self.through(proxy, target, traffic, policy).await?,
                 None => self.direct(target, policy).await?,
             };
-            Ok(if carrying == Carrying::Https { self.tls.connect(target, stream).await? } else { stream })
+            Ok(if traffic == Traffic::Https { self.tls.connect(target, stream).await? } else { stream })
         };
         timeout(CONNECT_TIMEOUT, open).await.map_err(|_| io::Error::from(io::ErrorKind::TimedOut))?
     }
 
     async fn addresses(&self, target: &Target) -> io::Result<Vec<IpAddr>> {
+        // A local server may listen on either family alone.
+        if target.rule().local_port().is_some() {
+            return Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
+        }
         match target.address() {
-            // A local server may listen on either family alone.
-            _ if target.rule().local_port().is_some() => {
-                Ok(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()])
-            }
             Some(address) => Ok(vec![address]),
             None => self.resolver.resolve(&target.host.to_string()).await,
         }
     }
 
     async fn direct(&self, target: &Target, policy: &Policy) -> Result<Stream, Failure> {
-        let mut addresses = self.addresses(target).await?;
+        let mut addresses = Vec::new();
         let mut refusal = None;
-        addresses.retain(|&address| policy.check_address(target, address).map_err(|why| refusal = Some(why)).is_ok());
+        for address in self.addresses(target).await? {
+            match policy.check_address(target, address) {
+                Ok(()) => addresses.push(address),
+                Err(why) => refusal = Some(why),
+            }
+        }
         match refusal {
             Some(refusal) if addresses.is_empty() => Err(refusal.into()),
             _ => Ok(Box::new(first_to_answer(addresses, target.port).await?)),
@@ -132,14 +148,16 @@ impl Dialer {
         &self,
         proxy: &Upstream,
         target: &Target,
-        carrying: Carrying,
+        traffic: Traffic,
         policy: &Policy,
     ) -> Result<Stream, Failure> {
         // The proxy picks the address, and it may run on this machine, so every address known here must pass.
         if !matches!(policy, Policy::Unrestricted)
             && let Ok(Ok(addresses)) = timeout(PROXIED_LOOKUP_TIMEOUT, self.addresses(target)).await
         {
-            addresses.into_iter().try_for_each(|address| policy.check_address(target, address))?;
+            for address in addresses {
+                policy.check_address(target, address)?;
+            }
         }
         let open = async {
             if proxy.protocol == Protocol::Socks5 {
@@ -150,18 +168,21 @@ impl Dialer {
             if proxy.protocol == Protocol::Https {
                 stream = self.tls.connect(&proxy.target, stream).await?;
             }
-            if carrying == Carrying::Http { Ok(stream) } else { tunnel(stream, proxy, target).await }
+            if traffic == Traffic::Http { Ok(stream) } else { tunnel(stream, proxy, target).await }
         };
         open.await.map_err(|error| Failure::Unreachable(format!("the host's proxy {}: {error}", proxy.target)))
     }
 }
 
+/// Tries the addresses in order, each with a head start on the next, and returns the first connection that opens.
 async fn first_to_answer(addresses: Vec<IpAddr>, port: u16) -> io::Result<TcpStream> {
     let mut waiting = addresses.into_iter();
     let mut attempts = FuturesUnordered::new();
     let mut first_error = None;
     loop {
-        attempts.extend(waiting.next().map(|address| TcpStream::connect(SocketAddr::new(address, port))));
+        if let Some(address) = waiting.next() {
+            attempts.push(TcpStream::connect(SocketAddr::new(address, port)));
+        }
         match timeout(HEAD_START, attempts.next()).await {
             Ok(Some(Ok(stream))) => {
                 stream.set_nodelay(true)?;
@@ -178,9 +199,12 @@ async fn first_to_answer(addresses: Vec<IpAddr>, port: u16) -> io::Result<TcpStr
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
+/// Asks an HTTP proxy, with CONNECT, to carry `stream` on to `target`.
 async fn tunnel(stream: Stream, proxy: &Upstream, target: &Target) -> Result<Stream, Cause> {
     let mut request = Request::connect(target.to_string()).header(HOST, target.to_string()).body(String::new())?;
-    request.headers_mut().extend(proxy.authorization().map(|value| (PROXY_AUTHORIZATION, value)));
+    if let Some(value) = proxy.authorization() {
+        request.headers_mut().insert(PROXY_AUTHORIZATION, value);
+    }
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection.with_upgrades());
     let response = sender.send_request(request).await?;

@@ -18,12 +18,13 @@ use super::http::{self, Client, Reply, reply};
 use super::policy::Target;
 use crate::sandbox::Redactor;
 
-/// The key goes nowhere else, since a provider may store or repeat any other part of a request.
+/// The real key goes only into these headers, since a provider may store or repeat any other part of a request.
 const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "x-goog-api-key", "api-key"];
 
 /// These could steer a request past the base URL, or fetch an echoed key in pieces too small to recognise.
 const DROPPED_HEADERS: [&str; 5] = ["forwarded", "x-forwarded-host", "x-original-url", "x-rewrite-url", "range"];
 
+/// Passes the container's API requests on to their providers with the real keys, and redacts the keys from the replies.
 pub(super) struct Gateway {
     credentials: Vec<Credential>,
     client: Client,
@@ -32,24 +33,28 @@ pub(super) struct Gateway {
 }
 
 impl Gateway {
+    /// Creates an open gateway for these keys, which sends its requests through `client`.
     pub fn new(credentials: Vec<Credential>, client: Client) -> Self {
         let redactor = Redactor::default();
-        credentials.iter().for_each(|credential| redactor.add(credential.key()));
+        for credential in &credentials {
+            redactor.add(credential.key());
+        }
         Self { credentials, client, redactor, closed: AtomicBool::new(false) }
     }
 
-    /// It takes no further request, not even on a connection that is open.
+    /// Refuses every further request, even on a connection that is already open.
     pub fn close(&self) {
         self.closed.store(true, Ordering::Relaxed);
     }
 
-    /// A client that hangs up cancels its request, so the provider stops generating.
+    /// Answers the requests on one connection. A client that hangs up cancels its request, so the provider stops
+    /// generating.
     pub async fn serve(&self, stream: impl Duplex) -> hyper::Result<()> {
         let service = service_fn(|request| async { Ok::<_, Infallible>(self.answer(request).await) });
         http::server().serve_connection(TokioIo::new(stream), service).await
     }
 
-    /// Only the path of the request's URL is read. Its host, and the `Host` header, decide nothing.
+    /// Passes one request on to the provider that its path names. The URL's host and the `Host` header decide nothing.
     pub async fn answer(&self, mut request: Request<Incoming>) -> Reply {
         if matches!(*request.method(), Method::CONNECT | Method::TRACE) {
             return reply(StatusCode::METHOD_NOT_ALLOWED, "the gateway takes only API requests");
@@ -62,13 +67,13 @@ impl Gateway {
         let path = asked.path().trim_start_matches('/');
         let (route, path) = path.split_at(path.find('/').unwrap_or(path.len()));
         let keys: Vec<_> = self.credentials.iter().filter(|credential| credential.route() == route).collect();
-        let Some(provider) = keys.first().filter(|_| !self.closed.load(Ordering::Relaxed)) else {
-            return reply(StatusCode::NOT_FOUND, "no provider has this base URL");
+        let provider = match keys.first() {
+            Some(provider) if !self.closed.load(Ordering::Relaxed) => provider,
+            _ => return reply(StatusCode::NOT_FOUND, "no provider has this base URL"),
         };
         let headers = request.headers_mut();
         let query = move_key_from_query(asked.query(), &keys, headers);
-        let uri = format!("{}{path}{query}", provider.base()).parse::<Uri>().ok().filter(|_| !climbs(path));
-        let Some((target, uri)) = uri.and_then(|uri| Some((Target::of(&uri)?, uri))) else {
+        let Some((target, uri)) = provider_uri(provider, path, &query) else {
             return reply(StatusCode::BAD_REQUEST, "the path must stay under the base URL");
         };
         insert_keys(&keys, headers);
@@ -89,7 +94,8 @@ impl Gateway {
         }
     }
 
-    /// Builds the reply anew, which leaves the provider's reason phrase and trailers behind.
+    /// Builds the reply anew with the keys redacted, which also leaves the provider's reason phrase and trailers
+    /// behind.
     fn scrub(&self, response: Response<Incoming>) -> Reply {
         let (head, body) = response.into_parts();
         let chunks = stream::try_unfold(Some((body, self.redactor.stream())), |state| async {
@@ -112,7 +118,16 @@ impl Gateway {
     }
 }
 
-/// Whether some server could read a segment of the path as `..`.
+/// Puts `path` and `query` under the provider's base URL. Returns `None` if that gives no URL, or could lead out of it.
+fn provider_uri(provider: &Credential, path: &str, query: &str) -> Option<(Target, Uri)> {
+    if climbs(path) {
+        return None;
+    }
+    let uri: Uri = format!("{}{path}{query}", provider.base()).parse().ok()?;
+    Some((Target::of(&uri)?, uri))
+}
+
+/// Returns whether some server could read a segment of the path as `..`.
 fn climbs(path: &str) -> bool {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     decode(&decode(path)).split(['/', '\\', ';', '?', '#', '\0']).any(|segment| segment.trim() == "..")
@@ -124,20 +139,26 @@ fn move_key_from_query(query: Option<&str>, keys: &[&Credential], headers: &mut 
     for pair in query.into_iter().flat_map(|query| query.split('&')) {
         let placeholder = pair.strip_prefix("key=").filter(|value| keys.iter().any(|key| key.placeholder() == *value));
         match placeholder.and_then(|value| HeaderValue::from_str(value).ok()) {
-            Some(value) => drop(headers.insert("x-goog-api-key", value)),
+            Some(value) => {
+                headers.insert("x-goog-api-key", value);
+            }
             None => kept.push(pair),
         }
     }
     if kept.is_empty() { String::new() } else { format!("?{}", kept.join("&")) }
 }
 
+/// Replaces a placeholder with its real key in each of the [`KEY_HEADERS`].
 fn insert_keys(keys: &[&Credential], headers: &mut HeaderMap) {
     for name in KEY_HEADERS {
         let Some(sent) = headers.get(name).and_then(|value| value.to_str().ok()) else { continue };
         let real = keys.iter().find_map(|key| {
             let scheme = sent.strip_suffix(&key.placeholder())?;
             let known = ["", "bearer ", "token "].iter().any(|known| scheme.eq_ignore_ascii_case(known));
-            HeaderValue::try_from(format!("{scheme}{}", key.key().expose())).ok().filter(|_| known)
+            if !known {
+                return None;
+            }
+            HeaderValue::try_from(format!("{scheme}{}", key.key().expose())).ok()
         });
         if let Some(mut real) = real {
             real.set_sensitive(true);

@@ -19,23 +19,26 @@ use hyper_util::client::legacy;
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 
-use super::dial::{Carrying, Dialer, Failure, Stream};
+use super::dial::{Dialer, Failure, Stream, Traffic};
 use super::policy::{Policy, Target};
 
 /// Bounds a head, and how much of a body is in memory at once.
 const BUFFER: usize = 128 * 1024;
-/// Shorter than the time after which servers usually drop an idle connection.
+/// An idle connection is closed after this time, which is shorter than servers usually allow.
 const IDLE: Duration = Duration::from_secs(30);
 
+/// Holds a response to the container, whether it comes from a remote server or from wgm itself.
 pub(super) type Reply = Response<UnsyncBoxBody<Bytes, hyper::Error>>;
 
+/// Returns the HTTP/1 server settings of the proxy and the gateway: a bounded buffer, and no timeout on a request's
+/// head.
 pub(super) fn server() -> http1::Builder {
     let mut builder = http1::Builder::new();
     builder.max_buf_size(BUFFER).header_read_timeout(None);
     builder
 }
 
-/// A reply from wgm itself.
+/// Builds a plain-text reply from wgm itself.
 pub(super) fn reply(status: StatusCode, message: impl std::fmt::Display) -> Reply {
     let mut reply =
         Response::new(Full::from(format!("wgm: {message}\n")).map_err(|never| match never {}).boxed_unsync());
@@ -44,10 +47,12 @@ pub(super) fn reply(status: StatusCode, message: impl std::fmt::Display) -> Repl
     reply
 }
 
+/// Builds the 502 reply that says why `target` could not be reached.
 pub(super) fn unreachable(target: &Target, why: impl std::fmt::Display) -> Reply {
     reply(StatusCode::BAD_GATEWAY, format!("cannot reach {target}: {why}"))
 }
 
+/// Sends requests over pooled connections, which the dialer opens under one policy.
 #[derive(Clone)]
 pub(super) struct Client {
     connector: Connector,
@@ -55,7 +60,7 @@ pub(super) struct Client {
 }
 
 impl Client {
-    /// Each policy has a pool of its own, so no connection is reused under rules that did not allow it.
+    /// Creates a client with a pool of its own, so that no connection is reused under a policy that did not allow it.
     pub fn new(dialer: Arc<Dialer>, policy: Arc<Policy>) -> Self {
         let connector = Connector { dialer, policy };
         let pool = legacy::Client::builder(TokioExecutor::new())
@@ -74,20 +79,26 @@ impl Client {
         if request.method() == Method::TRACE {
             return Err(Failure::Unreachable("TRACE is not passed on".to_owned()));
         }
-        let relay = self.connector.dialer.relay(target, carrying(request.uri()));
+        let proxy = self.connector.dialer.forwarding_proxy(target, traffic_of(request.uri()));
         *request.version_mut() = Version::HTTP_11;
         let headers = request.headers_mut();
         strip_hop_headers(headers);
         // The pool sets it from the URL, so a server with many sites cannot be asked for another one.
         headers.remove(header::HOST);
-        headers.extend(relay.and_then(|proxy| proxy.authorization()).map(|value| (header::PROXY_AUTHORIZATION, value)));
+        if let Some(proxy) = proxy
+            && let Some(value) = proxy.authorization()
+        {
+            headers.insert(header::PROXY_AUTHORIZATION, value);
+        }
         let mut response = self.pool.request(request).await.map_err(|error| {
             let failure = error.source().and_then(|cause| cause.downcast_ref::<Failure>()).cloned();
             failure.unwrap_or_else(|| {
                 Failure::Unreachable(crate::error::Error::failed("no reply").caused_by(error).to_string())
             })
         })?;
-        if let Some(proxy) = relay.filter(|_| response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED) {
+        if let Some(proxy) = proxy
+            && response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED
+        {
             return Err(Failure::Unreachable(format!(
                 "the host's proxy {}: it answered {}",
                 proxy.target,
@@ -100,8 +111,8 @@ impl Client {
     }
 }
 
-fn carrying(uri: &Uri) -> Carrying {
-    if uri.scheme_str() == Some("https") { Carrying::Https } else { Carrying::Http }
+fn traffic_of(uri: &Uri) -> Traffic {
+    if uri.scheme_str() == Some("https") { Traffic::Https } else { Traffic::Http }
 }
 
 /// Removes what describes one connection and not the message (RFC 9110, section 7.6.1).
@@ -116,6 +127,7 @@ fn strip_hop_headers(headers: &mut HeaderMap) {
     }
 }
 
+/// Lets hyper's pool open its connections through the dialer.
 #[derive(Clone)]
 struct Connector {
     dialer: Arc<Dialer>,
@@ -123,9 +135,9 @@ struct Connector {
 }
 
 impl tower_service::Service<Uri> for Connector {
-    type Response = Link;
+    type Response = PooledConnection;
     type Error = Failure;
-    type Future = BoxFuture<'static, Result<Link, Failure>>;
+    type Future = BoxFuture<'static, Result<PooledConnection, Failure>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Failure>> {
         Poll::Ready(Ok(()))
@@ -135,25 +147,28 @@ impl tower_service::Service<Uri> for Connector {
         let Self { dialer, policy } = self.clone();
         Box::pin(async move {
             let target = Target::of(&uri).ok_or_else(|| Failure::Unreachable("the URL names no host".to_owned()))?;
-            let stream = dialer.dial(&target, carrying(&uri), &policy).await?;
-            Ok(Link { io: TokioIo::new(stream), relayed: dialer.relay(&target, carrying(&uri)).is_some() })
+            let stream = dialer.dial(&target, traffic_of(&uri), &policy).await?;
+            Ok(PooledConnection {
+                io: TokioIo::new(stream),
+                is_proxied: dialer.forwarding_proxy(&target, traffic_of(&uri)).is_some(),
+            })
         })
     }
 }
 
-/// A connection in the form that the pool takes.
-struct Link {
+/// Wraps a stream in the traits that hyper's pool needs.
+struct PooledConnection {
     io: TokioIo<Stream>,
-    relayed: bool,
+    is_proxied: bool,
 }
 
-impl Connection for Link {
+impl Connection for PooledConnection {
     fn connected(&self) -> Connected {
-        Connected::new().proxy(self.relayed)
+        Connected::new().proxy(self.is_proxied)
     }
 }
 
-impl hyper::rt::Read for Link {
+impl hyper::rt::Read for PooledConnection {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -163,7 +178,7 @@ impl hyper::rt::Read for Link {
     }
 }
 
-impl hyper::rt::Write for Link {
+impl hyper::rt::Write for PooledConnection {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.io).poll_write(cx, buf)
     }

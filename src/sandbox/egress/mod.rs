@@ -37,7 +37,7 @@ use crate::host::Host;
 const PROXY_PORT: u16 = 61871;
 const GATEWAY_PORT: u16 = 61872;
 
-/// What the containers of one run share. Making it reads no file and opens no connection.
+/// Holds the network state that the containers of one run share. Making it reads no file and opens no connection.
 #[derive(Clone)]
 pub struct Egress {
     network: Network,
@@ -48,11 +48,13 @@ pub struct Egress {
 }
 
 impl Egress {
-    /// `on_refusal` is called once for each refused host, and must not block.
+    /// Sets up egress with the system's resolver. `on_refusal` is called once for each refused host, and must not
+    /// block.
     pub fn new(host: &Host, network: Network, on_refusal: impl Fn(Refusal) + Send + Sync + 'static) -> Result<Self> {
         Self::with_resolver(host, network, on_refusal, SystemResolver)
     }
 
+    /// Does the same as [`Self::new`], but looks names up with `resolver`.
     pub fn with_resolver(
         host: &Host,
         network: Network,
@@ -64,7 +66,7 @@ impl Egress {
         Ok(Self { network, dialer, refusals: Arc::new(Refusals::new(on_refusal)), providers })
     }
 
-    /// The ways out for one use of a container. Under [`Network::None`] there are none.
+    /// Creates the proxy and the gateway for one session. Under [`Network::None`] they serve no port.
     pub fn routes(&self, access: &Access) -> Routes {
         Routes::new(self, access)
     }

@@ -9,7 +9,7 @@ use url::Host;
 use super::rule::{Rule, parse_host};
 use super::{HostRule, Refusal};
 
-/// Where a request wants to go, in its one spelling.
+/// Names the host and port that a request wants to reach. The host is normalized, so each has one spelling.
 #[derive(Clone, Debug)]
 pub(super) struct Target {
     pub host: Host,
@@ -28,6 +28,7 @@ impl Target {
         Some(Self { host: parse_host(uri.host()?)?, port: uri.port_u16().or(default_port).filter(|&port| port != 0)? })
     }
 
+    /// Returns the host's IP address, or `None` if the host is a name.
     pub fn address(&self) -> Option<IpAddr> {
         match self.host {
             Host::Domain(_) => None,
@@ -36,6 +37,7 @@ impl Target {
         }
     }
 
+    /// Returns the shortest rule that allows this target.
     pub fn rule(&self) -> HostRule {
         HostRule::reaching(self.host.clone(), self.port)
     }
@@ -47,16 +49,20 @@ impl fmt::Display for Target {
     }
 }
 
+/// Decides which targets may be reached.
 pub(super) enum Policy {
+    /// Only what these rules match is allowed.
     Allowlist(Vec<HostRule>),
-    /// Every name. The rules still say which guarded addresses were asked for.
+    /// Every name is allowed, but a guarded address, such as loopback or a metadata service, still needs one of these
+    /// rules.
     Open(Vec<HostRule>),
-    /// For places that the user chose and the container cannot: a provider's base URL, a forwarded port.
+    /// Everything is allowed. This is for places that the user chose and the container cannot, such as a provider's
+    /// base URL.
     Unrestricted,
 }
 
 impl Policy {
-    /// Comes before any lookup, since a DNS query can itself carry data out.
+    /// Checks the target as it is written. This comes before any lookup, since a DNS query can itself carry data out.
     pub fn check_name(&self, target: &Target) -> Result<(), Refusal> {
         let needs = target.rule();
         let guarded = needs.local_port().is_some() || target.address().is_some_and(is_guarded);
@@ -68,7 +74,7 @@ impl Policy {
         }
     }
 
-    /// Whether an allowed name may lead to this address.
+    /// Checks that an allowed name may lead to this address. Only a guarded address can be refused.
     pub fn check_address(&self, target: &Target, address: IpAddr) -> Result<(), Refusal> {
         if !is_guarded(address) {
             return Ok(());
@@ -92,11 +98,13 @@ fn allows(rule: &HostRule, target: &Target) -> bool {
     }
 }
 
+/// Returns whether `name` is a subdomain of `parent`, at any depth.
 pub(super) fn is_below(name: &str, parent: &str) -> bool {
     name.strip_suffix(parent).is_some_and(|rest| rest.ends_with('.'))
 }
 
-/// This machine, its link, or a cloud's metadata service. Private ranges are not: a company's registry lives there.
+/// Returns whether the address is this machine, its link, or a cloud's metadata service. Private ranges are not
+/// guarded, since a company's registry lives there.
 fn is_guarded(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => is_guarded_v4(address),

@@ -12,7 +12,7 @@ use hyper::{Method, Request, StatusCode, Uri};
 use hyper_util::rt::TokioIo;
 use tokio::sync::mpsc;
 
-use super::dial::{Carrying, Dialer, Duplex, Failure, Stream};
+use super::dial::{Dialer, Duplex, Failure, Stream, Traffic};
 use super::gateway::Gateway;
 use super::http::{self, Client, Reply, reply};
 use super::policy::{Policy, Target};
@@ -27,6 +27,7 @@ enum Peer {
     Gateway,
 }
 
+/// Serves CONNECT tunnels and plain HTTP requests from a container, to the hosts that its policy allows.
 pub(super) struct Proxy {
     policy: Arc<Policy>,
     dialer: Arc<Dialer>,
@@ -35,12 +36,14 @@ pub(super) struct Proxy {
 }
 
 impl Proxy {
+    /// Creates a proxy that enforces `policy`, with the run's dialer and its record of refusals.
     pub fn new(egress: &Egress, policy: Policy) -> Self {
         let policy = Arc::new(policy);
         let client = Client::new(egress.dialer.clone(), policy.clone());
         Self { policy, dialer: egress.dialer.clone(), refusals: egress.refusals.clone(), client }
     }
 
+    /// Answers the requests on one connection, and carries its tunnel if it opens one.
     pub async fn serve(&self, stream: impl Duplex, gateway: &Gateway) -> hyper::Result<()> {
         // The tunnel runs here and not in a task of its own, so that it ends when this future is dropped.
         let (accept, mut accepted) = mpsc::unbounded_channel();
@@ -58,7 +61,7 @@ impl Proxy {
     /// Carries a connection to the same port on the host's loopback.
     pub async fn forward(&self, stream: impl Duplex, port: u16) {
         let target = Target { host: url::Host::Domain("localhost".to_owned()), port };
-        match self.dialer.dial(&target, Carrying::Tunnel, &self.policy).await {
+        match self.dialer.dial(&target, Traffic::Tunnel, &self.policy).await {
             Ok(remote) => splice(stream, remote).await,
             Err(error) => tracing::debug!("cannot forward to {target}: {error}"),
         }
@@ -75,11 +78,16 @@ impl Proxy {
         };
         // Some clients ignore NO_PROXY.
         let for_gateway = target.rule().local_port() == Some(GATEWAY_PORT);
-        let result = match (request.method() == Method::CONNECT, for_gateway) {
-            (false, true) => return gateway.answer(request).await,
-            (false, false) => return self.pass_on(request, &target).await,
-            (true, true) => Ok(Peer::Gateway),
-            (true, false) => self.dialer.dial(&target, Carrying::Tunnel, &self.policy).await.map(Peer::Remote),
+        if request.method() != Method::CONNECT {
+            if for_gateway {
+                return gateway.answer(request).await;
+            }
+            return self.pass_on(request, &target).await;
+        }
+        let result = if for_gateway {
+            Ok(Peer::Gateway)
+        } else {
+            self.dialer.dial(&target, Traffic::Tunnel, &self.policy).await.map(Peer::Remote)
         };
         match result {
             Ok(peer) => {
@@ -107,6 +115,7 @@ impl Proxy {
         }
     }
 
+    /// Turns a failure into the reply for the container, and reports a refusal to the user.
     fn explain(&self, target: &Target, failure: Failure) -> Reply {
         let Failure::Refused(refusal) = failure else { return http::unreachable(target, failure) };
         self.refusals.report(&refusal);

@@ -11,16 +11,16 @@ use super::policy::Policy;
 use super::proxy::Proxy;
 use super::{Access, Egress, GATEWAY_PORT, HostRule, Network, PROXY_PORT};
 
-/// Each costs the host a file descriptor and two buffers.
+/// One session may have this many connections open. Each costs the host a file descriptor and two buffers.
 pub(super) const MAX_CONNECTIONS: usize = 512;
 
 const BUSY: &[u8] = b"HTTP/1.1 503 Too many connections for wgm\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
 
-/// Yarn 2 and later read only their own names.
+/// These variables point the container's tools at the proxy. Yarn 2 and later read only their own names.
 const PROXY_VARS: [&str; 6] =
     ["HTTP_PROXY", "http_proxy", "HTTPS_PROXY", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"];
 
-/// Clones share everything.
+/// Serves the connections of one session: to the proxy, the gateway and forwarded ports. Clones share all state.
 #[derive(Clone)]
 pub struct Routes(Arc<Inner>);
 
@@ -33,11 +33,15 @@ struct Inner {
 }
 
 impl Routes {
+    /// Works out the ports, the variables and the policy that give a session `access`.
     pub(super) fn new(egress: &Egress, access: &Access) -> Self {
-        let (mut ports, mut env) = (BTreeSet::new(), BTreeMap::new());
+        let mut ports = BTreeSet::new();
+        let mut env = BTreeMap::new();
         if egress.network != Network::None {
             ports.insert(PROXY_PORT);
-            ports.extend((!access.credentials.is_empty()).then_some(GATEWAY_PORT));
+            if !access.credentials.is_empty() {
+                ports.insert(GATEWAY_PORT);
+            }
             ports.extend(access.hosts.iter().filter_map(HostRule::local_port));
             env.extend(PROXY_VARS.map(|name| (name.to_owned(), format!("http://127.0.0.1:{PROXY_PORT}"))));
             let direct = [&["localhost,127.0.0.1,::1,0.0.0.0".to_owned()], &access.local_names[..]].concat().join(",");
@@ -59,17 +63,17 @@ impl Routes {
         }))
     }
 
-    /// The loopback ports that the guest must listen on.
+    /// Returns the loopback ports that the guest must listen on.
     pub fn ports(&self) -> Vec<u16> {
         self.0.ports.iter().copied().collect()
     }
 
-    /// The variables that the container's command needs. None holds a secret.
+    /// Returns the variables that the container's command needs. None holds a secret.
     pub fn env(&self) -> BTreeMap<String, String> {
         self.0.env.clone()
     }
 
-    /// Takes the keys away from the connections that are open. Those to the proxy go on.
+    /// Closes the gateway, even for connections that are already open. Other traffic through the proxy goes on.
     pub fn withdraw_keys(&self) {
         self.0.gateway.close();
     }
@@ -77,7 +81,7 @@ impl Routes {
     /// Serves one connection that the guest accepted on `port`, until it ends or this future is dropped.
     pub async fn serve(&self, port: u16, mut stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
         let Inner { ports, proxy, gateway, slots, .. } = &*self.0;
-        // The port is the container's word.
+        // The container names the port, so it must be checked.
         if !ports.contains(&port) {
             return;
         }

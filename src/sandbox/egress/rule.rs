@@ -9,25 +9,28 @@ use super::access::{MODEL_APIS, REGISTRIES};
 use super::{GATEWAY_PORT, PROXY_PORT};
 use crate::error::{Error, Result};
 
-/// A rule with no port allows 80 and 443.
+/// Allows a host, the subdomains of a host, or a port of this machine. A rule with no port allows 80 and 443.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct HostRule(pub(super) Rule);
 
+/// Lists the forms that a [`HostRule`] can take.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Rule {
+    /// Matches this one name or address.
     Exact(Host, Option<u16>),
-    /// Every name below this one, at any depth, and not the name itself.
+    /// Matches every name below this one, at any depth, but not the name itself.
     Below(String, Option<u16>),
-    /// A port on this machine's loopback, which appears on the container's.
+    /// Matches a port on this machine's loopback, which is forwarded to the same port on the container's.
     Local(u16),
 }
 
 impl HostRule {
+    /// Returns the rule `localhost:PORT`.
     pub fn localhost(port: u16) -> Self {
         Self(Rule::Local(port))
     }
 
-    /// The rule that lets a client reach `url`, such as a model's base URL or a private registry.
+    /// Returns the rule that lets a client reach `url`, such as a model's base URL or a private registry.
     pub fn for_url(url: &str) -> Result<Self> {
         let bad = || Error::config("a base URL must start with http:// or https:// and name a host");
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(bad)?;
@@ -35,10 +38,12 @@ impl HostRule {
         Ok(Self::reaching(host, url.port_or_known_default().ok_or_else(bad)?))
     }
 
+    /// Returns a rule for each public package registry that wgm knows.
     pub fn registries() -> Vec<Self> {
         Self::built_in(REGISTRIES)
     }
 
+    /// Returns a rule for each model provider that wgm knows.
     pub fn model_apis() -> Vec<Self> {
         Self::built_in(MODEL_APIS)
     }
@@ -47,7 +52,7 @@ impl HostRule {
         names.iter().filter_map(|name| name.parse().ok()).collect()
     }
 
-    /// The shortest rule that allows this port of this host.
+    /// Returns the shortest rule that allows this port of this host.
     pub(super) fn reaching(host: Host, port: u16) -> Self {
         if is_localhost(&host) {
             return Self::localhost(port);
@@ -55,7 +60,7 @@ impl HostRule {
         Self(Rule::Exact(host, Some(port).filter(|port| !matches!(port, 80 | 443))))
     }
 
-    /// The port of a `localhost:PORT` rule.
+    /// Returns the port of a `localhost:PORT` rule, and `None` for any other rule.
     pub fn local_port(&self) -> Option<u16> {
         match self.0 {
             Rule::Local(port) => Some(port),
@@ -64,7 +69,7 @@ impl HostRule {
     }
 }
 
-/// One spelling for each host: lower case, punycode, no trailing dot, and `0x7f.1` read as the address it is.
+/// Parses a host into its one spelling: lower case, punycode, no trailing dot, and `0x7f.1` read as the address it is.
 pub(super) fn parse_host(text: &str) -> Option<Host> {
     let host = Host::parse(text.strip_suffix('.').unwrap_or(text)).ok()?;
     let is_label = |label: &str| {
@@ -78,6 +83,7 @@ pub(super) fn parse_host(text: &str) -> Option<Host> {
     }
 }
 
+/// Returns whether the host is `localhost`, `127.0.0.1`, `::1` or an unspecified address.
 pub(super) fn is_localhost(host: &Host) -> bool {
     match host {
         Host::Domain(name) => name == "localhost",

@@ -15,22 +15,26 @@ use super::policy::Target;
 use crate::host::Host;
 use crate::sandbox::container::certificates;
 
-/// The certificates that this machine trusts.
+/// Names the certificate bundles that the user's variables add to those that this machine trusts.
 pub struct Roots(Vec<PathBuf>);
 
 impl Roots {
+    /// Finds the bundles that the host's variables name, without reading them.
     pub fn of(host: &Host) -> Self {
         // Behind a company's proxy, the agent on the host was told of its CA through one of these.
         let names = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE"];
         Self(names.into_iter().filter_map(|name| host.var(name)).map(|path| host.cwd.join(path)).collect())
     }
 
+    /// Reads the bundles and the system's certificates, on a blocking thread, and returns TLS settings that trust them
+    /// all.
     pub async fn config(&self) -> io::Result<ClientConfig> {
         let bundles = self.0.clone();
         tokio::task::spawn_blocking(move || config(&bundles)).await?
     }
 }
 
+/// Starts TLS on connections from the host.
 pub(super) struct Tls {
     roots: Roots,
     /// Reading the roots is slow enough to notice at start-up, and many runs never need them.
@@ -38,10 +42,12 @@ pub(super) struct Tls {
 }
 
 impl Tls {
+    /// Prepares TLS for this host. No certificate is read until the first connection.
     pub fn new(host: &Host) -> Self {
         Self { roots: Roots::of(host), connector: OnceCell::new() }
     }
 
+    /// Makes the TLS handshake on `stream`, and checks that the certificate is for `target`.
     pub async fn connect(&self, target: &Target, stream: Stream) -> io::Result<Stream> {
         let load = || async { self.roots.config().await.map(|config| Arc::new(config).into()) };
         let name = match target.address() {
@@ -58,6 +64,7 @@ impl Tls {
     }
 }
 
+/// Returns the cryptography that wgm uses for TLS.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with no CMake")]
 pub(super) fn provider() -> Arc<crypto::CryptoProvider> {
     Arc::new(crypto::ring::default_provider())

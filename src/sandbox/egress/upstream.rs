@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::sandbox::Secret;
 
+/// Says how to talk to the host's proxy.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Protocol {
     Http,
@@ -21,9 +22,12 @@ pub(super) enum Protocol {
     Socks5,
 }
 
+/// Describes a proxy that one of the host's variables names.
 pub(super) struct Upstream {
     pub protocol: Protocol,
+    /// This is where the proxy itself listens.
     pub target: Target,
+    /// These are the user name and the password from the proxy's URL, decoded.
     pub login: Option<(String, Secret)>,
 }
 
@@ -47,13 +51,16 @@ impl Upstream {
             _ => return None,
         };
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let login = (!url.username().is_empty() || url.password().is_some())
-            .then(|| (decode(url.username()), Secret::new(decode(url.password().unwrap_or_default()))));
+        let login = if !url.username().is_empty() || url.password().is_some() {
+            Some((decode(url.username()), Secret::new(decode(url.password().unwrap_or_default()))))
+        } else {
+            None
+        };
         let target = Target { host: parse_host(url.host_str()?)?, port: url.port().unwrap_or(default_port) };
         Some(Self { protocol, target, login })
     }
 
-    /// The value of `Proxy-Authorization`.
+    /// Returns the value of `Proxy-Authorization`, if the proxy has a login.
     pub fn authorization(&self) -> Option<HeaderValue> {
         let (user, password) = self.login.as_ref()?;
         let token = base64::prelude::BASE64_STANDARD.encode(format!("{user}:{}", password.expose()));
@@ -61,6 +68,7 @@ impl Upstream {
     }
 }
 
+/// Chooses the host's proxy for a target. Loopback and the entries of `NO_PROXY` get none.
 pub(super) struct Upstreams {
     plain: Option<Upstream>,
     tunnels: Option<Upstream>,
@@ -68,6 +76,7 @@ pub(super) struct Upstreams {
 }
 
 impl Upstreams {
+    /// Reads the proxy variables. A lower-case name wins over its upper-case form, and both over `all_proxy`.
     pub fn new(host: &Host) -> Result<Self> {
         Ok(Self {
             plain: Upstream::from_vars(host, ["http_proxy", "HTTP_PROXY"])?,
@@ -76,13 +85,14 @@ impl Upstreams {
         })
     }
 
-    /// The proxy for a plain HTTP request, which is sent to it whole unless it speaks SOCKS.
+    /// Returns the proxy for a plain HTTP request, which is sent to it whole unless it speaks SOCKS.
     pub fn for_plain(&self, target: &Target) -> Option<&Upstream> {
-        self.plain.as_ref().filter(|_| !self.is_direct(target))
+        if self.is_direct(target) { None } else { self.plain.as_ref() }
     }
 
+    /// Returns the proxy for an HTTPS request or a tunnel.
     pub fn for_tunnel(&self, target: &Target) -> Option<&Upstream> {
-        self.tunnels.as_ref().filter(|_| !self.is_direct(target))
+        if self.is_direct(target) { None } else { self.tunnels.as_ref() }
     }
 
     fn is_direct(&self, target: &Target) -> bool {
@@ -92,7 +102,8 @@ impl Upstreams {
     }
 }
 
-/// One entry of `NO_PROXY`: `*`, an address, a range, or a name with all below it, and perhaps a port.
+/// Returns whether one entry of `NO_PROXY` matches `target`. An entry is `*`, an address, a range, or a name with all
+/// below it, and perhaps a port.
 fn exempts(entry: &str, target: &Target) -> bool {
     if let Ok(range) = entry.parse::<IpNet>().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
         return target.address().is_some_and(|address| range.contains(&address));
