@@ -10,6 +10,7 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::sandbox::egress::Roots;
 
+/// Posts to one webhook or collector. Its errors never show the URL or a header.
 pub(super) struct Endpoint {
     url: Url,
     timeout: Duration,
@@ -19,6 +20,7 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
+    /// Checks that `url` is an HTTP or HTTPS URL. `what` names the endpoint in the error.
     pub fn new(what: &str, url: &str, timeout: Duration, host: &Host) -> Result<Self> {
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| {
@@ -27,16 +29,17 @@ impl Endpoint {
         Ok(Self { url, timeout, roots: Roots::of(host), client: OnceCell::new() })
     }
 
+    /// Returns the whole URL, which may hold a secret.
     pub fn url(&self) -> &Url {
         &self.url
     }
 
-    /// The part of the address that is safe to show.
+    /// Returns the scheme, host and port, which are the part of the URL that is safe to show.
     pub fn origin(&self) -> String {
         self.url.origin().ascii_serialization()
     }
 
-    /// The answer's body is not read.
+    /// Sends one POST and follows no redirect. The answer's body is not read.
     pub async fn post(&self, headers: HeaderMap, body: impl Into<reqwest::Body>) -> Result<reqwest::Response> {
         let client = self.client.get_or_try_init(|| self.connect()).await?;
         let sent = client.post(self.url.clone()).headers(headers).body(body).send().await;
@@ -56,6 +59,7 @@ impl Endpoint {
             Some(url::Host::Ipv6(address)) => address.is_loopback(),
             other => other == Some(url::Host::Domain("localhost")),
         };
-        if is_local { builder.no_proxy() } else { builder }.build().context(|| "cannot set up a connection")
+        let builder = if is_local { builder.no_proxy() } else { builder };
+        builder.build().context(|| "cannot set up a connection")
     }
 }

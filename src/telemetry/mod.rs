@@ -24,9 +24,11 @@ use crate::sandbox::Redactor;
 use crate::ui::Console;
 
 /// How long the end of a run waits for what is still being sent.
-const LAST_CALL: Duration = Duration::from_secs(5);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Sends a run's records to the observers that the settings name, and writes its report and traces when it ends.
 pub struct Telemetry {
+    /// This knows the run's secrets, which include the webhooks' URLs and the collectors' headers.
     pub redactor: Redactor,
     report: Option<ReportFile>,
     traces: Vec<Outlet>,
@@ -37,8 +39,9 @@ pub struct Telemetry {
     console: Console,
 }
 
+/// Holds the state that changes as records arrive.
 struct Live {
-    /// `None` until it has a journal.
+    /// This is `None` until the run has a journal.
     run: Option<RunId>,
     notifier: Notifier,
     spans: Spans,
@@ -46,7 +49,8 @@ struct Live {
 }
 
 impl Telemetry {
-    /// With no observer, it opens nothing and starts nothing. `redactor` learns the secrets in the settings.
+    /// Checks and opens every observer. With no observer, it opens nothing and starts nothing. `redactor` learns the
+    /// secrets in the settings.
     pub fn open(observers: &Observers, redactor: Redactor, host: &Host, console: &Console) -> Result<Self> {
         let sending = TaskTracker::new();
         let notifier = Notifier::new(&observers.notifications, &redactor, host, console, &sending)?;
@@ -66,7 +70,8 @@ impl Telemetry {
         })
     }
 
-    /// Takes in what a resumed run has already recorded, and sends none of it again.
+    /// Notes which run this is. What a resumed run has already recorded goes to the trace files, but is not sent to a
+    /// collector or a webhook again.
     pub fn begin(&self, run: RunId) {
         let mut live = self.live();
         let is_new = live.run.replace(run).is_none();
@@ -79,24 +84,30 @@ impl Telemetry {
         }
     }
 
+    /// Passes one new record to the trace files, the notifier and the collectors.
     pub fn event(&self, record: &Record) {
         self.trace(record);
         let Live { notifier, spans, collectors, .. } = &mut *self.live();
         notifier.event(&record.event);
         if !collectors.is_empty() {
             let ended = spans.ended_by(record);
-            collectors.iter().for_each(|collector| collector.send(&ended));
+            for collector in collectors {
+                collector.send(&ended);
+            }
         }
     }
 
-    /// Writes each file whole, so that nothing an agent has done to it lasts. Without its report, a run exits 1.
+    /// Writes the report and the traces whole, so that nothing an agent has done to them lasts. Returns `ending`, with
+    /// an exit code of at least 1 if the report could not be written.
     pub fn conclude(&self, ending: Ending) -> Ending {
         let run = self.live().run;
         let written = self.report.as_ref().map(|report| match run {
             Some(run) => report.write_run(run, &ending, &self.host, &self.redactor),
             None => report.write(&RunReport::unbegun(&ending)),
         });
-        run.into_iter().for_each(|run| self.write_traces(run));
+        if let Some(run) = run {
+            self.write_traces(run);
+        }
         let Some(Err(error)) = written else { return ending };
         self.console.error(&error.hint("`wgm report --out FILE` writes it again."));
         Ending { exit_code: ending.exit_code.max(1), ..ending }
@@ -104,33 +115,48 @@ impl Telemetry {
 
     fn write_traces(&self, run: RunId) {
         let traces: Vec<_> = self.traces.iter().filter(|trace| !trace.is_device()).collect();
-        let write = || {
-            let (mut lines, mut spans, mut ended) = (Vec::new(), Spans::default(), Vec::new());
+        if traces.is_empty() && self.span_files.is_empty() {
+            return;
+        }
+        let write = || -> Result<()> {
+            let mut lines = Vec::new();
+            let mut spans = Spans::default();
+            let mut ended = Vec::new();
             Store::of(&self.host).read(run, |record| {
-                lines.extend(traces.first().map_or_else(Vec::new, |_| line(&record)));
-                ended.extend(self.span_files.first().map_or_else(Vec::new, |_| spans.ended_by(&record)));
+                if !traces.is_empty() {
+                    lines.extend(line(&record));
+                }
+                if !self.span_files.is_empty() {
+                    ended.extend(spans.ended_by(&record));
+                }
             })?;
-            traces.iter().try_for_each(|trace| trace.write(&lines))?;
-            self.span_files.iter().try_for_each(|file| file.write(ended.clone()))
+            for trace in &traces {
+                trace.write(&lines)?;
+            }
+            for file in &self.span_files {
+                file.write(ended.clone())?;
+            }
+            Ok(())
         };
-        if (!traces.is_empty() || !self.span_files.is_empty())
-            && let Err(error) = write().context(|| "the trace is not whole")
-        {
+        if let Err(error) = write().context(|| "the trace is not whole") {
             self.console.warn(&error.to_string());
         }
     }
 
+    /// Waits a few seconds for the notifications and spans that are still being sent, and warns if it gives up.
     pub async fn finish(&self) {
         self.live().collectors.clear();
         self.sending.close();
-        if tokio::time::timeout(LAST_CALL, self.sending.wait()).await.is_err() {
+        if tokio::time::timeout(FLUSH_TIMEOUT, self.sending.wait()).await.is_err() {
             self.console.warn("gave up on a notification or a trace that was still being sent");
         }
     }
 
-    /// A line that cannot be added now is made up for by [`Self::conclude`].
+    /// Appends the record to each trace file. A line that cannot be added now is made up for by [`Self::conclude`].
     fn trace(&self, record: &Record) {
-        self.traces.iter().for_each(|trace| drop(trace.append(&line(record))));
+        for trace in &self.traces {
+            let _ = trace.append(&line(record));
+        }
     }
 
     fn live(&self) -> MutexGuard<'_, Live> {
@@ -138,7 +164,7 @@ impl Telemetry {
     }
 }
 
-/// The journal has already encoded the same record, so this cannot fail.
+/// Encodes a record as one line of JSON. The journal has already encoded the same record, so this cannot fail.
 fn line(record: &Record) -> Vec<u8> {
     [serde_json::to_vec(record).unwrap_or_default(), vec![b'\n']].concat()
 }

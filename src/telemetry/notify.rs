@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
@@ -22,12 +22,13 @@ use crate::ui::Console;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Notifications go out in order, unless one takes longer than this.
-const TURN_TIME: Duration = Duration::from_secs(1);
+const WAIT_FOR_PREVIOUS: Duration = Duration::from_secs(1);
 /// Discord takes 2,000 characters, and escaping may double them.
 const MAX_TITLE: usize = 150;
 const MAX_MESSAGE: usize = 800;
 const DESKTOP_PROGRAM: &str = if cfg!(target_os = "macos") { "osascript" } else { "notify-send" };
 
+/// Turns alerts and the run's ending into notifications, and sends them in the background.
 pub(super) struct Notifier {
     subscribers: Vec<Subscriber>,
     /// The name of the project's folder.
@@ -37,7 +38,7 @@ pub(super) struct Notifier {
 }
 
 struct Subscriber {
-    /// `None` is all of them.
+    /// These are the alerts that it has asked for. `None` means all of them.
     alerts: Option<Vec<Alert>>,
     channel: Arc<Channel>,
     previous: Option<JoinHandle<()>>,
@@ -49,6 +50,8 @@ enum Channel {
 }
 
 impl Notifier {
+    /// Sets up a channel for each wanted notification, and adds each webhook's URL to `redactor`. A missing desktop
+    /// program is only a warning.
     pub fn new(
         wanted: &[Notification],
         redactor: &Redactor,
@@ -79,6 +82,7 @@ impl Notifier {
         Ok(Self { subscribers, project, console: console.clone(), sending: sending.clone() })
     }
 
+    /// Notifies the subscribers if the event is an alert or the run's ending, without waiting for delivery.
     pub fn event(&mut self, event: &Event) {
         match event {
             Event::Alerted { alert, title, message } => self.send(&[*alert], title, message),
@@ -96,11 +100,12 @@ impl Notifier {
             let Some(alert) = alerts.iter().copied().find(is_wanted) else { continue };
             let title = one_line(&format!("wgm in {}: {title}", self.project), MAX_TITLE);
             let message = clip(&plain(message), MAX_MESSAGE);
-            let (channel, console) = (subscriber.channel.clone(), self.console.clone());
+            let channel = subscriber.channel.clone();
+            let console = self.console.clone();
             let previous = subscriber.previous.take();
             subscriber.previous = Some(self.sending.spawn(async move {
                 if let Some(previous) = previous {
-                    let _ = tokio::time::timeout(TURN_TIME, previous).await;
+                    let _ = tokio::time::timeout(WAIT_FOR_PREVIOUS, previous).await;
                 }
                 if let Err(error) = channel.deliver(alert, &title, &message).await {
                     console.warn(&error.to_string());
@@ -110,7 +115,7 @@ impl Notifier {
     }
 }
 
-/// Every ending but success is a `halt` too.
+/// Returns the alerts that an outcome counts as. Every ending but success is a `halt` too.
 fn alerts_of(outcome: Outcome) -> &'static [Alert] {
     match outcome {
         Outcome::Success => &[Alert::Complete],
@@ -135,7 +140,8 @@ impl Channel {
 async fn post(endpoint: &Endpoint, event: Alert, title: &str, message: &str) -> Result<()> {
     // Slack shows `text`, and Discord shows `content`.
     let line = format!("{title}: {message}");
-    let (text, content) = (without_markup(&line), markdown_text(&line));
+    let text = without_markup(&line);
+    let content = markdown_text(&line);
     let body = json!({ "event": event, "title": title, "message": message, "text": text, "content": content });
     let headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     let status = endpoint.post(headers, body.to_string()).await?.status();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use hyper::header::{HeaderName, HeaderValue};
 use opentelemetry::KeyValue;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig, WithHttpConfig};
@@ -12,7 +13,6 @@ use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::transform::trace::tonic::group_spans_by_resource_and_scope;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::{SpanData, SpanExporter as _};
-use reqwest::header::{HeaderName, HeaderValue};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
@@ -30,18 +30,20 @@ const DEFAULT_ENDPOINT: &str = "http://localhost:4318";
 const MAX_WAITING: usize = 8192;
 const MAX_BATCH: usize = 512;
 
+/// Writes all the spans of a run to one file.
 pub(super) struct File {
     outlet: Outlet,
     resource: Resource,
 }
 
 impl File {
+    /// Opens the file that the settings name. Returns `None` if they name none.
     pub fn open(otlp: &Otlp, host: &Host) -> Option<Result<Self>> {
         let outlet = Outlet::open(otlp.file.as_ref()?, "the OTLP trace", "{\"resourceSpans\":[]}\n", host);
         Some(outlet.map(|outlet| Self { outlet, resource: resource(otlp, host) }))
     }
 
-    /// One line, which is both a JSON document and what a collector's file receiver reads.
+    /// Writes the spans as one line, which is both a JSON document and what a collector's file receiver reads.
     pub fn write(&self, spans: Vec<SpanData>) -> Result<()> {
         let resource_spans = group_spans_by_resource_and_scope(spans, &(&self.resource).into());
         let json = serde_json::to_string(&ExportTraceServiceRequest { resource_spans });
@@ -49,11 +51,11 @@ impl File {
     }
 }
 
-/// Dropping it lets the sender finish.
+/// Queues spans for a thread that sends them to an OTLP collector. Dropping it lets that thread finish.
 pub(super) struct Collector(mpsc::Sender<SpanData>);
 
 impl Collector {
-    /// `None` where the spans go only to a file.
+    /// Starts the sending thread. Returns `None` if the spans go only to a file, or `OTEL_SDK_DISABLED` is true.
     pub fn start(
         otlp: &Otlp,
         redactor: &Redactor,
@@ -62,7 +64,10 @@ impl Collector {
         sending: &TaskTracker,
     ) -> Result<Option<Self>> {
         let is_disabled = host.var("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        let Some(url) = address(otlp, host).filter(|_| !is_disabled) else { return Ok(None) };
+        if is_disabled {
+            return Ok(None);
+        }
+        let Some(url) = address(otlp, host) else { return Ok(None) };
         let milliseconds = variable(host, "TIMEOUT").and_then(|text| text.parse().ok()).filter(|count| *count > 0);
         let timeout = otlp.timeout.or(milliseconds.map(Duration::from_millis)).unwrap_or(TIMEOUT);
         let endpoint = Arc::new(Endpoint::new("the OTLP collector", &url, timeout, host)?);
@@ -89,7 +94,8 @@ impl Collector {
         exporter.set_resource(&resource(otlp, host));
 
         let (queue, mut waiting) = mpsc::channel(MAX_WAITING);
-        let (runtime, mut console) = (tokio::runtime::Handle::current(), Some(console.clone()));
+        let runtime = tokio::runtime::Handle::current();
+        let mut console = Some(console.clone());
         // The exporter sleeps between its retries, so it has a thread of its own.
         sending.spawn_blocking(move || {
             let mut batch = Vec::new();
@@ -104,32 +110,43 @@ impl Collector {
         Ok(Some(Self(queue)))
     }
 
+    /// Queues the spans without waiting. Those that do not fit in the queue are dropped.
     pub fn send(&self, spans: &[SpanData]) {
-        spans.iter().for_each(|span| drop(self.0.try_send(span.clone())));
+        for span in spans {
+            let _ = self.0.try_send(span.clone());
+        }
     }
 }
 
-/// The variable for traces beats the one for all signals.
+/// Reads an `OTEL_EXPORTER_OTLP_*` variable. The one for traces wins over the one for all signals.
 fn variable<'a>(host: &'a Host, name: &str) -> Option<&'a str> {
     host.var(&format!("OTEL_EXPORTER_OTLP_TRACES_{name}")).or(host.var(&format!("OTEL_EXPORTER_OTLP_{name}")))
 }
 
+/// Returns the collector's URL: from the settings, then from the variables, then the default unless there is a file.
 fn address(otlp: &Otlp, host: &Host) -> Option<String> {
     let under = |base: &str| format!("{}/v1/traces", base.trim().trim_end_matches('/'));
     let is_bare = |url: &str| url::Url::parse(url).is_ok_and(|url| url.path() == "/" && url.query().is_none());
-    (otlp.endpoint.as_deref().map(|url| if is_bare(url) { under(url) } else { url.to_owned() }))
-        .or(host.var("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").map(Into::into))
-        .or(host.var("OTEL_EXPORTER_OTLP_ENDPOINT").map(under))
-        .or(otlp.file.is_none().then(|| under(DEFAULT_ENDPOINT)))
+    if let Some(url) = &otlp.endpoint {
+        return Some(if is_bare(url) { under(url) } else { url.clone() });
+    }
+    if let Some(url) = host.var("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") {
+        return Some(url.to_owned());
+    }
+    if let Some(base) = host.var("OTEL_EXPORTER_OTLP_ENDPOINT") {
+        return Some(under(base));
+    }
+    if otlp.file.is_some() { None } else { Some(under(DEFAULT_ENDPOINT)) }
 }
 
-/// The builder adds `OTEL_RESOURCE_ATTRIBUTES`.
+/// Describes this wgm to the collector. The builder adds `OTEL_RESOURCE_ATTRIBUTES`.
 fn resource(otlp: &Otlp, host: &Host) -> Resource {
     let name = otlp.service_name.as_deref().or(host.var("OTEL_SERVICE_NAME")).unwrap_or("wgm");
     let project = host.cwd.file_name().unwrap_or_default().to_string_lossy().into_owned();
     Resource::builder().with_service_name(name.to_owned()).with_attribute(KeyValue::new("wgm.project", project)).build()
 }
 
+/// Lets the OTLP exporter send through an [`Endpoint`].
 struct Client(Arc<Endpoint>);
 
 impl fmt::Debug for Client {
@@ -144,7 +161,8 @@ impl HttpClient for Client {
         let (head, body) = request.into_parts();
         let answer = self.0.post(head.headers, body).await?;
         let mut response = Response::new(Bytes::new());
-        (*response.status_mut(), *response.headers_mut()) = (answer.status(), answer.headers().clone());
+        *response.status_mut() = answer.status();
+        *response.headers_mut() = answer.headers().clone();
         Ok(response)
     }
 }

@@ -12,6 +12,7 @@ use crate::digest;
 use crate::journal::{Event, Mark, Record, Usage, Verdict};
 use crate::report::Amount;
 
+/// Builds spans from a journal's records, which it must be given in order. It holds the spans that are still open.
 #[derive(Default)]
 pub(super) struct Spans {
     /// The time of the first record, in nanoseconds.
@@ -36,25 +37,35 @@ impl Spans {
             Event::RunStarted { subject, .. } => {
                 self.seed = at.as_nanosecond();
                 let mut attributes = vec![text("wgm.mode", subject.mode), text("wgm.plan.kind", subject.kind)];
-                attributes.extend(subject.plan.iter().map(|plan| text("wgm.plan.path", plan)));
-                attributes.extend(subject.name.iter().map(|name| text("wgm.plan.name", name)));
+                if let Some(plan) = &subject.plan {
+                    attributes.push(text("wgm.plan.path", plan));
+                }
+                if let Some(name) = &subject.name {
+                    attributes.push(text("wgm.plan.name", name));
+                }
                 self.run = Some(self.begin("run", now, attributes));
             }
             Event::RunResumed { .. } => ended.extend(self.cut_off(last)),
             Event::IterationStarted { iteration, role, task, .. } => {
                 let mut attributes = vec![count("wgm.iteration", *iteration), text("wgm.role", role)];
-                attributes.extend(task.iter().map(|task| text("wgm.task", task)));
+                if let Some(task) = task {
+                    attributes.push(text("wgm.task", task));
+                }
                 ended.extend(self.cut_off(now));
                 self.iteration = Some(self.begin("iteration", now, attributes));
             }
             Event::AttemptStarted { role, .. } => {
-                ended.extend(self.call.take().map(|call| end(call, now, Some("cut off"), [])));
+                if let Some(call) = self.call.take() {
+                    ended.push(end(call, now, Some("cut off"), []));
+                }
                 let attributes = vec![text("gen_ai.operation.name", "invoke_agent"), text("wgm.role", role)];
                 self.call = Some(self.begin("agent", now, attributes));
             }
             Event::AttemptFinished { usage, failure, .. } => {
                 self.usage = self.usage.and_call(*usage);
-                ended.extend(self.call.take().map(|call| end(call, now, failure.as_deref(), spent(*usage))));
+                if let Some(call) = self.call.take() {
+                    ended.push(end(call, now, failure.as_deref(), spent(*usage)));
+                }
             }
             Event::GateFinished(check) => {
                 let mut span = self.check(&check.name, since(check.duration_ms), check.score);
@@ -66,35 +77,44 @@ impl Spans {
                 ended.push(end(self.check("verifier", since(found.duration_ms), None), now, failure, []));
             }
             Event::Scored(scoring) => {
-                let failure = (!scoring.holds).then(|| scoring.summary());
+                let failure = if scoring.holds { None } else { Some(scoring.summary()) };
                 ended.push(end(self.check("holdouts", last, Some(scoring.score)), now, failure.as_deref(), []));
             }
             Event::IterationFinished(finished) => {
                 let why = finished.feedback.as_ref().map_or("", |feedback| &feedback.headline);
-                let (result, iteration) = (finished.row.result, self.iteration.take());
+                let result = finished.row.result;
+                let iteration = self.iteration.take();
                 let failure = (result != Mark::Ok).then_some(why);
                 ended.extend(self.cut_off(now));
-                ended.extend(iteration.map(|span| end(span, now, failure, [text("wgm.result", result)])));
+                if let Some(span) = iteration {
+                    ended.push(end(span, now, failure, [text("wgm.result", result)]));
+                }
             }
             Event::RunEnded(ending) => {
                 ended.extend(self.cut_off(now));
                 let failure = (ending.exit_code != 0).then_some(&*ending.reason);
                 let attributes = [text("wgm.outcome", ending.outcome)].into_iter().chain(spent(self.usage));
-                ended.extend(self.run.take().map(|run| end(run, now, failure, attributes)));
+                if let Some(run) = self.run.take() {
+                    ended.push(end(run, now, failure, attributes));
+                }
             }
             _ => {}
         }
         ended
     }
 
+    /// Ends the open call and the open iteration, if any, as failures.
     fn cut_off(&mut self, time: SystemTime) -> impl Iterator<Item = SpanData> + use<> {
         let open = [self.call.take(), self.iteration.take()];
         open.into_iter().flatten().map(move |span| end(span, time, Some("cut off"), []))
     }
 
     fn check(&mut self, name: &str, start: SystemTime, score: Option<f64>) -> SpanData {
-        let score = score.map(|score| KeyValue::new("wgm.check.score", score));
-        self.begin("check", start, [text("wgm.check.name", name)].into_iter().chain(score).collect())
+        let mut attributes = vec![text("wgm.check.name", name)];
+        if let Some(score) = score {
+            attributes.push(KeyValue::new("wgm.check.score", score));
+        }
+        self.begin("check", start, attributes)
     }
 
     fn begin(&mut self, name: &'static str, start: SystemTime, attributes: Vec<KeyValue>) -> SpanData {
@@ -132,7 +152,7 @@ fn end(
     SpanData { end_time: time.max(span.start_time), status, ..span }
 }
 
-/// OpenTelemetry's input tokens include those of the cache.
+/// Returns the attributes for tokens and cost. OpenTelemetry's input tokens include those of the cache.
 fn spent(Usage { tokens, cost, .. }: Usage) -> impl Iterator<Item = KeyValue> {
     let tokens = tokens.into_iter().flat_map(|tokens| {
         [
