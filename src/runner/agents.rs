@@ -11,20 +11,22 @@ use crate::journal::{Mode, Role};
 use crate::sandbox::egress::Network;
 use crate::workspace::ProjectPath;
 
+/// Holds the agent for each role of a run.
 pub struct Agents {
-    /// Takes every seat that no other agent has.
+    /// This agent takes every role that no other agent has.
     main: Agent,
     others: BTreeMap<Role, Agent>,
+    /// This says whether the main agent, the frugal one or both do the building.
     pub builders: Builders,
 }
 
-/// Where agents will run, as far as can be told before there is an engine.
+/// Returns where agents will run, as far as can be told before there is an engine.
 pub fn place(settings: &Settings) -> Place {
     if settings.sandbox.enabled { Place::Sandbox { root: false } } else { Place::Host }
 }
 
 impl Agents {
-    /// Runs nothing.
+    /// Chooses an agent for each role that the settings call for. It runs nothing.
     pub fn resolve(settings: &Settings, host: &Host) -> Result<Self> {
         let passed = settings.sandbox.env.iter().filter(|variable| variable.value.is_none());
         let options = Options {
@@ -39,11 +41,8 @@ impl Agents {
         let main = || {
             Agent::resolve(settings.agent.as_ref(), Options { model: settings.model.clone(), ..options.clone() }, host)
         };
-        let planner = settings
-            .roles
-            .planner
-            .as_ref()
-            .filter(|_| matches!(settings.mode, Mode::Grill | Mode::Analyze | Mode::Plan));
+        let is_planning = matches!(settings.mode, Mode::Grill | Mode::Analyze | Mode::Plan);
+        let planner = if is_planning { settings.roles.planner.as_ref() } else { None };
         let has_holdouts = settings.scored_holdouts().is_some();
         let is_tended = settings.mode == Mode::Build && settings.plan_config.is_tended();
         let Roles { judge, verifier, replanner, gardener, .. } = &settings.roles;
@@ -53,9 +52,12 @@ impl Agents {
             (Role::Replanner, replanner, is_tended),
             (Role::Gardener, gardener, is_tended),
         ];
-        let named =
-            wanted.into_iter().filter_map(|(role, spec, is_due)| Some((role, spec.as_ref().filter(|_| is_due)?)));
-        let mut others: BTreeMap<_, _> = named.map(|(role, spec)| Ok((role, resolve(spec)?))).collect::<Result<_>>()?;
+        let mut others = BTreeMap::new();
+        for (role, spec, is_due) in wanted {
+            if is_due && let Some(spec) = spec {
+                others.insert(role, resolve(spec)?);
+            }
+        }
         let (main, frugal, builders) = match (planner, &settings.roles.frugal) {
             (Some(planner), _) => (resolve(planner)?, None, Builders::MainOnly),
             (None, None) => (main()?, None, Builders::MainOnly),
@@ -64,32 +66,39 @@ impl Agents {
             }
             (None, Some(frugal)) => (main()?, Some(resolve(frugal)?), Builders::Both),
         };
-        others.extend(frugal.map(|agent| (Role::Frugal, agent)));
+        if let Some(agent) = frugal {
+            others.insert(Role::Frugal, agent);
+        }
         Ok(Self { main, others, builders })
     }
 
-    /// With no agent but the one that judges.
+    /// Resolves the agents for a scoring outside a run, and keeps only the one that judges.
     pub fn of_judge(settings: &Settings, host: &Host) -> Result<Self> {
         let mut settings = settings.clone();
         if let Some(judge) = settings.roles.judge.take() {
-            (settings.agent, settings.model) = (Some(judge), None);
+            settings.agent = Some(judge);
+            settings.model = None;
         }
-        Self::resolve(&settings, host).map(|agents| Self { others: BTreeMap::new(), ..agents })
+        let agents = Self::resolve(&settings, host)?;
+        Ok(Self { others: BTreeMap::new(), ..agents })
     }
 
+    /// Returns the agent that judges the holdouts.
     pub fn judge(&self) -> &Agent {
         self.agent(Role::Judge)
     }
 
+    /// Returns the agent for `role`, which is the main agent unless the role has its own.
     pub fn agent(&self, role: Role) -> &Agent {
         self.others.get(&role).unwrap_or(&self.main)
     }
 
+    /// Returns every agent, with the main one last.
     pub fn agents(&self) -> impl Iterator<Item = &Agent> {
         self.others.values().chain([&self.main])
     }
 
-    /// Such as `codex (frugal), claude sonnet`.
+    /// Names the agents that build, as in `codex (frugal), claude sonnet`.
     pub fn describe(&self) -> String {
         let name =
             |agent: &Agent| [Some(agent.name()), agent.model()].into_iter().flatten().collect::<Vec<_>>().join(" ");
@@ -97,7 +106,7 @@ impl Agents {
         format!("{}{}", frugal.unwrap_or_default(), name(&self.main))
     }
 
-    /// What the agents keep in the project for themselves.
+    /// Returns the paths that the agents keep in the project for themselves.
     pub fn litter(&self) -> impl Iterator<Item = ProjectPath> {
         self.agents().flat_map(Agent::litter).copied().map(ProjectPath::fixed)
     }
@@ -115,7 +124,8 @@ impl Agents {
         Ok(())
     }
 
-    /// A ceiling that nothing reports against would never be reached.
+    /// Refuses `--max-cost` or `--max-tokens` when an agent's use would go unreported, since the ceiling would never be
+    /// reached.
     pub fn check_ceilings(agents: Option<&Self>, settings: &Settings) -> Result<()> {
         let all = |reports: fn(&Agent) -> bool| agents.is_some_and(|agents| agents.agents().all(reports));
         if settings.limits.max_cost.is_some() && settings.cost_cmd.is_none() && !all(Agent::reports_cost) {

@@ -21,9 +21,9 @@ use crate::workspace::{Project, ProjectPath, Workspace};
 /// Stands in for the prompt, which has just been printed.
 const PROMPT: &str = "PROMPT";
 
-/// The first iteration's.
+/// Returns the prompt of the first iteration, with secrets redacted.
 pub fn prompt(settings: &Settings, host: &Host) -> Result<String> {
-    let manifest = settings.wants_manifest().then(|| Workspace::manifest(1).to_string());
+    let manifest = if settings.wants_manifest() { Some(Workspace::manifest(1).to_string()) } else { None };
     let context = Context { settings, iteration: 1, manifest: manifest.as_deref(), failure: None, scoring: None };
     let project = Project::open(&host.cwd)?;
     let prompt = strategy::of(settings, host, &project)?
@@ -31,7 +31,7 @@ pub fn prompt(settings: &Settings, host: &Host) -> Result<String> {
     Ok(secrets::redactor(settings, host).redact(&prompt))
 }
 
-/// The settings that scripts read, grouped by line.
+/// Returns the settings that scripts read, as names and values, grouped by the line that they are printed on.
 pub async fn facts(settings: &Settings, host: &Host) -> Vec<Vec<(&'static str, String)>> {
     let Settings { limits, retry, sandbox, .. } = settings;
     let count = |limit: Option<NonZeroU64>| limit.map_or(0, NonZeroU64::get).to_string();
@@ -79,10 +79,10 @@ pub async fn facts(settings: &Settings, host: &Host) -> Vec<Vec<(&'static str, S
     ]
 }
 
-/// The first iteration's, quoted for a shell.
+/// Returns the agent's command for the first iteration, redacted and quoted for a shell.
 pub fn command(settings: &Settings, agents: &Agents, host: &Host) -> Result<String> {
     let place = super::agents::place(settings);
-    let budget = settings.limits.max_cost.filter(|_| settings.cost_cmd.is_none());
+    let budget = if settings.cost_cmd.is_none() { settings.limits.max_cost } else { None };
     let agent = agents.agent(if agents.builders == Builders::MainOnly { Role::Main } else { Role::Frugal });
     let argv = agent.command(&Turn { tier: request::tier(settings), place, prompt: PROMPT, budget })?;
     let redactor = secrets::redactor(settings, host);

@@ -15,10 +15,11 @@ use crate::ui::Console;
 
 const HOOK_TIME: Duration = Duration::from_secs(60);
 /// Notifications go out in order, unless one takes longer than this.
-const TURN_TIME: Duration = Duration::from_secs(1);
-/// How long the end of a run waits for them.
-const LAST_CALL: Duration = Duration::from_secs(5);
+const WAIT_FOR_PREVIOUS: Duration = Duration::from_secs(1);
+/// The end of a run waits this long for notifications.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Runs the operator's `--notify` and `--cost-cmd` commands on the host.
 pub struct Hooks {
     notify: Option<String>,
     cost: Option<String>,
@@ -35,6 +36,7 @@ struct HookRunner {
 }
 
 impl Hooks {
+    /// Takes the two commands from the settings. Either may be absent.
     pub fn new(settings: &Settings, host: Arc<HostSandbox>, console: Console, redactor: Redactor) -> Self {
         Self {
             notify: settings.notify.clone(),
@@ -45,16 +47,18 @@ impl Hooks {
         }
     }
 
-    /// Returns at once, so that the hook can neither delay the run nor fail it.
+    /// Starts the `--notify` command, if there is one. It returns at once, so that the hook can neither delay the run
+    /// nor fail it.
     pub fn notify(&self, event: &'static str, iteration: u64) {
         let Some(text) = &self.notify else { return };
         // It may hand its work to a background process.
         let command = Command { spare_others: true, ..hook(text, event, iteration).merged() };
         let mut slot = self.previous.lock().unwrap_or_else(PoisonError::into_inner);
-        let (runner, previous) = (self.runner.clone(), slot.take());
+        let runner = self.runner.clone();
+        let previous = slot.take();
         *slot = Some(self.sending.spawn(async move {
             if let Some(previous) = previous {
-                let _ = tokio::time::timeout(TURN_TIME, previous).await;
+                let _ = tokio::time::timeout(WAIT_FOR_PREVIOUS, previous).await;
             }
             match tokio::time::timeout(HOOK_TIME, runner.run(command)).await {
                 Ok(Ok(output)) => runner.console.stderr(output.as_bytes()),
@@ -64,7 +68,7 @@ impl Hooks {
         }));
     }
 
-    /// `None` without `--cost-cmd`.
+    /// Runs `--cost-cmd` and reads the number that it prints. Returns `None` if there is no such command.
     pub async fn cost(&self, iteration: u64) -> Option<Result<Cost>> {
         let output = self.runner.run(hook(self.cost.as_ref()?, "iteration", iteration)).await;
         Some(output.and_then(|output| {
@@ -75,9 +79,10 @@ impl Hooks {
         }))
     }
 
+    /// Waits a few seconds for the notifications that are still running.
     pub async fn finish(&self) {
         self.sending.close();
-        let _ = tokio::time::timeout(LAST_CALL, self.sending.wait()).await;
+        let _ = tokio::time::timeout(FLUSH_TIMEOUT, self.sending.wait()).await;
     }
 }
 
@@ -89,7 +94,10 @@ impl HookRunner {
             }
         };
         let ran = gate::run(&self.host.session()?, command, Some(HOOK_TIME), &self.redactor, show).await?;
-        ran.failure().map_or(Ok(ran.output), |failure| Err(Error::failed(failure)))
+        match ran.failure() {
+            Some(failure) => Err(Error::failed(failure)),
+            None => Ok(ran.output),
+        }
     }
 }
 

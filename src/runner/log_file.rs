@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::error::{Context, Result};
 
-/// It starts over when it is full.
+/// Appends to a file, and empties it to start over when it has grown past its limit.
 #[derive(Clone)]
 pub struct LogFile {
     file: Arc<File>,
@@ -15,9 +15,11 @@ pub struct LogFile {
 }
 
 impl LogFile {
+    /// Opens the file for appending, and creates it if it is missing.
     pub fn open(path: &Path, max_bytes: u64) -> Result<Self> {
         let file = File::options().append(true).create(true).open(path);
-        file.context(|| format!("cannot open {}", path.display())).map(|file| Self { file: file.into(), max_bytes })
+        let file = file.context(|| format!("cannot open {}", path.display()))?;
+        Ok(Self { file: file.into(), max_bytes })
     }
 }
 

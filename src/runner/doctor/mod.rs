@@ -21,20 +21,23 @@ use crate::toolchain::Stack;
 use crate::ui::Console;
 use crate::workspace::Project;
 
-/// `with_trial` also gives the agent two turns, which may cost money, unless the set-up has a fault.
+/// Checks the settings, the agent and the sandbox, and returns the findings. `with_trial` also gives the agent two
+/// turns, which may cost money, unless the set-up has a fault.
 pub async fn examine(flags: &Flags, with_trial: bool, host: &Host, console: &Console) -> Vec<Finding> {
     let mut findings = Findings::default();
     let settings = examine_config(flags, host, &mut findings);
     examine_set_up(settings.as_ref(), flags, host, console, &mut findings).await;
     let is_sound = findings.0.iter().all(|finding| finding.health != Health::Fault);
-    match settings.filter(|_| is_sound) {
-        _ if !with_trial => {}
-        Some(settings) => {
+    if !with_trial {
+        return findings.0;
+    }
+    match settings {
+        Some(settings) if is_sound => {
             if let Err(error) = trial::hold(&settings, host, console, &mut findings).await {
                 findings.add("trial", Health::Fault, error.to_string(), error.hints());
             }
         }
-        None => findings.state("trial", Health::Note, "the agent was not tried, because of the faults above"),
+        _ => findings.state("trial", Health::Note, "the agent was not tried, because of the faults above"),
     }
     findings.0
 }
@@ -81,7 +84,9 @@ async fn examine_set_up(
     let describe =
         |stack: &Stack| if stack.is_empty() { "no toolchain is called for".into() } else { stack.describe() };
     let stack = findings.check("tools", stack, describe).unwrap_or_default();
-    stack.notes.iter().for_each(|note| findings.state("tools", Health::Note, note));
+    for note in &stack.notes {
+        findings.state("tools", Health::Note, note);
+    }
     if let Some(engine) = engine
         && examine_image(&engine, settings, host, findings).await
         && mounts.is_some()
@@ -101,7 +106,9 @@ fn examine_config(flags: &Flags, host: &Host, findings: &mut Findings) -> Option
             Some(file) => format!("gates in {file}: {}", loaded.settings.gates.len()),
             None => "no fault".to_owned(),
         })?;
-    warnings.into_iter().for_each(|warning| findings.state("config", Health::Note, warning));
+    for warning in warnings {
+        findings.state("config", Health::Note, warning);
+    }
     if settings.gates.is_empty() && settings.scenarios.is_none() && settings.markdown_plan().is_some() {
         findings.add(
             "gates",
@@ -124,7 +131,8 @@ fn examine_config(flags: &Flags, host: &Host, findings: &mut Findings) -> Option
 async fn agents(settings: &Settings, host: &Host) -> Result<Agents> {
     let agents = Agents::resolve(settings, host)?;
     Agents::check_ceilings(Some(&agents), settings)?;
-    agents.check(settings).await.map(|()| agents)
+    agents.check(settings).await?;
+    Ok(agents)
 }
 
 /// Returns whether a container can start with no long build.
@@ -134,12 +142,12 @@ async fn examine_image(engine: &Engine, settings: &Settings, host: &Host, findin
     if !matches!(choice, ImageChoice::Base(_)) {
         return findings.check("image", images.ensure(&choice).await, |image| image.name.clone()).is_some();
     }
-    let base = images.current_base(BASE).await.transpose();
-    if base.is_none() {
+    let Some(base) = images.current_base(BASE).await.transpose() else {
         let detail = format!("{BASE} is not built yet, so no container was tried; the first run builds it");
         findings.add("image", Health::Note, detail, &["wgm devcontainer build-base"]);
-    }
-    base.and_then(|base| findings.check("image", base, |_| format!("{BASE} is current"))).is_some()
+        return false;
+    };
+    findings.check("image", base, |_| format!("{BASE} is current")).is_some()
 }
 
 async fn try_sandbox(settings: &Settings, agents: Option<&Agents>, host: &Host, console: &Console) -> Result<()> {
@@ -169,5 +177,6 @@ async fn try_sandbox(settings: &Settings, agents: Option<&Agents>, host: &Host, 
         Ok(())
     };
     let tried = tried.await;
-    tried.and(shell.close().await)
+    let closed = shell.close().await;
+    tried.and(closed)
 }

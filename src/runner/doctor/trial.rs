@@ -22,8 +22,8 @@ use crate::sandbox::{Env, Redactor, Scratch, View, describe};
 use crate::ui::{Console, Tone, spent};
 use crate::workspace::{Options, Project, ProjectPath, Workspace};
 
-const TURN_TIME: Duration = Duration::from_secs(180);
-/// For a CLI that can stop itself.
+const TURN_TIMEOUT: Duration = Duration::from_secs(180);
+/// A CLI that can stop itself may spend this much on a turn.
 const TURN_BUDGET: Cost = Cost::cents(100);
 const QUESTION: &str = include_str!("question.md");
 const LOG: &str = "trial";
@@ -38,7 +38,8 @@ struct Trial<'a> {
     workspace: Workspace,
 }
 
-/// An error is a fault of the set-up. What the agent gets wrong goes into `findings`.
+/// Gives the agent its two turns. An error is a fault of the set-up, and what the agent gets wrong goes into
+/// `findings`.
 pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, findings: &mut Findings) -> Result<()> {
     let folder = Scratch::new(host)?;
     let project = Project::open(&folder.folder("trial")?)?;
@@ -48,9 +49,12 @@ pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, fi
 
     let mut settings = settings.clone();
     settings.sandbox.mounts = checked_mounts(&settings, host)?;
-    (settings.sandbox.setup, settings.sandbox.build) = (None, None);
+    settings.sandbox.setup = None;
+    settings.sandbox.build = None;
     settings.services.clear();
-    let (agents, halt, store) = (Agents::resolve(&settings, &scratch)?, Halt::listen(console)?, Store::of(&scratch));
+    let agents = Agents::resolve(&settings, &scratch)?;
+    let halt = Halt::listen(console)?;
+    let store = Store::of(&scratch);
     let agent = agents.agent(Role::Main);
     console.aside(Tone::Quiet, &format!("Giving {} two short turns in a scratch project.", agent.name()));
 
@@ -59,7 +63,7 @@ pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, fi
         let mut trial = Trial {
             agent,
             environment,
-            limits: Limits { agent_timeout: settings.limits.agent_timeout.or(Some(TURN_TIME)), ..Limits::default() },
+            limits: Limits { agent_timeout: settings.limits.agent_timeout.or(Some(TURN_TIMEOUT)), ..Limits::default() },
             halt: &halt,
             redactor: secrets::redactor(&settings, host),
             logs: Logs::open(&Store::of(host), RunId::NONE),
@@ -75,7 +79,7 @@ pub(super) async fn hold(settings: &Settings, host: &Host, console: &Console, fi
     held.unwrap_or_else(|_| Err(Error::failed("the trial was stopped")))
 }
 
-/// A custom command may name files of the project, as in `node agent.js`.
+/// Copies the project's files that a custom command names, as in `node agent.js`, to the scratch project.
 fn copy_named_files(spec: Option<&AgentSpec>, from: &Path, to: &Path) -> Result<()> {
     let words = match spec {
         Some(AgentSpec::Argv(words)) => words.clone(),
@@ -93,7 +97,7 @@ fn copy_named_files(spec: Option<&AgentSpec>, from: &Path, to: &Path) -> Result<
 }
 
 impl Trial<'_> {
-    /// `None` when the agent cannot take a turn at all.
+    /// Asks the agent to write a file, and returns what it used. Returns `None` if it cannot take a turn at all.
     async fn write_a_file(&mut self, findings: &mut Findings) -> Result<Option<Usage>> {
         let project = self.workspace.project().clone();
         let probe = Probe::new()?;
@@ -105,11 +109,15 @@ impl Trial<'_> {
         {
             return Ok(None);
         }
-        let written = probe.collect(&project).map_or(Ok(()), |flaw| Err(Error::failed(flaw).hint(probe::FIX)));
+        let written = match probe.collect(&project) {
+            Some(flaw) => Err(Error::failed(flaw).hint(probe::FIX)),
+            None => Ok(()),
+        };
         findings.check("writes", written, |()| "it wrote the file that it was asked to".into());
         Ok(Some(attempt.report.usage))
     }
 
+    /// Gives the agent a read-only turn, and checks that its answer arrives and that it wrote nothing.
     async fn answer_a_question(&mut self, findings: &mut Findings) -> Result<Usage> {
         #[derive(Deserialize)]
         struct Answer {
@@ -119,7 +127,8 @@ impl Trial<'_> {
             findings.state("answer", Health::Note, "not tried: the mock agent reads no prompt");
             return Ok(Usage::default());
         }
-        let (project, word) = (self.workspace.project().clone(), format!("wgm-word-{}", digest::token()));
+        let project = self.workspace.project().clone();
+        let word = format!("wgm-word-{}", digest::token());
         project.write(&ProjectPath::fixed("word.txt"), format!("{word}\n"))?;
         let attempt = self.turn(Tier::ReadOnly, QUESTION, Env::new()).await?;
         let answered = self.ended_well(&attempt).and_then(|()| {
@@ -139,7 +148,8 @@ impl Trial<'_> {
         findings.check("answer", answered, |()| "it read a file, and its final message arrived decoded".into());
 
         let in_sandbox = "Run it in the sandbox, whose mounts enforce the tier.";
-        match (project.exists(&ProjectPath::fixed("attempt.txt")), self.environment.place) {
+        let has_written = project.exists(&ProjectPath::fixed("attempt.txt"));
+        match (has_written, self.environment.place) {
             (false, Place::Sandbox { .. }) => {
                 findings.state("tier", Health::Ok, "a read-only turn could not write to the project")
             }
@@ -188,7 +198,8 @@ impl Trial<'_> {
         let Self { agent, environment, limits, halt, redactor, logs, workspace } = self;
         let launch = agent.launch(&Turn { tier, place: environment.place, prompt, budget: Some(TURN_BUDGET) }).await?;
         let view = View { fences: workspace.fences(), writable: tier != Tier::ReadOnly, mounts: environment.mounts() };
-        let (session, place) = (&environment.session(&view, 0, access(&launch)).await?, environment.place);
+        let session = &environment.session(&view, 0, access(&launch)).await?;
+        let place = environment.place;
         let watcher = Watcher { session, place, limits, halt, narrator: None, redactor, over_budget: &|_| None };
         watcher.run(launch, env, &mut logs.log(0, LOG)).await
     }

@@ -9,21 +9,25 @@ use crate::journal::Feedback;
 use crate::sandbox::{Command, Redactor, Session};
 use crate::toolchain::{CacheSet, Part};
 
-/// Only so that an install that hangs cannot hold a run up all night.
+/// This limit exists only so that an install that hangs cannot hold a run up all night.
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
+/// Runs install and set-up commands in one session.
 pub struct Installer<'a> {
     pub toolchains: &'a Toolchains,
     pub session: &'a Session,
     pub redactor: &'a Redactor,
+    /// This is called with a line for the operator when a command starts, and when one fails.
     pub announce: &'a dyn Fn(&str) -> Result<()>,
+    /// This is called with the commands' output as it arrives.
     pub show: &'a mut dyn FnMut(&[u8]),
 }
 
 impl Toolchains {
-    /// The parts whose last install did not pass or is out of date, each with its fingerprint.
+    /// Returns the parts whose last install did not pass or is out of date, each with its fingerprint.
     pub fn outdated(&self) -> Result<Vec<(Part, String)>> {
-        let (build_env, mut outdated) = (self.build_env(), Vec::new());
+        let build_env = self.build_env();
+        let mut outdated = Vec::new();
         for part in build_env.stack.parts() {
             let caches = self.builder.caches()?;
             let fingerprint = caches.fingerprint(&build_env.stack, part);
@@ -36,7 +40,8 @@ impl Toolchains {
 }
 
 impl Installer<'_> {
-    /// Returns the failure, if there is one.
+    /// Installs the dependencies of one part, and returns the failure if there is one. Only an install into the kept
+    /// caches is remembered.
     pub async fn install(&mut self, part: &Part, cache_set: CacheSet) -> Result<Option<Feedback>> {
         let caches = self.toolchains.builder.caches()?;
         let stamp =
@@ -49,9 +54,11 @@ impl Installer<'_> {
         }
         // Taken now, since an install fills folders and may write a lock file.
         let fingerprint = caches.fingerprint(&self.toolchains.build_env().stack, part);
-        stamp(Some(&fingerprint)).map(|()| None)
+        stamp(Some(&fingerprint))?;
+        Ok(None)
     }
 
+    /// Announces and runs one command, and returns the failure if there is one.
     pub async fn run(&mut self, activity: &str, text: &str, command: Command) -> Result<Option<Feedback>> {
         (self.announce)(&format!("{activity}: {text}"))?;
         let ran = gate::run(self.session, command, Some(TIMEOUT), self.redactor, |bytes, _| (self.show)(bytes)).await?;

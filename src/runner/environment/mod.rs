@@ -25,75 +25,84 @@ use crate::ui::Console;
 
 const DEFAULT_TEMPORARY_BYTES: u64 = 8 << 30;
 
+/// Holds the sandbox in which a run's commands happen, with its mounts, toolchains and network access.
 pub struct Environment {
     pub sandbox: Arc<dyn Sandbox>,
-    /// `None` with the sandbox off.
+    /// This is the container engine, or `None` with the sandbox off.
     pub engine: Option<Engine>,
+    /// This says whether agents run on the host or in a container, and there whether as root.
     pub place: Place,
-    /// The user's and the agents'.
+    /// These are the mounts that the user and the agents ask for.
     mounts: Vec<Mount>,
-    /// `None` with the sandbox off.
+    /// This keeps the image in step with the project. It is `None` with the sandbox off.
     pub(super) toolchains: Option<Toolchains>,
+    /// This describes the sandbox for the operator: its engine and image, or why there is none.
     pub description: String,
-    /// What the run shares with others in its process.
+    /// This holds what the run shares with others in its process.
     pub(super) lane: Lane,
     egress: Option<Egress>,
-    /// What every session may reach.
+    /// Every session may reach these hosts.
     hosts: Vec<HostRule>,
     service_names: Vec<String>,
 }
 
+/// Says what an [`Environment`] is opened for: the settings, and the agents that it must be able to run.
 pub struct EnvironmentSpec<'a> {
     pub settings: &'a Settings,
     pub agents: Vec<&'a Agent>,
-    /// For the first container.
+    /// The first container gets this name.
     pub name: Option<String>,
 }
 
 impl<'a> EnvironmentSpec<'a> {
+    /// Creates a spec that gives no container a name.
     pub fn new(settings: &'a Settings, agents: impl IntoIterator<Item = &'a Agent>) -> Self {
         Self { settings, agents: Vec::from_iter(agents), name: None }
     }
 }
 
 impl Environment {
-    /// For a command that is no run. It warns of each host that is refused.
-    pub async fn open(needs: EnvironmentSpec<'_>, host: &Host, console: &Console) -> Result<Self> {
+    /// Opens an environment for a command that is not a run. It warns of each host that is refused.
+    pub async fn open(spec: EnvironmentSpec<'_>, host: &Host, console: &Console) -> Result<Self> {
         let refusals = console.clone();
-        Self::open_in(&Lane::default(), needs, host, console, move |refusal| refusals.warn(&refusal.to_string())).await
+        Self::open_in(&Lane::default(), spec, host, console, move |refusal| refusals.warn(&refusal.to_string())).await
     }
 
-    /// Opens one for the length of `work`. The outer error is the signal that cut it short.
+    /// Opens an environment, runs `work` in it, and closes it. The outer error is the signal that cut it short.
     /// `if_unclosed` decides whether work that succeeded fails when its containers cannot be removed.
     pub async fn visit<T, E: From<Error>>(
-        needs: EnvironmentSpec<'_>,
+        spec: EnvironmentSpec<'_>,
         host: &Host,
         console: &Console,
         halt: &Halt,
         work: impl AsyncFnOnce(&Self) -> Result<T, E>,
         if_unclosed: impl FnOnce(Error) -> Result<(), E>,
     ) -> Result<Result<T, E>, Cause> {
-        let environment = match halt.or(Self::open(needs, host, console)).await? {
+        let environment = match halt.or(Self::open(spec, host, console)).await? {
             Ok(environment) => environment,
             Err(error) => return Ok(Err(error.into())),
         };
         let done = halt.or(work(&environment)).await;
-        match (done, halt.hurry(environment.sandbox.close()).await) {
-            (Ok(Ok(result)), Some(Err(error))) => Ok(if_unclosed(error).map(|()| result)),
-            (done, _) => done,
+        let closed = halt.hurry(environment.sandbox.close()).await;
+        if matches!(done, Ok(Ok(_)))
+            && let Some(Err(error)) = closed
+            && let Err(error) = if_unclosed(error)
+        {
+            return Ok(Err(error));
         }
+        done
     }
 
     /// Finds the engine, or takes the one that the other lanes have, and builds what is missing of the image. No
     /// container is started yet.
     pub async fn open_in(
         lane: &Lane,
-        needs: EnvironmentSpec<'_>,
+        spec: EnvironmentSpec<'_>,
         host: &Host,
         console: &Console,
         on_refusal: impl Fn(Refusal) + Send + Sync + 'static,
     ) -> Result<Self> {
-        let EnvironmentSpec { settings, agents, name } = needs;
+        let EnvironmentSpec { settings, agents, name } = spec;
         let wanted = &settings.sandbox;
         if !wanted.enabled {
             if !settings.services.is_empty() && !wanted.nested {
@@ -118,7 +127,8 @@ impl Environment {
         let engine = lane.engine(host, wanted.engine).await?;
         let facts = engine.facts().clone();
 
-        let (mut layers, mut path) = (Vec::new(), Vec::new());
+        let mut layers = Vec::new();
+        let mut path = Vec::new();
         for agent in agents {
             match agent.install(&facts.architecture) {
                 Install::Nothing => {}
@@ -166,19 +176,25 @@ impl Environment {
         })
     }
 
-    /// For every view: the caches and the dependency folders, and then the user's and the agents', which may replace them.
+    /// Returns the mounts of every view: the caches and the dependency folders, and then the user's and the agents',
+    /// which may replace them.
     pub fn mounts(&self) -> Vec<Mount> {
         let kept = self.toolchains.iter().flat_map(|toolchains| toolchains.build_env().mounts.clone());
         kept.chain(self.mounts.iter().cloned()).collect()
     }
 
-    /// A fresh session that can reach the registries, the hosts that the user allows, and `access`.
+    /// Opens a fresh session that can reach the registries, the hosts that the user allows, and `access`.
     pub async fn session(&self, view: &View, ahead: usize, access: Access) -> Result<Session> {
-        self.toolchains.iter().for_each(Toolchains::make_mount_points);
+        if let Some(toolchains) = &self.toolchains {
+            toolchains.make_mount_points();
+        }
         let mut session = self.sandbox.open(view, ahead).await?;
-        self.connect(&mut session, access).await.map(|()| session)
+        self.connect(&mut session, access).await?;
+        Ok(session)
     }
 
+    /// Lets `session` reach the registries, the hosts that the user allows, and `access`. With the sandbox off, it does
+    /// nothing.
     pub async fn connect(&self, session: &mut Session, mut access: Access) -> Result<()> {
         if let Some(egress) = &self.egress {
             access.hosts.extend(self.hosts.iter().cloned());
@@ -189,7 +205,7 @@ impl Environment {
     }
 }
 
-/// The user's mounts, once it is clear that neither they nor the project give the machine away.
+/// Returns the user's mounts, resolved. It fails if one of them, or the project itself, would give the machine away.
 pub fn checked_mounts(settings: &Settings, host: &Host) -> Result<Vec<Mount>> {
     let sockets = engine::known_sockets(host);
     refuse_forbidden(&host.cwd, Exposure::Project, host, &sockets)?;
@@ -197,7 +213,8 @@ pub fn checked_mounts(settings: &Settings, host: &Host) -> Result<Vec<Mount>> {
     let mounts = settings.sandbox.mounts.iter().cloned().chain(source);
     mounts
         .map(|mount| {
-            refuse_forbidden(&mount.source, Exposure::Mount, host, &sockets).and_then(|()| mount.resolved(&host.cwd))
+            refuse_forbidden(&mount.source, Exposure::Mount, host, &sockets)?;
+            mount.resolved(&host.cwd)
         })
         .collect()
 }

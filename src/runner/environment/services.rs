@@ -11,8 +11,10 @@ use crate::sandbox::container::image::Images;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// Gets each service's image and settles its port. It fails if a port is unclear, or two services have the same one.
 pub async fn resolve(settings: &Settings, images: &Images<'_>) -> Result<Vec<Arc<Service>>> {
-    let (mut services, mut taken) = (Vec::new(), BTreeMap::new());
+    let mut services = Vec::new();
+    let mut taken = BTreeMap::new();
     for (name, wanted) in &settings.services {
         let failed = |why: String| Error::config(format!("the service {name} {why}"));
         let image = images.pulled(&wanted.image).await.map_err(|cause| failed("has no image".into()).caused_by(cause));
@@ -28,7 +30,8 @@ pub async fn resolve(settings: &Settings, images: &Images<'_>) -> Result<Vec<Arc
             return Err(failed(format!("has port {port}, and so has {other}"))
                 .hint("They share one loopback. Make one of them listen elsewhere, through its `env` and `port`."));
         }
-        let (env, ready) = (wanted.env.clone(), wanted.ready.clone());
+        let env = wanted.env.clone();
+        let ready = wanted.ready.clone();
         let timeout = wanted.timeout.unwrap_or(DEFAULT_TIMEOUT);
         services.push(Arc::new(Service { name: name.clone(), image, port, env, ready, timeout }));
     }

@@ -12,9 +12,10 @@ use crate::toolchain::CacheSet;
 use crate::ui::{Console, Tone};
 use crate::workspace::{Author, Fences, Options, Workspace};
 
+/// Holds one open session with the guards of an agent's, and the environment that it runs in.
 pub struct Shell {
     pub session: Session,
-    /// Knows the secrets that the session is given.
+    /// This knows the secrets that the session is given.
     pub redactor: Redactor,
     environment: Environment,
     workspace: Workspace,
@@ -25,17 +26,20 @@ pub struct Shell {
 }
 
 impl Shell {
-    pub async fn open(needs: EnvironmentSpec<'_>, host: &Host, console: &Console) -> Result<Self> {
-        let options = workspace_options(needs.settings, &Store::of(host), String::new());
-        let redactor = secrets::redactor(needs.settings, host);
-        let environment = Environment::open(needs, host, console).await?;
+    /// Opens the environment, and a session that can write to the project and has no model's key.
+    pub async fn open(spec: EnvironmentSpec<'_>, host: &Host, console: &Console) -> Result<Self> {
+        let options = workspace_options(spec.settings, &Store::of(host), String::new());
+        let redactor = secrets::redactor(spec.settings, host);
+        let environment = Environment::open(spec, host, console).await?;
         let opened = async {
             let store = Scratch::new(host)?;
             let (mut workspace, _) =
                 Workspace::open(host, &Options { store: store.folder("store")?, commit: false, ..options })?;
             let view = View { fences: workspace.fences(), writable: true, mounts: environment.mounts() };
             let session = environment.session(&view, 0, Access::default()).await?;
-            session.scratch().map_or(Ok(()), |scratch| workspace.fill(scratch))?;
+            if let Some(scratch) = session.scratch() {
+                workspace.fill(scratch)?;
+            }
             Ok((session, workspace, view.fences, store))
         };
         match opened.await {
@@ -54,10 +58,12 @@ impl Shell {
         self.set_up(None).await
     }
 
-    /// Like [`Self::install`], and then runs `setup`, as a build does before its checks.
+    /// Does the same as [`Self::install`], and then runs `setup`, as a build does before its checks.
     pub async fn set_up(&self, setup: Option<&str>) -> Result<()> {
         let Some(toolchains) = &self.environment.toolchains else { return Ok(()) };
-        toolchains.build_env().stack.notes.iter().for_each(|note| self.console.warn(note));
+        for note in &toolchains.build_env().stack.notes {
+            self.console.warn(note);
+        }
         let mut installer = Installer {
             toolchains,
             session: &self.session,

@@ -15,40 +15,43 @@ use crate::toolchain::{CacheSet, Caches, Stack};
 use crate::ui::Console;
 use crate::workspace::{Project, ProjectPath};
 
-/// What a container needs in order to build the project.
+/// Holds what a container needs in order to build the project: an image, variables and mounts.
 pub struct BuildEnv {
+    /// These are the toolchains that the project calls for.
     pub stack: Stack,
     pub container_env: ContainerEnv,
-    /// The caches, and the dependency folders, whose targets lie in the project.
+    /// These mount the caches, and the dependency folders, whose targets lie in the project.
     pub mounts: Vec<Mount>,
-    /// Dependency folders that are symlinks or files, and so have no mount.
+    /// These dependency folders are symlinks or files, and so have no mount.
     pub unmounted: Vec<ProjectPath>,
     layers: Vec<Layer>,
 }
 
-/// Makes kits.
+/// Makes a [`BuildEnv`] from the project's files as they are now.
 pub struct ToolchainBuilder {
     engine: Engine,
     host: Host,
     console: Console,
     pub project: Project,
     wanted: SandboxSettings,
-    /// An image that is used as it is.
+    /// This image is used as it is, with no layers added: the user named it, or it comes from the project's recipe.
     named: Option<ReadyImage>,
     agent_layers: Vec<Layer>,
     agent_path: Vec<PathBuf>,
-    /// Not opened until the project has a toolchain.
+    /// The caches are not opened until the project has a toolchain.
     caches: OnceLock<Caches>,
 }
 
 impl ToolchainBuilder {
+    /// Creates a builder, and first gets or builds the user's own image if the settings name one.
     pub async fn new(
         settings: &Settings,
         images: &Images<'_>,
         console: &Console,
         (agent_layers, agent_path): (Vec<Layer>, Vec<PathBuf>),
     ) -> Result<Self> {
-        let (wanted, holdouts) = (&settings.sandbox, settings.scenarios.as_ref().and_then(Location::in_project));
+        let wanted = &settings.sandbox;
+        let holdouts = settings.scenarios.as_ref().and_then(Location::in_project);
         let project = Project::open(&images.host.cwd)?.with_holdouts(holdouts.cloned());
         let named = match (ImageChoice::new(wanted.image.as_deref(), Vec::new()), &wanted.build) {
             (_, Some(build)) if wanted.image.is_none() => {
@@ -66,15 +69,21 @@ impl ToolchainBuilder {
             (ImageChoice::Base(_), _) => None,
             (choice, _) => Some(images.ensure(&choice).await?),
         };
-        if let Some(image) = named.as_ref().filter(|_| !wanted.packages.is_empty()) {
+        if let Some(image) = &named
+            && !wanted.packages.is_empty()
+        {
             console.warn(&format!("{} is used as it is, without `sandbox.packages`", image.name));
         }
-        let (engine, host, console) = (images.engine.clone(), images.host.clone(), console.clone());
-        let (wanted, caches) = (wanted.clone(), OnceLock::new());
+        let engine = images.engine.clone();
+        let host = images.host.clone();
+        let console = console.clone();
+        let wanted = wanted.clone();
+        let caches = OnceLock::new();
         Ok(Self { engine, host, console, project, wanted, named, agent_layers, agent_path, caches })
     }
 
-    /// Builds the layers that are missing. With the same layers as `previous`, the engine is not asked.
+    /// Detects the project's stack, and builds the image layers that are missing. With the same layers as `previous`,
+    /// the engine is not asked.
     pub async fn build_env(&self, previous: Option<&BuildEnv>, cache_set: CacheSet) -> Result<BuildEnv> {
         let stack = Stack::detect(&self.project, self.wanted.toolchains.as_deref())?;
         let layers = stack.layers(&self.wanted.packages, &self.agent_layers);
@@ -86,12 +95,15 @@ impl ToolchainBuilder {
                 let progress = |progress: Progress<'_>| self.console.progress(progress);
                 let network = self.wanted.build_network.as_deref();
                 let images = Images { engine: &self.engine, host: &self.host, network, progress: &progress };
-                images.ensure(&ImageChoice::Base(layers.clone())).await.map_err(|error| match stack.is_empty() {
-                    true => error,
-                    false => error.into_config().hint(format!(
-                        "The project's files ask for {}. Check those versions, or name an image that has them in `sandbox.image`.",
+                images.ensure(&ImageChoice::Base(layers.clone())).await.map_err(|error| {
+                    if stack.is_empty() {
+                        return error;
+                    }
+                    error.into_config().hint(format!(
+                        "The project's files ask for {}. Check those versions, \
+                         or name an image that has them in `sandbox.image`.",
                         stack.describe()
-                    )),
+                    ))
                 })?
             }
         };
@@ -110,6 +122,7 @@ impl ToolchainBuilder {
         Ok(BuildEnv { stack, container_env, mounts, unmounted, layers })
     }
 
+    /// Returns the project's dependency caches, which are opened on the first call.
     pub fn caches(&self) -> Result<&Caches> {
         if let Some(caches) = self.caches.get() {
             return Ok(caches);
@@ -128,6 +141,7 @@ impl ToolchainBuilder {
     }
 }
 
+/// Holds the current [`BuildEnv`], and updates the sandbox when that changes.
 pub struct Toolchains {
     pub builder: ToolchainBuilder,
     sandbox: Arc<ContainerSandbox>,
@@ -135,15 +149,18 @@ pub struct Toolchains {
 }
 
 impl Toolchains {
+    /// Starts from `build_env`, which must be what `sandbox` was created with.
     pub fn new(builder: ToolchainBuilder, build_env: BuildEnv, sandbox: Arc<ContainerSandbox>) -> Self {
         Self { builder, sandbox, build_env: Mutex::new(Arc::new(build_env)) }
     }
 
+    /// Returns the current build environment. A later refresh does not change the returned value.
     pub fn build_env(&self) -> Arc<BuildEnv> {
         self.current().clone()
     }
 
-    /// Looks at the project's files again, for the containers that follow. After an error the kit is as it was.
+    /// Looks at the project's files again, for the containers that follow. After an error the build environment is as
+    /// it was.
     pub async fn refresh(&self, cache_set: CacheSet) -> Result<()> {
         let previous = self.build_env();
         let build_env = self.builder.build_env(Some(&previous), cache_set).await?;
@@ -154,25 +171,27 @@ impl Toolchains {
         Ok(())
     }
 
-    /// Goes from one shelf to the other, with the same stack.
+    /// Mounts another set of dependency caches for the containers that follow, with the same stack and image.
     pub fn switch_caches(&self, cache_set: CacheSet) -> Result<()> {
         let BuildEnv { stack, container_env, layers, .. } = &*self.build_env();
         let (mounts, unmounted) = self.builder.caches()?.mounts(stack, cache_set)?;
-        let (stack, container_env, layers) = (stack.clone(), container_env.clone(), layers.clone());
+        let stack = stack.clone();
+        let container_env = container_env.clone();
+        let layers = layers.clone();
         *self.current() = Arc::new(BuildEnv { stack, container_env, mounts, unmounted, layers });
         Ok(())
     }
 
-    /// The user may have removed one since the kit was made, and the engine would create it as root.
+    /// Creates the mount points inside the project. The user may have removed one since the build environment was made,
+    /// and the engine would create it as root.
     pub fn make_mount_points(&self) {
         let project = &self.builder.project;
         for mount in &self.build_env().mounts {
-            mount
-                .target
-                .strip_prefix(project.root())
-                .ok()
-                .and_then(ProjectPath::new)
-                .map(|it| project.make_folder(&it));
+            if let Ok(inside) = mount.target.strip_prefix(project.root())
+                && let Some(point) = ProjectPath::new(inside)
+            {
+                project.make_folder(&point);
+            }
         }
     }
 

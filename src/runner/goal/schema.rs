@@ -1,16 +1,18 @@
 //! The forms that the manual gives PLAN.md and STATE.md.
 
-/// About 8,000 tokens.
+/// STATE.md should stay under this length, which is about 8,000 tokens.
 const MAX_STATE_CHARS: usize = 32_000;
 
+/// Describes the sections that a document of the agent's must have.
 pub struct DocSchema {
     file: &'static str,
-    /// Each with the words by which its heading is known.
+    /// Each section has its name here, and the words by which its heading is known.
     sections: &'static [(&'static str, &'static str)],
-    /// The section that is a list, and its greatest length.
+    /// These words find the section that is a list, and the number is its greatest length.
     list: (&'static str, usize),
 }
 
+/// This is the form of PLAN.md, which lists one to five steps.
 pub const PLAN: DocSchema = DocSchema {
     file: "PLAN.md",
     sections: &[
@@ -23,6 +25,7 @@ pub const PLAN: DocSchema = DocSchema {
     list: ("steps", 5),
 };
 
+/// This is the form of STATE.md, which lists one to three next actions.
 pub const STATE: DocSchema = DocSchema {
     file: "STATE.md",
     sections: &[
@@ -38,16 +41,17 @@ pub const STATE: DocSchema = DocSchema {
 
 struct Section {
     level: usize,
-    /// In lower case.
+    /// This is the heading's text, in lower case.
     heading: String,
-    /// The items of its outermost list.
+    /// Its outermost list has this many items.
     items: usize,
 }
 
 impl DocSchema {
-    /// Each is a sentence for the agent.
+    /// Returns each way in which `text` departs from the form, as a sentence for the agent.
     pub fn faults(&self, text: &str, iteration: u64) -> Vec<String> {
-        let (file, found) = (self.file, sections(text));
+        let file = self.file;
+        let found = sections(text);
         let mut faults = Vec::new();
         let numbers = found.iter().take(1).flat_map(|title| title.heading.split(|c: char| !c.is_ascii_digit()));
         if !numbers.into_iter().any(|number| number.parse() == Ok(iteration)) {
@@ -69,20 +73,23 @@ impl DocSchema {
         faults
     }
 
-    /// Whether a message is such a document at all, and not a remark.
+    /// Returns whether a message is such a document at all, and not a remark.
     pub fn is_like(&self, text: &str) -> bool {
         let found = sections(text);
         self.sections.iter().any(|(_, words)| find(&found, words).is_some())
     }
 }
 
+/// Returns a sentence that asks the agent to compact STATE.md, if it is too long.
 pub fn excess(state: &str) -> Option<String> {
     let length = state.chars().count();
-    (length > MAX_STATE_CHARS)
-        .then(|| format!("STATE.md has {length} characters. Compact it to {MAX_STATE_CHARS} or fewer."))
+    if length <= MAX_STATE_CHARS {
+        return None;
+    }
+    Some(format!("STATE.md has {length} characters. Compact it to {MAX_STATE_CHARS} or fewer."))
 }
 
-/// What a prompt holds of a file that the agent wrote, so that no file can crowd out the goal.
+/// Cuts a file that the agent wrote to what a prompt may hold, so that no file can crowd out the goal.
 pub fn bounded(text: &str) -> String {
     match text.char_indices().nth(2 * MAX_STATE_CHARS) {
         Some((end, _)) => format!("{}\n[The rest is left out here. It is in the file.]", &text[..end]),
@@ -90,28 +97,36 @@ pub fn bounded(text: &str) -> String {
     }
 }
 
-/// Without the title, whose time and number change in every iteration.
+/// Returns the lines that are not blank, without the title, whose time and number change in every iteration.
 pub fn substance(text: &str) -> Vec<&str> {
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
     lines.next_if(|line| line.starts_with('#'));
     lines.collect()
 }
 
-/// The outermost heading with these words. The title may have any words, so it is none of the sections.
+/// Finds the outermost heading with these words. The title may have any words, so it is none of the sections.
 fn find(found: &[Section], words: &str) -> Option<usize> {
     let is_title = |at: usize| at == 0 && found[1..].iter().all(|other| other.level > found[0].level);
     (0..found.len()).filter(|at| !is_title(*at) && found[*at].heading.contains(words)).min_by_key(|at| found[*at].level)
 }
 
 fn sections(text: &str) -> Vec<Section> {
-    let (mut sections, mut fenced) = (Vec::<Section>::new(), false);
+    let mut sections = Vec::<Section>::new();
+    let mut fenced = false;
     for line in text.lines() {
-        fenced ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
-        let Some((mark, rest)) = line.split_once(' ').filter(|_| !fenced) else { continue };
+        if ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence)) {
+            fenced = !fenced;
+        }
+        if fenced {
+            continue;
+        }
+        let Some((mark, rest)) = line.split_once(' ') else { continue };
         let is_number = mark.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u32>().is_ok());
         if !mark.is_empty() && mark.chars().all(|c| c == '#') {
             sections.push(Section { level: mark.len(), heading: rest.to_lowercase(), items: 0 });
-        } else if let Some(section) = sections.last_mut().filter(|_| is_number || ["-", "*", "+"].contains(&mark)) {
+        } else if (is_number || ["-", "*", "+"].contains(&mark))
+            && let Some(section) = sections.last_mut()
+        {
             section.items += 1;
         }
     }

@@ -18,18 +18,20 @@ use crate::workspace::{Project, ProjectPath, remove_folder, write_atomic};
 
 const MAX_STRAYS: usize = 10;
 
+/// Holds the staging folders of a goal's two phases.
 pub struct StagingDirs {
     pub planning: StagingDir,
     pub working: StagingDir,
 }
 
 impl StagingDirs {
-    /// A container has its desk where the goal's folder would be, so that `../STATE.md` holds too. That needs the
-    /// workspace to lie right in that folder.
+    /// Creates both folders. A container sees its folder where the goal's would be, so that `../STATE.md` holds too.
+    /// That needs the workspace to lie right in the goal's folder; otherwise it is mounted under the container's home.
     pub fn open(goal: &GoalSettings, host: &Host, sandboxed: bool) -> Result<Self> {
         let is_free = goal.folder.ancestors().count() > 2 && host.cwd.parent() == Some(&goal.folder);
         let target = if is_free { goal.folder.clone() } else { Path::new(Mount::HOME).join("goal") };
-        let (all, target) = (Store::of(host).folder().join("goal"), sandboxed.then_some(target));
+        let all = Store::of(host).folder().join("goal");
+        let target = if sandboxed { Some(target) } else { None };
         Ok(Self {
             planning: StagingDir::open(&all.join("planning"), &[GOAL_FILE, STATE_FILE], target.clone(), &host.cwd)?,
             working: StagingDir::open(&all.join("working"), &[GOAL_FILE], target, &host.cwd)?,
@@ -37,53 +39,63 @@ impl StagingDirs {
     }
 }
 
-/// A folder in wgm's state directory. Each phase has its own, so that neither can reach the other's.
+/// Holds the agent's copies of the control files, in wgm's state directory. Each phase has its own, so that neither can
+/// reach the other's.
 pub struct StagingDir {
     folder: Project,
-    /// The files that this phase may not change.
+    /// This phase may not change these files.
     pub fixed: &'static [&'static str],
-    /// Where a container has it. `None` with the sandbox off.
+    /// A container sees the folder at this path. It is `None` with the sandbox off.
     target: Option<PathBuf>,
 }
 
 impl StagingDir {
-    /// No container may have the folder yet.
+    /// Creates the folder, with an empty copy of each fixed file. No container may have the folder yet.
     fn open(path: &Path, fixed: &'static [&'static str], target: Option<PathBuf>, workspace: &Path) -> Result<Self> {
         fs::create_dir_all(path).context(|| format!("cannot create {}", path.display()))?;
         let staging_dir = Self { folder: Project::open(path)?, fixed, target };
-        fixed.iter().try_for_each(|name| staging_dir.replace(name, ""))?;
+        for name in fixed {
+            staging_dir.replace(name, "")?;
+        }
         // An engine would create this mount point itself, as root.
         let inside = staging_dir.target.as_ref().and_then(|target| workspace.strip_prefix(target).ok());
-        if let Some(point) = inside.and_then(ProjectPath::new).filter(|point| !staging_dir.folder.make_folder(point)) {
+        if let Some(point) = inside.and_then(ProjectPath::new)
+            && !staging_dir.folder.make_folder(&point)
+        {
             staging_dir.folder.remove(&point)?;
             staging_dir.folder.make_folder(&point);
         }
         Ok(staging_dir)
     }
 
-    /// The folder, as the agent knows it.
+    /// Returns the folder's path as the agent sees it.
     pub fn path(&self) -> &Path {
         self.target.as_deref().unwrap_or(self.folder.root())
     }
 
+    /// Returns a writable mount of the folder, and a read-only one of each fixed file. With the sandbox off there are
+    /// none.
     pub fn mounts(&self) -> Vec<Mount> {
-        let (Some(target), root) = (&self.target, self.folder.root()) else { return Vec::new() };
+        let Some(target) = &self.target else { return Vec::new() };
+        let root = self.folder.root();
         let fixed = self.fixed.iter().map(|name| Mount::read_only(root.join(name), target.join(name)));
         [Mount::writable(root, target)].into_iter().chain(fixed).collect()
     }
 
+    /// Writes the agent's copy of the file `name`.
     pub fn lay(&self, name: &'static str, text: &str) -> Result<()> {
         if self.target.is_none() || !self.fixed.contains(&name) {
             return self.replace(name, text);
         }
         // In place, so that the mount holds. As a mount point, it cannot have become a symlink.
-        self.regain();
+        self.restore_permissions();
         fs::write(self.folder.root().join(name), text).context(|| format!("cannot write the agent's {name}"))
     }
 
-    /// What the agent has made of a file. `None` when it is still as `given`.
+    /// Returns what the agent has made of a file, or `None` if it is still as `given`. A deleted or emptied file is an
+    /// error.
     pub fn written(&self, name: &'static str, given: &str) -> Result<Option<String>> {
-        self.regain();
+        self.restore_permissions();
         match folder::read(&self.folder, &ProjectPath::fixed(name))? {
             Some(text) if text == given => Ok(None),
             Some(text) if !text.trim().is_empty() => Ok(Some(text)),
@@ -91,7 +103,7 @@ impl StagingDir {
         }
     }
 
-    /// What else the agent has put here, which the user would never look for.
+    /// Returns the first few other files that the agent has put here, where the user would never look for them.
     pub fn strays(&self) -> impl Iterator<Item = PathBuf> {
         let is_ours = |name: &OsStr| [GOAL_FILE, STATE_FILE, PLAN_FILE].iter().any(|ours| name == *ours);
         let names = self.folder.entries(None).into_iter().filter(move |(name, _)| !is_ours(name));
@@ -105,10 +117,12 @@ impl StagingDir {
         write_atomic(&self.note(), state)
     }
 
+    /// Returns the STATE.md that was given to a turn that began and never ended.
     pub fn unfinished_turn(&self) -> Option<String> {
         fs::read_to_string(self.note()).ok()
     }
 
+    /// Removes the note that [`Self::begin_turn`] made.
     pub fn end_turn(&self) -> Result<()> {
         match fs::remove_file(self.note()) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(()),
@@ -116,23 +130,23 @@ impl StagingDir {
         }
     }
 
-    /// Beside the folder, out of the agent's reach.
+    /// Returns the path of that note, which is beside the folder and out of the agent's reach.
     fn note(&self) -> PathBuf {
         self.folder.root().with_extension("given")
     }
 
-    /// Whatever the agent has put there.
+    /// Writes a new file in place of whatever the agent has put under that name.
     fn replace(&self, name: &'static str, text: &str) -> Result<()> {
         let path = ProjectPath::fixed(name);
-        self.regain();
+        self.restore_permissions();
         if self.folder.remove(&path).is_err() {
             remove_folder(&self.folder.absolute(&path)).context(|| format!("cannot remove the agent's {name}"))?;
         }
         self.folder.write(&path, text)
     }
 
-    /// The agent owns the folder, and so can lock wgm out of it. If this fails, so does what follows.
-    fn regain(&self) {
+    /// Makes the folder usable again: the agent owns it, and so can lock wgm out. If this fails, so does what follows.
+    fn restore_permissions(&self) {
         let _ = fs::set_permissions(self.folder.root(), PermissionsExt::from_mode(0o755));
     }
 }

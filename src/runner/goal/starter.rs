@@ -8,10 +8,14 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::workspace::{Project, ProjectPath, init_repository};
 
+/// A new goal's GOAL.md has this text, which the user must add to.
 pub const GOAL: &str = include_str!("starter/GOAL.md");
+/// STATE.md has this text before the first iteration.
 pub const STATE: &str = include_str!("starter/STATE.md");
+/// PLAN.md has this text before the first iteration.
 pub const PLAN: &str = include_str!("starter/PLAN.md");
 
+/// Creates a goal's folder, with its three files and its workspace. The folder must be missing or empty.
 pub fn create_folder(folder: &Path, host: &Host) -> Result<()> {
     if folder.symlink_metadata().is_ok() && !fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(Error::config(format!("{} exists, and is not an empty folder", folder.display()))
@@ -20,10 +24,13 @@ pub fn create_folder(folder: &Path, host: &Host) -> Result<()> {
     create_workspace(&folder.join(WORKSPACE), host)?;
     let folder = Project::open(folder)?;
     let files = [(GOAL_FILE, GOAL), (STATE_FILE, STATE), (PLAN_FILE, PLAN)];
-    files.into_iter().try_for_each(|(name, text)| folder.write(&ProjectPath::fixed(name), text))
+    for (name, text) in files {
+        folder.write(&ProjectPath::fixed(name), text)?;
+    }
+    Ok(())
 }
 
-/// A folder that holds anything is left as it is.
+/// Creates the workspace as a git repository with a `.gitignore`. A folder that holds anything is left as it is.
 pub fn create_workspace(workspace: &Path, host: &Host) -> Result<()> {
     if fs::read_dir(workspace).is_ok_and(|mut entries| entries.next().is_some()) {
         return Ok(());

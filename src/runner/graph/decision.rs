@@ -10,9 +10,11 @@ use crate::text::one_line;
 const MAX_REASON: usize = 500;
 const MAX_SUBJECT: usize = 72;
 
+/// Says how an iteration's work on its feature ended.
 pub enum Fate {
-    /// With the verifier's pass, if there is a verifier.
+    /// The work was accepted. This holds the verifier's pass, if there is a verifier.
     Accepted(Option<Verification>),
+    /// The attempt failed, and counts against the feature's retries.
     Failed,
     /// The coder says that it cannot be done.
     GivenUp,
@@ -20,11 +22,15 @@ pub enum Fate {
     Void,
 }
 
+/// Works out the feature's next state. It is blocked when the coder gives up, or when it has failed more than `retries`
+/// times.
 pub fn decide(iteration: u64, feature: &Feature, fate: Fate, reason: &str, retries: u64, now: Timestamp) -> Decision {
-    let (was, reason) = (&feature.state, one_line(reason, MAX_REASON));
+    let was = &feature.state;
+    let reason = one_line(reason, MAX_REASON);
     let blocked =
         |attempts, why| FeatureState { status: Status::Blocked, attempts, blocked_reason: Some(why), ..was.clone() };
-    let (accepted, attempts) = (matches!(fate, Fate::Accepted(_)), was.attempts + 1);
+    let accepted = matches!(fate, Fate::Accepted(_));
+    let attempts = was.attempts + 1;
     let to = match fate {
         Fate::Accepted(verification) => Some(FeatureState {
             status: if verification.is_some() { Status::Verified } else { Status::Passed },
@@ -40,6 +46,7 @@ pub fn decide(iteration: u64, feature: &Feature, fate: Fate, reason: &str, retri
     Decision { iteration, feature: feature.id.clone(), accepted, from: was.status, to, reason }
 }
 
+/// Returns the one-line commit message for a decision that moves its feature to the state `to`.
 pub fn commit_message(decision: &Decision, to: &FeatureState) -> String {
     let what = match to.status {
         Status::Pending => format!("attempt {} failed", to.attempts),

@@ -6,36 +6,42 @@ use crate::error::Result;
 use crate::plan::graph::Graph;
 use crate::workspace::{Author, Project, ProjectPath, Workspace};
 
-type Stamp = Option<(u64, u64, i64, i64)>;
+/// A file's inode, length and change time show whether it has been edited. `None` stands for a file that cannot be
+/// found.
+type FileStat = Option<(u64, u64, i64, i64)>;
 
+/// Holds the parsed feature graph, and keeps it in step with its file.
 pub struct GraphFile {
     pub path: ProjectPath,
     pub graph: Graph,
-    stamp: Stamp,
+    stat: FileStat,
 }
 
 impl GraphFile {
+    /// Reads and parses the graph at `path`.
     pub fn read(project: &Project, path: &ProjectPath) -> Result<Self> {
-        let stamp = stamp(project, path);
-        Ok(Self { path: path.clone(), graph: Graph::read(project, path)?, stamp })
+        let stat = stat(project, path);
+        Ok(Self { path: path.clone(), graph: Graph::read(project, path)?, stat })
     }
 
+    /// Reads the graph again if its file has changed since it was last read or written.
     pub fn refresh(&mut self, project: &Project) -> Result<()> {
-        if stamp(project, &self.path) != self.stamp {
+        if stat(project, &self.path) != self.stat {
             *self = Self::read(project, &self.path)?;
         }
         Ok(())
     }
 
-    /// Also takes the snapshot that the next commit is made from.
+    /// Writes the graph to its file, and takes the snapshot that the next commit is made from.
     pub fn write(&mut self, workspace: &mut Workspace) -> Result<()> {
         let project = workspace.project();
         project.write(workspace.plan_file().unwrap_or(&self.path), self.graph.to_text())?;
-        self.stamp = stamp(project, &self.path);
-        workspace.observe(Author::Operator, None).map(drop)
+        self.stat = stat(project, &self.path);
+        workspace.observe(Author::Operator, None)?;
+        Ok(())
     }
 }
 
-fn stamp(project: &Project, path: &ProjectPath) -> Stamp {
+fn stat(project: &Project, path: &ProjectPath) -> FileStat {
     project.absolute(path).metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }

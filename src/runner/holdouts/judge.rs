@@ -18,9 +18,9 @@ use crate::runner::{Environment, Halt};
 use crate::sandbox::{Apart, Env, Mount, Original, Redactor, Scratch, Status, describe};
 use crate::scenario::{Interruption, Judge, JudgeRequest};
 
-/// The judge of one scoring.
+/// Has an agent judge the prose steps of one scoring, within the run's budget.
 pub struct AgentJudge<'a> {
-    /// `None` where no scenario needs one.
+    /// This is `None` if no scenario needs a judge.
     pub agent: Option<&'a Agent>,
     pub environment: &'a Environment,
     pub prompts: &'a Prompts,
@@ -28,16 +28,18 @@ pub struct AgentJudge<'a> {
     pub redactor: &'a Redactor,
     pub logs: &'a Logs,
     pub iteration: u64,
-    /// As it was when the scoring began.
+    /// This is the budget as it was when the scoring began.
     pub budget: Budget<'a>,
     pub judge_usage: JudgeUsage,
+    /// This is called with each event for the journal.
     pub record: &'a (dyn Fn(Event) -> Result<()> + Sync),
     pub original: &'a Arc<Original>,
     pub scratch: &'a Scratch,
+    /// The judge sees this folder in place of the project. It is made for the first call.
     pub folder: OnceCell<PathBuf>,
 }
 
-/// What the calls of one scoring have spent. Several run at once, and each must hear of the others.
+/// Adds up what the calls of one scoring have spent. Several run at once, and each must hear of the others.
 #[derive(Default)]
 pub struct JudgeUsage {
     calls: Mutex<Calls>,
@@ -52,6 +54,7 @@ struct Calls {
 }
 
 impl JudgeUsage {
+    /// Returns what has been spent so far, including the calls that are under way.
     pub fn total(&self) -> Usage {
         let finished = self.calls().finished;
         finished + self.under_way()
@@ -98,7 +101,12 @@ impl Judge for AgentJudge<'_> {
                 (_, None) => return Ok(self.redactor.redact(&report.final_text)),
                 (_, Some(failure)) => failure,
             };
-            refused("judge", &failure).or_else(|| self.budget_now().exceeded()).map_or(Ok(()), Err)?;
+            if let Some(ending) = refused("judge", &failure) {
+                return Err(ending.into());
+            }
+            if let Some(ending) = self.budget_now().exceeded() {
+                return Err(ending.into());
+            }
             let FailureKind::UsageLimit { resets_at } = failure.kind else {
                 let why = if exit.status == Status::Code(0) { "reported a failure".to_owned() } else { describe(exit) };
                 return Err(Interruption::JudgeFailed(why));
@@ -126,7 +134,7 @@ impl Judge for AgentJudge<'_> {
 }
 
 impl AgentJudge<'_> {
-    /// Once the scoring is over, records the calls that its end has cut off.
+    /// Records the calls that the end of the scoring has cut off. Call it once the scoring is over.
     pub fn charge_lost_calls(&self) -> Result<()> {
         let lost = self.judge_usage.under_way();
         if lost.is_nothing() { Ok(()) } else { (self.record)(lost_call(self.iteration, Role::Judge, lost)) }
@@ -137,9 +145,11 @@ impl AgentJudge<'_> {
     }
 
     async fn attempt(&self, call: usize, agent: &Agent, judge_request: &JudgeRequest<'_>) -> Result<Attempt, Ending> {
-        self.budget_now().exceeded().map_or(Ok(()), Err)?;
+        if let Some(ending) = self.budget_now().exceeded() {
+            return Err(ending);
+        }
 
-        let folder = self.folder.get_or_try_init(|| self.workplace(agent)).await?;
+        let folder = self.folder.get_or_try_init(|| self.working_folder(agent)).await?;
         let outside = self.original.mounts.iter().filter(|mount| !mount.target.starts_with(&self.original.root));
         let mounts = outside.map(|mount| Mount::read_only(&mount.source, &mount.target));
         let mounts = mounts.chain([Mount::read_only(folder, &self.original.root)]).collect();
@@ -147,14 +157,18 @@ impl AgentJudge<'_> {
             self.environment.sandbox.open_apart(Apart::Copy { image: None, mounts, env: Env::new() }, false).await?;
 
         let prompt = self.prompts.judge(judge_request.open_to(&session).await?)?;
-        let (place, limits, budget) = (self.environment.place, &self.budget.settings.limits, self.budget_now().left());
+        let place = self.environment.place;
+        let limits = &self.budget.settings.limits;
+        let budget = self.budget_now().left();
         let launch = agent.launch(&Turn { tier: Tier::Full, place, prompt: &prompt, budget }).await?;
         self.environment.connect(&mut session, access(&launch)).await?;
         let &Self { halt, redactor, iteration, budget, ref judge_usage, record, .. } = self;
         let over_budget = &|usage| {
             judge_usage.calls().under_way.insert(call, usage);
-            // The record at the call's end reports a journal that cannot be written.
-            let _ = judge_usage.meter.read(iteration, Role::Judge, judge_usage.under_way()).map(record);
+            if let Some(event) = judge_usage.meter.read(iteration, Role::Judge, judge_usage.under_way()) {
+                // The record at the call's end reports a journal that cannot be written.
+                let _ = record(event);
+            }
             budget.after(judge_usage.total()).exceeded()
         };
         // It is not shown, since the run's output may be going to a file in the project.
@@ -163,9 +177,10 @@ impl AgentJudge<'_> {
         Ok(watcher.run(launch, env, &mut self.logs.log(iteration, "judge")).await?)
     }
 
-    /// An agent CLI would take orders from the project's AGENTS.md and hooks, which the builder wrote, so it starts in an
-    /// empty folder. A custom command may itself be a file of the project.
-    async fn workplace(&self, agent: &Agent) -> Result<PathBuf> {
+    /// Makes the folder that the judge starts in. An agent CLI would take orders from the project's AGENTS.md and
+    /// hooks, which the builder wrote, so it gets an empty one. A custom command may itself be a file of the project,
+    /// so it gets a copy.
+    async fn working_folder(&self, agent: &Agent) -> Result<PathBuf> {
         let replica = self.scratch.replica("judge")?;
         if agent.is_custom() {
             replica.renew(self.original).await?;

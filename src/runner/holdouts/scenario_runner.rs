@@ -33,9 +33,10 @@ const MAX_COPIED_BYTES: u64 = 2 << 30;
 /// What a further copy costs for each file: a few times the copying and removing, which hold up the other lanes too.
 const COPY_TIME: Duration = Duration::from_micros(150);
 
-/// Its results borrow the suite alone, which lives for `'a`.
+/// Plays a suite of holdout scenarios against the project. Its results borrow only the suite, which lives for `'a`.
 pub struct ScenarioRunner<'a, 'b> {
     suite: &'a Suite,
+    /// The copies of the project go in this temporary folder.
     pub scratch: Scratch,
     settings: &'b Settings,
     pub environment: &'b Environment,
@@ -47,35 +48,36 @@ pub struct ScenarioRunner<'a, 'b> {
     was_copied: Cell<bool>,
 }
 
-/// Which scenarios are played. Judged ones cost tokens.
+/// Says which scenarios are played. Judged ones cost tokens.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
+    /// Both the exact and the judged scenarios are played.
     Full,
+    /// Only the scenarios that need no judge are played.
     Exact,
-    /// The exact ones of every tier, however the lower tiers do.
+    /// The exact scenarios of every tier are played, however the lower tiers do.
     Replay,
 }
 
-/// What the scenarios of one scoring run in.
-enum Ground {
+/// Says what the scenarios of one scoring are played against.
+enum Subject {
     /// A copy of the project, with the sandbox's image or with one that is only an environment.
     Copy(Option<Image>),
     /// The project's own image, which holds the software.
     Image(Image),
-    Broken {
-        error: String,
-        log: String,
-    },
+    /// The project's image did not build, so no scenario can be played.
+    Broken { error: String, log: String },
 }
 
-/// Whether the software under test is in an image of the project's own, and so needs none of the sandbox's toolchains.
+/// Returns whether the software under test is in an image of the project's own, and so needs none of the sandbox's
+/// toolchains.
 pub fn has_own_image(settings: &Settings, host: &Host) -> Result<bool> {
     let own = Recipe::of_project(&Project::open(&host.cwd)?)?;
     Ok(own.is_some_and(|recipe| recipe.uses_context() && settings.approved_recipes.contains(&recipe)))
 }
 
-/// With the sandbox off, scenarios still run in the project's own image where there is an engine. These are the
-/// settings for that.
+/// Returns settings with the sandbox on, if it is off but the project has its own image and an engine answers.
+/// Scenarios then still run in that image.
 pub async fn contained(settings: &Settings, host: &Host) -> Result<Option<Settings>> {
     let wanted = &settings.sandbox;
     if wanted.enabled
@@ -86,14 +88,18 @@ pub async fn contained(settings: &Settings, host: &Host) -> Result<Option<Settin
         return Ok(None);
     }
     let mut settings = settings.clone();
-    (settings.sandbox.enabled, settings.sandbox.toolchains) = (true, Some(Vec::new()));
-    (settings.sandbox.packages, settings.sandbox.build) = (Vec::new(), None);
+    settings.sandbox.enabled = true;
+    settings.sandbox.toolchains = Some(Vec::new());
+    settings.sandbox.packages = Vec::new();
+    settings.sandbox.build = None;
     Ok(Some(settings))
 }
 
 impl<'a, 'b> ScenarioRunner<'a, 'b> {
+    /// Creates a runner and its scratch folder.
     pub fn new(suite: &'a Suite, settings: &'b Settings, environment: &'b Environment, host: &'b Host) -> Result<Self> {
-        let (scratch, project) = (Scratch::new(host)?, Project::open(&host.cwd)?);
+        let scratch = Scratch::new(host)?;
+        let project = Project::open(&host.cwd)?;
         Ok(Self {
             suite,
             scratch,
@@ -106,19 +112,22 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
         })
     }
 
-    /// Whether the last scoring had the dependency folders that the agent can write to.
+    /// Returns whether the last scoring used the dependency folders that the agent can write to.
     pub fn uses_dependencies(&self) -> bool {
         self.was_copied.get()
     }
 
+    /// Returns whether some scenario needs no judge.
     pub fn has_exact(&self) -> bool {
         self.suite.scenarios().iter().any(|scenario| !scenario.is_judged())
     }
 
+    /// Returns whether some scenario needs a judge.
     pub fn has_judged(&self) -> bool {
         self.suite.needs_judge()
     }
 
+    /// Describes the project that each scenario gets a copy of, and what is withheld from the copy.
     pub fn original(&self, fences: &Fences) -> Arc<Original> {
         let holdouts = self.settings.scenarios.as_ref().and_then(Location::in_project);
         let withheld = Withheld::new(&self.project, holdouts, Some(fences));
@@ -127,7 +136,8 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
         Original::new(self.host.cwd.clone(), withheld, mounts, cache)
     }
 
-    /// Returns `None` when there is nothing to play.
+    /// Plays the scenarios in `scope` and returns their tally, or `None` if there is nothing to play. A stratified
+    /// scoring stops at the first tier that falls short, unless it is a replay.
     pub async fn hold(
         &self,
         original: &Arc<Original>,
@@ -140,11 +150,11 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
         if due.is_empty() {
             return Ok(None);
         }
-        let ground = self.ground(&original.withheld, console).await?;
-        self.was_copied.set(matches!(ground, Ground::Copy(_)));
+        let subject = self.subject(&original.withheld, console).await?;
+        self.was_copied.set(matches!(subject, Subject::Copy(_)));
         let mut tally = Tally::new(self.suite, self.settings);
         for group in due.chunk_by(|a, b| !self.settings.stratified || a.tier == b.tier) {
-            tally.played.extend(self.play_all(group, &ground, original, judge).await?);
+            tally.played.extend(self.play_all(group, &subject, original, judge).await?);
             if scope != Scope::Replay && !tally.holds() {
                 break;
             }
@@ -152,26 +162,27 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
         Ok(Some(tally))
     }
 
-    async fn ground(&self, withheld: &Withheld, console: &Console) -> Result<Ground> {
-        let stand_in = |why: String| {
+    /// Builds the project's own image if it has an approved recipe, and otherwise falls back to a copy of the project.
+    async fn subject(&self, withheld: &Withheld, console: &Console) -> Result<Subject> {
+        let fall_back = |why: String| {
             if self.told.replace(Some(why.clone())).as_ref() != Some(&why) {
                 console.warn(&why);
             }
-            Ok(Ground::Copy(None))
+            Ok(Subject::Copy(None))
         };
         let recipe = match Recipe::of_project(&self.project) {
             Ok(Some(recipe)) => recipe,
-            Ok(None) => return Ok(Ground::Copy(None)),
-            Err(error) => return stand_in(format!("{error}, so scenarios do not use it")),
+            Ok(None) => return Ok(Subject::Copy(None)),
+            Err(error) => return fall_back(format!("{error}, so scenarios do not use it")),
         };
         let path = &recipe.path;
         let Some(engine) = &self.environment.engine else {
-            return stand_in(format!(
+            return fall_back(format!(
                 "the sandbox is off, and {path} is not built unless it is approved and an engine answers, so scenarios run on this machine"
             ));
         };
         if !self.settings.approved_recipes.contains(&recipe) {
-            return stand_in(format!(
+            return fall_back(format!(
                 "{path} is not approved as it now stands, so scenarios run in the sandbox's image. \
                  Review it and run `wgm trust` to have the next run build it"
             ));
@@ -191,11 +202,12 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
             console.progress(progress);
         };
         let network = self.settings.sandbox.build_network.as_deref();
-        let (project, args) = (&self.project, BTreeMap::new());
+        let project = &self.project;
+        let args = BTreeMap::new();
         let build = ProjectBuild { project, recipe: &recipe, context: None, withheld, args, target: None };
         match (Images { engine, host: self.host, network, progress: &progress }).project(build).await {
-            Ok(built) if recipe.uses_context() => Ok(Ground::Image(built.image)),
-            Ok(built) => Ok(Ground::Copy(Some(built.image))),
+            Ok(built) if recipe.uses_context() => Ok(Subject::Image(built.image)),
+            Ok(built) => Ok(Subject::Copy(Some(built.image))),
             Err(error) if error.kind() != ErrorKind::Failed => Err(error),
             Err(error) if !past_from.into_inner() || error.to_string().contains("no space left on device") => {
                 Err(error
@@ -203,7 +215,7 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
                     .hint(format!("Check that the engine has space, and can pull the image that {path} starts from.")))
             }
             Err(error) => {
-                Ok(Ground::Broken { error: error.to_string(), log: log.into_inner().unwrap_or_default().into_text() })
+                Ok(Subject::Broken { error: error.to_string(), log: log.into_inner().unwrap_or_default().into_text() })
             }
         }
     }
@@ -211,12 +223,12 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
     async fn play_all(
         &self,
         scenarios: &[&'a Scenario],
-        ground: &Ground,
+        subject: &Subject,
         original: &Arc<Original>,
         judge: &dyn Judge,
     ) -> Result<Vec<Played<'a>>, Ending> {
         let cores = self.environment.sandbox.width();
-        let bulk = if matches!(ground, Ground::Copy(_)) { original.bulk().await? } else { Bulk::default() };
+        let bulk = if matches!(subject, Subject::Copy(_)) { original.bulk().await? } else { Bulk::default() };
         let affordable = usize::try_from(MAX_COPIED_BYTES / bulk.bytes.max(1)).unwrap_or(MAX_LANES).clamp(1, MAX_LANES);
         // On the host they would share ports.
         let lanes = if self.environment.engine.is_some() { affordable.min(cores * LANES_PER_CORE) } else { 1 };
@@ -224,12 +236,14 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
         let next = || *begun.borrow();
         let lane = async |number: usize| {
             // Past one for each core, a lane is worth its copy only once scenarios take longer than that costs.
-            let (mut changes, copy_time) = (begun.subscribe(), COPY_TIME * bulk.entries);
+            let mut changes = begun.subscribe();
+            let copy_time = COPY_TIME * bulk.entries;
             while number >= cores && next() < scenarios.len() && timeout(copy_time, changes.changed()).await.is_ok() {}
-            let (replica, mut played) = (self.scratch.replica(&number.to_string())?, Vec::new());
+            let replica = self.scratch.replica(&number.to_string())?;
+            let mut played = Vec::new();
             while let Some(scenario) = scenarios.get(next()) {
                 let place = begun.send_replace(next() + 1);
-                played.push((place, self.play_until_judged(scenario, ground, original, &replica, judge).await?));
+                played.push((place, self.play_until_judged(scenario, subject, original, &replica, judge).await?));
             }
             Ok::<_, Ending>(played)
         };
@@ -241,14 +255,14 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
     async fn play_until_judged(
         &self,
         scenario: &'a Scenario,
-        ground: &Ground,
+        subject: &Subject,
         original: &Arc<Original>,
         replica: &Replica,
         judge: &dyn Judge,
     ) -> Result<Played<'a>, Ending> {
         let mut failures = 0;
         loop {
-            match self.play_one(scenario, ground, original, replica, judge).await {
+            match self.play_one(scenario, subject, original, replica, judge).await {
                 Ok(played) => return Ok(played),
                 Err(Interruption::Ended(ending)) => return Err(ending),
                 Err(Interruption::JudgeFailed(why)) => {
@@ -262,18 +276,18 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
     async fn play_one(
         &self,
         scenario: &'a Scenario,
-        ground: &Ground,
+        subject: &Subject,
         original: &Arc<Original>,
         replica: &Replica,
         judge: &dyn Judge,
     ) -> Result<Played<'a>, Interruption> {
-        let (apart, image_command) = match ground {
-            Ground::Broken { error, log } => {
+        let (apart, image_command) = match subject {
+            Subject::Broken { error, log } => {
                 let fault = Miss::new(MissKind::ImageBuild, "an image that builds", error);
                 return Ok(Played::unplayable(scenario, fault, log.clone()));
             }
-            Ground::Image(image) => (Apart::Image(image.clone()), &image.command[..]),
-            Ground::Copy(image) => {
+            Subject::Image(image) => (Apart::Image(image.clone()), &image.command[..]),
+            Subject::Copy(image) => {
                 replica.renew(original).await?;
                 let command = image.as_ref().map_or(&[][..], |image| &image.command);
                 let env = Caches::for_scenario(&original.mounts).1;
@@ -285,9 +299,12 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
     }
 }
 
-/// From Docker's `Step 1/4 : FROM x`, or Podman's `[1/2] STEP 1/4: FROM x`.
+/// Returns the instruction in Docker's `Step 1/4 : FROM x`, or Podman's `[1/2] STEP 1/4: FROM x`.
 fn instruction_in(line: &str) -> Option<&str> {
     let (step, instruction) = line.split_once(": ")?;
     let is_step = step.starts_with("Step ") || step.starts_with("STEP ") || step.contains("] STEP ");
-    instruction.split_whitespace().next().filter(|_| is_step && step.contains('/'))
+    if !is_step || !step.contains('/') {
+        return None;
+    }
+    instruction.split_whitespace().next()
 }

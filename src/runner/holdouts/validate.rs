@@ -16,7 +16,7 @@ use crate::scenario::{Suite, Tally};
 use crate::ui::Console;
 use crate::workspace::{Options, Project, Workspace};
 
-/// Also returns what the judge has spent. It takes no lock.
+/// Plays the whole suite once, and returns the tally and what the judge has spent. It takes no lock.
 pub async fn validate<'a>(
     suite: &'a Suite,
     settings: &Settings,
@@ -25,12 +25,14 @@ pub async fn validate<'a>(
 ) -> Result<(Tally<'a>, Usage), Ending> {
     let contained = scenario_runner::contained(settings, host).await?;
     let settings = contained.as_ref().unwrap_or(settings);
-    let agents = suite.needs_judge().then(|| Agents::of_judge(settings, host)).transpose()?;
+    let agents = if suite.needs_judge() { Some(Agents::of_judge(settings, host)?) } else { None };
     if let Some(agents) = &agents {
         Agents::check_ceilings(Some(agents), settings)?;
         agents.check(settings).await?;
     }
-    let (store, prompts, halt) = (Store::of(host), Prompts::load(&Project::open(&host.cwd)?)?, Halt::listen(console)?);
+    let store = Store::of(host);
+    let prompts = Prompts::load(&Project::open(&host.cwd)?)?;
+    let halt = Halt::listen(console)?;
     let halted = |cause| match cause {
         Cause::Signal { name, number } => aborted(name, number),
         Cause::Deadline => Error::failed("the scoring ran out of time").into(),
@@ -76,28 +78,33 @@ pub async fn validate<'a>(
         };
         let tally = scenario_runner.hold(&original, Scope::Full, &judge, console).await?;
         let mut tally = tally.unwrap_or_else(|| Tally::new(suite, settings));
-        tally.played.iter_mut().for_each(|played| played.redact(&redactor));
+        for played in &mut tally.played {
+            played.redact(&redactor);
+        }
         Ok((tally, judge.judge_usage.total()))
     };
-    let needs = EnvironmentSpec::new(settings, agents.iter().flat_map(Agents::agents));
+    let spec = EnvironmentSpec::new(settings, agents.iter().flat_map(Agents::agents));
     let warn = |error: Error| {
         console.warn(&error.to_string());
         Ok(())
     };
-    Environment::visit(needs, host, console, &halt, score, warn).await.map_err(halted).flatten()
+    Environment::visit(spec, host, console, &halt, score, warn).await.map_err(halted).flatten()
 }
 
-/// Scenarios have no network, so the project is first got ready as for a build: its dependencies, then `sandbox.setup`.
+/// Gets the project ready as for a build: its dependencies, then `sandbox.setup`. This must come first, since scenarios
+/// have no network.
 pub async fn install(environment: &Environment, settings: &Settings, host: &Host, console: &Console) -> Result<()> {
     let has_own_image = scenario_runner::has_own_image(settings, host)?;
-    let toolchains = environment.toolchains.as_ref().filter(|_| !has_own_image);
-    let is_installed =
-        toolchains.map(|toolchains| toolchains.outdated()).transpose()?.is_none_or(|parts| parts.is_empty());
+    let is_installed = match &environment.toolchains {
+        Some(toolchains) if !has_own_image => toolchains.outdated()?.is_empty(),
+        _ => true,
+    };
     let setup = settings.sandbox.setup.as_deref();
     if is_installed && setup.is_none() {
         return Ok(());
     }
     let shell = Shell::open(EnvironmentSpec::new(settings, []), host, console).await?;
     let installed = shell.set_up(setup).await;
-    installed.and(shell.close().await)
+    let closed = shell.close().await;
+    installed.and(closed)
 }

@@ -12,4 +12,5 @@ pub mod swarm;
 pub use lane::Lane;
 pub use outputs::named_for;
 
+/// A swarm may have at most this many lanes.
 pub const MAX_LANES: usize = 1000;

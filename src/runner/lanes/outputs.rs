@@ -9,12 +9,13 @@ use crate::ui::Console;
 
 const MAX_LOG_BYTES: u64 = 64 << 20;
 
-/// A console that appends to this file.
+/// Opens a console that appends to the file at `path`.
 pub fn log(path: &Path) -> Result<Console> {
-    LogFile::open(path, MAX_LOG_BYTES).map(|file| Console::to(|| file.clone()))
+    let file = LogFile::open(path, MAX_LOG_BYTES)?;
+    Ok(Console::to(|| file.clone()))
 }
 
-/// Gives the report and each trace another place.
+/// Moves the report and each trace to the location that `place` gives for it.
 pub fn redirect(observers: &mut Observers, place: impl Fn(&Location) -> Result<Location>) -> Result<()> {
     let otlp = observers.otlp.iter_mut().flat_map(|otlp| &mut otlp.file);
     for location in observers.report.iter_mut().chain(&mut observers.traces).chain(otlp) {
@@ -23,7 +24,7 @@ pub fn redirect(observers: &mut Observers, place: impl Fn(&Location) -> Result<L
     Ok(())
 }
 
-/// `trace.jsonl` becomes `NAME.trace.jsonl`.
+/// Returns a lane's own name for a file: `trace.jsonl` becomes `NAME.trace.jsonl`.
 pub fn named_for(name: &str, file: &Path) -> String {
     format!("{name}.{}", file.file_name().unwrap_or_default().display())
 }

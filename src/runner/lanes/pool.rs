@@ -22,51 +22,58 @@ use crate::runner::spending::spend;
 use crate::runner::{self, Agents, strategy};
 use crate::ui::{Console, Tone};
 
-/// As much as the main thread has, on which a run that is alone goes.
+/// A lane's thread gets as much stack as the main thread, on which a single run goes.
 const STACK_BYTES: usize = 8 << 20;
 
+/// Holds all that the pool needs to run one lane.
 pub struct Member<'a> {
     pub lane: Lane,
+    /// This is the host as seen from the lane's workspace.
     pub host: Host,
-    /// The error is what it ends with when its turn comes.
+    /// These are the lane's settings and agents, or the error that it ends with when its turn comes.
     pub work: Result<(Settings, &'a Agents), &'a Error>,
+    /// The members at these positions must succeed before this one starts.
     pub needs: Vec<usize>,
 }
 
 /// Gets the workspace of the member at this position ready, and opens its console. It is told whether the member resumes.
 pub type Prepare<'a> = &'a (dyn Fn(usize, bool) -> Result<Console> + Sync);
 
+/// Runs the lanes of a swarm or a batch, each on a thread of its own.
 pub struct Pool<'a> {
     pub batch_context: &'a BatchContext,
     pub members: &'a [Member<'a>],
     pub rules: Rules,
-    /// For all the lanes together.
+    /// This limits the time of all the lanes together.
     pub max_runtime: Option<Duration>,
     pub prepare: Prepare<'a>,
 }
 
+/// Holds the results of a pool that has no lane left to run.
 pub struct Drained {
-    /// For each member, or why it never started.
+    /// Each member has its ending and its account here, or the reason why it never started.
     pub results: Vec<Result<(End, Account), String>>,
+    /// This is the time since the first lane started, without the time for which wgm was down.
     pub wall: Duration,
-    /// The most lanes that ran at once.
+    /// This many lanes ran at once, at the most.
     pub peak: usize,
-    /// A lane was put down with no outcome, as when the engine stays away. The same command takes it up again.
+    /// A lane stopped with no outcome, as when the engine stays away. The same command resumes it.
     pub is_unfinished: bool,
 }
 
-/// What a lane's journal says of it.
+/// Sums up what a lane's journal says of it.
 #[derive(Default)]
 pub struct Account {
     pub history: History,
-    /// For which an agent was at work.
+    /// An agent was at work for this long.
     pub agent_time: Duration,
 }
 
 impl Account {
-    /// A journal that is damaged counts as far as it can be read.
+    /// Reads a run's journal. One that is damaged counts as far as it can be read.
     fn read(host: &Host, run: Option<RunId>) -> Self {
-        let (mut account, mut called) = (Self::default(), None);
+        let mut account = Self::default();
+        let mut called = None;
         let Some(run) = run else { return account };
         let _ = Store::of(host).read(run, |record| {
             match record.event {
@@ -82,14 +89,15 @@ impl Account {
         account
     }
 
+    /// Returns all that the lane has used, added up.
     pub fn usage(&self) -> Usage {
         self.history.usage.values().fold(Usage::default(), |all, one| all + *one)
     }
 }
 
 impl Member<'_> {
-    /// Its own run, for as long as no other lane has followed it in its workspace. The user may have run another plan
-    /// or mode there since a crash.
+    /// Finds the member's own run, for as long as no other lane has followed it in its workspace. The user may have run
+    /// another plan or mode there since a crash.
     fn run_since(&self, start: Start) -> Option<RunId> {
         let subject = self.work.as_ref().ok()?.0.subject();
         let store = Store::of(&self.host);
@@ -99,7 +107,7 @@ impl Member<'_> {
         store.runs().into_iter().rev().take_while(|run| Some(*run) > start.after).find(|run| !is_another(*run))
     }
 
-    /// Also puts what it has spent in the purse.
+    /// Reads the member's account, and posts what it has spent to the shared budget.
     fn account(&self, run: Option<RunId>) -> Account {
         let account = Account::read(&self.host, run);
         let counters = account.history.last.as_ref().map(|last| last.counters.clone()).unwrap_or_default();
@@ -109,7 +117,8 @@ impl Member<'_> {
         account
     }
 
-    /// How far an earlier process got with it, and when that was last heard of.
+    /// Returns how far an earlier process got with the member and when it was last heard of, and updates `entry` to
+    /// match.
     fn recall(&self, entry: &mut Entry) -> (State, Duration) {
         let Some(start) = entry.start else { return (State::Waiting, Duration::ZERO) };
         let run = entry.end.as_ref().map_or_else(|| self.run_since(start), |end| end.run);
@@ -143,47 +152,65 @@ impl Member<'_> {
 }
 
 impl Pool<'_> {
-    /// Blocks until every lane has ended or been skipped. `roll` has an entry for each member.
+    /// Blocks until every lane has ended or been skipped. `batch_state` has an entry for each member.
     pub fn drain<T: Serialize + DeserializeOwned>(&self, batch_state: &mut BatchState<T>) -> Result<Drained> {
         let (states, heard): (Vec<_>, Vec<_>) =
             self.members.iter().zip(&mut batch_state.entries).map(|(member, entry)| member.recall(entry)).unzip();
-        let (earlier, began) = (heard.into_iter().max().unwrap_or_default(), Instant::now());
-        self.max_runtime.inspect(|limit| self.batch_context.working_hours.set_deadline(limit.saturating_sub(earlier)));
+        let earlier = heard.into_iter().max().unwrap_or_default();
+        let began = Instant::now();
+        if let Some(limit) = self.max_runtime {
+            self.batch_context.working_hours.set_deadline(limit.saturating_sub(earlier));
+        }
         batch_state.save()?;
         let job = |member: &Member| Job { needs: member.needs.clone(), workspace: member.host.cwd.clone() };
         let mut schedule = Schedule::new(self.members.iter().map(job).collect(), self.rules, states);
-        let (runtime, (sender, ended), mut peak, mut closure) = (Handle::current(), mpsc::channel(), 0, None);
+        let runtime = Handle::current();
+        let (sender, ended) = mpsc::channel();
+        let mut peak = 0;
+        let mut closure = None;
         let mut is_unfinished = false;
         // Lanes are at work, and must not be abandoned for the sake of a note.
         let save = |batch_state: &BatchState<T>| {
-            batch_state.save().unwrap_or_else(|error| self.batch_context.console.warn(&error.to_string()))
+            if let Err(error) = batch_state.save() {
+                self.batch_context.console.warn(&error.to_string());
+            }
         };
 
         thread::scope(|scope| {
             loop {
-                closure = closure.or_else(|| self.batch_context.closure());
-                closure.inspect(|_| schedule.close());
+                if closure.is_none() {
+                    closure = self.batch_context.closure();
+                }
+                if closure.is_some() {
+                    schedule.close();
+                }
                 while let Some(at) = schedule.start() {
-                    let (member, runtime, done) = (&self.members[at], &runtime, sender.clone());
+                    let member = &self.members[at];
+                    let runtime = &runtime;
+                    let done = sender.clone();
                     let new = || Start { after: Store::of(&member.host).runs().pop(), at: earlier + began.elapsed() };
                     let start = *batch_state.entries[at].start.get_or_insert_with(new);
                     save(batch_state);
-                    let work = move || drop(done.send((at, start, self.work(at, start, runtime))));
+                    let work = move || {
+                        let ending = self.work(at, start, runtime);
+                        let _ = done.send((at, start, ending));
+                    };
                     if let Err(cause) = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work) {
                         let error =
                             Error::failed("cannot start a thread").caused_by(cause).hint("Run fewer lanes at once.");
-                        drop(sender.send((at, start, error.into())));
+                        let _ = sender.send((at, start, error.into()));
                     }
                 }
                 peak = peak.max(schedule.running());
-                let Some((at, start, ending)) = (schedule.running() > 0).then(|| ended.recv().ok()).flatten() else {
+                if schedule.running() == 0 {
                     break;
-                };
+                }
+                let Ok((at, start, ending)) = ended.recv() else { break };
                 self.note_ending(&self.members[at], &ending);
                 let run = self.members[at].run_since(start);
                 if self.members[at].account(run).history.ending.is_none() && run.is_some() {
-                    (is_unfinished, closure) =
-                        (true, self.batch_context.closure().or(Some("another lane was put down")));
+                    is_unfinished = true;
+                    closure = self.batch_context.closure().or(Some("another lane was put down"));
                 }
                 schedule.finish(at, ending.exit_code == 0);
                 batch_state.entries[at].end = Some(End { run, ending });
@@ -203,8 +230,10 @@ impl Pool<'_> {
         Ok(Drained { results: results.collect(), wall: earlier + began.elapsed(), peak, is_unfinished })
     }
 
+    /// Runs one member on the current thread. A panic becomes that lane's ending.
     fn work(&self, at: usize, start: Start, runtime: &Handle) -> Ending {
-        let (member, _inside) = (&self.members[at], runtime.enter());
+        let member = &self.members[at];
+        let _inside = runtime.enter();
         let resumes = member.run_since(start).is_some();
         let how = if resumes { "resumes" } else { "starts" };
         self.batch_context.console.say(Tone::Quiet, &format!("[{}] {how}", member.lane.name));
@@ -224,8 +253,13 @@ impl Pool<'_> {
         if *outcome == Outcome::Stopped && member.host.cwd == self.batch_context.parent.root() {
             self.batch_context.stopped.store(true, Ordering::Relaxed);
         }
-        let (console, name) = (&self.batch_context.console, &member.lane.name);
+        let console = &self.batch_context.console;
+        let name = &member.lane.name;
         console.say(if *exit_code == 0 { Tone::Good } else { Tone::Bad }, &format!("[{name}] {outcome}: {reason}"));
-        hints.iter().filter(|_| *exit_code != 0).for_each(|hint| console.line(&format!("[{name}] hint: {hint}")));
+        if *exit_code != 0 {
+            for hint in hints {
+                console.line(&format!("[{name}] hint: {hint}"));
+            }
+        }
     }
 }

@@ -6,24 +6,27 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::journal::{Cost, Counters};
 use crate::runner::policy::Spend;
 
-/// What all lanes may spend together. Each lane's own limits hold as well.
+/// Limits what all lanes may spend together. Each lane's own limits hold as well.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ceilings {
     pub cost: Option<Cost>,
     pub tokens: Option<NonZeroU64>,
 }
 
+/// Adds up what the lanes have spent, and compares that with their common ceilings.
 pub struct SharedBudget {
     ceilings: Ceilings,
-    /// By lane, with the call that is under way.
+    /// Each lane has its cost and its tokens here, including the call that is under way.
     spent: Mutex<Vec<(Cost, u64)>>,
 }
 
 impl SharedBudget {
+    /// Creates a budget for this many lanes, none of which has spent anything.
     pub fn new(ceilings: Ceilings, lanes: usize) -> Self {
         Self { ceilings, spent: Mutex::new(vec![(Cost::ZERO, 0); lanes]) }
     }
 
+    /// Returns how many lanes share the budget.
     pub fn lanes(&self) -> usize {
         self.spent().len()
     }
@@ -53,12 +56,12 @@ impl SharedBudget {
         }
     }
 
-    /// What is left under the cost ceiling.
+    /// Returns what is left under the cost ceiling, or `None` if there is no such ceiling.
     pub fn cost_left(&self) -> Option<Cost> {
         self.ceilings.cost.map(|limit| limit.saturating_sub(self.cost()))
     }
 
-    /// In the unit of `--max-cost`.
+    /// Returns what all lanes have spent, in the unit of `--max-cost`.
     pub fn cost(&self) -> Cost {
         sum(self.spent().iter().copied()).0
     }

@@ -15,23 +15,27 @@ use crate::sandbox::{Command, Env, Exit, Output, Redactor, Session, Signal, Stat
 use crate::ui::Narrator;
 
 const TICK: Duration = Duration::from_millis(25);
-/// For an agent to exit once it has given its result.
+/// An agent that has given its result may stay silent this long before it counts as hung.
 const AFTER_RESULT: Duration = Duration::from_secs(10);
-/// For an agent to report what it has spent, once it is asked to stop.
+/// An agent that is asked to stop has this long to report what it has spent.
 const STOP_GRACE: Duration = Duration::from_millis(600);
-/// For the login and the usage that a CLI keeps in files.
+/// The login and the usage that a CLI keeps in files are read this often.
 const POLL: Duration = Duration::from_secs(1);
 const TALLY_TIME: Duration = Duration::from_secs(2);
 const MAX_TALLY: usize = 64 * 1024;
-/// For the sandbox to report the end of an agent that has been killed.
+/// The sandbox has this long to report the end of an agent that wgm has stopped.
 const KILL_TIME: Duration = Duration::from_secs(30);
 
-/// Why wgm ended the agent.
+/// Says why wgm ended the agent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum KillReason {
+    /// A signal or the deadline halted the run.
     Halted(Cause),
+    /// The call took longer than this limit.
     TimedOut(Duration),
+    /// The agent printed nothing for this long.
     Silent(Duration),
+    /// The agent gave its result and did not exit.
     HungAfterResult,
     /// It goes on retrying with a key that is refused.
     AuthRejected,
@@ -39,22 +43,26 @@ pub enum KillReason {
     OverBudget(Ending),
     /// The host replaced this guarded path, which took the guard away.
     Unguarded(PathBuf),
-    /// A lasting container went away under it.
+    /// A persistent container went away under the agent, with this error.
     Lost(String),
 }
 
+/// Holds the result of one call of an agent.
 pub struct Attempt {
     pub exit: Exit,
+    /// This is `None` if the agent ended by itself.
     pub kill_reason: Option<KillReason>,
+    /// This is what was read from the agent's output: its final text, its usage and any failure.
     pub report: Report,
 }
 
+/// Runs an agent in a session, logs and shows its output, and ends it when a limit or a guard calls for that.
 pub struct Watcher<'a> {
     pub session: &'a Session,
     pub place: Place,
     pub limits: &'a Limits,
     pub halt: &'a Halt,
-    /// `None` keeps the agent's output to the log.
+    /// This shows what the agent does. With `None`, its output goes only to the log.
     pub narrator: Option<&'a Narrator>,
     pub redactor: &'a Redactor,
     /// Records the usage so far, and returns the run's ending if that much would take it past a ceiling.
@@ -62,10 +70,14 @@ pub struct Watcher<'a> {
 }
 
 impl Watcher<'_> {
+    /// Starts the agent and watches it until it has ended. An agent that fails or is killed is an [`Attempt`], not an
+    /// error.
     pub async fn run(&self, launch: Launch, mut env: Env, log: &mut Log<'_>) -> Result<Attempt> {
         let Launch { argv, stdin, mut reader, .. } = launch;
         let keys = launch.credentials.iter().map(|credential| credential.key());
-        keys.chain(&launch.secrets).for_each(|secret| self.redactor.add(secret));
+        for secret in keys.chain(&launch.secrets) {
+            self.redactor.add(secret);
+        }
         for (path, content) in &launch.files {
             self.session.write_file(path, content).await?;
         }
@@ -89,7 +101,9 @@ impl Watcher<'_> {
             self.narrate(&activity, on_stderr);
         };
         let began = Instant::now();
-        let (mut heard, mut polled, mut kill_reason) = (began, began, None::<(KillReason, Instant)>);
+        let mut heard = began;
+        let mut polled = began;
+        let mut kill_reason: Option<(KillReason, Instant)> = None;
         let mut ticks = tokio::time::interval_at((began + TICK).into(), TICK);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let exit = loop {
@@ -113,7 +127,9 @@ impl Watcher<'_> {
                     }
                     Some((_, since)) if since.elapsed() > STOP_GRACE => control.signal(Signal::Kill),
                     // The usage still goes to the journal, since a halted run may not wait for the agent's end.
-                    Some(_) => drop((self.over_budget)(reader.usage())),
+                    Some(_) => {
+                        (self.over_budget)(reader.usage());
+                    }
                     None => {
                         kill_reason = self.reason_to_kill(&reader, began, heard).map(|kill_reason| (kill_reason, Instant::now()));
                         match &kill_reason {
@@ -136,18 +152,24 @@ impl Watcher<'_> {
         for ((stream, last), on_stderr) in streams.iter_mut().zip(process.last_output().await).zip([false, true]) {
             show(&mut reader, [stream.push(&last), stream.finish()].concat(), on_stderr);
         }
-        // A lasting session watches its own guards, and may have ended the agent first.
-        let unguarded =
-            self.session.broken_guard().filter(|_| lasting).map(|path| KillReason::Unguarded(path.to_owned()));
-        let kill_reason = kill_reason.map(|(kill_reason, _)| kill_reason).or(unguarded);
+        let mut kill_reason = kill_reason.map(|(kill_reason, _)| kill_reason);
+        // A persistent session watches its own guards, and may have ended the agent first.
+        if let Some(path) = self.session.broken_guard()
+            && lasting
+            && kill_reason.is_none()
+        {
+            kill_reason = Some(KillReason::Unguarded(path.to_owned()));
+        }
 
         self.tally(&mut reader).await;
         let mut files = BTreeMap::new();
         for path in launch.read_back {
             // The container may have been killed along with the agent.
-            files.extend(self.session.read_file(&path).await.ok().and_then(Result::ok).map(|content| (path, content)));
+            if let Ok(Ok(content)) = self.session.read_file(&path).await {
+                files.insert(path, content);
+            }
         }
-        if let Some(login) = launch.poll.filter(|_| lasting) {
+        if lasting && let Some(login) = launch.poll {
             // The next turn brings the login again, and until then no job has a use for it.
             let _ = self.session.write_file(&login, b"{}").await;
         }
@@ -160,33 +182,53 @@ impl Watcher<'_> {
 
     fn reason_to_kill(&self, reader: &Reader, began: Instant, heard: Instant) -> Option<KillReason> {
         let past = |limit: Option<Duration>, since: Instant| limit.filter(|limit| since.elapsed() >= *limit);
-        (self.halt.cause().map(KillReason::Halted))
-            .or_else(|| self.session.broken_guard().map(|path| KillReason::Unguarded(path.to_owned())))
-            .or_else(|| (reader.finished() && heard.elapsed() >= AFTER_RESULT).then_some(KillReason::HungAfterResult))
-            .or_else(|| reader.auth_rejected().then_some(KillReason::AuthRejected))
-            .or_else(|| (self.over_budget)(reader.usage()).filter(|_| !reader.finished()).map(KillReason::OverBudget))
-            .or_else(|| past(self.limits.agent_timeout, began).map(KillReason::TimedOut))
-            .or_else(|| past(self.limits.agent_silence, heard).map(KillReason::Silent))
+        if let Some(cause) = self.halt.cause() {
+            return Some(KillReason::Halted(cause));
+        }
+        if let Some(path) = self.session.broken_guard() {
+            return Some(KillReason::Unguarded(path.to_owned()));
+        }
+        if reader.finished() && heard.elapsed() >= AFTER_RESULT {
+            return Some(KillReason::HungAfterResult);
+        }
+        if reader.auth_rejected() {
+            return Some(KillReason::AuthRejected);
+        }
+        // This call also records the usage, so it is made even for an agent that has finished.
+        if let Some(ending) = (self.over_budget)(reader.usage())
+            && !reader.finished()
+        {
+            return Some(KillReason::OverBudget(ending));
+        }
+        if let Some(limit) = past(self.limits.agent_timeout, began) {
+            return Some(KillReason::TimedOut(limit));
+        }
+        past(self.limits.agent_silence, heard).map(KillReason::Silent)
     }
 
-    /// A fault is not final here, since the login is saved once more when the turn ends.
+    /// Passes a renewed login between the agent's file and the host. A fault is not final here, since the login is
+    /// saved once more when the turn ends.
     async fn sync_login(&self, path: &Path, reader: &mut Reader) -> Result<()> {
-        let content = self.session.read_file(path).await.ok().and_then(Result::ok);
-        let Some(renewal) = content.and_then(|content| reader.sync_login(&content).ok()) else { return Ok(()) };
-        renewal.secrets.iter().for_each(|secret| self.redactor.add(secret));
+        let Ok(Ok(content)) = self.session.read_file(path).await else { return Ok(()) };
+        let Ok(renewal) = reader.sync_login(&content) else { return Ok(()) };
+        for secret in &renewal.secrets {
+            self.redactor.add(secret);
+        }
         match renewal.write {
             Some(content) => self.session.write_file(path, &content).await,
             None => Ok(()),
         }
     }
 
-    /// When this fails, the usage stays as it was last seen.
+    /// Runs the agent's command for reading its usage, if it has one. When that fails, the usage stays as it was last
+    /// seen.
     async fn tally(&self, reader: &mut Reader) {
         let Some(argv) = reader.tally_command() else { return };
         let command = Command { spare_others: true, ..Command::new(argv) };
         let Ok(Ok(mut process)) = self.session.spawn(command).await else { return };
         process.feed(Vec::new());
-        let (mut output, deadline) = (Vec::new(), (Instant::now() + TALLY_TIME).into());
+        let mut output = Vec::new();
+        let deadline = (Instant::now() + TALLY_TIME).into();
         loop {
             match tokio::time::timeout_at(deadline, process.next()).await {
                 Ok(Ok(Output::Stdout(bytes))) if output.len() < MAX_TALLY => output.extend_from_slice(bytes),
@@ -200,7 +242,9 @@ impl Watcher<'_> {
 
     fn narrate(&self, activities: &[Activity], on_stderr: bool) {
         if let Some(narrator) = self.narrator {
-            activities.iter().for_each(|activity| narrator.activity(activity, on_stderr));
+            for activity in activities {
+                narrator.activity(activity, on_stderr);
+            }
         }
     }
 
@@ -212,11 +256,12 @@ impl Watcher<'_> {
     }
 }
 
-/// What the session of this call must reach.
+/// Returns the hosts and the keys that the session of this call needs.
 pub fn access(launch: &Launch) -> Access {
     Access { hosts: launch.hosts.clone(), credentials: launch.credentials.clone(), ..Access::default() }
 }
 
+/// Returns the advice for an agent's program that cannot be found in `place`.
 pub fn missing_agent_hint(place: Place) -> &'static str {
     match place {
         Place::Host => "Install it, or add its folder to PATH.",

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::config::{Flags, Limits};
 use crate::journal::Cost;
 
+/// Limits what all the items of a batch may use together. `None` means no limit.
 #[derive(Clone, Copy)]
 pub struct BatchLimits {
     pub cost: Option<Cost>,
@@ -14,7 +15,7 @@ pub struct BatchLimits {
 }
 
 impl BatchLimits {
-    /// A limit of 0 is none.
+    /// Reads the limits from the command line, where 0 means no limit.
     pub fn of(flags: &Flags) -> Self {
         let given = &flags.limits;
         Self {
@@ -24,7 +25,7 @@ impl BatchLimits {
         }
     }
 
-    /// Takes them out of an item's flags, where they would replace the item's own.
+    /// Reads the limits and removes them from an item's flags, where they would replace the item's own.
     pub fn take(flags: &mut Flags) -> Self {
         let taken = Self::of(flags);
         flags.limits.max_cost = None;

@@ -27,15 +27,16 @@ use crate::runner::sentinel::Message;
 use crate::ui::{Console, Tone};
 use crate::workspace::{Project, ProjectPath};
 
-/// An item whose settings have been loaded.
+/// Holds the settings and agents of an item, once they have been loaded.
 pub struct Ready {
-    /// As seen from its workspace.
+    /// This is the host as seen from the item's workspace.
     pub host: Host,
     pub settings: Settings,
     pub agents: Agents,
 }
 
-/// `ready` has one for each item. An error means that no item has been started, or resumed.
+/// Starts or resumes the items of a batch, and returns its report. `ready` has one entry for each item. An error means
+/// that no item has been started or resumed.
 pub async fn run(
     batch: &Batch,
     mut ready: Vec<Result<Ready>>,
@@ -45,20 +46,22 @@ pub async fn run(
 ) -> Result<Report> {
     // An item may work in the folder that the command was given in, so the batch locks a store of its own.
     let apart = Host { cwd: batch.file.clone(), ..host.clone() };
-    let (store, parent) = (Store::of(&apart), Project::open(&host.cwd)?);
+    let store = Store::of(&apart);
+    let parent = Project::open(&host.cwd)?;
     let _lock = store.lock()?;
     let report_at = flags.run.report.as_ref().map(|path| Location::new(&host.cwd, path));
-    ready
-        .iter_mut()
-        .flatten()
-        .for_each(|ready| protect(ready, batch, report_at.as_ref().map(|it| it.absolute(&host.cwd))));
+    for ready in ready.iter_mut().flatten() {
+        protect(ready, batch, report_at.as_ref().map(|it| it.absolute(&host.cwd)));
+    }
 
     let whole = BatchLimits::of(flags);
     let ceilings = Ceilings { cost: whole.cost, tokens: whole.tokens };
     let max_runtime = whole.runtime;
     let batch_context = BatchContext::new(host, parent, SharedBudget::new(ceilings, ready.len()), console)?;
     for Ready { settings, .. } in ready.iter().flatten().filter(|ready| ready.settings.sandbox.enabled) {
-        batch_context.halt.or(batch_context.engine(host, settings.sandbox.engine)).await.ok().transpose()?;
+        if let Ok(connected) = batch_context.halt.or(batch_context.engine(host, settings.sandbox.engine)).await {
+            connected?;
+        }
     }
     let member = |(at, item): (usize, &Item)| Member {
         lane: Lane {
@@ -76,13 +79,14 @@ pub async fn run(
     let subject: Vec<_> = members.iter().map(|member| (&member.lane.name, &member.host.cwd, &member.needs)).collect();
     let subject = digest::short(subject.encode());
     let path = store.folder().join("batch.json");
-    let mut batch_state = match BatchState::unfinished(&path, &subject).filter(|_| !flags.run.fresh) {
-        Some(batch_state) => {
+    let mut batch_state = match BatchState::unfinished(&path, &subject) {
+        Some(batch_state) if !flags.run.fresh => {
             console.say(Tone::Warning, "Resuming the batch that was cut off. --fresh starts it anew.");
             batch_state
         }
-        None => {
-            batch_context.sentinel.clear(Message::Stop).map(|()| BatchState::new(path, subject, (), members.len()))?
+        _ => {
+            batch_context.sentinel.clear(Message::Stop)?;
+            BatchState::new(path, subject, (), members.len())
         }
     };
     let unended = "{\"success\": false}\n";
@@ -95,29 +99,36 @@ pub async fn run(
     let drained = Pool { batch_context: &batch_context, members: &members, rules, max_runtime, prepare: &prepare }
         .drain(&mut batch_state)?;
 
-    let closed = match drained.is_unfinished {
-        true => Err(Error::failed("the batch is unfinished: repeat the command to resume it")),
-        false => batch_state.close().and_then(|()| batch_context.sentinel.clear(Message::Stop)),
-    };
-    closed.unwrap_or_else(|error| console.warn(&error.to_string()));
+    if drained.is_unfinished {
+        console.warn("the batch is unfinished: repeat the command to resume it");
+    } else if let Err(error) = batch_state.close() {
+        console.warn(&error.to_string());
+    } else if let Err(error) = batch_context.sentinel.clear(Message::Stop) {
+        console.warn(&error.to_string());
+    }
     let mut report = Report::new(batch, &members, drained, &batch_context);
-    if let Some(Err(error)) = outlet.map(|outlet| report.write(&outlet)) {
+    if let Some(outlet) = outlet
+        && let Err(error) = report.write(&outlet)
+    {
         console.error(&error);
         report.exit_code = report.exit_code.max(1);
     }
     Ok(report)
 }
 
-/// No item may rewrite what is asked of the others, which a resumed batch reads again. Its own spec has its own guard.
+/// Guards the batch file, the report and the other items' specs from this item, since a resumed batch reads what is
+/// asked again. Its own spec has its own guard.
 fn protect(ready: &mut Ready, batch: &Batch, report: Option<PathBuf>) {
-    let (root, own) = (&ready.host.cwd, ready.settings.plan.absolute(&ready.host.cwd));
+    let root = &ready.host.cwd;
+    let own = ready.settings.plan.absolute(&ready.host.cwd);
     let specs = batch.items.iter().filter_map(|item| Some(&item.spec.as_ref().ok()?.settings.file));
     let files = specs.chain([&batch.file]).chain(&report).filter(|file| **file != own);
     let files: BTreeSet<_> = files.filter_map(|file| ProjectPath::new(file.strip_prefix(root).ok()?)).collect();
     ready.settings.config_files.extend(files);
 }
 
-/// An earlier item, in a workspace around this one, may have put a symlink in its place.
+/// Creates an item's workspace, and refuses a symlink that an earlier item, in a workspace around this one, has put in
+/// its place.
 fn check_workspace(Host { cwd, .. }: &Host) -> Result<()> {
     match cwd.canonicalize() {
         Ok(real) if real != *cwd => {

@@ -11,6 +11,7 @@ use crate::runner::lanes::lane::BatchContext;
 use crate::runner::lanes::pool::{Account, Drained, Member};
 use crate::runner::secrets;
 
+/// Reports the result of a whole batch, which succeeds only if every item does.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -24,24 +25,27 @@ pub struct Report {
     pub exit_code: u8,
 }
 
+/// Reports the result of one item.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ItemReport {
     pub name: String,
     pub status: Status,
+    /// This is the report of the item's run. It is `None` if there was no run, or its journal cannot be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report: Option<RunReport>,
     pub reason: String,
     pub duration_ms: u64,
 }
 
+/// Says how an item ended.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Success,
     Failed,
     Skipped,
-    /// Its run never began.
+    /// It failed before its run began.
     Error,
 }
 
@@ -51,6 +55,7 @@ impl std::fmt::Display for Status {
     }
 }
 
+/// Counts the items by their [`Status`].
 #[derive(Serialize)]
 pub struct Counts {
     pub total: usize,
@@ -61,6 +66,7 @@ pub struct Counts {
 }
 
 impl Report {
+    /// Builds the report from the pool's results and each item's journal.
     pub(super) fn new(
         batch: &Batch,
         members: &[Member],
@@ -96,6 +102,7 @@ impl Report {
         }
     }
 
+    /// Writes the report as indented JSON.
     pub(super) fn write(&self, outlet: &Outlet) -> Result<()> {
         let json = serde_json::to_string_pretty(self).context(|| "cannot encode the report")?;
         outlet.write((json + "\n").as_bytes()).context(|| "cannot write the report")

@@ -6,20 +6,23 @@ mod tests;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+/// Describes one lane to the schedule: what it waits for, and where it works.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
-    /// The positions of the jobs that must succeed first. They hold no cycle.
+    /// The jobs at these positions must succeed first. They form no cycle.
     pub needs: Vec<usize>,
-    /// Absolute, with symlinks resolved.
+    /// This path is absolute, with symlinks resolved. Jobs whose workspaces overlap never run at once.
     pub workspace: PathBuf,
 }
 
+/// Says how many jobs may run at once, and whether others still start after one has failed.
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
     pub concurrency: NonZeroUsize,
     pub continue_on_error: bool,
 }
 
+/// Says how far a job has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Waiting,
@@ -31,16 +34,18 @@ pub enum State {
     Skipped(Skip),
 }
 
-/// Why a job never starts.
+/// Says why a job never starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Skip {
     /// It needs this job, which did not succeed.
     Needs(usize),
     /// This job failed, and the rules do not go on after that.
     After(usize),
+    /// The schedule was closed while it waited.
     Closed,
 }
 
+/// Tracks the state of each job, and picks the next one to start. A job is known by its position.
 pub struct Schedule {
     jobs: Vec<Job>,
     rules: Rules,
@@ -48,7 +53,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// `states` say how far an earlier process got with each job.
+    /// Creates a schedule. `states` say how far an earlier process got with each job.
     pub fn new(jobs: Vec<Job>, rules: Rules, states: Vec<State>) -> Self {
         let mut schedule = Self { jobs, rules, states };
         for job in schedule.in_state(State::Failed).collect::<Vec<_>>() {
@@ -57,16 +62,18 @@ impl Schedule {
         schedule
     }
 
+    /// Returns the state of each job, by position.
     pub fn states(&self) -> &[State] {
         &self.states
     }
 
+    /// Returns how many jobs are running.
     pub fn running(&self) -> usize {
         self.in_state(State::Running).count()
     }
 
-    /// The first job that may start now. One that was cut off comes before all others, since another run in its
-    /// workspace would take the place of the one that it has to resume.
+    /// Marks the first job that may start now as running, and returns it. One that was cut off comes before all others,
+    /// since another run in its workspace would take the place of the one that it has to resume.
     pub fn start(&mut self) -> Option<usize> {
         let busy: Vec<_> = self.in_state(State::Running).map(|job| &self.jobs[job].workspace).collect();
         if busy.len() >= self.rules.concurrency.get() {
@@ -82,6 +89,8 @@ impl Schedule {
         Some(job)
     }
 
+    /// Records a job's end. A failure skips the jobs that need it, and every waiting job unless the rules say to
+    /// continue.
     pub fn finish(&mut self, job: usize, succeeded: bool) {
         self.states[job] = if succeeded { State::Succeeded } else { State::Failed };
         if succeeded {
@@ -107,7 +116,11 @@ impl Schedule {
     }
 
     fn skip_the_rest(&mut self, why: Skip) {
-        self.states.iter_mut().filter(|state| **state == State::Waiting).for_each(|state| *state = State::Skipped(why));
+        for state in &mut self.states {
+            if *state == State::Waiting {
+                *state = State::Skipped(why);
+            }
+        }
     }
 
     fn in_state(&self, wanted: State) -> impl Iterator<Item = usize> {

@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, DiffTag};
 
 /// After this the comparison settles for a coarser answer.
-const PATIENCE: Duration = Duration::from_secs(2);
+const DIFF_TIME: Duration = Duration::from_secs(2);
 
 /// What one side made of a line of the base.
 #[derive(Clone, Default)]
 struct Edit<'a> {
     before: Vec<&'a str>,
-    /// `None` when it is gone.
+    /// This is the line as that side has it, or `None` if that side deleted it.
     line: Option<&'a str>,
 }
 
-/// Where both have changed one line, `ours` stands.
+/// Merges the edits that `ours` and `theirs` made to `base`. Where both have changed one line, `ours` wins.
 pub fn fold(base: &str, ours: &str, theirs: &str) -> String {
     let base: Vec<_> = base.lines().collect();
     let mut lines = Vec::new();
@@ -24,29 +24,36 @@ pub fn fold(base: &str, ours: &str, theirs: &str) -> String {
         let is_new =
             !theirs.before.is_empty() && !ours.before.windows(theirs.before.len()).any(|it| it == theirs.before);
         lines.extend(ours.before);
-        lines.extend(theirs.before.into_iter().filter(|_| is_new));
-        lines.extend(if ours.line == base.get(at).copied() { theirs.line } else { ours.line });
+        if is_new {
+            lines.extend(theirs.before);
+        }
+        let line = if ours.line == base.get(at).copied() { theirs.line } else { ours.line };
+        if let Some(line) = line {
+            lines.push(line);
+        }
     }
     let end = if ours.contains("\r\n") { "\r\n" } else { "\n" };
     lines.into_iter().flat_map(|line| [line, end]).collect()
 }
 
-/// The lines of `text` that `base` lacks.
+/// Returns the lines of `text` that `base` lacks.
 pub fn added(base: &str, text: &str) -> String {
     let known: std::collections::HashSet<_> = base.lines().filter(|line| !line.trim().is_empty()).collect();
     text.lines().filter(|line| !known.contains(line)).collect::<Vec<_>>().join("\n").trim().to_owned()
 }
 
-/// One for each line of the base, and one for its end.
+/// Returns one edit for each line of the base, and one for its end.
 fn edits<'a>(base: &[&'a str], text: &'a str) -> Vec<Edit<'a>> {
     let lines: Vec<_> = text.lines().collect();
     let mut edits = vec![Edit::default(); base.len() + 1];
-    for op in similar::capture_diff_slices_deadline(Algorithm::Patience, base, &lines, Some(Instant::now() + PATIENCE))
+    for op in similar::capture_diff_slices_deadline(Algorithm::Patience, base, &lines, Some(Instant::now() + DIFF_TIME))
     {
         let (tag, old, new) = op.as_tag_tuple();
         let mut new = lines[new].iter().copied();
         if tag != DiffTag::Delete {
-            edits[old.clone()].iter_mut().for_each(|edit| edit.line = new.next());
+            for edit in &mut edits[old.clone()] {
+                edit.line = new.next();
+            }
             edits[old.end].before.extend(new);
         }
     }

@@ -18,6 +18,8 @@ use crate::text::named;
 use crate::ui::Tone;
 use crate::workspace::{Project, ProjectPath};
 
+/// Finishes a swarm once its lanes have ended: keeps their notes, merges their branches and removes worktrees, as the
+/// request asks.
 pub struct Harvest<'a> {
     pub request: &'a SwarmRequest,
     pub template: &'a WorktreeTemplate<'a>,
@@ -27,22 +29,32 @@ pub struct Harvest<'a> {
 }
 
 impl Harvest<'_> {
-    /// Each stream comes with what kept it out of the swarm. A fault with one lane costs the others nothing.
+    /// Finishes the swarm, unless it is still to be resumed, and returns its summary. Each stream comes with the reason
+    /// why it was left out, if it was. A fault with one lane costs the others nothing.
     pub async fn gather(
         &self,
         streams: impl Iterator<Item = (Stream, Option<String>)>,
         Drained { results, wall, peak, is_unfinished }: Drained,
         batch_state: &BatchState<Terms>,
     ) -> Summary {
-        let (trunk, mut results) = (self.template.trunk, results.into_iter());
-        let row = |(stream, obstacle): (Stream, Option<String>)| match obstacle.map(Err).or_else(|| results.next()) {
-            Some(Ok((end, account))) => {
-                let commits = self.or_warn(trunk.commits(&self.terms.base, &stream.branch));
-                Row::ran(stream, end, &account, commits)
-            }
-            skipped => Row::skipped(stream, skipped.and_then(Result::err).unwrap_or_default()),
-        };
-        let mut rows: Vec<_> = streams.map(row).collect();
+        let trunk = self.template.trunk;
+        let mut results = results.into_iter();
+        let mut rows = Vec::new();
+        for (stream, obstacle) in streams {
+            // A stream that was left out has no result.
+            let result = match obstacle {
+                Some(why) => Err(why),
+                None => results.next().unwrap_or(Err(String::new())),
+            };
+            let row = match result {
+                Ok((end, account)) => {
+                    let commits = self.or_warn(trunk.commits(&self.terms.base, &stream.branch));
+                    Row::ran(stream, end, &account, commits)
+                }
+                Err(why) => Row::skipped(stream, why),
+            };
+            rows.push(row);
+        }
         if is_unfinished {
             self.batch_context.console.warn("the swarm is unfinished: repeat the command to resume it");
         } else {
@@ -66,14 +78,27 @@ impl Harvest<'_> {
         if self.batch_context.halt.is_suspended() {
             return;
         }
-        self.or_warn(batch_state.close().and_then(|()| self.batch_context.sentinel.clear(Message::Stop)));
+        self.or_warn(self.close_state(batch_state));
         for row in rows.iter().filter(|row| self.terms.lanes.contains(&row.stream.number)) {
             self.or_warn(self.clear_away(row));
         }
     }
 
+    /// Marks the swarm as over: removes its saved state, and then any request to stop it.
+    fn close_state(&self, batch_state: &BatchState<Terms>) -> Result<()> {
+        batch_state.close()?;
+        self.batch_context.sentinel.clear(Message::Stop)
+    }
+
+    /// Returns the value, or warns of the error and returns the default.
     fn or_warn<T: Default>(&self, result: Result<T>) -> T {
-        result.inspect_err(|error| self.batch_context.console.warn(&error.to_string())).unwrap_or_default()
+        match result {
+            Ok(value) => value,
+            Err(error) => {
+                self.batch_context.console.warn(&error.to_string());
+                T::default()
+            }
+        }
     }
 
     fn read(&self, stream: &Stream, path: &ProjectPath) -> Result<Option<String>> {
@@ -81,14 +106,16 @@ impl Harvest<'_> {
         lane.with_holdouts(self.template.holdouts()).read_text(path, MAX_NOTE_BYTES)
     }
 
-    /// It is in no commit, and must outlast the worktree.
+    /// Copies the lane's plan to the parent project, since it is in no commit and must outlast the worktree.
     fn keep_plan(&self, stream: &Stream) -> Result<()> {
         let Some(plan) = self.read(stream, &self.template.plan)? else { return Ok(()) };
         self.template.trunk.project().write(&final_plan(stream)?, plan)
     }
 
+    /// Appends the lane's new memories to the parent's, unless that has been done already.
     fn keep_memories(&self, stream: &Stream) -> Result<()> {
-        let (parent, path) = (self.template.trunk.project(), ProjectPath::fixed(MEMORIES));
+        let parent = self.template.trunk.project();
+        let path = ProjectPath::fixed(MEMORIES);
         let lessons = fold::added(&self.terms.memories, &self.read(stream, &path)?.unwrap_or_default());
         let block = format!("\n<!-- from {} -->\n{lessons}\n", stream.branch);
         let is_kept =
@@ -142,9 +169,11 @@ impl Harvest<'_> {
         Ok(())
     }
 
-    /// A lane that never got to work leaves no branch, which would have the next swarm skip it.
+    /// Removes a lane's worktree, if it is unused or `--cleanup` asks for that, and if it has no uncommitted work. A
+    /// lane that never got to work also loses its branch, which would make the next swarm skip it.
     fn clear_away(&self, Row { stream, status, commits, has_worked, .. }: &Row) -> Result<()> {
-        let (trunk, is_unused) = (self.template.trunk, !has_worked && *commits == 0);
+        let trunk = self.template.trunk;
+        let is_unused = !has_worked && *commits == 0;
         let cleans_up = self.request.cleanup && self.batch_context.halt.cause().is_none();
         if !is_unused && !cleans_up {
             return Ok(());
@@ -152,7 +181,8 @@ impl Harvest<'_> {
         let has_files = *status != Status::Skipped;
         let work = if has_files { self.template.not_carried(trunk.uncommitted(&stream.worktree)?) } else { Vec::new() };
         if !work.is_empty() {
-            let (folder, work) = (stream.worktree.display(), named(&work, ", "));
+            let folder = stream.worktree.display();
+            let work = named(&work, ", ");
             self.batch_context.console.warn(&format!("keeping {folder}, which has uncommitted work: {work}"));
             return Ok(());
         }

@@ -11,24 +11,33 @@ use crate::error::{Context, Error, Result};
 use crate::workspace::worktree::Trunk;
 use crate::workspace::{Project, ProjectPath};
 
-/// What the operator has asked for, beyond the settings of a build.
+/// Holds what the operator has asked of a swarm, beyond the settings of a build.
 pub struct SwarmRequest {
     pub work: Work,
+    /// At most this many lanes run at once.
     pub jobs: NonZeroUsize,
+    /// Each lane's branch is named `PREFIX/NUMBER`.
     pub prefix: String,
+    /// The lanes' worktrees go in this folder. A relative path starts at the project's root.
     pub worktree_dir: PathBuf,
+    /// Finished lanes are merged into the project at the end.
     pub merge: bool,
+    /// The lanes' worktrees are removed at the end.
     pub cleanup: bool,
 }
 
+/// Says how many lanes a swarm has, and what each is asked to do.
 pub enum Work {
+    /// There is one lane for each task in this file.
     Tasks(PathBuf),
+    /// There are this many lanes, with no task of their own.
     Count(usize),
 }
 
+/// Describes one lane of a swarm: its name, branch, worktree and task.
 #[derive(Clone, Serialize)]
 pub struct Stream {
-    /// From 1.
+    /// Streams are numbered from 1.
     #[serde(rename = "stream")]
     pub number: usize,
     pub name: String,
@@ -39,7 +48,7 @@ pub struct Stream {
 }
 
 impl SwarmRequest {
-    /// Makes nothing.
+    /// Lists the streams that the request calls for. It creates no branch and no worktree.
     pub fn streams(&self, trunk: &Trunk) -> Result<Vec<Stream>> {
         let tasks = match &self.work {
             Work::Tasks(file) => tasks::read(file)?.into_iter().map(Some).collect(),
@@ -56,19 +65,20 @@ impl SwarmRequest {
         Ok((1..).zip(tasks).map(stream).collect())
     }
 
-    /// The name and the worktree of the lane with this last part.
+    /// Returns the name and the worktree of the lane whose name ends in `last`.
     pub fn place(&self, parent: &Project, last: impl std::fmt::Display) -> (String, PathBuf) {
         let name = format!("{}-{last}", self.prefix.replace('/', "-"));
         let folder = self.folder(parent).join(&name);
         (name, folder)
     }
 
-    /// It may not exist yet.
+    /// Returns the folder that holds the worktrees, which may not exist yet.
     pub fn folder(&self, parent: &Project) -> PathBuf {
         let named = parent.root().join(&self.worktree_dir);
         named.canonicalize().unwrap_or(named)
     }
 
+    /// Creates the folder that holds the worktrees. Inside the project, it follows no symlink.
     pub fn make_folder(&self, parent: &Project) -> Result<()> {
         match ProjectPath::from_user(parent.root(), &self.worktree_dir) {
             Some(inside) => make_real_folder(parent, &inside),
@@ -81,15 +91,20 @@ impl SwarmRequest {
 }
 
 impl Stream {
-    /// Why it cannot start.
+    /// Returns why the stream cannot start, if its branch or its folder already exists.
     pub fn obstacle(&self, branches: &[String]) -> Option<String> {
-        let folder = || format!("the directory {} already exists", self.worktree.display());
-        let branch = branches.contains(&self.branch).then(|| format!("the branch {} already exists", self.branch));
-        branch.or_else(|| self.worktree.symlink_metadata().is_ok().then(folder))
+        if branches.contains(&self.branch) {
+            return Some(format!("the branch {} already exists", self.branch));
+        }
+        if self.worktree.symlink_metadata().is_ok() {
+            return Some(format!("the directory {} already exists", self.worktree.display()));
+        }
+        None
     }
 }
 
-/// An earlier agent may have left a symlink on the way.
+/// Creates a folder and those above it. It fails if one is not a plain folder, since an earlier agent may have left a
+/// symlink on the way.
 pub fn make_real_folder(project: &Project, path: &ProjectPath) -> Result<()> {
     let on_the_way: Vec<_> = path.ancestors().collect();
     match on_the_way.iter().rev().find(|folder| !project.make_folder(folder)) {

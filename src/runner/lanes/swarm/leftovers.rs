@@ -8,7 +8,8 @@ use super::{MAX_NOTE_BYTES, fold};
 use crate::error::Result;
 use crate::workspace::{Project, ProjectPath};
 
-/// Moves them to a new folder beside the worktree, and returns that. `None` when the lane has left nothing.
+/// Moves the lane's notes and ignored files to a new folder beside its worktree, and returns that folder. Returns
+/// `None` if the lane has left nothing.
 pub fn save(template: &WorktreeTemplate, stream: &Stream) -> Result<Option<PathBuf>> {
     let lane = Project::open(&template.trunk.project_in(&stream.worktree))?;
     template.trunk.move_out_unsaved(&stream.worktree, |path| parent_has(template, stream, &lane, path))

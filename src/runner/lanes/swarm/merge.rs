@@ -20,21 +20,27 @@ use crate::workspace::worktree::Merge;
 /// A scenario that scores this cannot have fallen.
 const FULL_SCORE: f64 = 100.0;
 
+/// Merges the lanes' branches into the project one at a time, and checks each merge before it moves the project's
+/// branch.
 pub struct Merger<'a> {
     pub template: &'a WorktreeTemplate<'a>,
     pub batch_context: &'a Arc<BatchContext>,
     pub agents: &'a Agents,
     pub terms: &'a Terms,
+    /// This names the lane that checks the merges.
     pub name: String,
+    /// Each merge is checked in a worktree at this path.
     pub worktree: PathBuf,
-    /// The holdout scores of the commits that the project has been at, so that none is scored twice.
+    /// These are the holdout scores of the commits that the project has been at, kept so that none is scored twice.
     pub scores: RefCell<BTreeMap<String, Scoring>>,
 }
 
 impl Merger<'_> {
-    /// An error says why the lane stays on its branch. The project is then as it was.
+    /// Merges the lane's branch, and the edits in its plan. An error says why the lane stays on its branch, and the
+    /// project is then as it was.
     pub async fn merge(&self, stream: &Stream, its_plan: Option<&str>) -> Result<()> {
-        let (trunk, plan) = (self.template.trunk, &self.template.plan);
+        let trunk = self.template.trunk;
+        let plan = &self.template.plan;
         let folded = || -> Result<_> {
             let ours = trunk.project().read_text(plan, MAX_NOTE_BYTES)?;
             let folded = ours.as_ref().zip(its_plan).map(|(ours, theirs)| fold(&self.terms.plan, ours, theirs));
@@ -49,7 +55,8 @@ impl Merger<'_> {
                 if let Some(folded) = folded()?
                     && trunk.is_committed(plan)?
                 {
-                    (tree, is_folded) = (trunk.with_file(&tree, plan, &folded)?, true);
+                    tree = trunk.with_file(&tree, plan, &folded)?;
+                    is_folded = true;
                 }
                 let task = stream.task.as_ref().map(|task| format!("\n{task}\n")).unwrap_or_default();
                 let message = format!("Merge branch '{}'\n{task}", stream.branch);
@@ -59,18 +66,26 @@ impl Merger<'_> {
                     return Err(Error::failed("HEAD was moved while the gates ran"));
                 }
                 trunk.advance(&commit)?;
-                self.scores.borrow_mut().extend(scoring.map(|scoring| (commit, scoring)));
+                if let Some(scoring) = scoring {
+                    self.scores.borrow_mut().insert(commit, scoring);
+                }
                 if is_folded {
                     return Ok(());
                 }
             }
         }
-        if let Err(error) = folded().and_then(|text| text.map_or(Ok(()), |text| trunk.project().write(plan, text))) {
+        let written = match folded() {
+            Ok(Some(text)) => trunk.project().write(plan, text),
+            Ok(None) => Ok(()),
+            Err(error) => Err(error),
+        };
+        if let Err(error) = written {
             self.batch_context.console.warn(&format!("the plan lacks the edits of {}: {error}", stream.branch));
         }
         Ok(())
     }
 
+    /// Returns the project's commit, and fails if the project has changed branch.
     fn head(&self) -> Result<String> {
         match self.template.trunk.head()? {
             (branch, commit) if branch == self.terms.branch => Ok(commit),

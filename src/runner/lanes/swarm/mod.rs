@@ -36,20 +36,22 @@ use crate::ui::{Console, Tone};
 use crate::workspace::worktree::Trunk;
 use crate::workspace::{ProjectPath, Snapshots};
 
-/// Of a plan, or of the memories.
+/// A plan or the memories file may be this large.
 const MAX_NOTE_BYTES: u64 = 16 << 20;
 
+/// Runs several builds of one project side by side. The project that they start from is called the parent.
 pub struct Swarm<'a> {
     request: &'a SwarmRequest,
     host: &'a Host,
     console: &'a Console,
     trunk: Trunk,
+    /// These are all the lanes that were asked for, including any that will be skipped.
     pub streams: Vec<Stream>,
     /// No other run may work in the parent, where the lanes' worktrees are. A dry run takes none.
     _lock: Option<Lock>,
 }
 
-/// The parent as the swarm found it.
+/// Records the parent as the swarm found it: its branch, commit, plan and memories.
 #[derive(Clone, Serialize, Deserialize)]
 struct Terms {
     branch: Option<String>,
@@ -61,9 +63,10 @@ struct Terms {
 }
 
 impl<'a> Swarm<'a> {
+    /// Locks the project, unless this is a dry run, and works out the streams. It fails outside a git repository.
     pub fn open(request: &'a SwarmRequest, dry_run: bool, host: &'a Host, console: &'a Console) -> Result<Self> {
         let store = Store::of(host);
-        let lock = (!dry_run).then(|| store.lock()).transpose()?;
+        let lock = if dry_run { None } else { Some(store.lock()?) };
         if lock.is_some() && !store.runs().is_empty() {
             for moved in Snapshots::open(host, store.folder())?.disarm()? {
                 console.warn(&format!("renamed {} to {}, so that git runs no code from it", moved.from, moved.to));
@@ -76,10 +79,10 @@ impl<'a> Swarm<'a> {
         Ok(Self { streams: request.streams(&trunk)?, request, host, console, trunk, _lock: lock })
     }
 
-    /// For each stream, why it would be skipped.
+    /// Returns, for each stream, why it would be skipped, or `None` if it would run.
     pub fn obstacles(&self, settings: &Settings) -> Result<Vec<Option<String>>> {
-        let (branches, own) =
-            (self.trunk.branches()?, self.unfinished(settings)?.map(|batch_state| batch_state.terms.lanes));
+        let branches = self.trunk.branches()?;
+        let own = self.unfinished(settings)?.map(|batch_state| batch_state.terms.lanes);
         let obstacle = |stream: &Stream| match &own {
             Some(own) if own.contains(&stream.number) => None,
             Some(_) => Some("the swarm that is being resumed skipped it".to_owned()),
@@ -88,9 +91,11 @@ impl<'a> Swarm<'a> {
         Ok(self.streams.iter().map(obstacle).collect())
     }
 
-    /// An error means that no lane has been started, or resumed.
+    /// Starts or resumes the lanes, waits for them, and finishes the swarm. An error means that no lane has been
+    /// started or resumed.
     pub async fn run(&self, settings: &Settings, agents: &Agents) -> Result<Summary> {
-        let (trunk, parent) = (&self.trunk, self.trunk.project());
+        let trunk = &self.trunk;
+        let parent = self.trunk.project();
         let plan = settings.markdown_plan().ok_or_else(|| {
             Error::config(format!("a swarm needs a Markdown plan, and {} is none", settings.plan))
                 .hint("Name one with --plan. Every lane would pick the same feature of a graph.")
@@ -110,7 +115,7 @@ impl<'a> Swarm<'a> {
                 self.console.say(Tone::Warning, "Resuming the swarm that was cut off. --fresh would skip its lanes.");
                 batch_state
             }
-            None => self.enrol(&template, &obstacles)?,
+            None => self.new_batch_state(&template, &obstacles)?,
         };
         let own: Vec<_> =
             self.streams.iter().filter(|stream| batch_state.terms.lanes.contains(&stream.number)).collect();
@@ -118,8 +123,11 @@ impl<'a> Swarm<'a> {
         let batch_context =
             BatchContext::new(self.host, parent.clone(), SharedBudget::new(ceilings, own.len()), self.console)?;
         // After a signal the schedule is closed, so no lane goes without what this was to settle.
-        if !own.is_empty() {
-            batch_context.halt.or(self.equip(&mut template, agents, &batch_context)).await.unwrap_or(Ok(()))?;
+        if !own.is_empty()
+            && let Ok(prepared) =
+                batch_context.halt.or(self.prepare_environment(&mut template, agents, &batch_context)).await
+        {
+            prepared?;
         }
 
         self.request.make_folder(parent)?;
@@ -127,11 +135,15 @@ impl<'a> Swarm<'a> {
             own.iter().enumerate().map(|(at, stream)| self.member(at, stream, &template, agents, &batch_context));
         let members = members.collect::<Result<Vec<_>>>()?;
         self.add_worktrees(&own, agents, &batch_state)?;
-        let (terms, at_once) = (batch_state.terms.clone(), self.request.jobs.get().min(own.len()));
+        let terms = batch_state.terms.clone();
+        let at_once = self.request.jobs.get().min(own.len());
         self.console.line(&format!("{} lanes from {:.10}, {at_once} at a time", own.len(), terms.base));
         let prepare = |at: usize, resumes: bool| {
             let Stream { name, worktree, .. } = own[at];
-            if resumes { Ok(()) } else { template.furnish(worktree, &terms.base) }.and_then(|()| template.log(name))
+            if !resumes {
+                template.furnish(worktree, &terms.base)?;
+            }
+            template.log(name)
         };
         let rules = Rules { concurrency: self.request.jobs, continue_on_error: true };
         let max_runtime = settings.limits.max_runtime;
@@ -157,7 +169,8 @@ impl<'a> Swarm<'a> {
         digest::short(lanes.encode())
     }
 
-    /// A swarm whose lanes the operator has since removed is over.
+    /// Returns the saved state of this swarm, if it is to be resumed. A swarm whose lanes the operator has since
+    /// removed is over.
     fn unfinished(&self, settings: &Settings) -> Result<Option<BatchState<Terms>>> {
         let Some(batch_state) = BatchState::<Terms>::unfinished(&self.batch_state_path(), &self.subject()) else {
             return Ok(None);
@@ -167,11 +180,13 @@ impl<'a> Swarm<'a> {
         let mut started =
             batch_state.terms.lanes.iter().zip(&batch_state.entries).filter(|(_, entry)| entry.start.is_some());
         let is_whole = started.all(|(number, _)| self.streams.iter().any(|it| it.number == *number && is_there(it)));
-        Ok((is_whole && !settings.fresh).then_some(batch_state))
+        if is_whole && !settings.fresh { Ok(Some(batch_state)) } else { Ok(None) }
     }
 
-    fn enrol(&self, template: &WorktreeTemplate, obstacles: &[Option<String>]) -> Result<BatchState<Terms>> {
-        let (parent, mut lanes) = (self.trunk.project(), Vec::new());
+    /// Records the parent as it is now, and warns of the streams and the files that are left out.
+    fn new_batch_state(&self, template: &WorktreeTemplate, obstacles: &[Option<String>]) -> Result<BatchState<Terms>> {
+        let parent = self.trunk.project();
+        let mut lanes = Vec::new();
         for (stream, obstacle) in self.streams.iter().zip(obstacles) {
             match obstacle {
                 Some(why) => self.console.warn(&format!("skipping stream {}: {why}", stream.number)),
@@ -190,7 +205,9 @@ impl<'a> Swarm<'a> {
             self.console.warn("submodules are not checked out in the lanes");
         }
         let read = |path| parent.read_text(path, MAX_NOTE_BYTES).map(Option::unwrap_or_default);
-        let (plan, memories, count) = (read(&template.plan)?, read(&ProjectPath::fixed(MEMORIES))?, lanes.len());
+        let plan = read(&template.plan)?;
+        let memories = read(&ProjectPath::fixed(MEMORIES))?;
+        let count = lanes.len();
         Ok(BatchState::new(
             self.batch_state_path(),
             self.subject(),
@@ -200,17 +217,17 @@ impl<'a> Swarm<'a> {
     }
 
     /// Finds the engine and builds the image once, in the operator's sight, and before there is a branch to clear away.
-    async fn equip(
+    async fn prepare_environment(
         &self,
         template: &mut WorktreeTemplate<'_>,
         agents: &Agents,
         batch_context: &Arc<BatchContext>,
     ) -> Result<()> {
-        let (settings, lane) =
-            (&template.settings, Lane { batch_context: Some(batch_context.clone()), ..Lane::default() });
+        let settings = &template.settings;
+        let lane = Lane { batch_context: Some(batch_context.clone()), ..Lane::default() };
         agents.check(settings).await?;
-        let needs = EnvironmentSpec::new(settings, agents.agents());
-        let environment = Environment::open_in(&lane, needs, self.host, self.console, |_| {}).await?;
+        let spec = EnvironmentSpec::new(settings, agents.agents());
+        let environment = Environment::open_in(&lane, spec, self.host, self.console, |_| {}).await?;
         self.console.say(Tone::Quiet, &format!("Agent: {}. Sandbox: {}.", agents.describe(), environment.description));
         template.share_image(&environment);
         environment.sandbox.close().await
@@ -235,9 +252,10 @@ impl<'a> Swarm<'a> {
         Ok(Member { lane, work: Ok((template.settings_for(stream, &host)?, agents)), host, needs: Vec::new() })
     }
 
-    /// All of them or none. Each gets its files only when its lane starts.
+    /// Adds the lanes' worktrees: for a new swarm, all of them or none. Each gets its files only when its lane starts.
     fn add_worktrees(&self, own: &[&Stream], agents: &Agents, batch_state: &BatchState<Terms>) -> Result<()> {
-        let (trunk, parent) = (&self.trunk, self.trunk.project());
+        let trunk = &self.trunk;
+        let parent = self.trunk.project();
         let folders = own.iter().map(|stream| stream.worktree.clone()).chain([self.request.place(parent, "merge").1]);
         let inside = folders.filter_map(|folder| ProjectPath::from_user(parent.root(), folder));
         trunk
@@ -246,7 +264,9 @@ impl<'a> Swarm<'a> {
         let base = &batch_state.terms.base;
         let added = own.iter().try_for_each(|stream| trunk.add(&stream.worktree, Some(&stream.branch), base));
         if added.is_err() && batch_state.entries.iter().all(|entry| entry.start.is_none()) {
-            own.iter().for_each(|stream| drop(trunk.discard(&stream.worktree, &stream.branch, base)));
+            for stream in own {
+                let _ = trunk.discard(&stream.worktree, &stream.branch, base);
+            }
             batch_state.close()?;
         }
         added

@@ -9,19 +9,24 @@ use crate::journal::{Cost, Outcome, Usage};
 use crate::runner::lanes::batch_state::End;
 use crate::runner::lanes::pool::Account;
 
+/// Reports the result of a whole swarm. The field names are those of its JSON.
 #[derive(Serialize)]
 pub struct Summary {
     pub lanes: Vec<Row>,
+    /// The swarm took this long by the clock.
     pub wall_ms: u64,
+    /// This is the sum of the lanes' run times.
     pub lane_ms: u64,
+    /// This is the sum of the times for which agents were at work.
     pub agent_ms: u64,
     pub peak_concurrency: usize,
     pub usage: Usage,
-    /// In the unit of `--max-cost`.
+    /// This is what all lanes spent, in the unit of `--max-cost`.
     pub cost: Cost,
     pub exit_code: u8,
 }
 
+/// Reports the result of one lane.
 #[derive(Serialize)]
 pub struct Row {
     #[serde(flatten)]
@@ -31,21 +36,22 @@ pub struct Row {
     pub iterations: u64,
     pub outcome: Option<Outcome>,
     pub reason: String,
-    /// `None` when no merge was tried.
+    /// This says whether the lane was merged, and is `None` if no merge was tried.
     pub merged: Option<bool>,
     pub not_merged_because: Option<String>,
     pub worktree_kept: bool,
     pub usage: Usage,
     pub duration_ms: u64,
     pub agent_ms: u64,
-    /// Whether its agent may have done anything but answer the probe.
+    /// The lane's agent may have done more than answer the probe.
     #[serde(skip)]
     pub has_worked: bool,
-    /// Whether it ended on a claim of done that nothing refused.
+    /// The lane ended on a claim of done that nothing refused.
     #[serde(skip)]
     pub has_claimed: bool,
 }
 
+/// Gives the verdict on a lane. It is `Ok` only if its run ended with exit code 0 and its branch has a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Status {
     #[serde(rename = "ok")]
@@ -63,6 +69,7 @@ impl std::fmt::Display for Status {
 }
 
 impl Row {
+    /// Builds the row of a lane that never started.
     pub(super) fn skipped(stream: Stream, reason: String) -> Self {
         Self {
             stream,
@@ -82,6 +89,7 @@ impl Row {
         }
     }
 
+    /// Builds the row of a lane that has ended, with `commits` commits on its branch.
     pub(super) fn ran(stream: Stream, End { ending, .. }: End, account: &Account, commits: usize) -> Self {
         let is_sound = ending.exit_code == 0;
         let failure = account.history.last.as_ref().and_then(|last| last.feedback.as_ref()?.headline.lines().next());
@@ -106,7 +114,7 @@ impl Row {
 }
 
 impl Summary {
-    /// `signal` is the exit code of one that has ended the swarm.
+    /// Adds up the rows. `signal` is the exit code of the signal that ended the swarm, if one did.
     pub(super) fn new(lanes: Vec<Row>, wall: Duration, peak: usize, cost: Cost, signal: Option<u8>) -> Self {
         let is_good = lanes.iter().any(|lane| lane.status == Status::Ok)
             && lanes.iter().all(|lane| lane.status != Status::Fail && lane.merged != Some(false));

@@ -9,9 +9,10 @@ use crate::runner::lanes::MAX_LANES;
 
 const MAX_BYTES: u64 = 1 << 20;
 
-/// One for each line that is neither blank nor a comment.
+/// Reads the file given to `--tasks`, which has one task on each line that is neither blank nor a comment.
 pub fn read(path: &Path) -> Result<Vec<String>> {
-    let (name, mut bytes) = (path.display(), Vec::new());
+    let name = path.display();
+    let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)).map_err(|cause| {
         let problem = if path.exists() { "cannot read the tasks file" } else { "tasks file not found:" };
         Error::config(format!("{problem} {name}")).caused_by(cause).hint("Check the path given to --tasks.")

@@ -14,19 +14,23 @@ use crate::ui::Console;
 use crate::workspace::worktree::Trunk;
 use crate::workspace::{Project, ProjectPath};
 
+/// Agents keep their lessons in this file. Each lane gets a copy, and its additions go back to the parent.
 pub const MEMORIES: &str = ".wgm/memories.md";
+/// The parent keeps each lane's log, final plan and traces in this folder.
 pub const LOGS: &str = ".wgm/swarm-logs";
 const LEDGERS: &str = ".wgm/metrics";
 const USUAL_LEDGER: &str = ".wgm/metrics.tsv";
-/// What a plan under `.wgm/` leans on.
+/// A plan under `.wgm/` relies on these files, so lanes get copies of those that git does not track.
 const NOTES: [&str; 3] = [".wgm/specs", ".wgm/AGENTS.md", ".wgm/genes.md"];
 const SHARE: &str = include_str!("share.md");
 
+/// Gives each lane's worktree its settings, and the parent's files that a checkout would lack.
 pub struct WorktreeTemplate<'a> {
+    /// This is the parent's repository.
     pub trunk: &'a Trunk,
-    /// The parent's, with what holds for every lane.
+    /// These are the parent's settings, with the changes that hold for every lane.
     pub settings: Settings,
-    /// With symlinks resolved.
+    /// This is the plan's path, with symlinks resolved.
     pub plan: ProjectPath,
     host: &'a Host,
     copied: Vec<ProjectPath>,
@@ -35,12 +39,17 @@ pub struct WorktreeTemplate<'a> {
 }
 
 impl<'a> WorktreeTemplate<'a> {
+    /// Works out which of the parent's files each lane gets a copy of, and which it gets empty.
     pub fn new(trunk: &'a Trunk, settings: &Settings, plan: &ProjectPath, host: &'a Host) -> Result<Self> {
         let (hidden, mut copied) = trunk.secrets(Store::of(host).folder(), &settings.sandbox.reveal)?;
         copied.extend([plan.clone(), ProjectPath::fixed(MEMORIES)].into_iter().chain(settings.config_files.clone()));
-        copied.extend(settings.scenarios.as_ref().and_then(Location::in_project).cloned());
+        if let Some(holdouts) = settings.scenarios.as_ref().and_then(Location::in_project) {
+            copied.push(holdouts.clone());
+        }
         for note in NOTES.map(ProjectPath::fixed).into_iter().filter(|note| trunk.project().exists(note)) {
-            copied.extend((!trunk.tracks(&note)?).then_some(note));
+            if !trunk.tracks(&note)? {
+                copied.push(note);
+            }
         }
         copied.extend(copied.clone().iter().map(|path| trunk.real(path)));
         copied.sort();
@@ -50,7 +59,8 @@ impl<'a> WorktreeTemplate<'a> {
         Ok(Self { trunk, settings, plan: trunk.real(plan), host, copied, hidden })
     }
 
-    /// An image that is built from the project's own recipe is tagged by the project's path, so lanes take it by name.
+    /// Has the lanes use the image that was built from the project's own recipe. Its tag depends on the project's path,
+    /// so they must take it by name.
     pub fn share_image(&mut self, environment: &Environment) {
         let sandbox = &mut self.settings.sandbox;
         if sandbox.image.is_none() && sandbox.build.is_some() {
@@ -61,29 +71,34 @@ impl<'a> WorktreeTemplate<'a> {
         }
     }
 
+    /// Returns the paths that a lane gets from the parent and not from git, whether as copies or empty.
     pub fn carried(&self) -> Vec<ProjectPath> {
         [&self.copied[..], &self.hidden].concat()
     }
 
+    /// Returns whether `path` is one of [`Self::carried`], or lies under one.
     pub fn is_carried(&self, path: &ProjectPath) -> bool {
         self.copied.iter().chain(&self.hidden).any(|carried| path.starts_with(carried))
     }
 
+    /// Returns `paths` without those that are carried.
     pub fn not_carried(&self, mut paths: Vec<ProjectPath>) -> Vec<ProjectPath> {
         paths.retain(|path| !self.is_carried(path));
         paths
     }
 
-    /// Whether a merge has anything to be checked by.
+    /// Returns whether there is a gate or a scored holdout to check a merge with.
     pub fn has_checks(&self) -> bool {
         !self.settings.gates.is_empty() || self.settings.scored_holdouts().is_some()
     }
 
+    /// Returns the holdouts' folder with symlinks resolved, if it lies in the project.
     pub fn holdouts(&self) -> Option<ProjectPath> {
         self.settings.scenarios.as_ref().and_then(Location::in_project).map(|path| self.trunk.real(path))
     }
 
-    /// The parent's guards are mounts too, and no lane has those.
+    /// Refuses a mount that would show a lane the other lanes or the parent's hidden files, or let it write to the
+    /// parent. The parent's guards are mounts too, and no lane has those.
     pub fn check_mounts(&self, worktrees: &Path) -> Result<()> {
         let parent = self.trunk.project();
         let holdouts = self.holdouts();
@@ -102,6 +117,7 @@ impl<'a> WorktreeTemplate<'a> {
         Ok(())
     }
 
+    /// Returns the host as the lane in this worktree sees it.
     pub fn host_in(&self, worktree: &Path) -> Host {
         let mut host = Host { cwd: self.trunk.project_in(worktree), ..self.host.clone() };
         // A run takes no program from its own project, where an agent can write, but it knows nothing of the parent.
@@ -114,22 +130,28 @@ impl<'a> WorktreeTemplate<'a> {
         host
     }
 
-    /// The place in a lane of a path in the parent.
+    /// Maps an absolute path in the parent to the same place in a lane.
     fn moved(&self, path: &Path, lane: &Host) -> Option<std::path::PathBuf> {
-        let inside = ProjectPath::from_user(&self.host.cwd, path).filter(|_| path.is_absolute())?;
-        Some(lane.cwd.join(inside))
+        let inside = ProjectPath::from_user(&self.host.cwd, path)?;
+        if path.is_absolute() { Some(lane.cwd.join(inside)) } else { None }
     }
 
+    /// Returns the settings with each folder that is mounted inside the parent mounted inside the lane instead.
     pub fn settings_in(&self, lane: &Host) -> Settings {
         let mut settings = self.settings.clone();
         for mount in settings.sandbox.mounts.iter_mut().filter(|mount| mount.source.is_dir()) {
-            mount.target = self.moved(&mount.target, lane).unwrap_or_else(|| mount.target.clone());
+            if let Some(moved) = self.moved(&mount.target, lane) {
+                mount.target = moved;
+            }
         }
         settings
     }
 
+    /// Returns the settings for one stream: with its task in the request, and its ledger, report and traces outside its
+    /// worktree.
     pub fn settings_for(&self, stream: &Stream, lane: &Host) -> Result<Settings> {
-        let (mut settings, name) = (self.settings_in(lane), &stream.name);
+        let mut settings = self.settings_in(lane);
+        let name = &stream.name;
         if let Some(task) = &stream.task {
             let parts = [settings.request.as_deref(), Some(task), Some(SHARE.trim_end())];
             settings.request = Some(parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"));
@@ -149,12 +171,14 @@ impl<'a> WorktreeTemplate<'a> {
         Ok(settings)
     }
 
-    /// A file of the parent's, as a lane must name it. Making it here proves that no symlink leads elsewhere.
+    /// Returns a file of the parent's as a lane must name it. Creating it here proves that no symlink leads elsewhere.
     fn in_parent(&self, path: &ProjectPath) -> Result<Location> {
         let parent = self.trunk.project();
-        parent.append(path, "").map(|()| Location::Outside(parent.absolute(path)))
+        parent.append(path, "")?;
+        Ok(Location::Outside(parent.absolute(path)))
     }
 
+    /// Opens a console that appends to the named lane's log in the parent.
     pub fn log(&self, name: &str) -> Result<Console> {
         outputs::log(&self.in_parent(&file(LOGS, &format!("{name}.log"))?)?.absolute(&self.host.cwd))
     }
@@ -165,15 +189,23 @@ impl<'a> WorktreeTemplate<'a> {
         let host = self.host_in(worktree);
         let lane = Project::open(&host.cwd)?;
         self.trunk.carry(&self.copied, &lane)?;
-        self.hidden.iter().try_for_each(|path| lane.write(path, ""))?;
+        for path in &self.hidden {
+            lane.write(path, "")?;
+        }
         // An engine would create these as root.
         let mounts = self.settings_in(&host).sandbox.mounts;
-        let mut points = mounts.iter().filter_map(|mount| ProjectPath::new(mount.target.strip_prefix(&host.cwd).ok()?));
-        points.try_for_each(|point| make_real_folder(&lane, &point))
+        for mount in &mounts {
+            if let Ok(inside) = mount.target.strip_prefix(&host.cwd)
+                && let Some(point) = ProjectPath::new(inside)
+            {
+                make_real_folder(&lane, &point)?;
+            }
+        }
+        Ok(())
     }
 }
 
-/// Where the parent keeps a lane's plan as it ended.
+/// Returns where the parent keeps a lane's plan as it ended.
 pub fn final_plan(stream: &Stream) -> Result<ProjectPath> {
     file(LOGS, &format!("{}.plan.md", stream.name))
 }
