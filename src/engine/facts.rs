@@ -24,7 +24,7 @@ pub struct Facts {
     pub memory_bytes: u64,
     /// Whether limits on memory, processes and CPU take effect. Rootless engines ignore them under cgroups v1.
     pub enforces_limits: bool,
-    /// Whether it uses docker's `userns-remap`, under which no uid in a container is the calling user.
+    /// Whether it uses Docker's `userns-remap`, under which no uid in a container is the calling user.
     pub remaps_users: bool,
 }
 

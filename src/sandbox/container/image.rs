@@ -183,7 +183,8 @@ impl Images<'_> {
         let folder = self.host.state_dir.join("locks");
         let path = folder.join(digest::short(format!("{} {tag}", self.engine.facts().kind)));
         let failed = || format!("cannot lock {}", path.display());
-        let lock = fs::create_dir_all(&folder).and_then(|()| File::create(&path)).context(failed)?;
+        fs::create_dir_all(&folder).context(failed)?;
+        let lock = File::create(&path).context(failed)?;
         let mut waited = false;
         // Polled, so that Ctrl+C ends the wait.
         let locked = loop {

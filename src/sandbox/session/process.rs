@@ -34,7 +34,7 @@ impl Command {
         Self::new(["bash", "-c", text])
     }
 
-    /// Makes a command from command text whose exit status judges the work. As in a CI step, any line or part of a
+    /// Makes a command from text whose exit status judges the work. As in a CI step, any line or part of a
     /// pipeline can fail it.
     pub fn check(text: &str) -> Self {
         Self::new(["bash", "-e", "-o", "pipefail", "-c", text])

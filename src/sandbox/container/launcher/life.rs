@@ -120,7 +120,16 @@ impl Launcher {
                 readied = readied => readied,
                 () = delivery.closed() => return,
             };
-            drop(delivery.send(readied.map(|()| session)));
+            let result = match readied {
+                Ok(()) => Ok(session),
+                Err(error) => {
+                    // Dropping the session releases the container.
+                    drop(session);
+                    Err(error)
+                }
+            };
+            // If nobody waits any more, the session is dropped here.
+            let _ = delivery.send(result);
             handle.released.cancelled().await;
             if !handle.link.runs_a_command() {
                 self.closing.run_until_cancelled(tokio::time::sleep(QUIET_TIME)).await;
