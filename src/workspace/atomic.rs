@@ -11,8 +11,8 @@ use crate::error::{Context, Result};
 /// Starts the name of a file that is still being written.
 pub(super) const TEMP_PREFIX: &str = ".wgm-tmp-";
 
-/// For files outside the project; inside it, use [`super::Project::write`]. Creates missing folders. A new file is
-/// readable by its owner alone, and an existing one keeps its permissions.
+/// Replaces a file outside the project in one step; inside it, use [`super::Project::write`]. It creates missing
+/// folders. A new file is readable by its owner alone, and an existing one keeps its permissions.
 pub fn write_atomic(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     let write = || {
         let path = std::path::absolute(path)?;
@@ -24,7 +24,8 @@ pub fn write_atomic(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     write().context(|| format!("cannot write {}", path.display()))
 }
 
-/// `mode` applies, less the umask, when no regular file is there yet.
+/// Has `fill` write a temporary file in `folder`, and renames that to `name`. `mode` applies, less the umask, when no
+/// regular file is there yet.
 pub(super) fn replace(
     folder: &Dir,
     name: &OsStr,
@@ -34,8 +35,16 @@ pub(super) fn replace(
     let temp = format!("{TEMP_PREFIX}{:016x}", fastrand::u64(..));
     let mut file = folder.open_with(&temp, OpenOptions::new().write(true).create_new(true).mode(mode))?;
     let old = folder.symlink_metadata(name).ok().filter(|old| old.is_file());
-    old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))
-        .and_then(|()| fill(&mut file))
-        .and_then(|()| folder.rename(&temp, folder, name))
-        .inspect_err(|_| drop(folder.remove_file(&temp)))
+    let write = || {
+        if let Some(old) = old {
+            file.set_permissions(old.permissions())?;
+        }
+        fill(&mut file)?;
+        folder.rename(&temp, folder, name)
+    };
+    let written = write();
+    if written.is_err() {
+        let _ = folder.remove_file(&temp);
+    }
+    written
 }

@@ -7,7 +7,7 @@ use cap_std::fs::MetadataExt;
 
 use super::{Project, ProjectPath};
 
-/// Each matches at any depth, and covers what lies under it.
+/// The paths that tools run or load by themselves. Each matches at any depth, and covers what lies under it.
 const RUN_BY_TOOLS: &str = ".github/workflows .github/actions .github/hooks .gitea/workflows .forgejo/workflows \
     .gitlab-ci.yml .circleci .buildkite .travis.yml .drone.yml .woodpecker .woodpecker.yml azure-pipelines.yml \
     bitbucket-pipelines.yml Jenkinsfile \
@@ -20,10 +20,12 @@ const RUN_BY_TOOLS: &str = ".github/workflows .github/actions .github/hooks .git
 
 static NAMES: LazyLock<Vec<Vec<&str>>> =
     LazyLock::new(|| RUN_BY_TOOLS.split(' ').map(|name| name.split('/').collect()).collect());
-/// Tools keep caches in some of these folders. Shallow files come first.
+/// The most entries that are listed under one ignored path. Tools keep caches in some of these folders. Shallow files
+/// come first.
 const MAX_LISTED: usize = 500;
 
-/// A symlink counts when it stands for a folder that holds such files, as `.vscode` does.
+/// Returns whether a tool would run or load this path without being asked. A symlink counts when it stands for a folder
+/// that holds such files, as `.vscode` does.
 pub(super) fn is_run_by_tools(project: &Project, path: &ProjectPath) -> bool {
     is_listed(path) || (leads_to_listed(path) && project.inspect(path).is_some_and(|found| found.is_symlink()))
 }
@@ -42,16 +44,18 @@ fn leads_to_listed(path: &ProjectPath) -> bool {
     NAMES.iter().any(|name| matches!(name[..], [folder, _] if file_name.eq_ignore_ascii_case(folder)))
 }
 
-/// Such files that no snapshot holds, because they are ignored, each with its ctime, which nobody can set back.
-pub(super) struct Unseen(BTreeMap<ProjectPath, (i64, i64)>);
+/// The files that tools run and that no snapshot holds, because they are ignored. Each has its ctime, which nobody can
+/// set back.
+pub(super) struct IgnoredAutorunFiles(BTreeMap<ProjectPath, (i64, i64)>);
 
-impl Unseen {
-    /// Looks at and under the paths that a walk skipped.
+impl IgnoredAutorunFiles {
+    /// Finds such files at and under the paths that a walk skipped.
     pub fn among(project: &Project, skipped: &[ProjectPath]) -> Self {
         let matters = |path: &ProjectPath| leads_to_listed(path) || is_listed(path);
         let mut stamps = BTreeMap::new();
         for top in skipped.iter().filter(|path| matters(path)) {
-            let (mut queue, mut listed) = (VecDeque::from([top.clone()]), 0);
+            let mut queue = VecDeque::from([top.clone()]);
+            let mut listed = 0;
             while let Some(path) = queue.pop_front() {
                 let Some(found) = project.inspect(&path) else { continue };
                 if found.is_dir() && listed < MAX_LISTED {
@@ -66,7 +70,7 @@ impl Unseen {
         Self(stamps)
     }
 
-    /// What has been added or changed since the last look.
+    /// Looks again, and returns what has been added or changed since the last look.
     pub fn changes(&mut self, project: &Project, skipped: &[ProjectPath]) -> Vec<ProjectPath> {
         let before = std::mem::replace(self, Self::among(project, skipped));
         self.0.iter().filter(|(path, stamp)| before.0.get(path) != Some(stamp)).map(|(path, _)| path.clone()).collect()

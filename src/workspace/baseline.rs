@@ -12,7 +12,8 @@ use super::{ProjectPath, Snapshots, tree};
 use crate::error::{Context, Error, Result};
 use crate::text::first_of;
 
-/// A plain `git status` would run filters among an earlier agent's files, and enter its nested repositories.
+/// Lists the project's uncommitted paths, going by the last snapshot. A plain `git status` would run filters among an
+/// earlier agent's files, and enter its nested repositories.
 pub(super) fn dirty(
     committer: &Committer,
     mirror: &mut Mirror,
@@ -28,7 +29,8 @@ pub(super) fn dirty(
         ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all", "--"];
     let status =
         repo.without_filters(repo.call()).args(status).args(repo.prefix.iter().map(ProjectPath::as_path)).run()?;
-    let (mut dirty, mut unsure) = (BTreeSet::new(), Vec::new());
+    let mut dirty = BTreeSet::new();
+    let mut unsure = Vec::new();
     for (code, path) in git::fields(&status).filter_map(|line| line.split_at_checked(3)) {
         let Some(path) = repo.to_project(path) else { continue };
         let entry =
@@ -54,7 +56,7 @@ pub(super) fn dirty(
     Ok(dirty)
 }
 
-/// Declared commits need a work tree that is clean outside `.wgm/`.
+/// Fails unless the work tree is clean outside `.wgm/`, as declared commits need it to be.
 pub(super) fn check(
     committer: &Committer,
     mirror: &mut Mirror,

@@ -4,14 +4,16 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+/// The most that is read from a state file or from git.
 pub(super) const MAX_BYTES: u64 = 1 << 30;
 
-/// One of wgm's own files in the state directory.
+/// Reads one of wgm's own files in the state directory. A file of more than 1 GiB is an error.
 pub fn read_state(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     if file.metadata()?.len() > MAX_BYTES { Err(too_large(MAX_BYTES)) } else { read_all(file, MAX_BYTES) }
 }
 
+/// Reads `source` to its end, and fails if it has more than `limit` bytes.
 pub(super) fn read_all(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
     source.take(limit + 1).read_to_end(&mut content)?;

@@ -8,23 +8,24 @@ use super::mirror::Mirror;
 use super::{Author, Commit, ProjectPath, Restored, SnapshotId, Workspace, baseline, git, tree};
 use crate::error::{Context, Error, Result};
 
-/// Each pass can bring to light what an ignore file of the agent's hid.
+/// The most times that a revert is repeated. Each pass can uncover files that an ignore file of the agent's hid.
 const MAX_PASSES: usize = 8;
 const UNDER_WAY: [&str; 3] = ["MERGE_HEAD", "rebase-merge", "rebase-apply"];
 /// These are no files in a repository that keeps its refs in tables.
 const PICKING: [&str; 2] = ["CHERRY_PICK_HEAD", "REVERT_HEAD"];
 
 impl Workspace {
+    /// Returns whether the run uses any git repository.
     pub fn has_repository(&self) -> bool {
         !self.mirrors.is_empty()
     }
 
-    /// Whether no agent may change it.
+    /// Returns whether the path is one that no agent may change.
     pub fn is_protected(&self, path: &ProjectPath) -> bool {
         self.snapshotter.rules.protected.covers(path)
     }
 
-    /// The subjects of the latest commits to the project, newest first.
+    /// Returns the subjects of the latest commits to the project, newest first.
     pub fn subjects(&self, count: usize) -> Result<Vec<String>> {
         let Some(mirror) = self.mirrors.first() else { return Ok(Vec::new()) };
         let Some(head) = mirror.repo.head()?.commit else { return Ok(Vec::new()) };
@@ -68,15 +69,18 @@ impl Workspace {
         Ok(made)
     }
 
-    /// With the sandbox off an agent has the real repository. This puts HEAD and the index back as wgm left them and
-    /// keeps the files, as a sandbox would have. It returns the commit that HEAD had moved to.
+    /// Puts HEAD and the index back as wgm left them, and keeps the files, as a sandbox would have. With the sandbox
+    /// off an agent has the real repository. Returns the commit that HEAD had moved to.
     pub fn drop_agents_commits(&mut self) -> Result<Option<String>> {
         let on_host = self.state.quarantine.is_none();
-        let Some((committer, mirror)) = self.committer.as_ref().zip(self.mirrors.first_mut()).filter(|_| on_host)
-        else {
+        if !on_host {
+            return Ok(None);
+        }
+        let (Some(committer), Some(mirror)) = (&self.committer, self.mirrors.first_mut()) else {
             return Ok(None);
         };
-        let (ours, theirs) = (&committer.head, mirror.repo.head()?);
+        let ours = &committer.head;
+        let theirs = mirror.repo.head()?;
         if theirs != *ours {
             let reason = "wgm: only the host commits";
             let name = ours.branch.as_deref().unwrap_or("HEAD");

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::thread::JoinHandle;
 
 use super::fences::is_secret;
-use super::land::Landing;
+use super::land::PendingCommit;
 use super::mirror::Mirror;
 use super::ownership::is_wgms;
 use super::repo::{Head, Tracked};
@@ -18,20 +18,22 @@ use crate::error::{Error, Result};
 const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 const MAX_HOOK_OUTPUT: usize = 4000;
 
+/// How a run chooses what goes into its commits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommitStyle {
-    /// What the agent lists in its manifest, through the user's hooks where those are safe to run. A new run needs a
-    /// repository and a clean work tree.
+    /// Commits what the agent lists in its manifest, through the user's hooks where those are safe to run. A new run
+    /// needs a repository and a clean work tree.
     Declared,
-    /// Every change of the run, with no manifest and no hook. The work tree need not be clean, and outside a
+    /// Commits every change of the run, with no manifest and no hook. The work tree need not be clean, and outside a
     /// repository every commit is [`Commit::Nothing`].
     Whole,
 }
 
+/// The result of trying to commit an iteration.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Commit {
-    /// `left` are changes that stay uncommitted without being the agent's fault: what gates or the operator wrote, and
-    /// what git cannot take, such as files in a submodule.
+    /// A commit was made. `left` are changes that stay uncommitted without being the agent's fault: what gates or the
+    /// operator wrote, and what git cannot take, such as files in a submodule.
     Made { id: String, paths: Vec<ProjectPath>, left: Vec<ProjectPath> },
     /// HEAD already has everything that was declared.
     Nothing,
@@ -39,6 +41,7 @@ pub enum Commit {
     Refused(Refusal),
 }
 
+/// What a committing run keeps from one commit to the next.
 pub(super) struct Committer {
     pub stager: Stager,
     submodules: Vec<ProjectPath>,
@@ -47,7 +50,7 @@ pub(super) struct Committer {
     notes: BTreeSet<ProjectPath>,
     /// See [`Options::carried`].
     pub carried: Vec<ProjectPath>,
-    /// As this process found it, or last left it.
+    /// HEAD as this process found it, or last left it.
     pub head: Head,
     runs_hooks: bool,
     /// The update of the user's index, which goes on during the next turn.
@@ -55,6 +58,7 @@ pub(super) struct Committer {
 }
 
 impl Committer {
+    /// Prepares to commit, and fails if git has no identity. `hooks` is the hooks folder, where hooks may run.
     pub fn new(
         mirror: &mut Mirror,
         stager: Stager,
@@ -81,19 +85,20 @@ impl Committer {
         })
     }
 
+    /// Returns whether the path is a submodule or lies in one.
     pub fn in_submodule(&self, path: &ProjectPath) -> bool {
         self.submodules.iter().any(|submodule| path.starts_with(submodule))
     }
 
+    /// Waits for the update of the user's index that the last commit began.
     pub fn finish(&mut self) -> Result<()> {
-        let join = |thread: JoinHandle<_>| {
-            thread.join().unwrap_or_else(|_| Err(Error::failed("updating git's index broke off")))
-        };
-        self.finishing.take().map_or(Ok(()), join)
+        let Some(thread) = self.finishing.take() else { return Ok(()) };
+        thread.join().unwrap_or_else(|_| Err(Error::failed("updating git's index broke off")))
     }
 }
 
-/// Never added to a repository unless someone names it: wgm's notes, and `.env` files other than samples.
+/// Returns whether the path is never added to a repository unless someone names it: wgm's notes, and `.env` files other
+/// than samples.
 fn is_private(path: &ProjectPath) -> bool {
     let is_sample = ["example", "sample", "template"].iter().any(|end| path.as_bytes().ends_with(end.as_bytes()));
     is_wgms(path) || (is_secret(path) && !is_sample)
@@ -102,18 +107,18 @@ fn is_private(path: &ProjectPath) -> bool {
 impl Drop for Committer {
     /// The next run reports and repeats an update that fails here.
     fn drop(&mut self) {
-        drop(self.finish());
+        let _ = self.finish();
     }
 }
 
 impl Workspace {
-    /// The changes of a committing run that `git status` shows, outside `.wgm/`.
+    /// Lists the changes of a committing run that `git status` shows, outside `.wgm/`.
     pub fn uncommitted(&self) -> Vec<ProjectPath> {
         let is_ignored = covered_by(&self.snapshotter.record.ignored);
         self.state.ownership.waiting().filter(|path| !is_wgms(path) && !is_ignored(path)).cloned().collect()
     }
 
-    /// [`Self::commit_as`], with wgm's usual message.
+    /// Calls [`Self::commit_as`], with wgm's usual message.
     pub fn commit(&mut self, iteration: u64) -> Result<Commit> {
         self.commit_as(iteration, &format!("chore: wgm build iteration {iteration}"))
     }
@@ -134,7 +139,8 @@ impl Workspace {
             self.state.ownership.declare_all(|path| !is_private(path) || committer.notes.contains(path));
         }
         let record = &self.snapshotter.record;
-        let (is_ignored, is_skipped) = (covered_by(&record.ignored), covered_by(&record.skipped));
+        let is_ignored = covered_by(&record.ignored);
+        let is_skipped = covered_by(&record.skipped);
         let selected = self.state.ownership.select(
             |path, now| !(committer.in_submodule(path) || is_ignored(path) || (now.is_none() && is_skipped(path))),
             |path| committer.notes.contains(path),
@@ -159,32 +165,42 @@ impl Workspace {
         committer.finish()?;
         let store = self.snapshots.dir.clone();
         committer.head = head.clone();
-        let (run, message) = (self.state.run.clone(), message.to_owned());
-        let landing = Landing { run, iteration, message, branch: head.branch, parent: head.commit, items };
+        let run = self.state.run.clone();
+        let message = message.to_owned();
+        let pending = PendingCommit { run, iteration, message, branch: head.branch, parent: head.commit, items };
         if tree == head_tree && is_whole {
-            self.state.ownership.committed(&landing, None);
-            mirror.at = Some((landing.parent, tree));
-            return self.save().map(|()| Commit::Nothing);
+            self.state.ownership.committed(&pending, None);
+            mirror.at = Some((pending.parent, tree));
+            self.save()?;
+            return Ok(Commit::Nothing);
         }
-        landing.begin(&store)?;
+        pending.begin(&store)?;
         let made = if committer.runs_hooks {
-            with_hooks(mirror, &landing)?
+            with_hooks(mirror, &pending)?
         } else {
-            Ok(without_hooks(mirror, landing.parent.as_deref(), &landing.message, tree)?)
+            Ok(without_hooks(mirror, pending.parent.as_deref(), &pending.message, tree)?)
         };
         let id = match made {
             Ok(id) => id,
-            Err(refusal) => return Landing::end(&store).map(|()| Commit::Refused(refusal)),
+            Err(refusal) => {
+                PendingCommit::end(&store)?;
+                return Ok(Commit::Refused(refusal));
+            }
         };
 
-        let (repo, empty, commit) = (mirror.repo.clone(), mirror.dir.join("empty"), id.clone());
-        let paths: Vec<_> = landing.items.iter().map(|(path, _)| path.clone()).collect();
+        let repo = mirror.repo.clone();
+        let empty = mirror.dir.join("empty");
+        let commit = id.clone();
+        let paths: Vec<_> = pending.items.iter().map(|(path, _)| path.clone()).collect();
         committer.notes.extend(paths.iter().filter(|path| is_private(path)).cloned());
         committer.head.commit = Some(id.clone());
         self.snapshotter.track(paths.iter().cloned());
-        self.state.landed(&landing, id.clone());
+        self.state.record_commit(&pending, id.clone());
         self.save()?;
-        let finish = move || Landing::update_index(&repo, &empty, &commit).and_then(|()| Landing::end(&store));
+        let finish = move || {
+            PendingCommit::update_index(&repo, &empty, &commit)?;
+            PendingCommit::end(&store)
+        };
         // An agent on the host uses the real index, and one in a sandbox could plant a file that this git would read.
         match (&mut self.committer, &self.state.quarantine) {
             (Some(committer), Some(quarantine)) if quarantine.absent.is_empty() => {
@@ -196,6 +212,7 @@ impl Workspace {
     }
 }
 
+/// Commits `tree` and moves HEAD to it, provided that HEAD is still at `parent`. Returns the commit's id.
 pub(super) fn without_hooks(mirror: &mut Mirror, parent: Option<&str>, message: &str, tree: String) -> Result<String> {
     let sign = mirror.repo.signing();
     let after = parent.iter().flat_map(|parent| ["-p", parent]);
@@ -207,11 +224,13 @@ pub(super) fn without_hooks(mirror: &mut Mirror, parent: Option<&str>, message: 
 }
 
 /// Hooks expect the real work tree and may change the index, so this takes `git commit` itself.
-fn with_hooks(mirror: &Mirror, landing: &Landing) -> Result<Result<String, Refusal>> {
+fn with_hooks(mirror: &Mirror, pending: &PendingCommit) -> Result<Result<String, Refusal>> {
     let repo = &mirror.repo;
     let call = repo.git.with_hooks_folder_at(&repo.top).env("GIT_INDEX_FILE", mirror.index());
-    let output = call.args(["commit", "-q", "--allow-empty", "-m", &landing.message]).output()?;
-    if let Some(id) = repo.head()?.commit.filter(|_| output.status.success()) {
+    let output = call.args(["commit", "-q", "--allow-empty", "-m", &pending.message]).output()?;
+    if let Some(id) = repo.head()?.commit
+        && output.status.success()
+    {
         return Ok(Ok(id));
     }
     let said = [output.stdout, output.stderr].concat();

@@ -15,23 +15,25 @@ const MAX_RULE_BYTES: usize = 4096;
 /// These rules become regular expressions, which take several hundred times their size to compile.
 const MAX_WILDCARD_BYTES: usize = 256 << 10;
 
+/// One ignore file, with its rules compiled.
 pub(super) struct IgnoreFile {
     pub text: String,
-    /// Completes a sentence that begins with the file's name. Such a file ignores everything, so that nothing which it
-    /// was meant to keep out gets in before it is refused or put back.
+    /// The limit that the file is past, if any, in words that follow the file's name. Such a file ignores everything,
+    /// so that nothing which it was meant to keep out gets in before it is refused or put back.
     pub fault: Option<String>,
     matcher: Gitignore,
     folds_case: bool,
 }
 
 impl IgnoreFile {
-    /// All of it, or enough to show that it is too large.
+    /// Reads all of the file, or enough to show that it is too large.
     pub fn read(file: impl Read) -> io::Result<String> {
         let mut content = Vec::new();
         file.take(MAX_BYTES as u64 + 1).read_to_end(&mut content)?;
         Ok(String::from_utf8_lossy(&content).into_owned())
     }
 
+    /// Compiles the rules. A file that is past a limit gets a [`Self::fault`].
     pub fn new(text: String, folds_case: bool) -> Arc<Self> {
         let (matcher, fault) = match compile(&text, folds_case) {
             Ok(matcher) => (matcher, None),
@@ -49,11 +51,11 @@ impl IgnoreFile {
             path.as_mut_os_str().make_ascii_lowercase();
         }
         let matched = self.matcher.matched(path, is_folder);
-        (!matched.is_none()).then(|| matched.is_ignore())
+        if matched.is_none() { None } else { Some(matched.is_ignore()) }
     }
 }
 
-/// `fault` begins with the file's name.
+/// Returns the error for an ignore file that is past a limit. `fault` begins with the file's name.
 pub(super) fn refusal(fault: &str) -> Error {
     Error::config(format!("{fault}, so wgm cannot tell what git ignores"))
         .hint("Shorten it, or move some of its rules to ignore files in the folders that they are about.")
@@ -64,12 +66,15 @@ fn compile(text: &str, folds_case: bool) -> Result<Gitignore, String> {
         return Err(format!("is larger than {} MiB", MAX_BYTES >> 20));
     }
     let lines = text.trim_start_matches('\u{feff}').split('\n').map(|line| line.strip_suffix('\r').unwrap_or(line));
-    let (mut builder, mut wildcard_bytes) = (GitignoreBuilder::new("."), 0);
+    let mut builder = GitignoreBuilder::new(".");
+    let mut wildcard_bytes = 0;
     for (rule, number) in lines.zip(1..).filter(|(line, _)| !line.starts_with('#')) {
         if rule.len() > MAX_RULE_BYTES {
             return Err(format!("has a rule of more than {MAX_RULE_BYTES} bytes on line {number}"));
         }
-        wildcard_bytes += if rule.contains(['*', '?', '[']) { rule.len() } else { 0 };
+        if rule.contains(['*', '?', '[']) {
+            wildcard_bytes += rule.len();
+        }
         if wildcard_bytes > MAX_WILDCARD_BYTES {
             return Err(format!("has more than {} KiB of rules with wildcards", MAX_WILDCARD_BYTES >> 10));
         }
@@ -86,7 +91,8 @@ fn compile(text: &str, folds_case: bool) -> Result<Gitignore, String> {
 
 /// Git gives braces no meaning.
 fn with_literal_braces(rule: &str) -> String {
-    let (mut literal, mut is_escaped) = (String::with_capacity(rule.len()), false);
+    let mut literal = String::with_capacity(rule.len());
+    let mut is_escaped = false;
     for letter in rule.chars() {
         if !is_escaped && matches!(letter, '{' | '}') {
             literal.push('\\');
@@ -123,6 +129,7 @@ impl Chain {
         Self(Some(Arc::new(Link { file, strip: 0, prefix, weaker: self })))
     }
 
+    /// Returns whether the path is ignored. The innermost file with a rule for it decides.
     pub fn ignores(&self, path: &ProjectPath, is_folder: bool) -> bool {
         std::iter::successors(self.0.as_deref(), |link| link.weaker.0.as_deref())
             .find_map(|link| link.file.ignores(link.prefix.join(as_path(&path.as_bytes()[link.strip..])), is_folder))

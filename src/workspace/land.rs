@@ -22,8 +22,9 @@ const STALE_AFTER: usize = 100;
 /// The content of wgm's own `index.lock`, which tells it from any other.
 const LOCK_MARK: &str = "wgm is updating the index\n";
 
+/// A commit that is being made. It is noted in the store until the user's branch and index both have it.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Landing {
+pub(super) struct PendingCommit {
     pub run: String,
     pub iteration: u64,
     pub message: String,
@@ -36,23 +37,25 @@ fn note_path(store: &Path) -> PathBuf {
     store.join("commit.json")
 }
 
-impl Landing {
+impl PendingCommit {
+    /// Writes the note, before anything in the repository changes.
     pub fn begin(&self, store: &Path) -> Result<()> {
         write_atomic(&note_path(store), serde_json::to_vec(self).context(|| "cannot describe the commit")?)
     }
 
-    /// Ends it, made or not.
+    /// Removes the note, whether or not the commit was made.
     pub fn end(store: &Path) -> Result<()> {
-        if_present(fs::remove_file(note_path(store))).map(drop).context(|| "cannot update the snapshot store")
+        if_present(fs::remove_file(note_path(store))).context(|| "cannot update the snapshot store")?;
+        Ok(())
     }
 
-    /// The landing that a crash cut short, and its commit if that was made. Locks that it left are removed.
+    /// Returns the commit that a crash cut short, with its id if it was made. Locks that it left are removed.
     pub fn interrupted(repo: &Repo, store: &Path) -> Result<Option<(Self, Option<String>)>> {
         let path = note_path(store);
         let note = if_present(read_state(&path)).context(|| format!("cannot read {}", path.display()))?;
-        let Some(landing) = note.and_then(|note| serde_json::from_slice::<Self>(&note).ok()) else { return Ok(None) };
+        let Some(pending) = note.and_then(|note| serde_json::from_slice::<Self>(&note).ok()) else { return Ok(None) };
         // Git outlives a killed wgm and releases these itself. One that stays was left when git was killed too.
-        let branch_lock = landing.branch.iter().map(|branch| repo.common_dir.join(format!("{branch}.lock")));
+        let branch_lock = pending.branch.iter().map(|branch| repo.common_dir.join(format!("{branch}.lock")));
         for lock in
             branch_lock.chain([repo.git_dir.join("HEAD.lock"), repo.common_dir.join("reftable/tables.list.lock")])
         {
@@ -61,14 +64,14 @@ impl Landing {
             }
         }
         let Head { commit, .. } = repo.head()?;
-        let Some(head) = commit.filter(|head| Some(head) != landing.parent.as_ref()) else {
-            return Ok(Some((landing, None)));
+        let Some(head) = commit.filter(|head| Some(head) != pending.parent.as_ref()) else {
+            return Ok(Some((pending, None)));
         };
-        let since = landing.parent.iter().map(|parent| format!("^{parent}"));
-        let subject = format!("--grep={}", landing.message.lines().next().unwrap_or_default());
+        let since = pending.parent.iter().map(|parent| format!("^{parent}"));
+        let subject = format!("--grep={}", pending.message.lines().next().unwrap_or_default());
         let search = ["rev-list", "-1", "--ignore-missing", "--fixed-strings", &subject, &head];
         let found = repo.call().args(search).args(since).line()?;
-        Ok(Some((landing, Some(found).filter(|found| !found.is_empty()))))
+        Ok(Some((pending, Some(found).filter(|found| !found.is_empty()))))
     }
 
     /// Makes the user's index agree with HEAD on the paths of `commit`, and leaves the rest of it alone.
@@ -79,7 +82,7 @@ impl Landing {
     }
 }
 
-/// The new side of each change in git's raw diff, as input for `update-index --index-info`.
+/// Returns the new side of each change in git's raw diff, as input for `update-index --index-info`.
 pub(super) fn index_info(changed: &[u8]) -> Vec<u8> {
     let mut info = Vec::new();
     // Each change is `:MODE MODE ID ID STATUS` and a path.
@@ -112,10 +115,12 @@ pub(super) fn edit_index(repo: &Repo, empty: &Path, info: Vec<u8>) -> Result<()>
         fs::rename(&next, &index).context(failed)
     };
     let updated = update();
-    updated.and(release(&repo.git_dir).context(failed))
+    let released = release(&repo.git_dir).context(failed);
+    updated?;
+    released
 }
 
-/// A link appears with its content, so a lock of wgm's can always be recognised.
+/// Takes git's lock on the index. A link appears with its content, so a lock of wgm's can always be recognised.
 fn take_lock(mark: &Path, lock: &Path) -> io::Result<()> {
     fs::write(mark, LOCK_MARK)?;
     let mut taken = Ok(());
@@ -123,7 +128,10 @@ fn take_lock(mark: &Path, lock: &Path) -> io::Result<()> {
         taken = fs::hard_link(mark, lock).or_else(|error| match error.kind() {
             ErrorKind::AlreadyExists => Err(error),
             // Some file systems have no hard links.
-            _ => fs::File::create_new(lock).and_then(|_| fs::write(lock, LOCK_MARK)),
+            _ => {
+                fs::File::create_new(lock)?;
+                fs::write(lock, LOCK_MARK)
+            }
         });
         !taken.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists)
     });
@@ -133,7 +141,9 @@ fn take_lock(mark: &Path, lock: &Path) -> io::Result<()> {
 /// Removes wgm's lock on the index, if it has one, and its working files.
 pub(super) fn release(git_dir: &Path) -> io::Result<()> {
     for file in fs::read_dir(git_dir)? {
-        let (name, path) = file.map(|file| (file.file_name(), file.path()))?;
+        let file = file?;
+        let name = file.file_name();
+        let path = file.path();
         let is_ours = name == "index.lock" && fs::read(&path).is_ok_and(|content| content == LOCK_MARK.as_bytes());
         if is_ours || name == "wgm-lock" || name.as_encoded_bytes().starts_with(b"wgm-index-") {
             if_present(fs::remove_file(path))?;
@@ -143,10 +153,11 @@ pub(super) fn release(git_dir: &Path) -> io::Result<()> {
 }
 
 fn wait_until(steps: usize, mut is_done: impl FnMut() -> bool) -> bool {
-    (0..steps).any(|_| {
-        is_done() || {
-            std::thread::sleep(Duration::from_millis(10));
-            false
+    for _ in 0..steps {
+        if is_done() {
+            return true;
         }
-    })
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    false
 }

@@ -13,6 +13,7 @@ use crate::error::Result;
 const MAX_COMPARED: u64 = 1 << 20;
 
 impl Workspace {
+    /// Makes a private git directory for the project's repository, and for each submodule or worktree in it.
     pub(super) fn prepare_private_git(&mut self, git: &Git, work: &Path) -> Result<()> {
         let project = self.project().clone();
         if let Some(mirror) = self.mirrors.first() {
@@ -28,14 +29,15 @@ impl Workspace {
             .iter()
             .filter(|path| path.file_name() == ".git" && !project.is_dir(path));
         for folder in pointers.filter_map(ProjectPath::parent) {
-            let holdouts = self.snapshots.secret.clone();
-            let (absolute, main) = (project.absolute(&folder), self.mirrors.first().map(|main| &main.repo));
+            let holdouts = self.snapshots.holdouts.clone();
+            let absolute = project.absolute(&folder);
+            let main = self.mirrors.first().map(|main| &main.repo);
             let repo =
                 Repo::discover(git, &absolute).ok().flatten().filter(|repo| owns(repo, &absolute, main, &project));
-            let Some(repo) = repo.filter(|_| !holdouts.as_ref().is_some_and(|holdouts| folder.starts_with(holdouts)))
-            else {
+            let Some(repo) = repo else { continue };
+            if holdouts.as_ref().is_some_and(|holdouts| folder.starts_with(holdouts)) {
                 continue;
-            };
+            }
             let mut mirror = Mirror::new(repo, work.join(self.mirrors.len().to_string()))?;
             let inside = |path: &ProjectPath| path.as_path().strip_prefix(&folder).ok().and_then(ProjectPath::new);
             let mut hidden: Vec<_> = self.secrets().iter().chain(&holdouts).filter_map(inside).collect();
@@ -52,15 +54,16 @@ impl Workspace {
             self.private.push(PrivateGit::new(&mut mirror, history, String::new())?);
             self.mirrors.push(mirror);
         }
-        self.private
-            .iter_mut()
-            .zip(&mut self.mirrors)
-            .try_for_each(|(private, mirror)| private.prepare(mirror).map(drop))
+        for (private, mirror) in self.private.iter_mut().zip(&mut self.mirrors) {
+            private.prepare(mirror)?;
+        }
+        Ok(())
     }
 
-    /// Holdouts that git does not ignore can be committed at any moment, so they count as if they had been.
+    /// Decides whether the sandbox may see the real history. Holdouts that git does not ignore can be committed at any
+    /// moment, so they count as if they had been.
     fn history(&self, mirror: &Mirror) -> Result<History> {
-        let holdouts = self.snapshots.secret.as_ref();
+        let holdouts = self.snapshots.holdouts.as_ref();
         let secrets = self.secrets();
         let hidden: Vec<_> = secrets.iter().chain(holdouts).cloned().collect();
         // From a subdirectory, the objects would show the rest of the repository.
@@ -79,9 +82,10 @@ impl Workspace {
         Ok(if withhold { History::Withheld { hidden } } else { History::Borrowed })
     }
 
-    /// Of a tracked file such as `.env.example`, which hides nothing.
+    /// Returns whether a secret file is a copy of a tracked one such as `.env.example`, and so hides nothing.
     fn is_a_copy(&self, secret: &ProjectPath) -> bool {
-        let (project, folder) = (self.project(), secret.parent());
+        let project = self.project();
+        let folder = secret.parent();
         let read = |path: &ProjectPath| project.read(path, MAX_COMPARED).ok().flatten();
         let above = folder.as_ref().map_or(&b""[..], ProjectPath::as_bytes);
         let beside = project.entries(folder.as_ref()).into_iter();

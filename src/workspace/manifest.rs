@@ -10,11 +10,12 @@ const MAX_SIZE: u64 = 32 << 20;
 const MAX_PATHS: usize = 500_000;
 const PREFIX: &str = "manifest-";
 
+/// Returns where the agent writes the manifest of this iteration.
 pub(super) fn path(iteration: u64) -> ProjectPath {
     ProjectPath::child(b".wgm", format!("{PREFIX}{iteration}").as_bytes())
 }
 
-/// Every manifest that is there. There are none if the agent has made something else of `.wgm`.
+/// Lists every manifest that is there. There are none if the agent has made something else of `.wgm`.
 pub(super) fn all(project: &Project) -> Vec<ProjectPath> {
     let mut files = project.list(&ProjectPath::fixed(".wgm")).unwrap_or_default();
     files.retain(|path| path.file_name().as_encoded_bytes().starts_with(PREFIX.as_bytes()));
@@ -22,7 +23,8 @@ pub(super) fn all(project: &Project) -> Vec<ProjectPath> {
     files
 }
 
-/// `prefix` is the project as seen from the repository's top. A line that can be read in several ways declares each.
+/// Reads a manifest, and returns the paths that each line can mean. `prefix` is the project as seen from the
+/// repository's top. A line that can be read in several ways declares each.
 pub(super) fn read(
     project: &Project,
     manifest: &ProjectPath,
@@ -31,6 +33,7 @@ pub(super) fn read(
     parse(&project.read(manifest, MAX_SIZE)?.unwrap_or_default(), project.root(), prefix)
 }
 
+/// Returns the paths that each line of a manifest can mean. Blank lines and comments are skipped.
 pub fn parse(content: &[u8], root: &Path, prefix: Option<&ProjectPath>) -> Result<Vec<Vec<ProjectPath>>> {
     let line_end = if content.contains(&b'\n') { b'\n' } else { b'\r' };
     let lines = content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(content).split(|&byte| byte == line_end);

@@ -9,12 +9,13 @@ use super::{Workspace, read_state, write_atomic};
 use crate::error::{Context, Result};
 
 impl Workspace {
-    /// `None` unless this run wrote it.
+    /// Reads the value stored under `name`. Returns `None` unless this run wrote it.
     pub fn memo<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         self.read_memo(name, |run| run == self.state.run.as_bytes())
     }
 
-    /// `None` unless an earlier run wrote it, and this one has not replaced it.
+    /// Reads the value stored under `name`. Returns `None` unless an earlier run wrote it, and this one has not
+    /// replaced it.
     pub fn earlier_memo<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         self.read_memo(name, |run| run != self.state.run.as_bytes())
     }
@@ -27,6 +28,7 @@ impl Workspace {
         wanted.map(|(_, json)| serde_json::from_slice(json).context(failed)).transpose()
     }
 
+    /// Stores a value under `name`, marked as this run's.
     pub fn write_memo(&self, name: &str, value: &impl Serialize) -> Result<()> {
         let json = serde_json::to_string(value).context(|| format!("cannot encode {name}"))?;
         write_atomic(&self.snapshots.dir.join(format!("{name}.memo")), format!("{}\n{json}", self.state.run))

@@ -10,28 +10,33 @@ use super::project::if_present;
 use super::repo::{Head, Repo};
 use crate::error::{Context, Result};
 
+/// A repository, with an index of wgm's own that follows its HEAD.
 pub(super) struct Mirror {
     pub repo: Repo,
-    /// Holds the index. It is also git's work tree, so that git never looks at a file that an agent wrote.
+    /// The folder that holds the index and an empty work tree, so that git never looks at a file that an agent wrote.
     pub dir: PathBuf,
     /// The commit that the index equals, and its tree. `None` when it is unknown or being changed.
     pub at: Option<(Option<String>, String)>,
 }
 
 impl Mirror {
+    /// Creates the folder. The index comes with the first [`Self::sync`].
     pub fn new(repo: Repo, dir: PathBuf) -> Result<Self> {
         fs::create_dir_all(dir.join("empty")).context(|| format!("cannot create {}", dir.display()))?;
         Ok(Self { repo, dir, at: None })
     }
 
+    /// Returns the path of the index file.
     pub fn index(&self) -> PathBuf {
         self.dir.join("index")
     }
 
+    /// Begins a git command with this index and the empty work tree.
     pub fn call(&self) -> Call {
         self.call_in(&self.dir.join("empty"))
     }
 
+    /// Begins a git command with this index and the given work tree.
     pub fn call_in(&self, work_tree: &Path) -> Call {
         let plain =
             ["core.splitIndex=false", "core.untrackedCache=false", "core.sparseCheckout=false", "index.sparse=false"];
@@ -60,18 +65,20 @@ impl Mirror {
         Ok((head, tree))
     }
 
+    /// Writes the index as a tree, and returns its id.
     pub fn write_tree(&self) -> Result<String> {
         self.call().args(["write-tree", "--missing-ok"]).line()
     }
 
-    /// The chosen paths of the index, as input for `-z --stdin`.
+    /// Returns the chosen paths of the index, as input for `-z --stdin`.
     pub fn paths(&self, choose: impl Fn(&[u8]) -> bool) -> Result<Vec<u8>> {
         let listed = self.call().args(["ls-files", "-z"]).run()?;
         Ok(git::join(git::fields(&listed).filter(|path| choose(path)).map(as_path)))
     }
 }
 
-/// Keeps the time, by which git knows which entries are too recent to trust. Copying no index leaves none.
+/// Copies an index with its time, by which git knows which entries are too recent to trust. Copying no index leaves
+/// none.
 pub(super) fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     if_present(fs::remove_file(to))?;
     let Some(mut source) = if_present(File::open(from))? else { return Ok(()) };

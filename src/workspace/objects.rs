@@ -28,9 +28,11 @@ const COMPRESSED: u64 = 8 << 20;
 /// What even the smallest file takes on disk.
 pub(super) const BLOCK: u64 = 4096;
 
+/// The object database of the snapshot store, which is a bare git repository.
 pub(super) struct Objects {
     git: Git,
     git_dir: PathBuf,
+    /// The repository's `objects` folder.
     pub dir: PathBuf,
     /// The user's object folders. What is found there is hard-linked, so it costs no space and outlives `git gc`.
     donors: Vec<PathBuf>,
@@ -53,12 +55,14 @@ pub(super) fn init_bare(git_dir: &Path) -> io::Result<()> {
 }
 
 impl Objects {
+    /// Opens the repository at `git_dir`, and creates it if it is missing.
     pub fn open(git: Git, git_dir: PathBuf) -> io::Result<Self> {
         init_bare(&git_dir)?;
         let dir = git_dir.join("objects");
         Ok(Self { git, git_dir, dir, donors: Vec::new(), donated: Vec::new(), added: AtomicU64::new(0) })
     }
 
+    /// Begins a git command in the store's repository.
     pub fn git(&self) -> Call {
         self.git.own(&self.git_dir)
     }
@@ -70,14 +74,15 @@ impl Objects {
         self.donors = donors.to_vec();
     }
 
-    /// Trees are never taken from a pack, so that they can be read without git.
+    /// Stores an object loose, and returns its id. Trees are never taken from a pack, so that they can be read without
+    /// git.
     pub fn put(&self, kind: &str, content: &[u8]) -> io::Result<Oid> {
         let size = content.len() as u64;
         let oid = encode(kind, size, content, io::sink())?;
         if self.is_loose(oid) { Ok(oid) } else { self.write(kind, size, content) }
     }
 
-    /// Fails with `UnexpectedEof` when the file shrinks while it is being read.
+    /// Stores a file's content as a blob. Fails with `UnexpectedEof` when the file shrinks while it is being read.
     pub fn put_file(&self, mut file: &File, size: u64) -> io::Result<Oid> {
         if size <= IN_MEMORY {
             let mut content = vec![0; size as usize];
@@ -90,6 +95,7 @@ impl Objects {
         if self.obtain(oid) { Ok(oid) } else { self.write("blob", size, BufReader::with_capacity(1 << 16, file)) }
     }
 
+    /// Stores a value as a blob of JSON.
     pub fn put_json(&self, value: &impl Serialize) -> io::Result<Oid> {
         self.put("blob", &serde_json::to_vec(value)?)
     }
@@ -99,10 +105,12 @@ impl Objects {
         read_all(self.open_loose(oid)?, MAX_BYTES)
     }
 
+    /// Reads what [`Self::put_json`] wrote.
     pub fn get_json<T: DeserializeOwned>(&self, oid: Oid) -> io::Result<T> {
         Ok(serde_json::from_slice(&self.get(oid)?)?)
     }
 
+    /// Returns a reader for blobs, be they loose or packed.
     pub fn reader(&self) -> Reader<'_> {
         Reader { objects: self, batch: None }
     }
@@ -117,11 +125,13 @@ impl Objects {
         loose_size(&self.dir.join(oid.loose_path())).is_some()
     }
 
-    /// Whether the store has this blob, after linking it from a donor where it can.
+    /// Returns whether the store has this blob, after linking it from a donor where it can.
     pub fn obtain(&self, oid: Oid) -> bool {
         let link_pack = |pack: &Pack| {
             let is_new = !self.dir.join("pack").join(pack.index_path.file_name().unwrap_or_default()).exists();
-            self.added.fetch_add(if is_new { pack.size() } else { 0 }, Ordering::Relaxed);
+            if is_new {
+                self.added.fetch_add(pack.size(), Ordering::Relaxed);
+            }
             pack.link_into(&self.dir).is_ok()
         };
         let link_loose = |donor: &PathBuf| {
@@ -155,7 +165,7 @@ impl Objects {
     }
 }
 
-/// A power cut can leave an empty file, which does not count.
+/// Returns the size of a loose object's file. A power cut can leave an empty file, which does not count.
 fn loose_size(object: &Path) -> Option<u64> {
     fs::metadata(object).ok().map(|found| found.len()).filter(|size| *size > 0)
 }
@@ -184,10 +194,11 @@ pub(super) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Copies at most `limit` bytes.
+    /// Copies at most `limit` bytes of a blob to `out`.
     pub fn copy(&mut self, oid: Oid, limit: u64, out: &mut impl Write) -> io::Result<()> {
         if let Some(content) = if_present(self.objects.open_loose(oid))? {
-            return io::copy(&mut content.take(limit), out).map(drop);
+            io::copy(&mut content.take(limit), out)?;
+            return Ok(());
         }
         let (child, replies) = match &mut self.batch {
             Some(batch) => batch,
@@ -209,6 +220,7 @@ impl Reader<'_> {
         if reply.limit() == 0 { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
+    /// Returns at most `limit` bytes of a blob.
     pub fn read(&mut self, oid: Oid, limit: u64) -> io::Result<Vec<u8>> {
         let mut content = Vec::new();
         self.copy(oid, limit, &mut content)?;
@@ -221,7 +233,7 @@ impl Drop for Reader<'_> {
         if let Some((mut child, replies)) = self.batch.take() {
             // With both of its pipes closed, git ends.
             drop(replies);
-            drop(child.wait());
+            let _ = child.wait();
         }
     }
 }

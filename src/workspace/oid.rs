@@ -4,12 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// Git's SHA-1 of the object, so that the user's own objects can stand in for it.
+/// The id of an object. It is git's SHA-1 of it, so that the user's own objects can stand in for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub(super) struct Oid(pub [u8; 20]);
 
 impl Oid {
+    /// Reads an id from 40 hexadecimal digits.
     pub fn parse(hex: &str) -> Option<Self> {
         let mut bytes = [0; 20];
         for (at, byte) in bytes.iter_mut().enumerate() {
@@ -18,7 +19,7 @@ impl Oid {
         (hex.len() == 40).then_some(Self(bytes))
     }
 
-    /// Where git keeps it under `objects`, when it is in no pack.
+    /// Returns where git keeps it under `objects`, when it is in no pack.
     pub fn loose_path(self) -> String {
         let mut path = self.to_string();
         path.insert(2, '/');

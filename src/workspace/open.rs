@@ -3,15 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::autorun::Unseen;
+use super::autorun::IgnoredAutorunFiles;
 use super::commit::{CommitStyle, Committer};
 use super::fences::is_secret;
 use super::git::Git;
-use super::land::{self, Landing};
+use super::land::{self, PendingCommit};
 use super::mirror::Mirror;
 use super::ownership::Ownership;
 use super::patterns::Patterns;
-use super::project::if_present;
 use super::quarantine::{Quarantine, git_inputs};
 use super::repo::{Repo, Tracked};
 use super::snapshotter::Snapshotter;
@@ -26,7 +25,7 @@ use crate::host::Host;
 /// What the user should be told at the start.
 #[derive(Clone, Debug, Default)]
 pub struct Opened {
-    /// Too large to save, or unreadable: `wgm undo` cannot bring these back.
+    /// Ignored files that are too large to save, or unreadable: `wgm undo` cannot bring these back.
     pub unsaved: Vec<ProjectPath>,
     /// What the agent of a killed run had left armed. See [`Turn::set_aside`].
     pub set_aside: Vec<SetAside>,
@@ -43,7 +42,7 @@ impl Snapshots {
         self.objects.borrow_from(&[]);
         match State::read(&self.dir)? {
             Some(State { quarantine: Some(mut quarantine), start, .. }) => {
-                quarantine.last_look(&mut Snapshotter::after(self, start)?, self)
+                quarantine.final_scan(&mut Snapshotter::after(self, start)?, self)
             }
             _ => Ok(Vec::new()),
         }
@@ -51,13 +50,14 @@ impl Snapshots {
 }
 
 impl Workspace {
-    /// Takes the first snapshot. The caller holds the project's lock, and no earlier run's container is running.
+    /// Opens the project for a run, and takes the first snapshot. The caller holds the project's lock, and no earlier
+    /// run's container is running.
     pub fn open(host: &Host, options: &Options) -> Result<(Self, Opened)> {
         let mut snapshots = Snapshots::open(host, &options.store)?;
         let holdouts =
             options.holdouts.as_ref().map(|path| snapshots.project.real(path).unwrap_or_else(|| path.clone()));
         snapshots.project = snapshots.project.with_holdouts(holdouts.clone());
-        snapshots.secret = holdouts;
+        snapshots.holdouts = holdouts;
         let project = snapshots.project.clone();
         let mut opened = Opened { set_aside: snapshots.disarm()?, ..Opened::default() };
 
@@ -69,19 +69,28 @@ impl Workspace {
         let git = Git::new(host, options.sandboxed.then_some(project.root()));
         let repo = Repo::discover(&git, project.root())?;
         let work = fresh_work_folder(&snapshots.dir)?;
-        let mut mirrors = Vec::from_iter(repo.clone().map(|repo| Mirror::new(repo, work.join("0"))).transpose()?);
+        let mut mirrors = Vec::new();
+        if let Some(repo) = &repo {
+            mirrors.push(Mirror::new(repo.clone(), work.join("0"))?);
+        }
         let mut runner_files = options.runner_files.clone();
-        runner_files.extend(ProjectPath::from_user(project.root(), &snapshots.dir));
-        let mut lanes = repo.as_ref().map(|repo| worktree::strays(repo, &project)).unwrap_or_default();
+        if let Some(store) = ProjectPath::from_user(project.root(), &snapshots.dir) {
+            runner_files.push(store);
+        }
+        let mut lanes =
+            repo.as_ref().map(|repo| worktree::lanes_outside_usual_folder(repo, &project)).unwrap_or_default();
         runner_files.extend(lanes.clone());
         lanes.push(ProjectPath::fixed(worktree::WORKTREES));
-        let (mut tracked, mut inputs) = (Tracked::default(), Vec::new());
+        let mut tracked = Tracked::default();
+        let mut inputs = Vec::new();
         if let Some(mirror) = mirrors.first() {
-            finish_landing(mirror, &snapshots.dir, earlier.as_mut())?;
+            finish_pending_commit(mirror, &snapshots.dir, earlier.as_mut())?;
             mirror.repo.exclude(&runner_files)?;
             snapshots.objects.borrow_from(&mirror.repo.object_dirs());
             tracked = mirror.repo.tracked()?;
-            inputs = if options.sandboxed { git_inputs(&mirror.repo, &project, &host.home) } else { Vec::new() };
+            if options.sandboxed {
+                inputs = git_inputs(&mirror.repo, &project, &host.home);
+            }
         }
 
         let waited = Waiting::read(&snapshots.dir, &options.run)?;
@@ -92,8 +101,9 @@ impl Workspace {
         };
         snapshotter.track(tracked.files.iter().chain(&tracked.submodules).cloned());
         snapshotter.walk(&snapshots)?;
-        opened.by_others =
-            waited.map(|waited| waited.changes_up_to(&snapshots, snapshotter.record.tree)).transpose()?;
+        if let Some(waited) = waited {
+            opened.by_others = Some(waited.changes_up_to(&snapshots, snapshotter.record.tree)?);
+        }
         let is_resumed = resumed.is_some();
         let mut state = match resumed {
             Some(state) => state,
@@ -105,7 +115,9 @@ impl Workspace {
                 secrets.retain(|path| project.exists(path) && !tracked.files.contains(path));
                 opened.unsaved = saved.left_out;
                 let start = snapshotter.keep(&snapshots)?;
-                manifest::all(&project).iter().try_for_each(|stale| project.remove(stale).map(drop))?;
+                for stale in manifest::all(&project) {
+                    project.remove(&stale)?;
+                }
                 let run = options.run.clone();
                 State {
                     run,
@@ -142,7 +154,7 @@ impl Workspace {
 
         let reveal = Patterns::new(Vec::new(), &options.reveal)?;
         let store_limit = options.store_limit;
-        let unseen = Unseen::among(&project, &snapshotter.seen.skipped);
+        let ignored_autorun = IgnoredAutorunFiles::among(&project, &snapshotter.seen.skipped);
         let mut workspace = Self {
             snapshots,
             snapshotter,
@@ -152,15 +164,16 @@ impl Workspace {
             committer,
             reveal,
             lanes,
-            unseen,
+            ignored_autorun,
             store_limit,
         };
         if options.sandboxed {
             workspace.prepare_private_git(&git, &work)?;
         }
-        match is_resumed {
-            true => opened.interrupted = Some(workspace.catch_up(opened.by_others.as_ref())?),
-            false => workspace.save()?,
+        if is_resumed {
+            opened.interrupted = Some(workspace.catch_up(opened.by_others.as_ref())?);
+        } else {
+            workspace.save()?;
         }
         if opened.by_others.is_some() {
             workspace.forget_what_others_committed(&tracked)?;
@@ -168,12 +181,15 @@ impl Workspace {
         Ok((workspace, opened))
     }
 
-    /// What was there to be fenced can only have been changed by the operator, who may well do so after a crash.
-    /// Nor does the agent answer for what has changed since another run began.
+    /// Takes in what has changed since a resumed run's last snapshot. What was there to be fenced can only have been
+    /// changed by the operator, who may well do so after a crash. Nor does the agent answer for what has changed since
+    /// another run began.
     fn catch_up(&mut self, by_others: Option<&OthersChanges>) -> Result<Turn> {
-        let (before, now) = (self.snapshots.record(self.state.latest)?.tree, self.snapshotter.record.tree);
+        let before = self.snapshots.record(self.state.latest)?.tree;
+        let now = self.snapshotter.record.tree;
         // Only so many of a glob's matches get a mount.
-        let (protected, fences) = (&self.snapshotter.rules.protected, self.fences());
+        let protected = &self.snapshotter.rules.protected;
+        let fences = self.fences();
         let changed = Vec::from_iter(self.snapshots.deltas(before, now)?.into_iter().map(|delta| delta.path));
         let gone = changed.iter().filter(|path| protected.covers(path) && !self.project().exists(path)).count();
         let all_fitted = self.snapshotter.seen.protected_by_glob.len() + gone <= super::fences::MAX_GLOB_MOUNTS;
@@ -218,31 +234,32 @@ fn switch_runs(
     waited.map(|waited| waited.resume(&snapshots.dir, last.as_ref())).transpose()
 }
 
-/// A name of its own keeps this run clear of any git that outlived the last one.
+/// Makes this run's working folder in the store. A name of its own keeps this run clear of any git that outlived the
+/// last one.
 fn fresh_work_folder(store: &Path) -> Result<PathBuf> {
     let all = store.join("work");
     // Such a git can make this fail, and the next run then removes what is left.
-    drop(if_present(fs::remove_dir_all(&all)));
+    let _ = fs::remove_dir_all(&all);
     let work = all.join(format!("{:08x}", fastrand::u32(..)));
     fs::create_dir_all(&work).context(|| format!("cannot create {}", work.display()))?;
     Ok(work)
 }
 
-fn finish_landing(mirror: &Mirror, store: &Path, last: Option<&mut State>) -> Result<()> {
-    let Some((landing, made)) = Landing::interrupted(&mirror.repo, store)? else { return Ok(()) };
+fn finish_pending_commit(mirror: &Mirror, store: &Path, last: Option<&mut State>) -> Result<()> {
+    let Some((pending, made)) = PendingCommit::interrupted(&mirror.repo, store)? else { return Ok(()) };
     land::release(&mirror.repo.git_dir).context(|| "cannot release git's index")?;
     if let Some(id) = made {
         // If the user has committed since, their index has moved on.
         if mirror.repo.head()?.commit.as_ref() == Some(&id) {
-            Landing::update_index(&mirror.repo, &mirror.dir.join("empty"), &id)?;
+            PendingCommit::update_index(&mirror.repo, &mirror.dir.join("empty"), &id)?;
         }
         let is_news = |state: &&mut State| {
-            state.run == landing.run && state.last_commit.as_ref().is_none_or(|(_, known, _)| *known != id)
+            state.run == pending.run && state.last_commit.as_ref().is_none_or(|(_, known, _)| *known != id)
         };
         if let Some(state) = last.filter(is_news) {
-            state.landed(&landing, id);
+            state.record_commit(&pending, id);
             state.write(store)?;
         }
     }
-    Landing::end(store)
+    PendingCommit::end(store)
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::{CommitStyle, ProjectPath, SnapshotId};
 
+/// The settings with which [`super::Workspace::open`] begins or resumes a run.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// This project's own folder in the state directory.
@@ -14,17 +15,18 @@ pub struct Options {
     pub run: String,
     /// The other runs that may still be resumed, by id, each with the snapshots that it will then need.
     pub waiting: BTreeMap<String, Vec<SnapshotId>>,
+    /// Whether the agent runs in a container.
     pub sandboxed: bool,
     /// Whether the run will commit.
     pub commit: bool,
     pub commit_style: CommitStyle,
-    /// Always in snapshots, even when git ignores it.
+    /// The plan file, which is always in snapshots, even when git ignores it.
     pub plan: Option<ProjectPath>,
     /// Paths that the agent may not change, such as wgm's config and the ledger.
     pub protected: Vec<ProjectPath>,
-    /// The same, as the user wrote them in `protect:`.
+    /// More such paths, as the user wrote them in `protect:`.
     pub protected_globs: Vec<String>,
-    /// Hidden and protected. Leave it out for a mode that writes them.
+    /// The holdout folder, which is hidden and protected. Leave it out for a mode that writes them.
     pub holdouts: Option<ProjectPath>,
     /// Globs of ignored `.env*` files that are not to be hidden.
     pub reveal: Vec<String>,
@@ -37,7 +39,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Sandboxed, with nothing else turned on.
+    /// Returns the options of a sandboxed run with nothing else turned on.
     pub fn new(store: impl Into<PathBuf>, run: impl Into<String>) -> Self {
         Self {
             store: store.into(),

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::land::Landing;
+use super::land::PendingCommit;
 use super::tree::{Delta, Entry};
 use super::{Project, ProjectPath, manifest};
 use crate::text::first_of;
@@ -19,6 +19,7 @@ pub enum Refusal {
     BadManifest {
         why: String,
     },
+    /// The agent changed these paths and did not list them in its manifest.
     Undeclared {
         paths: Vec<ProjectPath>,
     },
@@ -56,6 +57,7 @@ struct Pending {
     excused: bool,
 }
 
+/// The run's uncommitted changes, and the paths that the agent has declared.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Ownership {
     pending: BTreeMap<ProjectPath, Pending>,
@@ -73,12 +75,14 @@ pub(super) struct Ownership {
 /// A path and its content in a commit. `None` deletes it.
 pub(super) type Item = (ProjectPath, Option<Entry>);
 
-/// The plan and the notes under `.wgm/` never block a commit.
+/// Returns whether the path is under `.wgm/`. The plan and the notes there never block a commit.
 pub(super) fn is_wgms(path: &ProjectPath) -> bool {
     path.as_bytes().starts_with(b".wgm/")
 }
 
 impl Ownership {
+    /// Records a change, or forgets it if the path is as committed again. The agent need not declare one that is
+    /// `excused`.
     pub fn note(&mut self, delta: &Delta, excused: bool) {
         let new = Pending { committed: delta.before, now: None, excused };
         let pending = self.pending.entry(delta.path.clone()).or_insert(new);
@@ -91,7 +95,10 @@ impl Ownership {
 
     /// Takes in a turn's manifests. One is `owed` when the turn changed something.
     pub fn declare(&mut self, project: &Project, manifests: &[ProjectPath], prefix: Option<&ProjectPath>, owed: bool) {
-        self.fault = (owed && manifests.is_empty()).then(|| Refusal::ManifestMissing { undeclared: Vec::new() });
+        self.fault = None;
+        if owed && manifests.is_empty() {
+            self.fault = Some(Refusal::ManifestMissing { undeclared: Vec::new() });
+        }
         for manifest in manifests {
             let lines = manifest::read(project, manifest, prefix).unwrap_or_else(|error| {
                 self.fault = Some(Refusal::BadManifest { why: error.to_string() });
@@ -115,25 +122,34 @@ impl Ownership {
         self.pending.entry(path).or_insert(Pending { committed: None, now, excused: true });
     }
 
-    /// In place of a manifest. What is not `wanted` stays behind, as nobody's fault.
+    /// Declares every change that is `wanted`, in place of a manifest. The rest stays behind, as nobody's fault.
     pub fn declare_all(&mut self, wanted: impl Fn(&ProjectPath) -> bool) {
-        self.pending.values_mut().for_each(|pending| pending.excused = true);
-        (self.declared, self.fault) = (self.waiting().filter(|path| wanted(path)).cloned().collect(), None);
+        for pending in self.pending.values_mut() {
+            pending.excused = true;
+        }
+        self.declared = self.waiting().filter(|path| wanted(path)).cloned().collect();
+        self.fault = None;
     }
 
-    /// What to commit, and the changes that stay behind. `is_tracked` is asked only about paths under `.wgm/`.
+    /// Returns what to commit, and the changes that stay behind. `is_tracked` is asked only about paths under `.wgm/`.
     pub fn select(
         &self,
         can_commit: impl Fn(&ProjectPath, Option<Entry>) -> bool,
         is_tracked: impl Fn(&ProjectPath) -> bool,
     ) -> Result<(Vec<Item>, Vec<ProjectPath>), Refusal> {
-        let (mut items, mut left, mut undeclared) = (Vec::new(), Vec::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut left = Vec::new();
+        let mut undeclared = Vec::new();
         for (path, pending) in &self.pending {
             let can_commit = can_commit(path, pending.now);
             if can_commit && (self.declared.contains(path) || (is_wgms(path) && is_tracked(path))) {
                 items.push((path.clone(), pending.now));
             } else if !is_wgms(path) {
-                (if pending.excused || !can_commit { &mut left } else { &mut undeclared }).push(path.clone());
+                if pending.excused || !can_commit {
+                    left.push(path.clone());
+                } else {
+                    undeclared.push(path.clone());
+                }
             }
         }
         match &self.fault {
@@ -150,19 +166,20 @@ impl Ownership {
         self.pending.retain(|path, _| uncommitted.contains(path));
     }
 
+    /// Lists the paths whose changes are not committed yet.
     pub fn waiting(&self) -> impl Iterator<Item = &ProjectPath> {
         self.pending.keys()
     }
 
-    /// `made` is `None` when HEAD already had it all.
-    pub fn committed(&mut self, landing: &Landing, made: Option<String>) {
-        for (path, _) in &landing.items {
+    /// Records that these changes are in HEAD. `made` is `None` when HEAD already had it all.
+    pub fn committed(&mut self, commit: &PendingCommit, made: Option<String>) {
+        for (path, _) in &commit.items {
             self.pending.remove(path);
         }
         self.declared.clear();
         if made.is_some() {
-            self.message.clone_from(&landing.message);
+            self.message.clone_from(&commit.message);
         }
-        self.base = made.or_else(|| landing.parent.clone());
+        self.base = made.or_else(|| commit.parent.clone());
     }
 }

@@ -13,6 +13,7 @@ const NAMES_AT: usize = 8 + 256 * 4;
 /// So many names are read at once.
 const WINDOW: usize = 128;
 
+/// One git pack, with its index file open.
 pub(super) struct Pack {
     pub index_path: PathBuf,
     index: File,
@@ -20,14 +21,17 @@ pub(super) struct Pack {
 }
 
 impl Pack {
-    /// The packs under an `objects` folder. One that cannot be read holds nothing.
+    /// Opens the packs under an `objects` folder. One that cannot be read holds nothing.
     pub fn all(objects: &Path) -> Vec<Self> {
         let paths = fs::read_dir(objects.join("pack")).into_iter().flatten().flatten().map(|entry| entry.path());
         paths.filter(|path| path.extension().is_some_and(|end| end == "idx")).filter_map(Self::open).collect()
     }
 
     fn open(index_path: PathBuf) -> Option<Self> {
-        let index = File::open(&index_path).ok().filter(|_| index_path.with_extension("pack").exists())?;
+        let index = File::open(&index_path).ok()?;
+        if !index_path.with_extension("pack").exists() {
+            return None;
+        }
         let mut head = [0; NAMES_AT];
         index.read_exact_at(&mut head, 0).ok()?;
         let counts =
@@ -35,8 +39,10 @@ impl Pack {
         Some(Self { index_path, index, counts: std::iter::once(0).chain(counts).collect() })
     }
 
+    /// Returns whether the pack has this object, by a binary search of its index.
     pub fn holds(&self, oid: Oid) -> bool {
-        let (mut low, mut high) = (self.counts[usize::from(oid.0[0])], self.counts[usize::from(oid.0[0]) + 1]);
+        let mut low = self.counts[usize::from(oid.0[0])];
+        let mut high = self.counts[usize::from(oid.0[0]) + 1];
         let mut names = [[0; 20]; WINDOW];
         let read = |names: &mut [[u8; 20]], at: usize| {
             self.index.read_exact_at(names.as_flattened_mut(), (NAMES_AT + at * 20) as u64).is_ok()
@@ -46,27 +52,34 @@ impl Pack {
             if !read(&mut names[..1], middle) {
                 return false;
             }
-            *(if oid.0 < names[0] { &mut high } else { &mut low }) = middle;
+            if oid.0 < names[0] {
+                high = middle;
+            } else {
+                low = middle;
+            }
         }
         let names = &mut names[..high.saturating_sub(low)];
         read(names, low) && names.binary_search(&oid.0).is_ok()
     }
 
-    /// The index comes last, since it is what makes a pack visible.
+    /// Returns the paths of the pack and of its index. The index comes last, since it is what makes a pack visible.
     pub fn files(&self) -> [PathBuf; 2] {
         [self.index_path.with_extension("pack"), self.index_path.clone()]
     }
 
+    /// Returns the size of both files together, in bytes.
     pub fn size(&self) -> u64 {
         self.files().iter().filter_map(|file| fs::metadata(file).ok()).map(|found| found.len()).sum()
     }
 
+    /// Hard-links both files into another `objects` folder, unless they are there.
     pub fn link_into(&self, objects: &Path) -> io::Result<()> {
-        self.files().iter().try_for_each(|file| {
-            match fs::hard_link(file, objects.join("pack").join(file.file_name().unwrap_or_default())) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-                linked => linked,
+        for file in self.files() {
+            match fs::hard_link(&file, objects.join("pack").join(file.file_name().unwrap_or_default())) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                linked => linked?,
             }
-        })
+        }
+        Ok(())
     }
 }

@@ -9,33 +9,35 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Encode;
 
-/// Relative, never empty, with no `.` or `..`. It may hold any byte but NUL.
+/// A path relative to the project's root. It is never empty, has no `.` or `..`, and may hold any byte but NUL.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct ProjectPath(Vec<u8>);
 
 impl ProjectPath {
-    /// `None` for an absolute path, one that climbs out, and the project itself.
+    /// Normalizes a relative path. Returns `None` for an absolute path, one that climbs out, and the project itself.
     pub fn new(path: impl AsRef<Path>) -> Option<Self> {
         let mut parts = Vec::new();
         for part in path.as_ref().components() {
             match part {
                 Component::Normal(name) if !name.as_bytes().contains(&0) => parts.push(name.as_bytes()),
                 Component::CurDir => {}
-                Component::ParentDir => drop(parts.pop()?),
+                Component::ParentDir => {
+                    parts.pop()?;
+                }
                 _ => return None,
             }
         }
-        (!parts.is_empty()).then(|| Self(parts.join(&b'/')))
+        if parts.is_empty() { None } else { Some(Self(parts.join(&b'/'))) }
     }
 
-    /// A path that is written in wgm's source, already in normal form.
+    /// Wraps a path that is written in wgm's source, already in normal form.
     pub fn fixed(path: &'static str) -> Self {
         debug_assert!(Self::new(path).is_some_and(|normal| normal.0 == path.as_bytes()), "{path} is not normal");
         Self(path.into())
     }
 
-    /// What a user typed, absolute or relative to `root`. `None` when it is outside the project.
+    /// Reads what a user typed, absolute or relative to `root`. `None` when it is outside the project.
     pub fn from_user(root: &Path, path: impl AsRef<Path>) -> Option<Self> {
         let mut full = PathBuf::new();
         for part in root.join(path).components() {
@@ -52,39 +54,42 @@ impl ProjectPath {
         Self::new(full.strip_prefix(spelling).ok()?)
     }
 
-    /// `name` is one entry of the folder, which is empty for the project itself.
+    /// Joins `folder` and the name of one of its entries. `folder` is empty for the project itself.
     pub(super) fn child(folder: &[u8], name: &[u8]) -> Self {
         Self(if folder.is_empty() { name.to_vec() } else { [folder, name].join(&b'/') })
     }
 
-    /// The path itself, then each folder above it.
+    /// Yields the path itself, then each folder above it.
     pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<> {
         std::iter::successors(Some(self.clone()), Self::parent)
     }
 
+    /// Returns it as a relative [`Path`].
     pub fn as_path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.0))
     }
 
+    /// Returns its bytes, with `/` between the names.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
 
-    /// `None` when the result is outside the project.
+    /// Appends `rest`. Returns `None` when the result is outside the project.
     pub fn join(&self, rest: impl AsRef<Path>) -> Option<Self> {
         Self::new(self.as_path().join(rest))
     }
 
-    /// `None` at the top of the project.
+    /// Returns the folder that holds it, or `None` at the top of the project.
     pub fn parent(&self) -> Option<Self> {
         Self::new(self.as_path().parent()?)
     }
 
+    /// Returns its last name.
     pub fn file_name(&self) -> &OsStr {
         self.as_path().file_name().unwrap_or_default()
     }
 
-    /// Whether this is `other`, or lies under it.
+    /// Returns whether this is `other`, or lies under it.
     pub fn starts_with(&self, other: &Self) -> bool {
         self.0.strip_prefix(other.as_bytes()).is_some_and(|rest| matches!(rest.first(), None | Some(b'/')))
     }
@@ -142,7 +147,8 @@ impl TryFrom<String> for ProjectPath {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let (mut bytes, mut chars) = (Vec::new(), text.chars());
+        let mut bytes = Vec::new();
+        let mut chars = text.chars();
         while let Some(c) = chars.next() {
             match c {
                 '\0' => bytes.push(chars.next().and_then(|c| u8::try_from(c).ok()).unwrap_or(0)),

@@ -5,9 +5,10 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use super::ProjectPath;
 use crate::error::{Error, Result};
 
-/// Each is relative to the project, and covers whatever lies under a match. `*` stops at a slash and `**` does not.
+/// A set of paths and globs. Each is relative to the project, and covers whatever lies under a match. `*` stops at a
+/// slash and `**` does not.
 pub(super) struct Patterns {
-    /// Those that name one file or one whole folder.
+    /// The patterns that name one file or one whole folder.
     pub literals: Vec<ProjectPath>,
     globs: GlobSet,
     /// For each glob, the folder that all of its matches are under.
@@ -15,9 +16,12 @@ pub(super) struct Patterns {
 }
 
 impl Patterns {
+    /// Combines plain paths with patterns that a user wrote. A malformed pattern, or one that leaves the project, is an
+    /// error.
     pub fn new(mut literals: Vec<ProjectPath>, patterns: &[String]) -> Result<Self> {
         let is_glob = |text: &str| text.contains(['*', '?', '[', '{']);
-        let (mut globs, mut roots) = (GlobSetBuilder::new(), Vec::new());
+        let mut globs = GlobSetBuilder::new();
+        let mut roots = Vec::new();
         for pattern in patterns {
             let bad = || {
                 Error::config(format!("bad path pattern {pattern:?}"))
@@ -39,22 +43,23 @@ impl Patterns {
         Ok(Self { literals, globs, roots })
     }
 
+    /// Returns whether the path, or a folder above it, matches.
     pub fn covers(&self, path: &ProjectPath) -> bool {
         self.literals.iter().any(|literal| path.starts_with(literal))
             || (!self.globs.is_empty() && path.as_path().ancestors().any(|above| self.globs.is_match(above)))
     }
 
-    /// Whether a glob matches this very path.
+    /// Returns whether a glob matches this very path.
     pub fn glob_matches(&self, path: &ProjectPath) -> bool {
         !self.globs.is_empty() && self.globs.is_match(path)
     }
 
-    /// Whether a pattern spells out this folder on its way to something deeper.
+    /// Returns whether a pattern spells out this folder on its way to something deeper.
     pub fn leads_through(&self, folder: &ProjectPath) -> bool {
         self.literals.iter().chain(self.roots.iter().flatten()).any(|path| path.starts_with(folder))
     }
 
-    /// Whether a glob could match something in this folder.
+    /// Returns whether a glob could match something in this folder.
     pub fn may_match_in(&self, folder: &ProjectPath) -> bool {
         self.roots.iter().any(|root| root.as_ref().is_none_or(|root| folder.starts_with(root)))
     }

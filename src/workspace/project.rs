@@ -12,11 +12,12 @@ use cap_std::fs::{Dir, File, FileType, Metadata, OpenOptions};
 use super::{ProjectPath, atomic};
 use crate::error::{Context, Error, Result};
 
-/// Is part of the name of whatever wgm has moved out of the way.
+/// The mark in the name of whatever wgm has moved out of the way.
 pub(super) const SET_ASIDE: &str = ".wgm-aside-";
 
-/// Cheap to clone. Writes follow no symlink. Reads follow one only to an ordinary file of the project: never out of
-/// it, nor to git's files, a `.env*` file or a holdout, which would carry them into a prompt.
+/// A handle on the project's folder, which is cheap to clone. Writes follow no symlink. Reads follow one only to an
+/// ordinary file of the project: never out of it, nor to git's files, a `.env*` file or a holdout, which would carry
+/// them into a prompt.
 #[derive(Clone, Debug)]
 pub struct Project {
     root: Arc<Path>,
@@ -25,6 +26,7 @@ pub struct Project {
 }
 
 impl Project {
+    /// Opens the folder `root`, which must exist.
     pub fn open(root: &Path) -> Result<Self> {
         let open = || -> io::Result<_> {
             let root = root.canonicalize()?;
@@ -39,26 +41,28 @@ impl Project {
         Self { holdouts: holdouts.map(Arc::new), ..self }
     }
 
-    /// Absolute, with symlinks resolved.
+    /// Returns the project's absolute path, with symlinks resolved.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// For messages, variables and mounts. Opening it directly would follow symlinks.
+    /// Returns the absolute form of a path, for messages, variables and mounts. Opening it directly would follow
+    /// symlinks.
     pub fn absolute(&self, path: &ProjectPath) -> PathBuf {
         self.root.join(path)
     }
 
-    /// Whether anything is there, even a broken symlink.
+    /// Returns whether anything is there, even a broken symlink.
     pub fn exists(&self, path: &ProjectPath) -> bool {
         self.dir.symlink_metadata(path).is_ok()
     }
 
+    /// Returns whether the path leads to a folder inside the project.
     pub fn is_dir(&self, path: &ProjectPath) -> bool {
         self.dir.is_dir(path)
     }
 
-    /// What a folder holds, sorted. A missing folder holds nothing.
+    /// Lists what a folder holds, sorted. A missing folder holds nothing.
     pub fn list(&self, folder: &ProjectPath) -> Result<Vec<ProjectPath>> {
         let names = || self.dir.read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>();
         let mut names = if_present(names()).context(|| format!("cannot list {folder}"))?.unwrap_or_default();
@@ -66,7 +70,7 @@ impl Project {
         Ok(names.iter().filter_map(|name| folder.join(name)).collect())
     }
 
-    /// The names in a folder, or in the root, sorted and each with its own type. The holdouts are left out.
+    /// Lists the names in a folder, or in the root, sorted and each with its own type. The holdouts are left out.
     pub fn entries(&self, folder: Option<&ProjectPath>) -> Vec<(OsString, FileType)> {
         let entries = self.dir.read_dir(folder.map_or(Path::new("."), ProjectPath::as_path)).into_iter().flatten();
         let mut entries: Vec<_> =
@@ -79,13 +83,14 @@ impl Project {
 
     /// Creates the folder if it is missing, and says whether one is there now, through no symlink at all.
     pub fn make_folder(&self, path: &ProjectPath) -> bool {
-        self.inspect(path).map_or_else(
-            || self.folder_of(path, false).and_then(|folder| folder.create_dir(path.file_name())).is_ok(),
-            |found| found.is_dir(),
-        )
+        match self.inspect(path) {
+            Some(found) => found.is_dir(),
+            None => self.folder_of(path, false).and_then(|folder| folder.create_dir(path.file_name())).is_ok(),
+        }
     }
 
-    /// `None` when it is missing. Anything but a regular file of at most `limit` bytes is an error.
+    /// Reads a whole file, or returns `None` when it is missing. Anything but a regular file of at most `limit` bytes
+    /// is an error.
     pub fn read(&self, path: &ProjectPath, limit: u64) -> Result<Option<Vec<u8>>> {
         let failed = || format!("cannot read {path}");
         let Some(file) = if_present(self.resolve(path).and_then(|real| self.open_file(&real))).context(failed)? else {
@@ -99,18 +104,20 @@ impl Project {
         Ok(Some(content))
     }
 
-    /// The last `count` bytes. A missing file has none.
+    /// Reads the last `count` bytes of a file. A missing file has none.
     pub fn read_tail(&self, path: &ProjectPath, count: u64) -> Result<Vec<u8>> {
         let read = || {
-            let (mut file, mut tail) = (self.open_file(path)?, Vec::new());
+            let mut file = self.open_file(path)?;
+            let mut tail = Vec::new();
             let start = file.metadata()?.len().saturating_sub(count);
             io::Seek::seek(&mut file, io::SeekFrom::Start(start))?;
-            file.take(count).read_to_end(&mut tail).map(|_| tail)
+            file.take(count).read_to_end(&mut tail)?;
+            Ok(tail)
         };
         Ok(if_present(read()).context(|| format!("cannot read {path}"))?.unwrap_or_default())
     }
 
-    /// Like [`Self::read`], without a byte order mark and with bytes that are not UTF-8 replaced.
+    /// Reads like [`Self::read`], without a byte order mark and with bytes that are not UTF-8 replaced.
     pub fn read_text(&self, path: &ProjectPath, limit: u64) -> Result<Option<String>> {
         Ok(self.read(path, limit)?.map(|bytes| String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into()))
     }
@@ -122,12 +129,16 @@ impl Project {
             .context(|| format!("cannot write {path}"))
     }
 
-    /// Like [`Self::write`], for a file that an agent must not be able to block: whatever is in the way is set aside.
+    /// Writes like [`Self::write`], for a file that an agent must not be able to block: whatever is in the way is set
+    /// aside.
     pub fn overwrite(&self, path: &ProjectPath, content: &[u8]) -> Result<()> {
         let is_in_the_way = |at: &ProjectPath| self.inspect(at).is_some_and(|found| found.is_dir() == (at == path));
-        let cleared = path.ancestors().find(is_in_the_way).map_or(Ok(()), |at| self.set_aside(&at).map(drop));
+        let failed = || format!("cannot write {path}");
+        if let Some(at) = path.ancestors().find(is_in_the_way) {
+            self.set_aside(&at).context(failed)?;
+        }
         let write = |folder: &Dir| atomic::replace(folder, path.file_name(), 0o666, |file| file.write_all(content));
-        cleared.and_then(|()| self.force(path, write)).context(|| format!("cannot write {path}"))
+        self.force(path, write).context(failed)
     }
 
     /// Appends in one write, and creates the file and missing folders. The file keeps its inode, so a mount of it holds.
@@ -141,14 +152,13 @@ impl Project {
     /// Removes a file, a symlink or an empty folder, and says whether there was one.
     pub fn remove(&self, path: &ProjectPath) -> Result<bool> {
         let name = path.file_name();
-        let removed = self.folder_of(path, false).and_then(|folder| match folder.symlink_metadata(name)?.is_dir() {
-            true => folder.remove_dir(name),
-            false => folder.remove_file(name),
+        let removed = self.folder_of(path, false).and_then(|folder| {
+            if folder.symlink_metadata(name)?.is_dir() { folder.remove_dir(name) } else { folder.remove_file(name) }
         });
         Ok(if_present(removed).context(|| format!("cannot remove {path}"))?.is_some())
     }
 
-    /// Creates missing folders, and replaces what is there.
+    /// Moves a file or a folder. It creates missing folders, and replaces what is there.
     pub fn rename(&self, from: &ProjectPath, to: &ProjectPath) -> Result<()> {
         let rename =
             || self.folder_of(from, false)?.rename(from.file_name(), &self.folder_of(to, true)?, to.file_name());
@@ -178,12 +188,12 @@ impl Project {
         Ok(folder)
     }
 
-    /// What is there, through no symlink at all.
+    /// Returns the metadata of what is there, through no symlink at all.
     pub(super) fn inspect(&self, path: &ProjectPath) -> Option<Metadata> {
         self.folder_of(path, false).ok()?.symlink_metadata(path.file_name()).ok()
     }
 
-    /// Where the path leads, when that exists inside the project. Nothing is opened.
+    /// Returns where the path leads, when that exists inside the project. Nothing is opened.
     pub(super) fn real(&self, path: &ProjectPath) -> Option<ProjectPath> {
         ProjectPath::new(self.absolute(path).canonicalize().ok()?.strip_prefix(&self.root).ok()?)
     }
@@ -212,6 +222,7 @@ impl Project {
         Ok(ProjectPath::child(path.parent().as_ref().map_or(b"", ProjectPath::as_bytes), name))
     }
 
+    /// Returns the open handle on the project's root.
     pub(super) fn dir(&self) -> &Dir {
         &self.dir
     }
@@ -233,18 +244,19 @@ impl Project {
     }
 }
 
-/// Whether [`Project::set_aside`] made this name.
+/// Returns whether [`Project::set_aside`] made this name.
 pub(super) fn is_set_aside(name: &str) -> bool {
     name.rsplit_once(SET_ASIDE)
         .is_some_and(|(_, tag)| tag.len() == 8 && tag.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
-/// Never blocks on a FIFO.
+/// Opens a regular file, and refuses anything else. It follows no symlink, and never blocks on a FIFO.
 pub(super) fn open_regular(folder: &Dir, name: &OsStr, options: &mut OpenOptions) -> io::Result<File> {
     let file = folder.open_with(name, options.follow(FollowSymlinks::No).nonblock(true))?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
+/// Turns the error for a path that does not exist into `None`.
 pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),

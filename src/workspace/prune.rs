@@ -13,7 +13,7 @@ use super::snapshots::Record;
 use super::{SnapshotId, Snapshots, read_state, tree, write_atomic};
 
 /// What some snapshots need. Each object has the rank of the first snapshot that needed it.
-struct Marks<'a> {
+struct Reachable<'a> {
     snapshots: &'a Snapshots,
     seen: HashSet<Oid>,
     loose: Vec<(Oid, usize)>,
@@ -29,18 +29,21 @@ impl Snapshots {
         let logged: Vec<SnapshotId> =
             String::from_utf8_lossy(&log).lines().rev().filter_map(|line| line.parse().ok()).collect();
         let packs = Pack::all(&self.objects.dir).into_iter().map(|pack| (pack, None)).collect();
-        let mut marks = Marks { snapshots: self, seen: HashSet::new(), loose: Vec::new(), packs, rank: 0, size: 0 };
-        pinned.iter().try_for_each(|&id| marks.snapshot(id))?;
-        marks.size = 0;
+        let mut reachable =
+            Reachable { snapshots: self, seen: HashSet::new(), loose: Vec::new(), packs, rank: 0, size: 0 };
+        for &id in pinned {
+            reachable.snapshot(id)?;
+        }
+        reachable.size = 0;
         let mut kept: HashSet<_> = pinned.iter().copied().collect();
         let mut last_rank = 0;
         for &id in &logged {
-            marks.rank += 1;
-            if if_present(marks.snapshot(id))?.is_none() || marks.size > limit {
+            reachable.rank += 1;
+            if if_present(reachable.snapshot(id))?.is_none() || reachable.size > limit {
                 break;
             }
             kept.insert(id);
-            last_rank = marks.rank;
+            last_rank = reachable.rank;
         }
 
         // Records go before what they refer to, so a crash leaves each snapshot whole or plainly gone.
@@ -51,22 +54,25 @@ impl Snapshots {
         write_atomic(&self.log_path(), stay.iter().map(|id| format!("\n{id}")).collect::<String>())
             .map_err(io::Error::other)?;
 
-        let loose = marks.loose.iter().filter(|(_, rank)| *rank <= last_rank);
-        let packs = marks.packs.iter().filter(|(_, rank)| rank.is_some_and(|rank| rank <= last_rank));
+        let loose = reachable.loose.iter().filter(|(_, rank)| *rank <= last_rank);
+        let packs = reachable.packs.iter().filter(|(_, rank)| rank.is_some_and(|rank| rank <= last_rank));
         let needed: HashSet<_> = loose
             .map(|(oid, _)| self.objects.dir.join(oid.loose_path()))
             .chain(packs.flat_map(|(pack, _)| pack.files()))
             .collect();
         for folder in fs::read_dir(&self.objects.dir)? {
             for file in if_present(fs::read_dir(folder?.path()))?.into_iter().flatten() {
-                Some(file?.path()).filter(|file| !needed.contains(file)).map_or(Ok(()), fs::remove_file)?;
+                let file = file?.path();
+                if !needed.contains(&file) {
+                    fs::remove_file(file)?;
+                }
             }
         }
         Ok(())
     }
 }
 
-impl Marks<'_> {
+impl Reachable<'_> {
     fn snapshot(&mut self, id: SnapshotId) -> io::Result<()> {
         let objects = &self.snapshots.objects;
         let record: Record = objects.get_json(id.0)?;
@@ -92,7 +98,7 @@ impl Marks<'_> {
         Ok(())
     }
 
-    /// Whether it is new.
+    /// Marks an object as needed, and returns whether it was not marked before.
     fn object(&mut self, oid: Oid) -> bool {
         if !self.seen.insert(oid) {
             return false;

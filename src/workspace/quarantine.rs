@@ -14,7 +14,7 @@ use super::{Project, ProjectPath, SetAside, Snapshots};
 use crate::digest::Encode;
 use crate::error::{Context, Result};
 
-/// What was there before any agent ran.
+/// A record of what the host's git could run before any agent ran, by which anything new is recognized.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Quarantine {
     /// The user's repositories, each with where it points if it is a file or a symlink. Folders need no such check,
@@ -25,6 +25,7 @@ pub(super) struct Quarantine {
 }
 
 impl Quarantine {
+    /// Records the repositories that exist now, and those of `git_inputs` that do not.
     pub fn new(project: &Project, repositories: &[ProjectPath], git_inputs: &[ProjectPath]) -> Self {
         Self {
             repositories: repositories.iter().map(|path| (path.clone(), pointer(project, path))).collect(),
@@ -32,9 +33,9 @@ impl Quarantine {
         }
     }
 
-    /// Also looks where an edit of an ignore file has let in the light. The next run would take a repository there for
-    /// the user's, and so would `git add`.
-    pub fn last_look(&mut self, snapshotter: &mut Snapshotter, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
+    /// Does what [`Self::walk`] does, and also scans folders that an edit of an ignore file has un-ignored. The next
+    /// run would take a repository there for the user's, and so would `git add`.
+    pub fn final_scan(&mut self, snapshotter: &mut Snapshotter, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
         let mut moved = self.walk(snapshotter, snapshots)?;
         if let Some(mut next) = snapshotter.for_next_run()? {
             moved.extend(self.walk(&mut next, snapshots)?);
@@ -42,7 +43,7 @@ impl Quarantine {
         Ok(moved)
     }
 
-    /// Walks the project, renames whatever is new among these, and walks again if there was any.
+    /// Walks the project, sets aside whatever an agent has left for git to run, and walks again if there was any.
     pub fn walk(&mut self, snapshotter: &mut Snapshotter, snapshots: &Snapshots) -> Result<Vec<SetAside>> {
         let project = &snapshots.project;
         snapshotter.walk(snapshots)?;
@@ -63,7 +64,9 @@ impl Quarantine {
                 std::io::Result::Ok(to)
             };
             let to = if_present(disarm()).context(|| format!("cannot disarm {from}, which the agent made"))?;
-            moved.extend(to.map(|to| SetAside { from, to }));
+            if let Some(to) = to {
+                moved.push(SetAside { from, to });
+            }
         }
         if !moved.is_empty() {
             snapshotter.walk(snapshots)?;
@@ -71,21 +74,23 @@ impl Quarantine {
         Ok(moved)
     }
 
-    /// What to mount read-only: each `.git`, and each bare repository's folder.
+    /// Lists what to mount read-only: each `.git`, and each bare repository's folder.
     pub fn fenced(&self) -> impl Iterator<Item = ProjectPath> {
-        self.repositories
-            .keys()
-            .map(|path| path.parent().filter(|_| path.file_name() == "HEAD").unwrap_or_else(|| path.clone()))
+        self.repositories.keys().map(|path| match path.parent() {
+            Some(folder) if path.file_name() == "HEAD" => folder,
+            _ => path.clone(),
+        })
     }
 }
 
-/// The parts of a nested repository that name its remotes, often with a token, and those of its submodules.
+/// Lists the parts of a nested repository that name its remotes, often with a token, and those of its submodules.
 pub(super) fn remotes_in(git_dir: &ProjectPath) -> impl Iterator<Item = ProjectPath> {
     ["config", "config.worktree", "modules"].into_iter().filter_map(|name| git_dir.join(name))
 }
 
-/// A `.git` file can name any repository of the host, so that repository must own the folder in its turn: as a
-/// submodule or worktree of `main`, or as a worktree that it lists.
+/// Returns whether `repo` really is the repository of `folder`. A `.git` file can name any repository of the host, so
+/// that repository must own the folder in its turn: as a submodule or worktree of `main`, or as a worktree that it
+/// lists.
 pub(super) fn owns(repo: &Repo, folder: &Path, main: Option<&Repo>, project: &Project) -> bool {
     repo.top == folder
         && (main.is_some_and(|main| repo.git_dir.starts_with(&main.common_dir))
@@ -100,12 +105,17 @@ fn pointer(project: &Project, path: &ProjectPath) -> Option<String> {
     }
 }
 
-/// The paths in the project that the user's git runs or reads settings from.
+/// Lists the paths in the project that the user's git runs or reads settings from.
 pub(super) fn git_inputs(repo: &Repo, project: &Project, home: &Path) -> Vec<ProjectPath> {
     let hooks = repo.hooks_dir(home);
     let mut paths: Vec<PathBuf> = hooks.read_dir().into_iter().flatten().flatten().map(|hook| hook.path()).collect();
     // Husky's hooks folder only forwards to the scripts beside it.
-    paths.extend(hooks.parent().filter(|above| hooks.ends_with("_") && above.exists()).map(Path::to_owned));
+    if hooks.ends_with("_")
+        && let Some(above) = hooks.parent()
+        && above.exists()
+    {
+        paths.push(above.to_owned());
+    }
     paths.push(hooks);
     for setting in &repo.settings {
         let key = setting.key.as_str();

@@ -8,14 +8,19 @@ use std::{fs, io};
 pub fn remove_folder(folder: &Path) -> io::Result<()> {
     fn unlock(folder: &Path) -> io::Result<()> {
         fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
-        let entries = fs::read_dir(folder)?.flatten();
-        entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-            .try_for_each(|entry| unlock(&entry.path()))
+        for entry in fs::read_dir(folder)?.flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                unlock(&entry.path())?;
+            }
+        }
+        Ok(())
     }
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(_) => unlock(folder).and_then(|()| fs::remove_dir_all(folder)),
+        Err(_) => {
+            unlock(folder)?;
+            fs::remove_dir_all(folder)
+        }
         removed => removed,
     }
 }

@@ -10,19 +10,22 @@ use super::rules::RUNNER_FILES;
 use super::{ProjectPath, atomic};
 use crate::error::{Context, Error, Result};
 
+/// One of the user's repositories: where its parts are, and its settings.
 #[derive(Clone)]
 pub(super) struct Repo {
     pub git: Git,
+    /// The top folder of its work tree.
     pub top: PathBuf,
-    /// The project, as seen from the top.
+    /// The project's path from the top. `None` when the project is the top.
     pub prefix: Option<ProjectPath>,
     pub git_dir: PathBuf,
-    /// Differs from `git_dir` in a linked worktree.
+    /// The git directory that all worktrees share. It differs from `git_dir` in a linked worktree.
     pub common_dir: PathBuf,
     pub object_format: String,
     pub settings: Vec<Setting>,
 }
 
+/// Where a repository's HEAD points.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Head {
     /// The full name of the ref. `None` when detached.
@@ -39,7 +42,7 @@ pub(super) struct Tracked {
 }
 
 impl Repo {
-    /// The repository whose work tree holds `folder`, unless it ignores that folder as a whole.
+    /// Finds the repository whose work tree holds `folder`, unless it ignores that folder as a whole.
     pub fn discover(git: &Git, folder: &Path) -> Result<Option<Self>> {
         if !folder.ancestors().any(|above| above.join(".git").exists()) {
             return Ok(None);
@@ -84,31 +87,33 @@ impl Repo {
         Ok(Self { git: self.git.without_hooks_in(&settings), settings, ..self })
     }
 
-    /// Git in the real work tree. Few commands are safe there: most read attributes that an agent can write.
+    /// Begins a git command in the real work tree. Few commands are safe there: most read attributes that an agent can
+    /// write.
     pub fn call(&self) -> Call {
         self.call_in(&self.top)
     }
 
-    /// Git with a folder of wgm's own for its work tree.
+    /// Begins a git command with a folder of wgm's own for its work tree.
     pub fn call_in(&self, work_tree: &Path) -> Call {
         self.git.at(work_tree).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", work_tree)
     }
 
-    /// `key` is in lower case.
+    /// Returns the value of a setting that takes effect. `key` is in lower case.
     pub fn setting(&self, key: &str) -> Option<&str> {
         self.settings.iter().rfind(|setting| setting.key == key).map(|setting| setting.value.as_str())
     }
 
+    /// Returns whether a setting has a value that git does not read as false.
     pub fn is_on(&self, key: &str) -> bool {
         self.setting(key).is_some_and(|value| !["false", "no", "off", "0", ""].contains(&&*value.to_lowercase()))
     }
 
-    /// The option that has `commit-tree` sign, where `git commit` would.
+    /// Returns the option that has `commit-tree` sign, where `git commit` would.
     pub fn signing(&self) -> Option<&'static str> {
         self.is_on("commit.gpgsign").then_some("-S")
     }
 
-    /// Each filter's name and a command that it runs when a file is added.
+    /// Lists each filter's name and a command that it runs when a file is added.
     pub fn filters(&self) -> impl Iterator<Item = (&str, &str)> {
         self.settings.iter().filter_map(|setting| {
             let (name, kind) = setting.key.strip_prefix("filter.")?.rsplit_once('.')?;
@@ -116,18 +121,21 @@ impl Repo {
         })
     }
 
+    /// Switches off, for this call, every filter that runs when a file is added.
     pub fn without_filters(&self, call: Call) -> Call {
         let off =
             |(name, _)| ["clean=", "process=", "required=false"].map(|setting| format!("filter.{name}.{setting}"));
         self.filters().flat_map(off).fold(call, Call::config)
     }
 
+    /// Returns the folder in which the user's git looks for hooks.
     pub fn hooks_dir(&self, home: &Path) -> PathBuf {
         self.setting("core.hookspath")
             .map_or_else(|| self.common_dir.join("hooks"), |path| expand(path, &self.top, home))
     }
 
-    /// Reads the two files where it can, since a process would take much of the gap between turns.
+    /// Returns where HEAD points. It reads the two files where it can, since a process would take much of the gap
+    /// between turns.
     pub fn head(&self) -> Result<Head> {
         let read = |path: PathBuf| Some(fs::read_to_string(path).ok()?.trim_end().to_owned());
         let is_id = |text: &String| text.len() >= 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -149,6 +157,7 @@ impl Repo {
         Ok(Head { branch, commit: ask(&["rev-parse", "-q", "--verify", "HEAD"])? })
     }
 
+    /// Lists what git tracks in the project, including the files of its submodules.
     pub fn tracked(&self) -> Result<Tracked> {
         let listed = self
             .call()
@@ -158,7 +167,9 @@ impl Repo {
         let mut tracked = Tracked::default();
         for (info, path) in git::fields(&listed).filter_map(|line| split_once(line, b'\t')) {
             let list = if info.starts_with(b"160000") { &mut tracked.submodules } else { &mut tracked.files };
-            list.extend(self.to_project(path));
+            if let Some(path) = self.to_project(path) {
+                list.push(path);
+            }
         }
         // Git would wait for ever on a FIFO of that name.
         if !tracked.submodules.is_empty() && self.top.join(".gitmodules").is_file() {
@@ -171,31 +182,37 @@ impl Repo {
         Ok(tracked)
     }
 
+    /// Turns a path from the repository's top into one in the project. Returns `None` if it lies outside.
     pub fn to_project(&self, from_top: &[u8]) -> Option<ProjectPath> {
         let path = as_path(from_top);
         ProjectPath::new(self.prefix.as_ref().map_or(Some(path), |prefix| path.strip_prefix(prefix).ok())?)
     }
 
+    /// Turns a path in the project into one from the repository's top.
     pub fn to_top(&self, path: &ProjectPath) -> ProjectPath {
         self.prefix.as_ref().and_then(|prefix| prefix.join(path)).unwrap_or_else(|| path.clone())
     }
 
-    /// The object folder, then its alternates.
+    /// Lists the object folder, then its alternates.
     pub fn object_dirs(&self) -> Vec<PathBuf> {
         let mut dirs = vec![self.common_dir.join("objects")];
         let mut next = 0;
         while let Some(dir) = dirs.get(next).cloned() {
             let listed = fs::read_to_string(dir.join("info/alternates")).unwrap_or_default();
             for line in listed.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-                let alternate = dir.join(line).canonicalize().ok().filter(|alternate| !dirs.contains(alternate));
-                dirs.extend(alternate);
+                if let Ok(alternate) = dir.join(line).canonicalize()
+                    && !dirs.contains(&alternate)
+                {
+                    dirs.push(alternate);
+                }
             }
             next += 1;
         }
         dirs
     }
 
-    /// Each file called `name` in a folder above the project, from the top down, with the project as seen from there.
+    /// Lists each file called `name` in a folder above the project, from the top down, with the project as seen from
+    /// there.
     pub fn files_above(&self, name: &str) -> Vec<(ProjectPath, PathBuf)> {
         let Some(prefix) = &self.prefix else { return Vec::new() };
         let seen_from = |folder| {
@@ -210,9 +227,14 @@ impl Repo {
     /// Keeps wgm's own files out of `git status`, through the one ignore file that is not part of the work tree.
     pub fn exclude(&self, runner_files: &[ProjectPath]) -> Result<()> {
         let literal = |path: &ProjectPath| {
-            let escape =
-                |c: char| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([if c == '\n' { '?' } else { c }]);
-            format!("/{}", path.as_path().to_string_lossy().chars().flat_map(escape).collect::<String>())
+            let mut pattern = String::from("/");
+            for c in path.as_path().to_string_lossy().chars() {
+                if "\\*?[ ".contains(c) {
+                    pattern.push('\\');
+                }
+                pattern.push(if c == '\n' { '?' } else { c });
+            }
+            pattern
         };
         let prefix = self.prefix.as_ref().map(literal).unwrap_or_default();
         let lines = (RUNNER_FILES.iter().map(|pattern| format!("{prefix}/{pattern}")))
@@ -234,13 +256,13 @@ impl Repo {
     }
 }
 
-/// The folder that a linked worktree's git directory names as its own.
+/// Returns the folder that a linked worktree's git directory names as its own.
 pub(super) fn worktree_of(git_dir: &Path) -> Option<PathBuf> {
     let back = fs::read_to_string(git_dir.join("gitdir")).ok()?;
     git_dir.join(back.trim_end()).parent()?.canonicalize().ok()
 }
 
-/// A path from git's settings.
+/// Resolves a path from git's settings: `~/` is `home`, and a relative path starts at `base`.
 pub(super) fn expand(value: &str, base: &Path, home: &Path) -> PathBuf {
     value.strip_prefix("~/").map_or_else(|| base.join(value), |rest| home.join(rest))
 }

@@ -26,9 +26,10 @@ pub struct SetAside {
     pub to: ProjectPath,
 }
 
+/// The result of putting files back from a snapshot.
 #[derive(Clone, Debug)]
 pub struct Restored {
-    /// The project just before. Restoring it takes this restore back.
+    /// The snapshot of the project just before. Restoring it takes this restore back.
     pub discarded: SnapshotId,
     /// What the restore did.
     pub changes: Vec<Change>,
@@ -37,13 +38,14 @@ pub struct Restored {
 }
 
 impl Snapshots {
-    /// For `wgm undo`. It first snapshots what it discards. During a run, use [`super::Workspace::restore`].
+    /// Puts the whole project back as `target` has it, for `wgm undo`. It first snapshots what it discards. During a
+    /// run, use [`super::Workspace::restore`].
     pub fn restore(&mut self, target: SnapshotId) -> Result<Restored> {
         let (discarded, _) = self.snapshot_after(target)?;
         self.put_back(discarded, target, None)
     }
 
-    /// The same for the plan alone, and for the file behind it if it is a symlink.
+    /// Does what [`Self::restore`] does for the plan alone, and for the file behind it if it is a symlink.
     pub fn restore_plan(&mut self, target: SnapshotId, plan: &ProjectPath) -> Result<Restored> {
         let (discarded, snapshotter) = self.snapshot_after(target)?;
         let paths: Vec<_> = snapshotter.rules.start.plan.into_iter().chain([plan.clone()]).collect();
@@ -59,14 +61,16 @@ impl Snapshots {
         Ok((snapshotter.keep(self)?, snapshotter))
     }
 
-    /// `discarded` must be the project as it is now. `only` names files, or whole folders.
+    /// Changes the project's files to those of `target`. `discarded` must be the project as it is now. `only` names
+    /// files, or whole folders.
     pub(super) fn put_back(
         &self,
         discarded: SnapshotId,
         target: SnapshotId,
         only: Option<&[ProjectPath]>,
     ) -> Result<Restored> {
-        let (now, then) = (self.record(discarded)?, self.record(target)?);
+        let now = self.record(discarded)?;
+        let then = self.record(target)?;
         let unreadable = || format!("cannot read snapshot {target}");
         let mut deltas = tree::diff(&self.objects, Some(now.tree), Some(then.tree)).context(unreadable)?;
         // What was there but ignored is no addition, and what was not there to be saved is no loss.
@@ -91,9 +95,8 @@ impl Snapshots {
         let mut restored = Restored { discarded, changes: Vec::new(), set_aside: Vec::new() };
         for delta in deltas.iter().rev().filter(|delta| delta.after.is_none()) {
             let name = delta.path.file_name();
-            let removed = project.force(&delta.path, |folder| match delta.is_folder() {
-                true => folder.remove_dir(name),
-                false => folder.remove_file(name),
+            let removed = project.force(&delta.path, |folder| {
+                if delta.is_folder() { folder.remove_dir(name) } else { folder.remove_file(name) }
             });
             // A folder stays when it still holds something that snapshots leave out.
             if !delta.is_folder() {
@@ -105,8 +108,7 @@ impl Snapshots {
             let mut write = || {
                 let found =
                     project.force(&delta.path, |folder| if_present(folder.symlink_metadata(delta.path.file_name())))?;
-                let found = found.filter(|_| delta.before.is_none());
-                if found.is_some_and(|found| !(found.is_dir() && entry.is_folder())) {
+                if delta.before.is_none() && found.is_some_and(|found| !(found.is_dir() && entry.is_folder())) {
                     restored.set_aside.push(SetAside { from: delta.path.clone(), to: project.set_aside(&delta.path)? });
                 }
                 check_out(project, &mut reader, &delta.path, entry, permissions.get(&delta.path).copied())
@@ -126,20 +128,17 @@ impl Snapshots {
         then: &Record,
         permissions: &mut HashMap<ProjectPath, u32>,
     ) -> io::Result<Vec<Delta>> {
-        let present: HashMap<_, _> = match now.saved_now && then.saved_now {
-            true => self
-                .objects
-                .get_json::<Saved>(now.saved)?
-                .files
-                .into_iter()
-                .map(|file| (file.path, file.entry))
-                .collect(),
-            false => HashMap::new(),
-        };
+        let mut present = HashMap::new();
+        if now.saved_now && then.saved_now {
+            for file in self.objects.get_json::<Saved>(now.saved)?.files {
+                present.insert(file.path, file.entry);
+            }
+        }
         let was_there = covered_by(&then.skipped);
         let saved: Saved = self.objects.get_json(then.saved)?;
         permissions.extend(saved.owner_only.into_iter().map(|folder| (folder, OWNER_ONLY)));
-        let (mut deltas, mut folders) = (Vec::new(), HashSet::new());
+        let mut deltas = Vec::new();
+        let mut folders = HashSet::new();
         for file in saved.files.into_iter().filter(|file| was_there(&file.path)) {
             let before = present.get(&file.path).copied();
             if before.map_or_else(|| self.project.inspect(&file.path).is_none(), |before| before != file.entry) {
@@ -156,7 +155,7 @@ impl Snapshots {
     }
 }
 
-/// Tells whether a path is one of these, or under one.
+/// Returns a test of whether a path is one of these, or under one.
 pub(super) fn covered_by(paths: &[ProjectPath]) -> impl Fn(&ProjectPath) -> bool + use<'_> {
     let paths: HashSet<_> = paths.iter().map(ProjectPath::as_path).collect();
     move |path| path.as_path().ancestors().any(|above| paths.contains(above))
@@ -174,7 +173,8 @@ pub(super) fn check_out(
     project.force(path, |folder| match entry.mode {
         Mode::Folder => {
             folder.create_dir_with(name, DirBuilder::new().recursive(true).mode(at_most.unwrap_or(0o777)))?;
-            folder.open_dir_nofollow(name).map(drop)
+            folder.open_dir_nofollow(name)?;
+            Ok(())
         }
         Mode::Symlink => {
             let target = reader.read(entry.oid, u64::MAX)?;

@@ -9,7 +9,8 @@ use super::restore::covered_by;
 use super::{ProjectPath, SnapshotId, Snapshots, Workspace, read_state, write_atomic};
 use crate::error::{Context, Result};
 
-/// It is there for as long as files may be rewound, so that after a crash the next run winds them forward.
+/// The file that lists what is rewound. It is there for as long as files may be, so that after a crash the next run
+/// winds them forward.
 const MARKER: &str = "rewound.json";
 const MAX_COMPARED: u64 = 64 << 20;
 
@@ -21,7 +22,7 @@ struct Rewound {
 }
 
 impl Workspace {
-    /// [`Self::wind_forward`] must follow before the next snapshot.
+    /// Puts these files back as the run found them. [`Self::wind_forward`] must follow before the next snapshot.
     pub fn rewind(&self, paths: &[ProjectPath]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
@@ -29,14 +30,17 @@ impl Workspace {
         let rewound = Rewound { start: self.start(), latest: self.latest(), paths: paths.to_vec() };
         let text = serde_json::to_vec(&rewound).context(|| "cannot list the files to rewind")?;
         write_atomic(&self.snapshots.dir.join(MARKER), text)?;
-        self.snapshots.put_back(rewound.latest, rewound.start, Some(paths)).map(drop)
+        self.snapshots.put_back(rewound.latest, rewound.start, Some(paths))?;
+        Ok(())
     }
 
+    /// Undoes [`Self::rewind`], and does nothing if no file is rewound.
     pub fn wind_forward(&self) -> Result<()> {
         self.snapshots.wind_forward()
     }
 
-    /// What has come into the project during the run and is in no snapshot, such as a file that a new rule ignores.
+    /// Lists what has come into the project during the run and is in no snapshot, such as a file that a new rule
+    /// ignores.
     pub fn newly_skipped(&self) -> Result<Vec<ProjectPath>> {
         let at_start = self.snapshots.record(self.start())?.skipped;
         let was_there = covered_by(&at_start);
@@ -45,7 +49,8 @@ impl Workspace {
 }
 
 impl Snapshots {
-    /// A file that someone has changed in the meantime stays as it is, for the next snapshot to find.
+    /// Gives rewound files their latest content again. A file that someone has changed in the meantime stays as it is,
+    /// for the next snapshot to find.
     pub(super) fn wind_forward(&self) -> Result<()> {
         let marker = self.dir.join(MARKER);
         let failed = || format!("cannot use {}", marker.display());

@@ -44,45 +44,53 @@ pub(super) struct StartRules {
     pub runner_files: Vec<ProjectPath>,
 }
 
+/// Whether a path is ignored, and why. Where several reasons apply, the last in this list counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Ignored {
     #[default]
     No,
+    /// A rule that was added during the run ignores it.
     ByNewRule,
+    /// A rule that the run began with ignores it.
     FromStart,
+    /// It is a dependency or build folder, such as `node_modules`, or lies in one.
     AsDependency,
 }
 
 /// The ignore files that apply in one folder.
 #[derive(Clone)]
 pub(super) struct Scope {
+    /// The files as they were when the run began.
     pub start: Chain,
     pub now: Chain,
     /// Whether the folder itself is ignored.
     pub ignored: Ignored,
 }
 
+/// What a snapshot does with one path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
-    /// A runner file: as if it were not there.
+    /// It is one of wgm's own files, and is treated as if it were not there.
     Omit,
     /// Only its name is recorded.
     Skip,
-    /// For a file, any value but `No` means that it must never be committed.
+    /// Its content is recorded. For a file, any value but `No` means that it must never be committed.
     Take(Ignored),
 }
 
+/// Decides for each path whether a snapshot holds it.
 pub(super) struct Rules {
     pub start: StartRules,
     pub protected: Patterns,
     /// What git tracks, and what the run's first snapshot held. No ignore rule hides these.
     pub tracked: BTreeSet<Vec<u8>>,
-    /// Until the first walk is over, the rules that it finds are the start's.
+    /// Whether the first snapshot has been kept. Until then, the ignore rules that a walk finds are the start's.
     pub settled: bool,
     outer: Chain,
 }
 
 impl Rules {
+    /// Compiles the protected patterns, and the ignore files from outside the project.
     pub fn new(start: StartRules, settled: bool) -> Result<Self> {
         let protected = Patterns::new(start.protected_paths.clone(), &start.protected_globs)?;
         let outer = start.outer.iter().fold(Chain::default(), |weaker, (prefix, text)| {
@@ -91,10 +99,12 @@ impl Rules {
         Ok(Self { start, protected, tracked: BTreeSet::new(), settled, outer })
     }
 
+    /// Returns the scope at the project's root, before its own ignore file is read.
     pub fn top_scope(&self) -> Scope {
         Scope { start: self.outer.clone(), now: self.outer.clone(), ignored: Ignored::No }
     }
 
+    /// Returns whether the path is one of wgm's own files, which snapshots leave out.
     pub fn is_runner_file(&self, path: &ProjectPath, is_folder: bool) -> bool {
         let bytes = path.as_bytes();
         // A project may have a file of its own with the sentinel's name.
@@ -111,7 +121,7 @@ impl Rules {
             || (!is_folder && path.file_name().as_encoded_bytes().starts_with(TEMP_PREFIX.as_bytes()))
     }
 
-    /// `in_crate` says that a `Cargo.toml` lies beside the path.
+    /// Decides what a snapshot does with the path. `in_crate` says that a `Cargo.toml` lies beside the path.
     pub fn judge(&self, scope: &Scope, path: &ProjectPath, is_folder: bool, in_crate: bool) -> Verdict {
         if self.is_runner_file(path, is_folder) {
             return Verdict::Omit;
@@ -143,6 +153,7 @@ impl Rules {
         if is_needed { Verdict::Take(ignored) } else { Verdict::Skip }
     }
 
+    /// Returns whether any tracked path lies under this folder.
     pub fn tracks_under(&self, folder: &ProjectPath) -> bool {
         let prefix = [folder.as_bytes(), b"/"].concat();
         self.tracked.range(prefix.clone()..).next().is_some_and(|path| path.starts_with(&prefix))

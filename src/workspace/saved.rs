@@ -23,6 +23,7 @@ const BUILD_FOLDERS: &str = ".build .cache .dart_tool .direnv .git .gradle .mypy
     .pnpm-store .pytest_cache .ruff_cache .stack-work .svelte-kit .terraform .tox .turbo .venv .zig-cache DerivedData Pods \
     __pycache__ _build bower_components build coverage dist dist-newstyle node_modules obj out target vendor venv zig-out";
 
+/// One ignored file or symlink whose content is in the store.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SavedFile {
     pub path: ProjectPath,
@@ -30,19 +31,22 @@ pub(super) struct SavedFile {
     pub permissions: u32,
 }
 
+/// The ignored files that were saved at one moment.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Saved {
     pub files: Vec<SavedFile>,
     /// The folders that only their owner may read.
     #[serde(default)]
     pub owner_only: Vec<ProjectPath>,
-    /// Too large, past the total, or unreadable.
+    /// The paths that were too large, past the total, or unreadable.
     pub left_out: Vec<ProjectPath>,
 }
 
 /// Saves the small files at and under the paths that a walk skipped.
 pub(super) fn save(project: &Project, objects: &Objects, rules: &Rules, skipped: &[ProjectPath]) -> io::Result<Saved> {
-    let (mut saved, mut total, mut paths) = (Saved::default(), 0, 0);
+    let mut saved = Saved::default();
+    let mut total = 0;
+    let mut paths = 0;
     let mut queue = VecDeque::from(skipped.to_vec());
     while let Some(path) = queue.pop_front() {
         let Some(found) = project.inspect(&path) else { continue };
@@ -55,7 +59,9 @@ pub(super) fn save(project: &Project, objects: &Objects, rules: &Rules, skipped:
             if BUILD_FOLDERS.split(' ').any(|folder| folder == name) {
                 continue;
             }
-            saved.owner_only.extend((permissions & 0o044 == 0).then(|| path.clone()));
+            if permissions & 0o044 == 0 {
+                saved.owner_only.push(path.clone());
+            }
             match project.list(&path) {
                 Ok(inside) if paths + inside.len() <= MAX_PATHS => {
                     paths += inside.len();
@@ -69,7 +75,7 @@ pub(super) fn save(project: &Project, objects: &Objects, rules: &Rules, skipped:
             saved.files.push(SavedFile { path, entry, permissions });
         } else if found.is_file() {
             let fits = found.len() <= MAX_FILE && total + found.len() <= MAX_TOTAL;
-            let file = fits.then(|| project.open_file(&path).ok()).flatten();
+            let file = if fits { project.open_file(&path).ok() } else { None };
             match file.map(|file| objects.put_file(&file.into_std(), found.len())) {
                 Some(Ok(oid)) => {
                     total += found.len();

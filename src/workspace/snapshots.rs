@@ -15,6 +15,7 @@ use super::{Project, ProjectPath};
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 
+/// Names one snapshot of the project. It is written as 40 hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SnapshotId(pub(super) Oid);
 
@@ -32,6 +33,7 @@ impl std::str::FromStr for SnapshotId {
     }
 }
 
+/// How a file differs from one snapshot to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ChangeKind {
@@ -70,11 +72,12 @@ impl From<&Delta> for Change {
     }
 }
 
+/// The form in which [`Snapshots::diff`] prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DiffFormat {
     /// As `git diff` prints it.
     Patch,
-    /// With binary files too, so that `git apply` can make all of it.
+    /// A patch with binary files too, so that `git apply` can make all of it.
     Whole,
     /// As `git diff --stat` prints it.
     Stat,
@@ -86,6 +89,7 @@ pub enum DiffFormat {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Record {
     pub tree: Oid,
+    /// The blob that holds the rules which the run began with.
     pub rules: Oid,
     /// The ignored files, and whether they were saved at this very moment.
     pub saved: Oid,
@@ -100,19 +104,20 @@ pub struct Snapshots {
     pub(super) project: Project,
     pub(super) objects: Objects,
     pub(super) dir: PathBuf,
-    /// Left out of diffs, which may go into a prompt.
-    pub(super) secret: Option<ProjectPath>,
+    /// The holdout folder. It is left out of diffs, which may go into a prompt.
+    pub(super) holdouts: Option<ProjectPath>,
     hidden: Vec<ProjectPath>,
 }
 
 impl Snapshots {
-    /// `store` is this project's own folder in the state directory. Nothing in the project is read yet.
+    /// Opens the snapshot store, and creates it if it is missing. `store` is this project's own folder in the state
+    /// directory. Nothing in the project is read yet.
     pub fn open(host: &Host, store: &Path) -> Result<Self> {
         let project = Project::open(&host.cwd)?;
         let dir = host.cwd.join(store);
         let objects = Objects::open(Git::new(host, Some(project.root())), dir.join("snapshots.git"))
             .context(|| format!("cannot open the snapshot store in {}", dir.display()))?;
-        Ok(Self { project, objects, dir, secret: None, hidden: Vec::new() })
+        Ok(Self { project, objects, dir, holdouts: None, hidden: Vec::new() })
     }
 
     /// Leaves these folders out of diffs.
@@ -120,12 +125,12 @@ impl Snapshots {
         Self { hidden, ..self }
     }
 
-    /// In order of path.
+    /// Lists the files that differ between two snapshots, in order of path.
     pub fn changes(&self, from: SnapshotId, to: SnapshotId) -> Result<Vec<Change>> {
         Ok(self.deltas(self.record(from)?.tree, self.record(to)?.tree)?.iter().map(Change::from).collect())
     }
 
-    /// A file's first `limit` bytes, or where a symlink points. `None` when the snapshot has no such file.
+    /// Returns a file's first `limit` bytes, or where a symlink points. `None` when the snapshot has no such file.
     pub fn read(&self, snapshot: SnapshotId, path: &ProjectPath, limit: u64) -> Result<Option<Vec<u8>>> {
         let tree = self.record(snapshot)?.tree;
         let read = || {
@@ -156,7 +161,8 @@ impl Snapshots {
         Ok(())
     }
 
-    /// Streams at most `limit` bytes, and says whether that was all. They are the agent's bytes, not yet safe to print.
+    /// Streams at most `limit` bytes of the diff between two snapshots, and says whether that was all. They are the
+    /// agent's bytes, not yet safe to print.
     pub fn diff(
         &self,
         from: SnapshotId,
@@ -174,7 +180,7 @@ impl Snapshots {
         };
         let call = self.objects.git().config("core.bigFileThreshold=8m").config("core.quotePath=false");
         let mut call = call.args(["diff-tree", "-r", "-M"]).args(format).args(trees).args(["--"]);
-        for secret in self.secret.iter().chain(&self.hidden) {
+        for secret in self.holdouts.iter().chain(&self.hidden) {
             let pathspec = [b":(exclude,literal)", secret.as_bytes()].concat();
             call = call.env("GIT_LITERAL_PATHSPECS", "0").args([git::as_path(&pathspec)]);
         }
@@ -191,12 +197,14 @@ impl Snapshots {
         Ok(is_whole)
     }
 
+    /// Lists the files and symlinks that differ between two trees.
     pub(super) fn deltas(&self, from: Oid, to: Oid) -> Result<Vec<Delta>> {
         let mut deltas = tree::diff(&self.objects, Some(from), Some(to)).context(|| "cannot compare two snapshots")?;
         deltas.retain(|delta| !delta.is_folder());
         Ok(deltas)
     }
 
+    /// Reads a snapshot's record, and fails if it has been pruned.
     pub(super) fn record(&self, snapshot: SnapshotId) -> Result<Record> {
         let record =
             if_present(self.objects.get_json(snapshot.0)).context(|| format!("cannot read snapshot {snapshot}"))?;
@@ -215,6 +223,7 @@ impl Snapshots {
         Ok(id)
     }
 
+    /// Returns the path of the file that lists the snapshots, oldest first.
     pub(super) fn log_path(&self) -> PathBuf {
         self.dir.join("snapshots.log")
     }

@@ -9,7 +9,7 @@ use super::ignore_file::refusal;
 use super::rules::{Rules, StartRules};
 use super::saved::{self, Saved};
 use super::snapshots::Record;
-use super::walk::{Folder, Memo, ScanResult, Walk};
+use super::walk::{Folder, ScanResult, StatCache, Walk};
 use super::{ProjectPath, SnapshotId, Snapshots, tree};
 use crate::error::{Context, Result};
 
@@ -18,10 +18,12 @@ const MAX_THREADS: usize = 8;
 /// The walk recurses, and a waiting thread takes on other folders.
 const STACK: usize = 64 << 20;
 
+/// Walks the project and stores snapshots of it. It remembers the last walk, which makes the next one quick.
 pub(super) struct Snapshotter {
     pub rules: Rules,
-    /// Both are of the last walk.
+    /// The record of the last walk, which [`Self::keep`] stores.
     pub record: Record,
+    /// What the last walk saw besides content.
     pub seen: ScanResult,
     top: Folder,
     has_walked: bool,
@@ -29,7 +31,7 @@ pub(super) struct Snapshotter {
 }
 
 impl Snapshotter {
-    /// For a new run: the first walk completes the rules.
+    /// Makes a snapshotter for a new run, whose first walk completes the rules.
     pub fn new(start: StartRules) -> Result<Self> {
         Self::with(Rules::new(start, false)?, Record::default())
     }
@@ -43,9 +45,10 @@ impl Snapshotter {
         Ok(snapshotter)
     }
 
-    /// One that sees what the next run will, if the ignore files have changed since this one began.
+    /// Returns a snapshotter that sees what the next run will, if the ignore files have changed since this one began.
     pub fn for_next_run(&self) -> Result<Option<Self>> {
-        let (then, now) = (&self.rules.start.inner, &self.seen.ignore_files);
+        let then = &self.rules.start.inner;
+        let now = &self.seen.ignore_files;
         if then.len() == now.len() && now.iter().all(|(path, text)| then.get(path) == Some(text)) {
             return Ok(None);
         }
@@ -63,34 +66,43 @@ impl Snapshotter {
 
     /// Looks at the project. [`Self::keep`] then makes a snapshot of what was seen.
     pub fn walk(&mut self, snapshots: &Snapshots) -> Result<()> {
-        let is_first = !std::mem::replace(&mut self.has_walked, true);
-        let memo = if is_first { Memo::read(&snapshots.dir) } else { Memo::default() };
-        let walk = Walk::new(&snapshots.objects, &self.rules, &memo);
+        let is_first = !self.has_walked;
+        self.has_walked = true;
+        let cache = if is_first { StatCache::read(&snapshots.dir) } else { StatCache::default() };
+        let walk = Walk::new(&snapshots.objects, &self.rules, &cache);
         let walked = self.threads.install(|| walk.run(snapshots.project.dir(), &mut self.top));
         let (tree, seen) = walked.context(|| "cannot take a snapshot of the project")?;
-        if is_first && memo.is_outdated() {
-            Memo::write(&snapshots.dir, &self.top);
+        if is_first && cache.is_outdated() {
+            StatCache::write(&snapshots.dir, &self.top);
         }
-        let (skipped, ignored, owner_only) = (seen.skipped.clone(), seen.ignored.clone(), seen.owner_only.clone());
+        let skipped = seen.skipped.clone();
+        let ignored = seen.ignored.clone();
+        let owner_only = seen.owner_only.clone();
         self.record = Record { tree, skipped, ignored, owner_only, saved_now: false, ..self.record };
         self.seen = seen;
         Ok(())
     }
 
-    /// No run starts or goes on while the last walk has seen an ignore file that is past a limit.
+    /// Fails if the last walk saw an ignore file that is past a limit. No run starts or goes on with one.
     pub fn refuse_unusable(&self) -> Result<()> {
-        self.seen.unusable.first().map_or(Ok(()), |(_, fault)| Err(refusal(fault)))
+        match self.seen.unusable.first() {
+            Some((_, fault)) => Err(refusal(fault)),
+            None => Ok(()),
+        }
     }
 
+    /// Saves the small ignored files that the last walk skipped, as part of its record.
     pub fn save_ignored(&mut self, snapshots: &Snapshots) -> Result<Saved> {
         let mut save = || -> io::Result<_> {
             let saved = saved::save(&snapshots.project, &snapshots.objects, &self.rules, &self.seen.skipped)?;
-            (self.record.saved, self.record.saved_now) = (snapshots.objects.put_json(&saved)?, true);
+            self.record.saved = snapshots.objects.put_json(&saved)?;
+            self.record.saved_now = true;
             Ok(saved)
         };
         save().context(|| "cannot save the project's ignored files")
     }
 
+    /// Stores the last walk as a snapshot. A run's first snapshot also fixes its rules.
     pub fn keep(&mut self, snapshots: &Snapshots) -> Result<SnapshotId> {
         let mut keep = || {
             if !self.rules.settled {
@@ -104,6 +116,7 @@ impl Snapshotter {
         keep().context(|| format!("cannot write to the snapshot store in {}", snapshots.dir.display()))
     }
 
+    /// Marks these paths as tracked, so that no ignore rule hides them.
     pub fn track(&mut self, paths: impl IntoIterator<Item = ProjectPath>) {
         self.rules.tracked.extend(paths.into_iter().map(|path| path.as_bytes().to_vec()));
     }

@@ -28,6 +28,7 @@ const MAX_ATTRIBUTES: u64 = 100 << 20;
 /// Compressed bytes, from which git takes longer to hash and compress a file than to start.
 const LARGE: u64 = 16 << 10;
 
+/// Stages files for a commit, under the git attributes and filter scripts that the run began with.
 #[derive(Default)]
 pub(super) struct Stager {
     /// Attribute files and filter scripts as the run found them, by their paths from the repository's top.
@@ -35,13 +36,14 @@ pub(super) struct Stager {
     scripts: Vec<(ProjectPath, Entry)>,
     /// The filters of which [`is_exposed`] holds.
     exposed: Vec<String>,
-    /// From the repository's top.
+    /// The plan's path from the repository's top.
     plan: Option<ProjectPath>,
     /// Whether git stores the plan byte for byte.
     plan_is_verbatim: OnceLock<bool>,
 }
 
 impl Stager {
+    /// Reads the attribute files and filter scripts from `start`, the tree of the run's first snapshot.
     pub fn new(repo: &Repo, snapshots: &Snapshots, start: Oid, options: &Options) -> Result<Self> {
         if options.sandboxed {
             refuse_exposed_signer(repo, &snapshots.project)?;
@@ -53,12 +55,18 @@ impl Stager {
                 stager.exposed.push(name.into());
             }
             for word in words(command) {
-                named.extend(ProjectPath::from_user(snapshots.project.root(), repo.top.join(word)));
+                if let Some(path) = ProjectPath::from_user(snapshots.project.root(), repo.top.join(word)) {
+                    named.insert(path);
+                }
             }
         }
         let mut load = || {
             for (_, file) in repo.files_above(ATTRIBUTES) {
-                stager.attributes.extend(ProjectPath::from_user(&repo.top, &file).zip(Some(fs::read(&file)?)));
+                let path = ProjectPath::from_user(&repo.top, &file);
+                let content = fs::read(&file)?;
+                if let Some(path) = path {
+                    stager.attributes.insert(path, content);
+                }
             }
             let mut reader = snapshots.objects.reader();
             for delta in tree::diff(&snapshots.objects, None, Some(start))? {
@@ -75,12 +83,16 @@ impl Stager {
         Ok(stager)
     }
 
+    /// Puts these additions, changes and deletions into the mirror's index.
     pub fn stage(&self, mirror: &mut Mirror, snapshots: &Snapshots, items: &[Item]) -> Result<()> {
         mirror.at = None;
-        let (repo, root) = (&mirror.repo, mirror.dir.join("stage"));
+        let repo = &mirror.repo;
+        let root = mirror.dir.join("stage");
         let failed = || format!("cannot stage the commit in {}", root.display());
-        if_present(fs::remove_dir_all(&root)).and_then(|_| fs::create_dir(&root)).context(failed)?;
-        let (stage, mut reader) = (Project::open(&root)?, snapshots.objects.reader());
+        if_present(fs::remove_dir_all(&root)).context(failed)?;
+        fs::create_dir(&root).context(failed)?;
+        let stage = Project::open(&root)?;
+        let mut reader = snapshots.objects.reader();
         let files: Vec<_> = items.iter().filter_map(|(path, entry)| Some((repo.to_top(path), (*entry)?))).collect();
         let is_attributes = |path: &ProjectPath| path.as_path().iter().any(|name| name == ATTRIBUTES);
 
@@ -107,7 +119,8 @@ impl Stager {
         }
         for (path, entry) in apart {
             let mut content = tempfile::tempfile_in(&mirror.dir).context(failed)?;
-            reader.copy(entry.oid, u64::MAX, &mut content).and_then(|()| content.rewind()).context(failed)?;
+            reader.copy(entry.oid, u64::MAX, &mut content).context(failed)?;
+            content.rewind().context(failed)?;
             let how = if is_regular(entry) { [b"--path=", path.as_bytes()].concat() } else { b"--no-filters".into() };
             let hash = mirror.call_in(&root).args(["hash-object", "-w", "--stdin"]).args([as_path(&how)]);
             list(entry.mode.octal(), &hash.stdin(content).line()?, path);
@@ -143,7 +156,8 @@ impl Stager {
         root: &Path,
         (path, entry): &(ProjectPath, Entry),
     ) -> Result<bool> {
-        let (repo, ours) = (&mirror.repo, snapshots.objects.dir.join(entry.oid.loose_path()));
+        let repo = &mirror.repo;
+        let ours = snapshots.objects.dir.join(entry.oid.loose_path());
         let is_usual = repo.object_format == "sha1" && repo.setting("core.sharedrepository").is_none();
         if !is_usual || !ours.metadata().is_ok_and(|found| found.len() >= LARGE) {
             return Ok(false);
@@ -183,8 +197,10 @@ impl Stager {
                     "Install that program outside the project and point the filter at it, or run without --commit.",
                 ));
             }
-            if mirror.repo.filters().any(|(name, _)| name.as_bytes() == *filter) {
-                filtered.extend(ProjectPath::new(as_path(path)));
+            if mirror.repo.filters().any(|(name, _)| name.as_bytes() == *filter)
+                && let Some(path) = ProjectPath::new(as_path(path))
+            {
+                filtered.insert(path);
             }
         }
         Ok(filtered)

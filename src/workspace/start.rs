@@ -11,6 +11,7 @@ use super::{Options, Project, ProjectPath};
 use crate::error::Result;
 use crate::host::Host;
 
+/// Gathers the protected paths, the plan and the ignore files from outside the project.
 pub(super) fn start_rules(
     host: &Host,
     options: &Options,
@@ -29,7 +30,11 @@ pub(super) fn start_rules(
             path.ancestors()
                 .filter(|above| above == path || project.inspect(above).is_some_and(|found| found.is_symlink())),
         );
-        protected_paths.extend(project.real(path).filter(|real| real != path));
+        if let Some(real) = project.real(path)
+            && real != *path
+        {
+            protected_paths.push(real);
+        }
     }
     let plan = options.plan.as_ref().map(|plan| project.real(plan).unwrap_or_else(|| plan.clone()));
     Ok(StartRules {
@@ -43,7 +48,7 @@ pub(super) fn start_rules(
     })
 }
 
-/// For [`StartRules::outer`]. Git too goes without a file that it cannot read.
+/// Reads the ignore files for [`StartRules::outer`]. Git too goes without a file that it cannot read.
 fn outer_ignore_files(repo: &Repo, host: &Host) -> Result<Vec<(Option<ProjectPath>, String)>> {
     let config_home = host.var("XDG_CONFIG_HOME").map_or_else(|| host.home.join(".config"), PathBuf::from);
     let global = repo

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::land::Landing;
+use super::land::PendingCommit;
 use super::ownership::Ownership;
 use super::project::if_present;
 use super::quarantine::Quarantine;
@@ -22,6 +22,7 @@ pub(super) struct State {
     pub start: SnapshotId,
     pub latest: SnapshotId,
     pub ownership: Ownership,
+    /// The iteration, the id and the paths of the run's last commit.
     pub last_commit: Option<(u64, String, Vec<ProjectPath>)>,
     /// Set for as long as a sandboxed agent may have written something that no walk has seen.
     pub quarantine: Option<Quarantine>,
@@ -32,25 +33,28 @@ pub(super) struct State {
 }
 
 impl State {
-    /// `None` before the first run, and when a power cut has spoilt the file.
+    /// Reads the state of the store's last run. Returns `None` before the first run, and when a power cut has spoilt
+    /// the file.
     pub fn read(store: &Path) -> Result<Option<Self>> {
         let path = store.join(STATE_FILE);
         let json = if_present(read_state(&path)).context(|| format!("cannot read {}", path.display()))?;
         Ok(json.and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
+    /// Replaces the stored state in one step.
     pub fn write(&self, store: &Path) -> Result<()> {
         write_atomic(&store.join(STATE_FILE), serde_json::to_vec(self).context(|| "cannot describe the run")?)
     }
 
-    pub fn landed(&mut self, landing: &Landing, id: String) {
-        self.ownership.committed(landing, Some(id.clone()));
-        self.last_commit = Some((landing.iteration, id, landing.items.iter().map(|(path, _)| path.clone()).collect()));
+    /// Records that a commit was made, with this id.
+    pub fn record_commit(&mut self, pending: &PendingCommit, id: String) {
+        self.ownership.committed(pending, Some(id.clone()));
+        self.last_commit = Some((pending.iteration, id, pending.items.iter().map(|(path, _)| path.clone()).collect()));
     }
 }
 
 impl Snapshots {
-    /// The last that `run` took, if it is the store's last run or a waiting one.
+    /// Returns the last snapshot that `run` took, if it is the store's last run or a waiting one.
     pub fn latest_of(&self, run: &str) -> Option<SnapshotId> {
         let last = State::read(&self.dir).ok()?.filter(|state| state.run == run);
         let state = last.or_else(|| Some(Waiting::read(&self.dir, run).ok()??.state))?;

@@ -6,7 +6,8 @@ use super::{Project, ProjectPath};
 use crate::error::Result;
 use crate::host::Host;
 
-/// Where git's settings say that the disk ignores letter case, `stop` is found under the name `STOP`.
+/// Returns whether the user's index lists this file. Where git's settings say that the disk ignores letter case, `stop`
+/// is found under the name `STOP`.
 pub fn is_tracked(host: &Host, project: &Project, path: &ProjectPath) -> Result<bool> {
     let git = Git::new(host, Some(project.root()));
     let Some(repo) = Repo::discover(&git, project.root())? else { return Ok(false) };

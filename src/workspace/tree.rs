@@ -10,6 +10,7 @@ use super::git::split_once;
 use super::objects::Objects;
 use super::oid::Oid;
 
+/// The kind of an entry in a tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Mode {
     File,
@@ -19,10 +20,12 @@ pub(super) enum Mode {
 }
 
 impl Mode {
+    /// Returns the mode of a regular file, which depends only on whether its owner may run it.
     pub fn of_file(permissions: u32) -> Self {
         if permissions & 0o100 == 0 { Self::File } else { Self::Executable }
     }
 
+    /// Returns the mode as git writes it in a tree.
     pub fn octal(self) -> &'static str {
         match self {
             Self::File => "100644",
@@ -33,6 +36,7 @@ impl Mode {
     }
 }
 
+/// What a name in a tree stands for: its kind and its object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Entry {
     pub mode: Mode,
@@ -40,6 +44,7 @@ pub(super) struct Entry {
 }
 
 impl Entry {
+    /// Returns whether its object is a tree.
     pub fn is_folder(&self) -> bool {
         self.mode == Mode::Folder
     }
@@ -54,11 +59,13 @@ pub(super) struct Delta {
 }
 
 impl Delta {
+    /// Returns whether the path is a folder on the side that has it.
     pub fn is_folder(&self) -> bool {
         self.before.or(self.after).is_some_and(|entry| entry.is_folder())
     }
 }
 
+/// Stores a tree with these entries, in git's order, and returns its id.
 pub(super) fn write(objects: &Objects, mut entries: Vec<(&[u8], Entry)>) -> io::Result<Oid> {
     // Git sorts a folder as if its name ended in a slash.
     fn key<'a>((name, entry): &(&'a [u8], Entry)) -> impl Iterator<Item = &'a u8> + use<'a> {
@@ -74,6 +81,7 @@ pub(super) fn write(objects: &Objects, mut entries: Vec<(&[u8], Entry)>) -> io::
     objects.put("tree", &content)
 }
 
+/// Returns the names and entries of one tree.
 pub(super) fn read(objects: &Objects, tree: Oid) -> io::Result<Vec<(Vec<u8>, Entry)>> {
     let parse = |mut rest: &[u8]| {
         let mut entries = Vec::new();
@@ -91,6 +99,7 @@ pub(super) fn read(objects: &Objects, tree: Oid) -> io::Result<Vec<(Vec<u8>, Ent
     parse(&objects.get(tree)?).ok_or_else(|| io::Error::other(format!("tree {tree} is damaged")))
 }
 
+/// Looks a path up in a tree and its subtrees.
 pub(super) fn find(objects: &Objects, tree: Oid, path: &ProjectPath) -> io::Result<Option<Entry>> {
     let mut found = Some(Entry { mode: Mode::Folder, oid: tree });
     for name in path.as_bytes().split(|&byte| byte == b'/') {
@@ -122,12 +131,15 @@ fn apply_to_folder(objects: &Objects, target: Option<Oid>, from: Option<Oid>, to
             }
             None => *to,
         };
-        entries.extend(entry.map(|entry| (name.as_slice(), entry)));
+        if let Some(entry) = entry {
+            entries.push((name.as_slice(), entry));
+        }
     }
     write(objects, entries)
 }
 
-/// A folder comes before what it holds. Its cost follows the size of the difference, not of the trees.
+/// Lists the paths that differ between two trees. A folder comes before what it holds. Its cost follows the size of the
+/// difference, not of the trees.
 pub(super) fn diff(objects: &Objects, before: Option<Oid>, after: Option<Oid>) -> io::Result<Vec<Delta>> {
     let mut deltas = Vec::new();
     diff_folder(objects, b"", [before, after], &mut deltas)?;

@@ -14,18 +14,19 @@ use crate::text::named;
 /// Who has been at work since the last snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Author {
-    /// Must declare its changes, and may not change protected paths.
+    /// The agent, which must declare its changes and may not change protected paths.
     Agent,
-    /// They run the agent's code, so they may not change protected paths either.
+    /// The gates. They run the agent's code, so they may not change protected paths either.
     Gates,
     /// The user or wgm itself, while nothing else ran.
     Operator,
 }
 
+/// What one step of a run changed in the project, and what wgm put back.
 #[derive(Clone, Debug)]
 pub struct Turn {
     pub before: SnapshotId,
-    /// With the protected paths already put back.
+    /// The snapshot after the step, with the protected paths already put back.
     pub after: SnapshotId,
     pub changes: Vec<Change>,
     /// Changes that have been put back: to protected paths, and to ignore files that they took past a limit. Any of
@@ -48,14 +49,17 @@ impl Workspace {
         self.observe_with(author, &|path| mounted.is_some_and(|fences| fences.covers(path)))
     }
 
+    /// Does what [`Self::observe`] does. A change to a path of which `is_fenced` holds counts as the operator's.
     pub(super) fn observe_with(&mut self, author: Author, is_fenced: &dyn Fn(&ProjectPath) -> bool) -> Result<Turn> {
         let before = self.state.latest;
         let from = self.snapshots.record(before)?.tree;
         let (mut after, mut set_aside) = self.take()?;
         let mut deltas = self.snapshots.deltas(from, self.snapshotter.record.tree)?;
-        let (mut tampered, mut rules, mut discarded) = (Vec::new(), IndexSet::new(), None);
+        let mut tampered = Vec::new();
+        let mut rules = IndexSet::new();
+        let mut discarded = None;
         let mut tried = HashSet::new();
-        // An ignore file that is put back can bring another to light.
+        // An ignore file that is put back can uncover another.
         loop {
             let guarded = deltas.iter().filter(|delta| author != Author::Operator && !tried.contains(&delta.path));
             let broken = guarded.filter_map(|delta| self.rule_on(&delta.path).map(|rule| (Change::from(delta), rule)));
@@ -77,7 +81,9 @@ impl Workspace {
 
         let project = &self.snapshots.project;
         let manifests = if author == Author::Agent { manifest::all(project) } else { Vec::new() };
-        if let Some(mirror) = self.mirrors.first().filter(|_| self.committer.is_some()) {
+        if let Some(mirror) = self.mirrors.first()
+            && self.committer.is_some()
+        {
             for delta in &deltas {
                 self.state.ownership.note(delta, author != Author::Agent || is_fenced(&delta.path));
             }
@@ -91,7 +97,7 @@ impl Workspace {
         for manifest in &manifests {
             self.project().remove(manifest)?;
         }
-        let ignored = self.unseen.changes(&self.snapshots.project, &self.snapshotter.seen.skipped);
+        let ignored = self.ignored_autorun.changes(&self.snapshots.project, &self.snapshotter.seen.skipped);
         let written = deltas.iter().filter(|delta| delta.after.is_some()).map(|delta| &delta.path).chain(&ignored);
         let written = written.filter(|path| !is_fenced(path) && is_run_by_tools(self.project(), path));
         let run_by_tools = written.cloned().collect();
@@ -111,7 +117,10 @@ impl Workspace {
     fn rule_on(&self, path: &ProjectPath) -> Option<String> {
         let fault =
             self.snapshotter.seen.unusable.iter().find(|(file, _)| file == path).map(|(_, fault)| fault.clone());
-        fault.or_else(|| self.is_protected(path).then(|| "These paths are protected".to_owned()))
+        if fault.is_none() && self.is_protected(path) {
+            return Some("These paths are protected".to_owned());
+        }
+        fault
     }
 
     /// A restore leaves what no snapshot holds, such as a `node_modules` in a protected folder that should not exist.
@@ -132,7 +141,10 @@ impl Workspace {
     fn take(&mut self) -> Result<(SnapshotId, Vec<SetAside>)> {
         let set_aside = match &mut self.state.quarantine {
             Some(quarantine) => quarantine.walk(&mut self.snapshotter, &self.snapshots)?,
-            None => self.snapshotter.walk(&self.snapshots).map(|()| Vec::new())?,
+            None => {
+                self.snapshotter.walk(&self.snapshots)?;
+                Vec::new()
+            }
         };
         Ok((self.snapshotter.keep(&self.snapshots)?, set_aside))
     }

@@ -38,6 +38,7 @@ pub struct OthersChanges {
 }
 
 impl OthersChanges {
+    /// Returns whether this path is among the changes.
     pub fn includes(&self, path: &ProjectPath) -> bool {
         self.paths.contains(path)
     }
@@ -59,7 +60,7 @@ impl Waiting {
         write_atomic(&folder.join(STATE_FILE), json)
     }
 
-    /// `None` if the run is not waiting, and when a power cut has spoilt the file.
+    /// Reads what is kept of `run`. Returns `None` if the run is not waiting, and when a power cut has spoilt the file.
     pub fn read(store: &Path, run: &str) -> Result<Option<Self>> {
         let path = folder_of(store, run).join(STATE_FILE);
         let json = if_present(read_state(&path)).context(|| format!("cannot read {}", path.display()))?;
@@ -77,13 +78,14 @@ impl Waiting {
         Ok(state)
     }
 
+    /// Returns what has changed between the start of the next run and the tree `now`.
     pub fn changes_up_to(&self, snapshots: &Snapshots, now: Oid) -> Result<OthersChanges> {
         let from = snapshots.record(self.left)?.tree;
         let paths = snapshots.deltas(from, now)?.into_iter().map(|delta| delta.path).collect();
         Ok(OthersChanges { from, to: now, paths })
     }
 
-    /// The snapshots that all waiting runs need.
+    /// Lists the snapshots that all waiting runs need.
     pub fn snapshots(store: &Path) -> Result<Vec<SnapshotId>> {
         let mut snapshots = Vec::new();
         for run in runs(store) {
@@ -97,8 +99,12 @@ impl Waiting {
 
     /// Removes what is kept for runs that can no longer be resumed.
     pub fn remove_abandoned(store: &Path, options: &Options) -> Result<()> {
-        let mut abandoned = runs(store).filter(|run| *run != options.run && !options.waiting.contains_key(run));
-        abandoned.try_for_each(|run| remove(store, &run))
+        for run in runs(store) {
+            if run != options.run && !options.waiting.contains_key(&run) {
+                remove(store, &run)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -116,13 +122,14 @@ impl Workspace {
         self.snapshots.keep(&record).map(Some).context(failed)
     }
 
-    /// Does the same for the run's first snapshot.
+    /// Applies `changes` to the run's first snapshot, as [`Self::rebase`] does.
     pub fn rebase_start(&mut self, changes: &OthersChanges) -> Result<()> {
         self.state.start = self.rebase(self.state.start, changes)?.unwrap_or(self.state.start);
         self.state.write(&self.snapshots.dir)
     }
 
-    /// Call it once the journal has the changes of others. Until then, a run that resumes finds them again.
+    /// Removes what was kept of this run while it waited. Call it once the journal has the changes of others. Until
+    /// then, a run that resumes finds them again.
     pub fn end_waiting(&self) -> Result<()> {
         remove(&self.snapshots.dir, &self.state.run)
     }

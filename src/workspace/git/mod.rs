@@ -28,6 +28,7 @@ const HOOK_EVENTS: [&str; 5] =
 /// A variable that holds `false`. Unlike `-c`, `--config-env` can set a key that has `=` in it.
 const FALSE: &str = "WGM_FALSE";
 
+/// The git program, with the variables that it gets. Every [`Call`] starts here.
 #[derive(Clone)]
 pub(super) struct Git {
     program: Option<PathBuf>,
@@ -37,7 +38,8 @@ pub(super) struct Git {
 }
 
 impl Git {
-    /// Folders of `PATH` that are relative or under `distrusted` are left out, since an agent can write there.
+    /// Finds git on the host's `PATH`. Folders of `PATH` that are relative or under `distrusted` are left out, since an
+    /// agent can write there.
     pub fn new(host: &Host, distrusted: Option<&Path>) -> Self {
         let is_kept = |name: &str| !name.starts_with("GIT_") || KEPT.iter().any(|kept| name.starts_with(kept));
         let mut vars = host.vars.clone();
@@ -61,11 +63,12 @@ impl Git {
         Self { configured_hooks: names.map(str::to_owned).collect(), ..self.clone() }
     }
 
-    /// The folder that `~` and `$HOME` stand for in a command that git runs.
+    /// Returns the folder that `~` and `$HOME` stand for in a command that git runs.
     pub fn home(&self) -> Option<&Path> {
         self.vars.iter().find(|(name, _)| name == "HOME").map(|(_, home)| Path::new(home))
     }
 
+    /// Fails if git is older than wgm needs.
     pub fn check_version(&self) -> Result<()> {
         let said = self.at(Path::new("/")).args(["version"]).line()?;
         let numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
@@ -76,7 +79,8 @@ impl Git {
         Err(Error::config(format!("wgm needs git {major}.{minor} or later, and this is {said}")).hint("Upgrade git."))
     }
 
-    /// Runs no hook and no monitor, fetches nothing and asks nothing. Its messages are in English, since wgm reads some.
+    /// Begins a command in `folder` that runs no hook and no monitor, fetches nothing and asks nothing. Its messages
+    /// are in English, since wgm reads some.
     pub fn at(&self, folder: &Path) -> Call {
         let mut call = self.with_hooks_folder_at(folder).config("core.hooksPath=/dev/null");
         // This also covers a hook that has been configured since the settings were read.
@@ -87,7 +91,7 @@ impl Git {
         call.env("GIT_ALLOW_PROTOCOL", "").env("GIT_LITERAL_PATHSPECS", "1").env("LANGUAGE", "C")
     }
 
-    /// Leaves git's hooks folder in use. Hooks that settings define stay off.
+    /// Begins a command in `folder` that leaves git's hooks folder in use. Hooks that settings define stay off.
     pub fn with_hooks_folder_at(&self, folder: &Path) -> Call {
         let mut command = Command::new(self.program.as_deref().unwrap_or(Path::new("git")));
         command.env_clear().envs(self.vars.iter().cloned()).current_dir(folder);
@@ -99,13 +103,14 @@ impl Git {
         Call { command, installed: self.program.is_some(), verb: String::new(), input: None }.config("core.fsmonitor=")
     }
 
-    /// For a bare repository that wgm made, which no setting of the user's should affect.
+    /// Begins a command for a bare repository that wgm made, which no setting of the user's should affect.
     pub fn own(&self, git_dir: &Path) -> Call {
         let call = self.at(git_dir).env("GIT_DIR", git_dir).config("core.attributesFile=/dev/null");
         call.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_ATTR_NOSYSTEM", "1")
     }
 }
 
+/// One git command that is being put together.
 #[must_use]
 pub(super) struct Call {
     command: Command,
@@ -115,17 +120,19 @@ pub(super) struct Call {
 }
 
 impl Call {
-    /// Comes before [`Self::args`].
+    /// Adds a `-c KEY=VALUE` setting. Call it before [`Self::args`].
     pub fn config(mut self, setting: impl AsRef<OsStr>) -> Self {
         self.command.arg("-c").arg(setting);
         self
     }
 
+    /// Sets one variable for this command.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
     }
 
+    /// Adds arguments. The first of all is the verb, which error messages name.
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         for arg in args {
             if self.verb.is_empty() {
@@ -136,22 +143,26 @@ impl Call {
         self
     }
 
+    /// Gives the command these bytes as its standard input.
     pub fn input(mut self, input: Vec<u8>) -> Self {
         self.input = Some(input);
         self
     }
 
+    /// Connects the command's standard input to a file or a pipe.
     pub fn stdin(mut self, stdin: impl Into<Stdio>) -> Self {
         self.command.stdin(stdin);
         self
     }
 
-    /// A signal to wgm's process group does not reach it, so it always releases its locks.
+    /// Runs the command in a process group of its own. A signal to wgm's group does not reach it, so it always releases
+    /// its locks.
     pub fn detached(mut self) -> Self {
         self.command.process_group(0);
         self
     }
 
+    /// Starts the command, with its output and errors piped.
     pub fn spawn(mut self) -> Result<Child> {
         if !self.installed {
             return Err(Error::config("git is not installed").hint("Install git, and put it on PATH."));
@@ -170,31 +181,33 @@ impl Call {
         spawn().context(|| format!("cannot run git {}", self.verb))
     }
 
-    /// Writes the command to the debug log, from its verb on. The `-c` settings before the verb are left out, since some
-    /// repeat values from the user's git config. So are the environment and the standard input.
+    /// Writes the command to the debug log, from its verb on. The `-c` settings before the verb are left out, since
+    /// some repeat values from the user's git config. So are the environment and the standard input.
     fn log(&self) {
         let from_verb = self.command.get_args().skip_while(|argument| *argument != self.verb.as_str());
         let folder = self.command.get_current_dir().unwrap_or(Path::new("."));
         tracing::debug!("git {:?} in {folder:?}", from_verb.collect::<Vec<_>>());
     }
 
+    /// Runs the command to its end. A status other than 0 is no error here.
     pub fn output(self) -> Result<Output> {
         let verb = self.verb.clone();
         finish(self.spawn()?).context(|| format!("cannot read the reply of git {verb}"))
     }
 
-    /// What it printed. A failure is an error.
+    /// Runs the command and returns what it printed. A failure is an error.
     pub fn run(self) -> Result<Vec<u8>> {
         let verb = self.verb.clone();
         succeeded(&verb, self.output()?)
     }
 
+    /// Does what [`Self::run`] does, and returns text with no white space at its end.
     pub fn line(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.run()?).trim_end().into())
     }
 }
 
-/// As [`Child::wait_with_output`], within a limit. Git ends when a pipe that it has overfilled is closed.
+/// Does what [`Child::wait_with_output`] does, within a limit. Git ends when a pipe that it has overfilled is closed.
 pub(super) fn finish(mut child: Child) -> io::Result<Output> {
     let stdout = child.stdout.take();
     let stderr = child.stderr.take();
@@ -205,6 +218,7 @@ pub(super) fn finish(mut child: Child) -> io::Result<Output> {
     Ok(Output { status, stdout: stdout?.unwrap_or_default(), stderr: stderr?.unwrap_or_default() })
 }
 
+/// Returns what git printed, or an error with its message if it failed.
 pub(super) fn succeeded(verb: &str, output: Output) -> Result<Vec<u8>> {
     if output.status.success() {
         return Ok(output.stdout);
@@ -213,21 +227,23 @@ pub(super) fn succeeded(verb: &str, output: Output) -> Result<Vec<u8>> {
     Err(Error::failed(format!("git {verb} failed: {}", said.split_whitespace().collect::<Vec<_>>().join(" "))))
 }
 
-/// The fields of `-z` output.
+/// Splits `-z` output into its fields.
 pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split_inclusive(|&byte| byte == 0).map(|field| field.strip_suffix(b"\0").unwrap_or(field))
 }
 
+/// Splits bytes at the first `separator`.
 pub(super) fn split_once(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
     let at = bytes.iter().position(|&byte| byte == separator)?;
     Some((&bytes[..at], &bytes[at + 1..]))
 }
 
+/// Reads bytes that git printed as a path.
 pub(super) fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// Input for `-z --stdin`.
+/// Joins paths into input for `-z --stdin`.
 pub(super) fn join(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat()).collect()
 }

@@ -13,6 +13,7 @@ const HOME_PREFIXES: [&str; 3] = ["~/", "$HOME/", "${HOME}/"];
 /// One line of `git config --list`.
 #[derive(Clone)]
 pub struct Setting {
+    /// The config file that sets it. It is empty for a setting from anywhere else.
     pub file: PathBuf,
     pub key: String,
     pub value: String,
@@ -33,12 +34,12 @@ pub fn list(call: Call) -> Result<Vec<Setting>> {
     Ok(settings)
 }
 
-/// The words of a configured command that could name a file.
+/// Returns the words of a configured command that could name a file.
 pub fn words(command: &str) -> Vec<String> {
     shlex::split(command).unwrap_or_default()
 }
 
-/// Whether a command runs a program in the project by its full path, where an agent can reach what it loads.
+/// Returns whether a command runs a program in the project by its full path, where an agent can reach what it loads.
 pub fn is_exposed(command: &str, repo: &Repo, project: &Project) -> bool {
     words(command).iter().any(|word| {
         let in_home = HOME_PREFIXES.iter().find_map(|prefix| word.strip_prefix(prefix));

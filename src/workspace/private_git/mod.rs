@@ -38,12 +38,13 @@ pub struct GitLayout {
 }
 
 impl GitLayout {
-    /// The folder on the host that stands in for the git directory at this place in the list.
+    /// Returns the folder on the host that stands in for the git directory at this place in the list.
     pub fn source(scratch: &Path, at: usize) -> PathBuf {
         scratch.join(format!("git-{at}"))
     }
 }
 
+/// What is needed to fill one repository's private git directory for each container.
 pub(super) struct PrivateGit {
     pub layout: GitLayout,
     /// The files that are the same for every turn.
@@ -54,18 +55,22 @@ pub(super) struct PrivateGit {
 
 /// How much of the real repository a sandbox may see.
 pub(super) enum History {
+    /// The real objects are mounted read-only.
     Borrowed,
+    /// The sandbox gets only stand-in commits, which lack the `hidden` paths.
     Withheld { hidden: Vec<ProjectPath> },
 }
 
 impl PrivateGit {
+    /// Gathers the files that stay the same all run, such as the settings and the refs.
     pub fn new(mirror: &mut Mirror, history: History, ignore_rules: String) -> Result<Self> {
         let mut refs = refs::list(&mirror.repo)?;
         let mut fixed = vec![(ProjectPath::fixed("info/exclude"), ignore_rules.into_bytes())];
         let (sources, stand_ins) = match history {
             History::Borrowed => {
-                let shallow = fs::read(mirror.repo.common_dir.join("shallow")).ok();
-                fixed.extend(shallow.map(|list| (ProjectPath::fixed("shallow"), list)));
+                if let Ok(list) = fs::read(mirror.repo.common_dir.join("shallow")) {
+                    fixed.push((ProjectPath::fixed("shallow"), list));
+                }
                 (mirror.repo.object_dirs(), None)
             }
             History::Withheld { hidden } => {
@@ -78,15 +83,19 @@ impl PrivateGit {
         fixed.push((ProjectPath::fixed("config"), config(repo, &refs).into_bytes()));
         fixed.push((ProjectPath::fixed("packed-refs"), refs::packed(&refs).into_bytes()));
         for Ref { name, target, .. } in &refs {
-            let content = target.as_ref().map(|target| format!("ref: {target}\n").into_bytes());
-            fixed.extend(ProjectPath::new(name).zip(content));
+            if let Some(target) = target
+                && let Some(path) = ProjectPath::new(name)
+            {
+                fixed.push((path, format!("ref: {target}\n").into_bytes()));
+            }
         }
         // Object folders keep their paths, or at least their depth, so that their own lists of alternates hold.
-        let place = |(at, source): (usize, PathBuf)| match at == 0
-            && (stand_ins.is_some() || source.starts_with(&repo.git_dir))
-        {
-            true => (source, repo.git_dir.join("borrowed")),
-            false => (source.clone(), source),
+        let place = |(at, source): (usize, PathBuf)| {
+            if at == 0 && (stand_ins.is_some() || source.starts_with(&repo.git_dir)) {
+                (source, repo.git_dir.join("borrowed"))
+            } else {
+                (source.clone(), source)
+            }
         };
         let borrowed: Vec<_> = sources.into_iter().enumerate().map(place).collect();
         fixed.push((
@@ -99,14 +108,15 @@ impl PrivateGit {
     /// Brings everything up to the real HEAD, and returns that or its stand-in.
     pub fn prepare(&mut self, mirror: &mut Mirror) -> Result<(Head, PathBuf)> {
         let (mut head, tree) = mirror.sync()?;
-        let Some(stand_ins) = self.stand_ins.as_mut().filter(|_| head.commit.is_some()) else {
+        let (Some(stand_ins), Some(_)) = (&mut self.stand_ins, &head.commit) else {
             return Ok((head, mirror.index()));
         };
         head.commit = Some(stand_ins.head(mirror, tree)?);
         Ok((head, stand_ins.index()))
     }
 
-    /// Everything is a copy. No write follows a symlink, in case the folder has been used before.
+    /// Writes the private git directory into `dir`. Everything is a copy. No write follows a symlink, in case the
+    /// folder has been used before.
     pub fn fill(&mut self, mirror: &mut Mirror, dir: &Path) -> Result<()> {
         let (head, index) = self.prepare(mirror)?;
         let dir = Project::open(dir)?;
@@ -119,7 +129,10 @@ impl PrivateGit {
         }
         let target = head.branch.map(|branch| format!("ref: {branch}")).or(head.commit).unwrap_or_default();
         dir.write(&ProjectPath::fixed("HEAD"), target + "\n")?;
-        let finish = || dir.dir().create_dir_all("refs").and_then(|()| copy_index(&index, &dir.root().join("index")));
+        let finish = || {
+            dir.dir().create_dir_all("refs")?;
+            copy_index(&index, &dir.root().join("index"))
+        };
         finish().context(|| "cannot fill the sandbox's git directory")
     }
 }

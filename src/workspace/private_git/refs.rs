@@ -9,7 +9,7 @@ use crate::workspace::repo::Repo;
 /// A branch, a remote-tracking branch or a tag.
 #[derive(Clone)]
 pub(super) struct Ref {
-    /// Such as `refs/remotes/origin/main`.
+    /// Its full name, such as `refs/remotes/origin/main`.
     pub name: String,
     /// The object that it names.
     pub id: String,
@@ -54,12 +54,13 @@ pub(super) fn peeled(repo: &Repo, refs: Vec<Ref>) -> Result<Vec<Ref>> {
     Ok(refs)
 }
 
-/// The text of a `packed-refs` file with those that are not symbolic.
+/// Returns the text of a `packed-refs` file with the refs that are not symbolic.
 pub(super) fn packed(refs: &[Ref]) -> String {
     refs.iter().filter(|it| it.target.is_none()).map(|it| format!("{} {}\n", it.id, it.name)).collect()
 }
 
-/// The settings that give each branch its upstream. The remote `.` is the repository itself, so none has to be defined.
+/// Returns the settings that give each branch its upstream. The remote `.` is the repository itself, so none has to be
+/// defined.
 pub(super) fn upstream_settings(refs: &[Ref]) -> String {
     let mut settings = String::new();
     for Ref { name, upstream, .. } in refs {

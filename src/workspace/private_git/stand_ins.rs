@@ -48,6 +48,7 @@ struct HeadStandIn {
 }
 
 impl StandIns {
+    /// Creates the object folder, with no stand-in yet.
     pub fn new(real: &Mirror, hidden: Vec<ProjectPath>) -> Result<Self> {
         let mirror = Mirror::new(real.repo.clone(), real.dir.join("synthetic"))?;
         let stand_ins = Self { mirror, hidden, tips: BTreeSet::new(), start: None, head: None, packs: 0 };
@@ -56,10 +57,12 @@ impl StandIns {
         Ok(stand_ins)
     }
 
+    /// Returns the folder of the stand-ins' objects, which the sandbox borrows.
     pub fn objects(&self) -> PathBuf {
         self.mirror.dir.join("objects")
     }
 
+    /// Returns the path of the index that holds HEAD's visible files.
     pub fn index(&self) -> PathBuf {
         self.mirror.index()
     }
@@ -169,7 +172,12 @@ impl StandIns {
         let folder = self.objects().join("pack");
         if self.packs == MAX_PACKS {
             // The folder itself stays, since parked containers have it mounted.
-            let clear = || fs::read_dir(&folder)?.try_for_each(|file| fs::remove_file(file?.path()));
+            let clear = || -> std::io::Result<()> {
+                for file in fs::read_dir(&folder)? {
+                    fs::remove_file(file?.path())?;
+                }
+                Ok(())
+            };
             clear().context(|| format!("cannot clear {}", folder.display()))?;
             self.head = None;
             self.packs = 0;

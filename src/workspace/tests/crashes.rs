@@ -3,7 +3,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
 use super::*;
-use crate::workspace::land::Landing;
+use crate::workspace::land::PendingCommit;
 
 /// Commits one numbered file for each iteration, going on from wherever an earlier call was killed.
 fn work(host: &Host, until: u64) {
@@ -69,7 +69,7 @@ fn a_commit_cut_short_is_recognised_and_finished() {
         .sh_with("cp ~/index .git; cp ~/run.json \"$STORE\"; touch .git/HEAD.lock", &[("STORE", &environment.store())]);
     environment.write(".git/index.lock", "wgm is updating the index\n");
     let (message, items) = ("chore: wgm build iteration 1".into(), vec![(path("a"), None)]);
-    let landing = Landing { run: "run".into(), iteration: 1, message, branch: None, parent, items };
+    let landing = PendingCommit { run: "run".into(), iteration: 1, message, branch: None, parent, items };
     landing.begin(&environment.store()).unwrap();
     assert_eq!(environment.committing().commit(1).unwrap(), made);
     assert_eq!(environment.sh("git status --porcelain; find .git -name '*.lock'"), "");

@@ -15,17 +15,20 @@ use crate::workspace::oid::Oid;
 use crate::workspace::rules::Verdict;
 use crate::workspace::tree::Entry;
 
+/// One folder as the last walk saw it.
 #[derive(Default)]
 pub struct Folder {
+    /// Its stat when it was listed. `None` makes the next walk list it again.
     pub(super) stat: Option<FileStat>,
     pub(super) owner_only: bool,
     pub(super) nodes: Vec<Node>,
     pub(super) tree: Option<Oid>,
     pub(super) ignore_file: Option<Arc<IgnoreFile>>,
-    /// Compiled on the first visit.
+    /// Its ignore file as the run began with it, which is compiled on the first visit.
     pub(super) ignore_file_at_start: Option<Option<Arc<IgnoreFile>>>,
 }
 
+/// One entry of a [`Folder`] as the last walk saw it.
 pub(super) struct Node {
     pub name: CString,
     pub kind: FileType,
@@ -38,7 +41,7 @@ pub(super) struct Node {
 }
 
 impl Folder {
-    /// The regular files whose stamps can be relied on, each with its folder's path and its name.
+    /// Visits the regular files whose stats can be relied on, each with its folder's path and its name.
     pub(super) fn each_file(&self, path: &[u8], visit: &mut impl FnMut(&[u8], &[u8], FileStat, Oid)) {
         for node in &self.nodes {
             let name = node.name.to_bytes();
@@ -50,10 +53,12 @@ impl Folder {
         }
     }
 
+    /// Returns whether the folder had an entry of this name when it was last listed.
     pub(super) fn has(&self, name: &CStr) -> bool {
         self.nodes.binary_search_by(|node| node.name.as_c_str().cmp(name)).is_ok()
     }
 
+    /// Lists the folder again, and keeps what is known of each entry whose name and type are unchanged.
     pub(super) fn list(&mut self, fd: BorrowedFd<'_>) -> io::Result<()> {
         let mut known: HashMap<_, _> = self.nodes.drain(..).map(|node| (node.name.clone(), node)).collect();
         for found in Dir::read_from(fd)? {

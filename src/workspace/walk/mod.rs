@@ -20,7 +20,7 @@ pub(super) use self::folder::Folder;
 use self::folder::Node;
 pub(super) use self::scan_result::ScanResult;
 pub use self::stat::FileStat;
-pub(super) use self::stat::Memo;
+pub(super) use self::stat::StatCache;
 use super::ProjectPath;
 use super::ignore_file::IgnoreFile;
 use super::objects::Objects;
@@ -35,7 +35,7 @@ const MAX_DEPTH: usize = 100;
 const READ_BY_GIT: [&CStr; 4] = [c".gitignore", c".gitattributes", c".gitmodules", c".mailmap"];
 
 /// The folder whose nodes are being visited.
-struct Place<'a> {
+struct OpenFolder<'a> {
     fd: BorrowedFd<'a>,
     path: &'a [u8],
     scope: Scope,
@@ -43,26 +43,34 @@ struct Place<'a> {
     rules_changed: bool,
 }
 
+/// One pass over the project, which stores the files that have changed.
 pub(super) struct Walk<'a> {
     objects: &'a Objects,
     rules: &'a Rules,
-    memo: &'a Memo,
+    cache: &'a StatCache,
     now: i64,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(objects: &'a Objects, rules: &'a Rules, memo: &'a Memo) -> Self {
-        Self { objects, rules, memo, now: FileStat::now() }
+    /// Prepares a walk that starts now.
+    pub fn new(objects: &'a Objects, rules: &'a Rules, cache: &'a StatCache) -> Self {
+        Self { objects, rules, cache, now: FileStat::now() }
     }
 
+    /// Walks the project and returns its tree. `top` holds what the last walk saw, and is brought up to date.
     pub fn run(&self, root: impl AsFd, top: &mut Folder) -> io::Result<(Oid, ScanResult)> {
         let fd = open(root.as_fd(), c".", OFlags::DIRECTORY)?;
-        let place = Place { fd: fd.as_fd(), path: b"", scope: self.rules.top_scope(), depth: 0, rules_changed: false };
-        // What a failed walk remembers may be half updated.
-        self.folder(place, top).inspect_err(|_| *top = Folder::default())
+        let place =
+            OpenFolder { fd: fd.as_fd(), path: b"", scope: self.rules.top_scope(), depth: 0, rules_changed: false };
+        let walked = self.folder(place, top);
+        if walked.is_err() {
+            // What a failed walk remembers may be half updated.
+            *top = Folder::default();
+        }
+        walked
     }
 
-    fn folder(&self, mut place: Place<'_>, folder: &mut Folder) -> io::Result<(Oid, ScanResult)> {
+    fn folder(&self, mut place: OpenFolder<'_>, folder: &mut Folder) -> io::Result<(Oid, ScanResult)> {
         let stat = FileStat::of(&rustix::fs::fstat(place.fd)?);
         let relisted = folder.stat != Some(stat);
         if relisted {
@@ -89,7 +97,8 @@ impl<'a> Walk<'a> {
         // Handing work to another thread costs more than a few dozen calls of `stat`.
         let batch = if folder.nodes.iter().any(|node| node.kind.is_dir()) { 1 } else { 256 };
         let visit = |nodes: &mut [Node]| {
-            let (mut changed, mut seen) = (false, ScanResult::default());
+            let mut changed = false;
+            let mut seen = ScanResult::default();
             for node in nodes {
                 let before = node.entry;
                 seen = self.node(&place, node, is_shared, seen)?;
@@ -112,11 +121,17 @@ impl<'a> Walk<'a> {
         Ok((tree, seen.merge(below)))
     }
 
-    fn read_ignore_file(&self, place: &mut Place<'_>, folder: &mut Folder, seen: &mut ScanResult) -> io::Result<()> {
+    fn read_ignore_file(
+        &self,
+        place: &mut OpenFolder<'_>,
+        folder: &mut Folder,
+        seen: &mut ScanResult,
+    ) -> io::Result<()> {
         let path = || ProjectPath::child(place.path, b".gitignore");
         let compile = |text| IgnoreFile::new(text, self.rules.start.folds_case);
         let read = || IgnoreFile::read(open_file(place.fd, c".gitignore", u64::MAX)?.0);
-        let text = match folder.has(c".gitignore").then(read).transpose() {
+        let text = if folder.has(c".gitignore") { read().map(Some) } else { Ok(None) };
+        let text = match text {
             Ok(text) => text,
             // Git too goes without a file that it cannot open, and follows no symlink to one.
             Err(error) if is_unreadable(&error) || error.kind() == io::ErrorKind::NotFound => None,
@@ -127,9 +142,12 @@ impl<'a> Walk<'a> {
             place.rules_changed = true;
         }
         let now = folder.ignore_file.as_ref();
-        seen.ignore_files.extend(now.map(|file| (path(), file.text.clone())));
-        seen.unusable
-            .extend(now.and_then(|file| file.fault.as_ref()).map(|fault| (path(), format!("{} {fault}", path()))));
+        if let Some(file) = now {
+            seen.ignore_files.push((path(), file.text.clone()));
+            if let Some(fault) = &file.fault {
+                seen.unusable.push((path(), format!("{} {fault}", path())));
+            }
+        }
         if !self.rules.settled {
             folder.ignore_file_at_start = Some(now.cloned());
         }
@@ -142,7 +160,7 @@ impl<'a> Walk<'a> {
 
     fn node(
         &self,
-        place: &Place<'_>,
+        place: &OpenFolder<'_>,
         node: &mut Node,
         is_shared: bool,
         mut seen: ScanResult,
@@ -162,12 +180,16 @@ impl<'a> Walk<'a> {
         match node.verdict {
             Verdict::Omit => {}
             Verdict::Take(ignored) if !is_special => {
-                let read = match node.kind.is_dir() {
-                    true => self.subfolder(place, node, ignored).map(|(entry, below)| {
-                        seen = std::mem::take(&mut seen).merge(below);
-                        entry
-                    }),
-                    false => self.file(place, node),
+                let read = if node.kind.is_dir() {
+                    match self.subfolder(place, node, ignored) {
+                        Ok((entry, below)) => {
+                            seen = seen.merge(below);
+                            Ok(entry)
+                        }
+                        Err(error) => Err(error),
+                    }
+                } else {
+                    self.file(place, node)
                 };
                 match read {
                     Ok(found) => entry = Some(found),
@@ -177,14 +199,19 @@ impl<'a> Walk<'a> {
                     Err(error) => return Err(io::Error::new(error.kind(), format!("{}: {error}", path(node)))),
                 }
                 if let Some(entry) = entry {
-                    seen.ignored.extend((ignored != Ignored::No && !entry.is_folder()).then(|| path(node)));
-                    seen.owner_only.extend((is_shared && node.owner_only).then(|| path(node)));
+                    if ignored != Ignored::No && !entry.is_folder() {
+                        seen.ignored.push(path(node));
+                    }
+                    if is_shared && node.owner_only {
+                        seen.owner_only.push(path(node));
+                    }
                 }
             }
             _ => seen.skipped.push(path(node)),
         }
         if entry.is_none() {
-            (node.stat, node.folder) = (None, None);
+            node.stat = None;
+            node.folder = None;
             let inner = CString::new([node.name.to_bytes(), b"/.git"].concat())?;
             if node.kind.is_dir() && node.verdict != Verdict::Omit && exists(place.fd, &inner) {
                 seen.repositories.push(ProjectPath::child(path(node).as_bytes(), b".git"));
@@ -196,21 +223,21 @@ impl<'a> Walk<'a> {
         Ok(seen)
     }
 
-    fn subfolder(&self, above: &Place<'_>, node: &mut Node, ignored: Ignored) -> io::Result<(Entry, ScanResult)> {
+    fn subfolder(&self, above: &OpenFolder<'_>, node: &mut Node, ignored: Ignored) -> io::Result<(Entry, ScanResult)> {
         if above.depth >= MAX_DEPTH {
             return Err(Errno::LOOP.into());
         }
         let fd = open(above.fd, &node.name, OFlags::DIRECTORY)?;
         let path = ProjectPath::child(above.path, node.name.to_bytes());
         let scope = Scope { ignored, ..above.scope.clone() };
-        let place = Place { fd: fd.as_fd(), path: path.as_bytes(), scope, depth: above.depth + 1, ..*above };
+        let place = OpenFolder { fd: fd.as_fd(), path: path.as_bytes(), scope, depth: above.depth + 1, ..*above };
         let folder = node.folder.get_or_insert_default();
         let (oid, seen) = self.folder(place, folder)?;
         node.owner_only = folder.owner_only;
         Ok((Entry { mode: Mode::Folder, oid }, seen))
     }
 
-    fn file(&self, place: &Place<'_>, node: &mut Node) -> io::Result<Entry> {
+    fn file(&self, place: &OpenFolder<'_>, node: &mut Node) -> io::Result<Entry> {
         let folder = place.fd;
         let look = || rustix::fs::statat(folder, &node.name, AtFlags::SYMLINK_NOFOLLOW).map(|stat| FileStat::of(&stat));
         if let (Some(stat), Some(entry)) = (node.stat, node.entry)
@@ -222,7 +249,7 @@ impl<'a> Walk<'a> {
             let stat = look()?;
             let target = rustix::fs::readlinkat(folder, &node.name, Vec::new())?;
             (stat, Entry { mode: Mode::Symlink, oid: self.objects.put("blob", target.as_bytes())? })
-        } else if let Some((stat, oid)) = self.memo.find(place.path, node.name.to_bytes(), || Ok(look()?))
+        } else if let Some((stat, oid)) = self.cache.find(place.path, node.name.to_bytes(), || Ok(look()?))
             && self.objects.obtain(oid)
         {
             (stat, Entry { mode: Mode::of_file(stat.mode), oid })

@@ -2,6 +2,7 @@
 
 use crate::workspace::ProjectPath;
 
+/// The paths that a walk noted for the guards and for later snapshots.
 #[derive(Clone, Default)]
 pub struct ScanResult {
     /// Paths that exist but are not in the tree. A folder stands for all that it holds.
@@ -21,6 +22,7 @@ pub struct ScanResult {
 }
 
 impl ScanResult {
+    /// Appends each of `other`'s lists to this one's.
     pub(super) fn merge(mut self, other: Self) -> Self {
         self.skipped.extend(other.skipped);
         self.ignored.extend(other.ignored);

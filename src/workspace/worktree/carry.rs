@@ -13,12 +13,12 @@ use crate::workspace::state::State;
 use crate::workspace::{Project, ProjectPath};
 
 impl Trunk {
-    /// Where the path leads, if that is in the project.
+    /// Returns where the path leads if that is in the project, and otherwise the path itself.
     pub fn real(&self, path: &ProjectPath) -> ProjectPath {
         self.project.real(path).unwrap_or_else(|| path.clone())
     }
 
-    /// The `.env*` files that a run in the project would hide, and those that `reveal` lets it show.
+    /// Returns the `.env*` files that a run in the project would hide, and those that `reveal` lets it show.
     pub fn secrets(&self, store: &Path, reveal: &[String]) -> Result<(Vec<ProjectPath>, Vec<ProjectPath>)> {
         let ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
         let ignored = self.repo.call().args(ignored).run()?;
@@ -31,30 +31,42 @@ impl Trunk {
 
     /// Makes each of these files and folders in `lane` what it is in the project, or absent.
     pub fn carry(&self, paths: &[ProjectPath], lane: &Project) -> Result<()> {
-        paths.iter().try_for_each(|path| {
-            let carried = clear(lane, path).and_then(|()| copy(&self.project, lane, path));
-            carried.context(|| format!("cannot copy {path} to {}", lane.root().display()))
-        })
+        for path in paths {
+            let failed = || format!("cannot copy {path} to {}", lane.root().display());
+            clear(lane, path).context(failed)?;
+            copy(&self.project, lane, path).context(failed)?;
+        }
+        Ok(())
     }
 }
 
 fn clear(project: &Project, path: &ProjectPath) -> io::Result<()> {
     let Some(found) = project.inspect(path) else { return Ok(()) };
-    let (folder, name) = (project.folder_of(path, false)?, path.file_name());
+    let folder = project.folder_of(path, false)?;
+    let name = path.file_name();
     if found.is_dir() { folder.remove_dir_all(name) } else { folder.remove_file(name) }
 }
 
 /// Follows no symlink, on either side.
 fn copy(from: &Project, to: &Project, path: &ProjectPath) -> io::Result<()> {
-    let Some(found) = from.inspect(path).filter(|_| path.file_name() != ".git") else { return Ok(()) };
-    let (source, target, name) = (from.folder_of(path, false)?, to.folder_of(path, true)?, path.file_name());
+    let Some(found) = from.inspect(path) else { return Ok(()) };
+    if path.file_name() == ".git" {
+        return Ok(());
+    }
+    let source = from.folder_of(path, false)?;
+    let target = to.folder_of(path, true)?;
+    let name = path.file_name();
     if found.is_symlink() {
         target.symlink_contents(source.read_link_contents(name)?, name)
     } else if found.is_dir() {
         target.create_dir(name)?;
-        from.list(path).map_err(io::Error::other)?.iter().try_for_each(|inside| copy(from, to, inside))
+        for inside in from.list(path).map_err(io::Error::other)? {
+            copy(from, to, &inside)?;
+        }
+        Ok(())
     } else if found.is_file() {
-        if_present(source.copy(name, &target, name)).map(drop)
+        if_present(source.copy(name, &target, name))?;
+        Ok(())
     } else {
         Ok(())
     }

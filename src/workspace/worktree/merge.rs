@@ -9,27 +9,30 @@ use crate::workspace::git::settings::{is_exposed, refuse_exposed_signer};
 use crate::workspace::git::{self, Call, as_path};
 use crate::workspace::{ProjectPath, repo::Repo};
 
+/// The result of merging a lane's branch, before anything is committed.
 pub enum Merge {
     /// The branch holds nothing new.
     Contained,
-    Clean {
-        tree: String,
-    },
-    /// From the repository's top.
+    /// The merge has no conflict, and gives this tree.
+    Clean { tree: String },
+    /// These paths conflict. They are given from the repository's top.
     Conflicts(Vec<ProjectPath>),
 }
 
 impl Trunk {
+    /// Fails if git is too old to merge without a work tree, or would sign with a program in the project.
     pub fn check_merging(&self) -> Result<()> {
         refuse_exposed_signer(&self.repo, &self.project)?;
         let (_, head) = self.head()?;
-        self.merge_trees(&head, &head).map(drop).map_err(|cause| {
+        self.merge_trees(&head, &head).map_err(|cause| {
             Error::config("--merge needs git 2.38 or later")
                 .caused_by(cause.to_string())
                 .hint("Upgrade git, or leave --merge out and merge the branches yourself.")
-        })
+        })?;
+        Ok(())
     }
 
+    /// Merges `branch` with the commit `head`. No ref and no file changes.
     pub fn merge(&self, head: &str, branch: &str) -> Result<Merge> {
         match self.commits(head, branch)? {
             0 => Ok(Merge::Contained),
@@ -56,14 +59,15 @@ impl Trunk {
         Ok(Merge::Clean { tree: String::from_utf8_lossy(git::fields(&answer).next().unwrap_or_default()).into() })
     }
 
-    /// Whether git tracks the file, and the project has it as it was committed.
+    /// Returns whether git tracks the file, and the project has it as it was committed.
     pub fn is_committed(&self, path: &ProjectPath) -> Result<bool> {
         Ok(self.tracks(path)? && self.status(&self.repo, Some(&self.repo.to_top(path)))?.is_empty())
     }
 
-    /// The tree with this content in one of its files.
+    /// Returns the id of a tree that is `tree` with this content in one of its files.
     pub fn with_file(&self, tree: &str, path: &ProjectPath, content: &str) -> Result<String> {
-        let (scratch, path) = (scratch()?, self.repo.to_top(path));
+        let scratch = scratch()?;
+        let path = self.repo.to_top(path);
         let hash = self.call(&self.repo).args(["hash-object", "-w", "--stdin", "--path"]).args([path.as_path()]);
         let blob = hash.input(content.into()).line()?;
         let call = || apart(&self.repo, scratch.path());
@@ -72,7 +76,7 @@ impl Trunk {
         call().args(["write-tree"]).line()
     }
 
-    /// A merge commit that no branch is at yet.
+    /// Makes a merge commit that no branch is at yet.
     pub fn commit_merge(&self, tree: &str, head: &str, branch: &str, message: &str) -> Result<String> {
         let parents = ["-p", head, "-p", &format!("refs/heads/{branch}")];
         // The program that signs must not start among the files of the lanes that have been merged.
@@ -90,10 +94,11 @@ impl Trunk {
         let settings = settings.into_iter().chain(own_options.map(|setting| format!("{}=", setting.key)));
         let merge = ["merge", "-q", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures"];
         let repo = self.repo.clone().with_current_settings()?;
-        settings.fold(self.call(&repo), Call::config).args(merge).args([commit]).detached().run().map(drop)
+        settings.fold(self.call(&repo), Call::config).args(merge).args([commit]).detached().run()?;
+        Ok(())
     }
 
-    /// The files that have changed between two commits, and that tools run by themselves.
+    /// Lists the files that have changed between two commits, and that tools run by themselves.
     pub fn run_by_tools(&self, from: &str, to: &str) -> Result<Vec<ProjectPath>> {
         let changed = ["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=d", from, to];
         let changed = self.repo.call().args(changed).run()?;

@@ -33,7 +33,7 @@ pub struct Trunk {
 }
 
 impl Trunk {
-    /// Changes nothing in the project. `None` outside a repository.
+    /// Opens the project's repository, and changes nothing in it. Returns `None` outside a repository.
     pub fn open(host: &Host) -> Result<Option<Self>> {
         let project = Project::open(&host.cwd)?;
         let Some(repo) = Repo::discover(&Git::new(host, Some(project.root())), project.root())? else {
@@ -42,44 +42,49 @@ impl Trunk {
         Ok(Some(Self { filters: Filters::new(&repo, &project)?, repo, project, home: host.home.clone() }))
     }
 
+    /// Returns the project that lanes branch from.
     pub fn project(&self) -> &Project {
         &self.project
     }
 
-    /// The full name of the branch, unless HEAD is detached, and the commit.
+    /// Returns the full name of the branch, unless HEAD is detached, and the commit.
     pub fn head(&self) -> Result<(Option<String>, String)> {
         let head = self.repo.head()?;
         let unborn = || Error::config("this git repository has no commit to branch from").hint("Commit your files.");
         Ok((head.branch, head.commit.ok_or_else(unborn)?))
     }
 
+    /// Returns whether git would accept this as the name of a branch.
     pub fn is_branch_name(&self, name: &str) -> Result<bool> {
         let checked = self.repo.call().args(["check-ref-format", &format!("refs/heads/{name}")]).output()?;
         Ok(checked.status.success() && !name.starts_with('-'))
     }
 
+    /// Lists the local branches by their short names.
     pub fn branches(&self) -> Result<Vec<String>> {
         let listed = self.repo.call().args(["for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"]).line()?;
         Ok(listed.lines().map(str::to_owned).collect())
     }
 
-    /// How many commits the branch has gained since `base`.
+    /// Counts how many commits the branch has gained since `base`.
     pub fn commits(&self, base: &str, branch: &str) -> Result<usize> {
         Ok(self.repo.call().args(["rev-list", &format!("{base}..refs/heads/{branch}"), "--"]).line()?.lines().count())
     }
 
-    /// Whether the branch differs from `base` in any file other than wgm's notes.
+    /// Returns whether the branch differs from `base` in any file other than wgm's notes.
     pub fn changes_files(&self, base: &str, branch: &str) -> Result<bool> {
         let compare = ["diff-tree", "-r", "-z", "--name-only", base, &format!("refs/heads/{branch}")];
         let changed = self.repo.call().args(compare).run()?;
         Ok(git::fields(&changed).any(|path| !self.repo.to_project(path).is_some_and(|path| is_wgms(&path))))
     }
 
+    /// Returns whether the repository has a `.gitmodules` file.
     pub fn has_submodules(&self) -> bool {
         self.repo.top.join(".gitmodules").exists()
     }
 
-    /// The paths that the user's git runs or reads settings from. A lane's own git names none of them by its full path.
+    /// Lists the paths that the user's git runs or reads settings from. A lane's own git names none of them by its full
+    /// path.
     pub fn git_inputs(&self) -> Vec<ProjectPath> {
         git_inputs(&self.repo, &self.project, &self.home)
     }
@@ -89,7 +94,7 @@ impl Trunk {
         self.repo.exclude(paths)
     }
 
-    /// Where the project is, in the worktree at `folder`.
+    /// Returns where the project is, in the worktree at `folder`.
     pub fn project_in(&self, folder: &Path) -> PathBuf {
         self.repo.prefix.as_ref().map_or_else(|| folder.to_owned(), |prefix| folder.join(prefix))
     }
@@ -121,27 +126,31 @@ impl Trunk {
     /// Moves the HEAD of a worktree that is on no branch. Its files stay.
     pub fn move_head(&self, folder: &Path, commit: &str) -> Result<()> {
         let repo = self.linked(folder)?.with_current_settings()?;
-        repo.call().args(["update-ref", "--no-deref", "HEAD", commit]).detached().run().map(drop)
+        repo.call().args(["update-ref", "--no-deref", "HEAD", commit]).detached().run()?;
+        Ok(())
     }
 
-    /// What `git status` shows of the project in a worktree.
+    /// Lists what `git status` shows of the project in a worktree.
     pub fn uncommitted(&self, folder: &Path) -> Result<Vec<ProjectPath>> {
         self.status(&self.linked(folder)?, self.repo.prefix.as_ref())
     }
 
+    /// Lists what `git status` shows of the project itself.
     pub fn uncommitted_here(&self) -> Result<Vec<ProjectPath>> {
         self.status(&self.repo, self.repo.prefix.as_ref())
     }
 
+    /// Returns whether git tracks this path, or anything under it.
     pub fn tracks(&self, path: &ProjectPath) -> Result<bool> {
         Ok(!self.repo.call().args(["ls-files", "--"]).args([self.repo.to_top(path).as_path()]).run()?.is_empty())
     }
 
+    /// Returns whether `folder` is a worktree that wgm made.
     pub fn is_lane(&self, folder: &Path) -> bool {
         self.linked(folder).is_ok_and(|lane| lane.git_dir.join(MARK).exists())
     }
 
-    /// Every run leaves that folder out and hides it.
+    /// Returns whether the path is in [`WORKTREES`]. Every run leaves that folder out and hides it.
     pub fn is_usual_place(path: &ProjectPath) -> bool {
         path.starts_with(&ProjectPath::fixed(WORKTREES))
     }
@@ -149,14 +158,16 @@ impl Trunk {
     /// Removes the worktree with all that it holds. Its branch stays.
     pub fn remove(&self, folder: &Path) -> Result<()> {
         let git_dir = self.linked(folder)?.git_dir;
-        let removed = remove_folder(folder).and_then(|()| remove_folder(&git_dir));
-        removed.context(|| format!("cannot remove {}", folder.display()))
+        let failed = || format!("cannot remove {}", folder.display());
+        remove_folder(folder).context(failed)?;
+        remove_folder(&git_dir).context(failed)
     }
 
     /// Removes the worktree, and the branch if that is still at `commit`.
     pub fn discard(&self, folder: &Path, branch: &str, commit: &str) -> Result<()> {
         self.remove(folder)?;
-        self.repo.call().args(["update-ref", "-d", &format!("refs/heads/{branch}"), commit]).detached().run().map(drop)
+        self.repo.call().args(["update-ref", "-d", &format!("refs/heads/{branch}"), commit]).detached().run()?;
+        Ok(())
     }
 
     fn status(&self, repo: &Repo, under: Option<&ProjectPath>) -> Result<Vec<ProjectPath>> {
@@ -188,13 +199,13 @@ fn listed(repo: &Repo) -> impl Iterator<Item = (PathBuf, PathBuf)> {
         .filter_map(|git_dir| Some((git_dir.clone(), super::repo::worktree_of(&git_dir)?)))
 }
 
-/// The worktrees that swarms have made.
+/// Lists the worktrees that swarms have made.
 pub(super) fn lane_folders(repo: &Repo) -> impl Iterator<Item = PathBuf> {
     listed(repo).filter(|(git_dir, _)| git_dir.join(MARK).exists()).map(|(_, folder)| folder)
 }
 
-/// The lanes that a swarm has left inside the project, other than in the usual folder.
-pub(super) fn strays(repo: &Repo, project: &Project) -> Vec<ProjectPath> {
+/// Lists the lanes that a swarm has left inside the project, other than in the usual folder.
+pub(super) fn lanes_outside_usual_folder(repo: &Repo, project: &Project) -> Vec<ProjectPath> {
     let inside = lane_folders(repo).filter_map(|folder| ProjectPath::new(folder.strip_prefix(project.root()).ok()?));
     inside.filter(|path| !Trunk::is_usual_place(path)).collect()
 }

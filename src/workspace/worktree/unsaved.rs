@@ -39,9 +39,9 @@ impl Trunk {
         self.exclude(in_project.filter(|path| !Self::is_usual_place(path)).as_slice())?;
         for path in files {
             let target = folder.join(&path);
-            let moved = fs::create_dir_all(target.parent().unwrap_or(&folder))
-                .and_then(|()| fs::rename(repo.top.join(&path), &target));
-            moved.context(|| format!("cannot move {path} from {} to {}", worktree.display(), folder.display()))?;
+            let failed = || format!("cannot move {path} from {} to {}", worktree.display(), folder.display());
+            fs::create_dir_all(target.parent().unwrap_or(&folder)).context(failed)?;
+            fs::rename(repo.top.join(&path), &target).context(failed)?;
         }
         Ok(Some(folder))
     }
@@ -60,7 +60,8 @@ fn new_folder_beside(worktree: &Path) -> io::Result<PathBuf> {
     loop {
         match fs::create_dir(&folder) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
-            made => return made.map(|()| folder),
+            Err(error) => return Err(error),
+            Ok(()) => return Ok(folder),
         }
         folder = worktree.with_added_extension(format!("kept-{number}"));
     }
