@@ -4,12 +4,13 @@ use crate::error::Result;
 use crate::plan::Plan;
 use crate::workspace::{Project, ProjectPath};
 
+/// The lowest readiness score, out of 100, with which preflight mode passes.
 pub const READY: u32 = 80;
 const GENES: &str = ".wgm/genes.md";
 const GUIDES: [&str; 2] = ["AGENTS.md", ".wgm/AGENTS.md"];
 const MAX_BYTES: u64 = 16 << 20;
 
-/// Why plan mode's turn does not count.
+/// Says why plan mode's turn does not count: the plan is missing, is unchanged, or has no heading.
 pub fn plan_fault(path: &impl std::fmt::Display, before: Option<&Plan>, after: Option<&Plan>) -> Option<String> {
     match after {
         None => Some(format!("Phase artifact missing: the agent did not write {path}")),
@@ -23,13 +24,14 @@ pub fn plan_fault(path: &impl std::fmt::Display, before: Option<&Plan>, after: O
     }
 }
 
-/// The places where extract mode may put what it learns, without their white space.
+/// The contents of the places where extract mode may put what it learns, without their white space.
 pub struct Patterns {
     genes: Option<String>,
     sections: Vec<Option<String>>,
 }
 
 impl Patterns {
+    /// Reads `.wgm/genes.md`, and the "Codebase patterns" section of `AGENTS.md` and `.wgm/AGENTS.md`.
     pub fn read(project: &Project) -> Result<Self> {
         let read = |path| project.read_text(&ProjectPath::fixed(path), MAX_BYTES);
         let squeeze = |text: &str| text.split_whitespace().collect::<String>();
@@ -40,6 +42,7 @@ impl Patterns {
         })
     }
 
+    /// Says why extract mode's turn does not count, unless one of the places has new text since `before`.
     pub fn fault_since(&self, before: &Self) -> Option<String> {
         let places = || [&self.genes].into_iter().chain(&self.sections);
         let earlier = [&before.genes].into_iter().chain(&before.sections);
@@ -55,7 +58,7 @@ impl Patterns {
     }
 }
 
-/// Up to the next heading that is not one of its own subheadings.
+/// Returns the "Codebase patterns" section, up to the next heading that is not one of its own subheadings.
 fn patterns_section(text: &str) -> Option<String> {
     let level = |line: &str| line.bytes().take_while(|byte| *byte == b'#').count();
     let mut fenced = false;
@@ -67,7 +70,7 @@ fn patterns_section(text: &str) -> Option<String> {
     Some(lines.take_while(|(next, _)| !(1..=depth).contains(next)).map(|(_, line)| line).collect())
 }
 
-/// The score on the last `readiness: N` line of preflight's answer, however it is decorated.
+/// Returns the score on the last `readiness: N` line of preflight's answer, however that is decorated.
 pub fn readiness(answer: &str) -> Option<u32> {
     answer.lines().rev().find_map(|line| {
         let line = line.to_lowercase().replace(['*', '_', '`', '#', '>'], "");

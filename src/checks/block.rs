@@ -2,8 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
-/// The last complete pair of tags wins, and one code fence around the JSON is tolerated. The error completes a sentence
-/// such as "The answer …".
+/// Parses the JSON between `<tag>` and `</tag>` in an answer. The last complete pair of tags wins, and one code fence
+/// around the JSON is tolerated. The error completes a sentence such as "The answer …".
 pub fn last<T: DeserializeOwned>(answer: &str, tag: &str) -> Result<T, String> {
     let pair = answer.rsplit_once(&format!("</{tag}>")).and_then(|(before, _)| before.rsplit_once(&format!("<{tag}>")));
     let (_, inside) = pair.ok_or_else(|| format!("has no <{tag}> block"))?;

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 const HEAD: usize = 3500;
 const TAIL: usize = 7500;
 
+/// Keeps the first and the last few kilobytes of a stream, and counts the bytes between them.
 #[derive(Default)]
 pub struct Excerpt {
     head: Vec<u8>,
@@ -14,6 +15,7 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
+    /// Takes the next piece of the stream.
     pub fn push(&mut self, bytes: &[u8]) {
         self.total += bytes.len() as u64;
         let (head, rest) = bytes.split_at(bytes.len().min(HEAD - self.head.len()));
@@ -22,6 +24,7 @@ impl Excerpt {
         self.tail.drain(..self.tail.len().saturating_sub(TAIL));
     }
 
+    /// Returns both ends as text, with a note between them if bytes were left out.
     pub fn into_text(self) -> String {
         let dropped = self.total - (self.head.len() + self.tail.len()) as u64;
         let gap = if dropped > 0 { format!("\n[... {dropped} bytes left out ...]\n") } else { String::new() };

@@ -10,6 +10,7 @@ use crate::sandbox::{Command, Exit, Output, Redactor, Session, Signal, Status, d
 const PASSED: Exit = Exit { status: Status::Code(0), limit: None };
 const NOT_FOUND: Status = Status::Code(127);
 
+/// The result of a command that has ended: how it ended, and an excerpt of its output.
 pub struct Ran {
     exit: Exit,
     timed_out: Option<Duration>,
@@ -20,22 +21,27 @@ pub struct Ran {
 }
 
 impl Ran {
-    /// Completes a sentence such as "The gate …".
+    /// Says why the command did not pass, or returns `None` if it did. The text completes a sentence such as "The gate
+    /// …".
     pub fn failure(&self) -> Option<String> {
         match (&self.unguarded, self.timed_out) {
             (Some(path), _) => Some(format!("was ended, since {} was replaced on the host", path.display())),
             (None, Some(limit)) => Some(format!("timed out after {limit:?}")),
-            (None, None) => (self.exit != PASSED).then(|| describe(self.exit)),
+            (None, None) if self.exit == PASSED => None,
+            (None, None) => Some(describe(self.exit)),
         }
     }
 
-    /// The failure, if the command never came to an answer: it was ended, or could not be run.
+    /// Returns the failure only if the command never came to an answer: it was ended, or could not be run.
     pub fn breakdown(&self) -> Option<String> {
         let has_answered = matches!(self.exit, Exit { status: Status::Code(0..126), limit: None });
-        self.failure().filter(|_| !has_answered || self.timed_out.is_some() || self.unguarded.is_some())
+        if has_answered && self.timed_out.is_none() && self.unguarded.is_none() {
+            return None;
+        }
+        self.failure()
     }
 
-    /// `None` unless it exited by itself.
+    /// Returns the exit status, or `None` unless the command exited by itself.
     pub fn code(&self) -> Option<u8> {
         match self.exit.status {
             Status::Code(code) if self.timed_out.is_none() && self.unguarded.is_none() => Some(code),
@@ -43,16 +49,19 @@ impl Ran {
         }
     }
 
+    /// Returns whether wgm killed the command at its time limit.
     pub fn timed_out(&self) -> bool {
         self.timed_out.is_some()
     }
 
+    /// Returns whether the status is 127, with which bash reports a program that it cannot find.
     pub fn lacked_a_tool(&self) -> bool {
         self.exit.status == NOT_FOUND
     }
 }
 
-/// `show` gets the redacted output as it comes, with whether it is standard error.
+/// Runs a command with empty input, and kills it at the timeout or when a guard breaks. `show` gets the redacted output
+/// as it comes, with whether it is standard error.
 pub async fn run(
     session: &Session,
     command: Command,
@@ -72,8 +81,11 @@ pub async fn run(
     let guard_breaks = session.guard_breaks();
     tokio::pin!(expiry, guard_breaks);
 
-    let (mut out, mut err) = (redactor.stream(), redactor.stream());
-    let (mut excerpt, mut timed_out, mut unguarded) = (Excerpt::default(), None, None);
+    let mut out = redactor.stream();
+    let mut err = redactor.stream();
+    let mut excerpt = Excerpt::default();
+    let mut timed_out = None;
+    let mut unguarded = None;
     let mut take = |bytes: Vec<u8>, on_stderr: bool| {
         if !on_stderr {
             excerpt.push(&bytes);

@@ -9,7 +9,7 @@ const MAX_REASON: usize = 500;
 /// A name may hold the separator itself, but not more often than this.
 const MAX_SPLITS: usize = 8;
 
-/// Where the agent writes them. Snapshots and commits leave it out.
+/// Returns the file in which the agent writes its reasons. Snapshots and commits leave it out.
 pub fn path() -> ProjectPath {
     ProjectPath::fixed(".wgm/test-reasons.txt")
 }
@@ -55,7 +55,7 @@ fn normal(name: &str) -> String {
     name.trim_start_matches(['-', '*', ' ', '\t']).trim().trim_matches('`').to_lowercase()
 }
 
-/// The name, and each end of it that follows a separator.
+/// Returns the name, and each suffix of it that follows a separator.
 fn ends(name: &str) -> impl Iterator<Item = &str> {
     let starts = name.match_indices([':', '.', '/', ' ']).map(|(at, _)| at + 1);
     std::iter::once(0).chain(starts).map(|at| &name[at..])

@@ -6,15 +6,16 @@ use std::num::NonZeroU64;
 use crate::error::Result;
 use crate::workspace::{Change, DiffFormat, ProjectPath, SnapshotId, Snapshots};
 
-/// Git takes a larger file for binary.
+/// Git takes a file with more bytes than this for binary.
 const MAX_TEXT: u64 = 8 << 20;
-/// And one with a NUL this early.
+/// Git also takes a file for binary if it has a NUL within this many bytes.
 const SNIFFED: usize = 8000;
 
-/// Both are inclusive. Lines are those added plus those removed.
+/// The most that one iteration may change. Both limits are inclusive, and `None` is no limit.
 #[derive(Clone, Copy)]
 pub struct Bound {
     pub files: Option<NonZeroU64>,
+    /// The limit on lines added plus lines removed.
     pub lines: Option<NonZeroU64>,
 }
 
@@ -25,7 +26,8 @@ struct Size {
 }
 
 impl Bound {
-    /// How `changes`, which lie between the two snapshots, go past it. It completes a sentence such as "The change …".
+    /// Says how `changes`, which lie between the two snapshots, exceed the bound, if they do. The text completes a
+    /// sentence such as "The change …".
     pub fn excess(self, snapshots: &Snapshots, span: [SnapshotId; 2], changes: &[Change]) -> Result<Option<String>> {
         let paths: HashSet<_> = changes.iter().map(|change| &change.path).collect();
         // Most changes are well inside the bound, and an estimate that is never too low shows that without git.
@@ -39,15 +41,20 @@ impl Bound {
         if self.describe(&most).is_none() {
             return Ok(None);
         }
-        measure(snapshots, span, &paths).map(|size| self.describe(&size))
+        let size = measure(snapshots, span, &paths)?;
+        Ok(self.describe(&size))
     }
 
     fn describe(self, size: &Size) -> Option<String> {
-        let over = |(count, limit, unit): (u64, Option<NonZeroU64>, &str)| {
-            limit.filter(|limit| count > limit.get()).map(|limit| format!("{count} {unit}, and the limit is {limit}"))
-        };
-        let parts = [(size.files, self.files, "files"), (size.lines, self.lines, "lines")].into_iter().filter_map(over);
-        parts.map(|part| format!("touches {part}")).reduce(|files, lines| format!("{files}; it {lines}"))
+        let mut excesses = Vec::new();
+        for (count, limit, unit) in [(size.files, self.files, "files"), (size.lines, self.lines, "lines")] {
+            if let Some(limit) = limit
+                && count > limit.get()
+            {
+                excesses.push(format!("touches {count} {unit}, and the limit is {limit}"));
+            }
+        }
+        if excesses.is_empty() { None } else { Some(excesses.join("; it ")) }
     }
 }
 
@@ -55,19 +62,21 @@ fn lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     text.split_inclusive(|byte| *byte == b'\n')
 }
 
-/// All but the lines that the two begin and end with.
+/// Returns an upper bound on the changed lines: all but those that both texts begin and end with.
 fn lines_at_most(before: &[u8], after: &[u8]) -> u64 {
-    let (old, new) = (lines(before).count(), lines(after).count());
+    let old = lines(before).count();
+    let new = lines(after).count();
     let head = lines(before).zip(lines(after)).take_while(|(a, b)| a == b).count();
     let tail = lines(before).rev().zip(lines(after).rev()).take_while(|(a, b)| a == b).count();
     (old + new - 2 * (head + tail).min(old).min(new)) as u64
 }
 
-/// As git counts: a renamed file is one, and a binary file has no lines.
+/// Measures the change as git counts it: a renamed file is one, and a binary file has no lines.
 fn measure(snapshots: &Snapshots, [from, to]: [SnapshotId; 2], paths: &HashSet<&ProjectPath>) -> Result<Size> {
     let mut table = Vec::new();
     snapshots.diff(from, to, DiffFormat::Numbers, u64::MAX, &mut table)?;
-    let (mut size, mut fields) = (Size::default(), table.split(|byte| *byte == 0));
+    let mut size = Size::default();
+    let mut fields = table.split(|byte| *byte == 0);
     let by_name: HashMap<_, _> = paths.iter().map(|path| (path.as_bytes(), *path)).collect();
     while let Some(row) = fields.next() {
         let [added, removed, name] = row.splitn(3, |byte| *byte == b'\t').collect::<Vec<_>>()[..] else { break };

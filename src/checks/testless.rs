@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::evaluator::shell::{self, Simple, is_among};
+use super::evaluator::shell::{self, SimpleCommand, is_among};
 
 /// Programs that start no other, and print no report of tests.
 const PROGRAMS: &str = "[ [[ : true false test exit set export fi done echo printf grep cmp diff wc sleep yes seq date ls kill touch mkdir \
@@ -10,14 +10,14 @@ const PROGRAMS: &str = "[ [[ : true false test exit set export fi done echo prin
     shellcheck";
 const SUBCOMMANDS: [(&str, &str); 2] = [("cargo", "fmt clippy check build doc"), ("go", "vet build version")];
 
-/// Whether bash could run tests for this text. In doubt, it could.
+/// Returns whether bash could run tests for this text. In doubt, the answer is yes.
 pub fn may_run_tests(run: &str) -> bool {
     // A substitution between double quotes is not among the commands.
     let has_quoted_command = run.contains('"') && (run.contains('`') || run.replace("$((", "").contains("$("));
     has_quoted_command || !shell::commands(run, Path::new("")).iter().all(is_testless)
 }
 
-fn is_testless(command: &Simple) -> bool {
+fn is_testless(command: &SimpleCommand) -> bool {
     let [program, arguments @ ..] = command.unwrapped() else { return true };
     let has_subcommand = |(name, subcommands): &(&str, &str)| {
         program == name && arguments.first().is_some_and(|first| is_among(first, subcommands))

@@ -9,6 +9,7 @@ use super::block;
 use crate::error::Result;
 use crate::journal::{StepResult, Verdict, Verification};
 
+/// The name of the tags between which the verifier writes its verdict.
 pub const TAG: &str = "ralph-verdict";
 
 #[derive(Deserialize)]
@@ -21,19 +22,22 @@ struct Block {
     notes: Option<String>,
 }
 
-/// For text in the verifier's prompt, so that no echo of the prompt holds a verdict.
+/// Breaks up the tag in text that goes into the verifier's prompt, so that no echo of the prompt holds a verdict.
 pub fn defused(text: &str) -> String {
     text.replace(TAG, &TAG.replace('-', " "))
 }
 
-/// `why` completes a sentence such as "The verifier …".
+/// Makes an inconclusive verification with one concern. `why` completes a sentence such as "The verifier …".
 pub fn inconclusive(why: &str) -> Verification {
     Verification { concerns: vec![format!("The verifier {why}")], ..Verification::default() }
 }
 
-/// `planted` names a file of the coder's that holds the tag, if one does. It is asked only when that matters.
+/// Reads the verdict from the verifier's answer. A pass with a failed step becomes a failure, and a pass that may be a
+/// quotation becomes inconclusive. `planted` names a file of the coder's that holds the tag, if one does. It is asked
+/// only when that matters.
 pub fn read(answer: &str, token: &str, planted: impl FnOnce() -> Result<Option<String>>) -> Result<Verification> {
-    let (open, close) = (format!("<{TAG}>"), format!("</{TAG}>"));
+    let open = format!("<{TAG}>");
+    let close = format!("</{TAG}>");
     let pairs = || answer.split_inclusive(&close).filter(|piece| piece.ends_with(&close));
     let own = pairs().filter(|pair| pair.rsplit_once(&open).is_some_and(|(_, inside)| inside.contains(token))).last();
     let Block { mut verdict, steps, mut concerns, notes } = match block::last(own.unwrap_or(answer), TAG) {

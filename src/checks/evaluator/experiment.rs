@@ -11,6 +11,7 @@ const FEEDBACK_CHARS: usize = 3000;
 /// 0.3 - 0.2 is less than 0.1 in floating point, by far less than this share of either.
 const ROUNDING: f64 = 1e-12;
 
+/// Judges an experiment by its metric. If the metric cannot be read, the check counts as broken.
 pub(super) fn judge(options: &ExperimentOptions, outcome: Option<&Outcome>, project: &Project) -> Check {
     let (score, failure) = match measure(options, outcome, project) {
         Ok(value) => (
@@ -19,11 +20,15 @@ pub(super) fn judge(options: &ExperimentOptions, outcome: Option<&Outcome>, proj
         ),
         Err(why) => (None, Some(why)),
     };
-    let output = outcome.filter(|_| failure.is_some()).map_or("", |outcome| tail(&outcome.excerpt, FEEDBACK_CHARS));
+    let output = match outcome {
+        Some(outcome) if failure.is_some() => tail(&outcome.excerpt, FEEDBACK_CHARS),
+        _ => "",
+    };
     Check { failure, broken: score.is_none(), score, output: output.to_owned(), ..Check::default() }
 }
 
-/// No error quotes the file, which the host reads and the agent may not be allowed to.
+/// Reads the metric from the command's output, or from the file if there is no command. No error quotes the file, which
+/// the host reads and the agent may not be allowed to.
 fn measure(options: &ExperimentOptions, outcome: Option<&Outcome>, project: &Project) -> Result<f64, String> {
     let (text, source) = match (outcome, &options.file) {
         (Some(outcome), _) if outcome.code != Some(0) => return Err(outcome.ending.clone()),
@@ -41,13 +46,19 @@ fn measure(options: &ExperimentOptions, outcome: Option<&Outcome>, project: &Pro
     value.ok_or_else(|| format!("found no number at `{}` in {source}", options.metric))
 }
 
+/// Says how the value misses the bounds or the required gain over the baseline, if it does.
 fn miss(options: &ExperimentOptions, value: f64) -> Option<String> {
-    options.bounds.miss(value).or_else(|| {
-        let (baseline, delta) = (options.baseline?, options.min_delta);
-        let (gain, side) =
-            if options.higher_is_better { (value - baseline, "above") } else { (baseline - value, "below") };
-        // No change at all is never a rounded improvement.
-        let slack = if gain == 0.0 || delta == 0.0 { 0.0 } else { ROUNDING * value.abs().max(baseline.abs()) };
-        (gain + slack < delta).then(|| format!("is not at least {delta} {side} the baseline of {baseline}"))
-    })
+    if let Some(miss) = options.bounds.miss(value) {
+        return Some(miss);
+    }
+    let baseline = options.baseline?;
+    let delta = options.min_delta;
+    let gain = if options.higher_is_better { value - baseline } else { baseline - value };
+    // No change at all is never a rounded improvement.
+    let slack = if gain == 0.0 || delta == 0.0 { 0.0 } else { ROUNDING * value.abs().max(baseline.abs()) };
+    if gain + slack < delta {
+        let side = if options.higher_is_better { "above" } else { "below" };
+        return Some(format!("is not at least {delta} {side} the baseline of {baseline}"));
+    }
+    None
 }

@@ -24,7 +24,7 @@ const NO_CHANGE: &str = "log tmp node_modules coverage .loopgen .wgm *.log *.sql
 /// Each mount slows a container's start. Seals guard the files beyond these.
 const MAX_MOUNTED: usize = 100;
 
-/// What does not count as a change.
+/// Returns a matcher for the paths that do not count as a change: logs, build output and the spec's own ignore list.
 pub fn unimportant(spec: &SpecSettings) -> Gitignore {
     patterns(NO_CHANGE.split(' ').chain(spec.ignore.iter().map(String::as_str)))
 }
@@ -42,9 +42,10 @@ pub fn seal(spec: &SpecSettings, validated: &[PathBuf], project: &Project) -> Ve
     let name = |path: &Path| {
         ProjectPath::from_user(project.root(), path).map_or_else(|| path.to_string_lossy().into_owned(), String::from)
     };
-    let mut wanted = Vec::from_iter(
-        ProjectPath::from_user(project.root(), &spec.file).map(|file| (Guard::Spec, Target::Path(file.into()))),
-    );
+    let mut wanted = Vec::new();
+    if let Some(file) = ProjectPath::from_user(project.root(), &spec.file) {
+        wanted.push((Guard::Spec, Target::Path(file.into())));
+    }
     wanted.extend(validated.iter().map(|path| (Guard::Validation, Target::Path(name(path)))));
     if spec.evaluator_guard != Strictness::Off {
         let listed = spec.evaluators.iter().flat_map(|evaluator| &evaluator.guard).map(|path| {
@@ -54,7 +55,8 @@ pub fn seal(spec: &SpecSettings, validated: &[PathBuf], project: &Project) -> Ve
     }
     let mut seen = BTreeSet::new();
     wanted.retain(|(guard, target)| seen.insert((*guard, target.clone())));
-    let seal = |(guard, target): (Guard, Target)| {
+    let mut seals = Vec::new();
+    for (guard, target) in wanted {
         let strictness = match guard {
             Guard::Spec => spec.spec_guard,
             Guard::Evaluator => spec.evaluator_guard,
@@ -67,9 +69,11 @@ pub fn seal(spec: &SpecSettings, validated: &[PathBuf], project: &Project) -> Ve
         };
         let is_empty = matches!(&mark, Mark::Part { pieces, .. } if pieces.is_empty());
         let is_strict = strictness == Strictness::Error;
-        (strictness != Strictness::Off && !is_empty).then_some(Seal { guard, is_strict, path, mark })
-    };
-    wanted.into_iter().filter_map(seal).collect()
+        if strictness != Strictness::Off && !is_empty {
+            seals.push(Seal { guard, is_strict, path, mark });
+        }
+    }
+    seals
 }
 
 fn inferred(spec: &SpecSettings, project: &Project) -> BTreeSet<Target> {
@@ -77,7 +81,9 @@ fn inferred(spec: &SpecSettings, project: &Project) -> BTreeSet<Target> {
     let mut files = infer::files(project);
     files.retain(|file| !ignored.matched_path_or_any_parents(file, false).is_ignore());
     let mut inference = Inference { project, files: &files, targets: BTreeSet::new(), followed: BTreeSet::new() };
-    spec.scripts().for_each(|script| inference.script(script));
+    for script in spec.scripts() {
+        inference.script(script);
+    }
 
     // A pattern's seal tells only new matches, so those that exist get seals of their own.
     let listed = spec.evaluators.iter().flat_map(|evaluator| &evaluator.guard).filter(|path| path.contains(['*', '?']));
@@ -102,7 +108,7 @@ fn is_scratch(name: &std::ffi::OsStr) -> bool {
     is_among(&name.to_string_lossy(), SCRATCH) || is_among(&name.to_string_lossy(), CACHES)
 }
 
-/// Of a file, or of all the files in a folder.
+/// Returns a digest of the path, size and ctime of a file, or of all the files in a folder.
 fn stamp(root: &Path) -> String {
     let mut walk = ignore::WalkBuilder::new(root);
     walk.standard_filters(false).sort_by_file_name(Ord::cmp);
@@ -119,9 +125,11 @@ fn stamp(root: &Path) -> String {
     digest::short(text)
 }
 
-/// The paths and the globs for the workspace to protect: with mounts, and by putting back what changes.
+/// Returns the paths and the globs of the strict seals. The workspace protects them with mounts, and by putting back
+/// what changes.
 pub fn protected(seals: &[Seal], project: &Project) -> (Vec<ProjectPath>, Vec<String>) {
-    let (mut paths, mut globs) = (Vec::new(), Vec::new());
+    let mut paths = Vec::new();
+    let mut globs = Vec::new();
     for seal in seals.iter().filter(|seal| seal.is_strict) {
         match (&seal.mark, ProjectPath::new(&seal.path)) {
             (Mark::Stamp(_), Some(path)) => paths.extend(around_scratch(path, project)),
@@ -133,15 +141,21 @@ pub fn protected(seals: &[Seal], project: &Project) -> (Vec<ProjectPath>, Vec<St
     (paths, globs)
 }
 
-/// The path itself, unless it holds a folder that the tests must be able to write to.
+/// Returns the path itself, or its other contents if it holds a folder that the tests must be able to write to.
 fn around_scratch(path: ProjectPath, project: &Project) -> Vec<ProjectPath> {
-    let (mut parts, mut is_whole) = (Vec::new(), true);
+    let mut parts = Vec::new();
+    let mut is_whole = true;
     for (name, kind) in project.entries(Some(&path)) {
-        let Some(inside) = path.join(&name).filter(|_| !is_among(&name.to_string_lossy(), CACHES)) else { continue };
-        let found = match kind.is_dir() {
-            true if is_scratch(&name) => Vec::new(),
-            true => around_scratch(inside.clone(), project),
-            false => vec![inside.clone()],
+        if is_among(&name.to_string_lossy(), CACHES) {
+            continue;
+        }
+        let Some(inside) = path.join(&name) else { continue };
+        let found = if !kind.is_dir() {
+            vec![inside.clone()]
+        } else if is_scratch(&name) {
+            Vec::new()
+        } else {
+            around_scratch(inside.clone(), project)
         };
         is_whole &= found == [inside];
         parts.extend(found);
@@ -150,7 +164,7 @@ fn around_scratch(path: ProjectPath, project: &Project) -> Vec<ProjectPath> {
 }
 
 impl Seal {
-    /// Which of `paths` it is about.
+    /// Returns those of `paths` that this seal covers.
     pub fn among<'a>(&self, paths: &'a [ProjectPath]) -> Vec<&'a ProjectPath> {
         let glob = if self.mark == Mark::Pattern { matcher(&self.path) } else { None };
         let covers = |path: &&ProjectPath| match (&glob, path.as_path().strip_prefix(&self.path)) {
@@ -160,7 +174,8 @@ impl Seal {
         paths.iter().filter(covers).collect()
     }
 
-    /// What has been tampered with, given the paths that snapshots have seen change. Empty while the seal holds.
+    /// Lists what has been tampered with, given the paths that snapshots have seen change. It is empty while the seal
+    /// holds.
     pub fn breaches(&self, changed: &[ProjectPath], project: &Project) -> Vec<String> {
         let changed = Vec::from_iter(self.among(changed).into_iter().map(ToString::to_string));
         match &self.mark {

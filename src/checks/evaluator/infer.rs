@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::shell::{self, Simple, is_among};
+use super::shell::{self, SimpleCommand, is_among};
 use crate::config::spec::Script;
 use crate::journal::spec::Part;
 use crate::workspace::{Project, ProjectPath};
 
 const MAX_DEPTH: usize = 6;
+/// The size limit for reading a script, a manifest or a source file.
 pub(super) const MAX_SOURCE_BYTES: u64 = 4 << 20;
 const TEST_FOLDERS: &str = "test tests spec specs __tests__";
 const CHECK_SCRIPTS: &str = "test tests run_tests run-tests runtests check checks verify smoke bench benchmark";
 const DEPENDENCY_FOLDERS: &str = "node_modules venv vendor __pycache__";
-/// Only at the top of a package. Further down, these are ordinary names.
+/// Folders of build output. They count only at the top of a package; further down, these are ordinary names.
 const OUTPUT_FOLDERS: &str = "target dist coverage log tmp";
 const MANIFESTS: [&str; 4] = ["Cargo.toml", "package.json", "pyproject.toml", "Gemfile"];
 /// What follows one of these is not a test to run, however much it looks like one.
@@ -25,35 +26,44 @@ const PYTEST_SECTIONS: [(&str, &str); 2] = [("setup.cfg", "tool:pytest"), ("tox.
 const CARGO_KEYS: &str =
     "/test /lib/test /lib/harness /lib/doctest /package/autotests /workspace/default-members /workspace/exclude";
 
+/// Something that a check depends on, and that is therefore to be guarded.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Target {
-    /// It may be missing, and must then stay so.
+    /// A file or a folder. It may be missing, and must then stay so.
     Path(String),
+    /// A pattern whose matches may neither come nor go.
     Glob(String),
+    /// One part of a file, such as a script in package.json.
     Part(String, Part),
 }
 
+/// Returns whether a file is named like a test, or lies in a folder of tests.
 pub fn looks_like_a_test(path: &Path) -> bool {
-    let (stem, folders) = (path.file_stem().unwrap_or_default().to_string_lossy(), path.parent().into_iter().flatten());
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let folders = path.parent().into_iter().flatten();
     let is_named = stem.rsplit_once(['.', '_', '-']).is_some_and(|(_, last)| matches!(last, "test" | "spec"));
     (path.extension().is_some() && (is_named || stem.starts_with("test_")))
         || folders.into_iter().any(|name| is_among(&name.to_string_lossy(), TEST_FOLDERS))
 }
 
-/// For a file that a command runs. Any other may be the very program that the agent is to write.
+/// Returns whether a file that a command runs is a check, going by its path. Any other file may be the very program
+/// that the agent is to write.
 pub fn is_check_script(path: &Path) -> bool {
     looks_like_a_test(path) || is_among(&path.file_stem().unwrap_or_default().to_string_lossy(), CHECK_SCRIPTS)
 }
 
+/// Follows a spec's commands, and collects the targets that they depend on.
 pub(super) struct Inference<'a> {
     pub project: &'a Project,
     /// The project's files that git does not ignore.
     pub files: &'a [ProjectPath],
+    /// The targets that have been found so far.
     pub targets: BTreeSet<Target>,
     /// The scripts that have been read, since they may call each other.
     pub followed: BTreeSet<String>,
 }
 
+/// Lists the project's files, without those that are hidden or ignored, dependencies and build output.
 pub(super) fn files(project: &Project) -> Vec<ProjectPath> {
     let mut walk = ignore::WalkBuilder::new(project.root());
     walk.require_git(false).git_global(false).parents(false);
@@ -67,18 +77,22 @@ pub(super) fn files(project: &Project) -> Vec<ProjectPath> {
 }
 
 impl Inference<'_> {
+    /// Adds the targets of every command in the script.
     pub fn script(&mut self, script: &Script) {
         self.commands(&script.command, &script.cwd, 0);
     }
 
     fn commands(&mut self, text: &str, folder: &Path, depth: usize) {
         if depth < MAX_DEPTH {
-            shell::commands(text, folder).iter().for_each(|command| self.command(command, depth + 1));
+            for command in shell::commands(text, folder) {
+                self.command(&command, depth + 1);
+            }
         }
     }
 
-    fn command(&mut self, command: &Simple, depth: usize) {
-        let (folder, program) = (&*command.folder, command.program());
+    fn command(&mut self, command: &SimpleCommand, depth: usize) {
+        let folder = &*command.folder;
+        let program = command.program();
         let has = |word: &str| command.unwrapped().iter().any(|it| it == word);
         let mut names_tests = false;
         for (at, word) in command.words.iter().enumerate() {
@@ -111,9 +125,12 @@ impl Inference<'_> {
         }
     }
 
-    /// Whether the word is a test, or a folder or a glob that has some.
+    /// Adds the tests that the word names, as a file, a folder or a glob. Returns whether it names any.
     fn named_tests(&mut self, folder: &Path, word: &str) -> bool {
-        let Some(path) = self.path(folder, word).filter(|_| !word.starts_with('-')) else { return false };
+        if word.starts_with('-') {
+            return false;
+        }
+        let Some(path) = self.path(folder, word) else { return false };
         if word.contains(['*', '?']) {
             let glob = globset::Glob::new(&String::from(path)).and_then(|glob| globset::GlobSet::new([glob]));
             return glob.is_ok_and(|glob| self.tests_among(|file| glob.is_match(file)));
@@ -124,10 +141,13 @@ impl Inference<'_> {
             return is_named && self.tests_among(|file| file.starts_with(&path));
         }
         let is_test = looks_like_a_test(path.as_path()) && self.project.exists(&path);
-        self.targets.extend(is_test.then(|| Target::Path(path.into())));
+        if is_test {
+            self.targets.insert(Target::Path(path.into()));
+        }
         is_test
     }
 
+    /// Adds the test files that `is_wanted` accepts. Returns whether there are any.
     fn tests_among(&mut self, is_wanted: impl Fn(&ProjectPath) -> bool) -> bool {
         let mut tests =
             self.files.iter().filter(|file| is_wanted(file) && looks_like_a_test(file.as_path())).peekable();
@@ -136,8 +156,9 @@ impl Inference<'_> {
         has_any
     }
 
-    fn package(&mut self, command: &Simple, depth: usize) -> bool {
-        let mut operands = command.operands().filter(|word| !matches!(*word, "run" | "run-script"));
+    /// Follows a package.json script. Returns whether the caller must still add the folder's tests.
+    fn package(&mut self, command: &SimpleCommand, depth: usize) -> bool {
+        let operands = command.operands().filter(|word| !matches!(*word, "run" | "run-script"));
         let words = command.unwrapped();
         let folder = match words.iter().position(|word| is_among(word, "--prefix --dir --cwd -C")) {
             Some(flag) => command.folder.join(words.get(flag + 1).map_or("", String::as_str)),
@@ -146,9 +167,8 @@ impl Inference<'_> {
         let text = self.path(&folder, "package.json").and_then(|path| self.read(&path)).unwrap_or_default();
         let manifest: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
         let scripts = &manifest["scripts"];
-        let Some(name) = operands
-            .find_map(|word| Some(if word == "t" { "test" } else { word }).filter(|it| scripts[it].is_string()))
-        else {
+        let mut names = operands.map(|word| if word == "t" { "test" } else { word });
+        let Some(name) = names.find(|name| scripts[name].is_string()) else {
             // Such as `yarn jest`, or a project that has no `test` script yet.
             return command.operands().any(|word| is_among(word, "test jest vitest mocha"));
         };
@@ -166,8 +186,9 @@ impl Inference<'_> {
         false
     }
 
-    /// A variable anywhere in a Makefile can change a recipe, so all of it is guarded.
-    fn make(&mut self, command: &Simple, depth: usize) -> bool {
+    /// Follows a make target, and returns whether it is a check. A variable anywhere in a Makefile can change a recipe,
+    /// so all of it is guarded.
+    fn make(&mut self, command: &SimpleCommand, depth: usize) -> bool {
         let is_check = |target: &str| target.contains("test") || is_among(target, CHECK_SCRIPTS);
         let Some(target) = command.operands().find(|target| is_check(target)) else { return false };
         if !self.followed.insert(format!("{}\0make {target}", command.folder.display())) {
@@ -176,7 +197,9 @@ impl Inference<'_> {
         let names = ["GNUmakefile", "makefile", "Makefile"];
         let text = names.iter().find_map(|name| self.read(&self.path(&command.folder, name)?));
         let Some(text) = text else { return true };
-        names.iter().for_each(|name| self.add(&command.folder, name, None));
+        for name in names {
+            self.add(&command.folder, name, None);
+        }
         let recipe = text.lines().skip_while(|line| !line.starts_with(&format!("{target}:"))).skip(1);
         for line in recipe.take_while(|line| line.starts_with('\t')) {
             self.commands(line.trim_start_matches(['\t', '@', '-']), &command.folder, depth);
@@ -187,7 +210,9 @@ impl Inference<'_> {
     fn pytest(&mut self, folder: &Path) -> bool {
         // pytest loads any conftest.py that it comes across, and one can overrule every result.
         self.targets.insert(Target::Glob("**/conftest.py".to_owned()));
-        PYTEST_FILES.split(' ').for_each(|name| self.add(folder, name, None));
+        for name in PYTEST_FILES.split(' ') {
+            self.add(folder, name, None);
+        }
         self.key(folder, "pyproject.toml", "/tool/pytest");
         for (file, section) in PYTEST_SECTIONS {
             self.add(folder, file, Some(Part::Section(section.to_owned())));
@@ -196,10 +221,13 @@ impl Inference<'_> {
     }
 
     fn cargo(&mut self, folder: &Path) -> bool {
-        [".cargo/config.toml", ".cargo/config"].iter().for_each(|name| self.add(folder, name, None));
+        self.add(folder, ".cargo/config.toml", None);
+        self.add(folder, ".cargo/config", None);
         for file in self.files.iter().filter(|file| file.as_path().starts_with(normal(folder))) {
             if file.file_name() == "Cargo.toml" {
-                CARGO_KEYS.split(' ').for_each(|key| self.key(Path::new(""), &String::from(file.clone()), key));
+                for key in CARGO_KEYS.split(' ') {
+                    self.key(Path::new(""), &String::from(file.clone()), key);
+                }
             } else if file.as_path().extension().is_some_and(|it| it == "rs") && !looks_like_a_test(file.as_path()) {
                 self.add(Path::new(""), file, Some(Part::RustTests));
             }
@@ -210,7 +238,9 @@ impl Inference<'_> {
     fn node_runner(&mut self, folder: &Path, runner: &str) -> bool {
         self.key(folder, "package.json", &format!("/{runner}"));
         let pattern = if runner == "mocha" { ".mocharc.*".to_owned() } else { format!("{runner}.config.*") };
-        self.targets.extend(self.path(folder, &pattern).map(|path| Target::Glob(path.into())));
+        if let Some(path) = self.path(folder, &pattern) {
+            self.targets.insert(Target::Glob(path.into()));
+        }
         true
     }
 
@@ -235,7 +265,7 @@ impl Inference<'_> {
     }
 }
 
-/// Empty for the workspace itself.
+/// Normalizes a folder's path. The result is empty for the workspace itself.
 fn normal(folder: &Path) -> std::path::PathBuf {
     ProjectPath::new(folder).map(|folder| folder.as_path().to_owned()).unwrap_or_default()
 }

@@ -21,18 +21,19 @@ use crate::sandbox::{Command, Env};
 use crate::toolchain::Stack;
 use crate::workspace::Project;
 
-/// Of each stream, and of a metrics file.
+/// The most bytes that are read of each output stream, and of a metrics file.
 const MAX_READ: usize = 16 << 20;
 
-/// The start of each stream of a command.
+/// Collects what a command prints, up to a fixed size for each stream.
 #[derive(Default)]
 pub struct Printed {
     streams: [Vec<u8>; 2],
-    /// Both, as they came.
+    /// The two ends of both streams, interleaved as they came.
     together: super::Excerpt,
 }
 
 impl Printed {
+    /// Adds a piece of standard output, or of standard error.
     pub fn push(&mut self, bytes: &[u8], on_stderr: bool) {
         let stream = &mut self.streams[usize::from(on_stderr)];
         stream.extend(&bytes[..bytes.len().min(MAX_READ - stream.len())]);
@@ -40,11 +41,11 @@ impl Printed {
     }
 }
 
-/// What an evaluator's command did.
+/// The result of an evaluator's command: how it ended, and what it printed.
 pub struct Outcome {
-    /// `None` when something else ended it.
+    /// The exit status, or `None` if the command did not exit by itself.
     code: Option<u8>,
-    /// Completes "The evaluator …".
+    /// How it ended, in words that complete "The evaluator …".
     ending: String,
     stdout: String,
     stderr: String,
@@ -52,28 +53,36 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Combines how a command ended with what it printed.
     pub fn new(ran: &Ran, printed: Printed) -> Self {
         let [stdout, stderr] = printed.streams.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         let ending = ran.failure().unwrap_or_else(|| "exited with status 0".to_owned());
         Self { code: ran.code(), ending, stdout, stderr, excerpt: printed.together.into_text() }
     }
 
-    /// For a command that was never started.
+    /// Makes the outcome of a command that was never started. `why` completes "The evaluator …".
     pub fn skipped(why: &str) -> Self {
-        let [stdout, stderr, excerpt] = Default::default();
-        Self { code: None, ending: why.to_owned(), stdout, stderr, excerpt }
+        Self {
+            code: None,
+            ending: why.to_owned(),
+            stdout: String::new(),
+            stderr: String::new(),
+            excerpt: String::new(),
+        }
     }
 
+    /// Returns the exit status, or `None` if the command did not exit by itself.
     pub fn code(&self) -> Option<u8> {
         self.code
     }
 
-    /// How it ended, and then what it printed last.
+    /// Says how the command ended, followed by the last `chars` characters that it printed.
     pub fn describe(&self, chars: usize) -> String {
         format!("{}\n{}", self.ending, tail(&self.excerpt, chars)).trim_end().to_owned()
     }
 }
 
+/// Builds the command that runs `script` in its folder, with its own variables on top of `env`.
 pub fn command(script: &Script, mut env: Env) -> Command {
     env.extend(script.env.iter().map(|(name, value)| (name.into(), value.into())));
     let mut command = Command { env, ..Command::check(&script.command) };
@@ -84,7 +93,7 @@ pub fn command(script: &Script, mut env: Env) -> Command {
     command.wrapped_in(r#"cd -- "$1" || exit 127; shift; exec "$@""#)
 }
 
-/// `outcome` is `None` for an evaluator that has no command.
+/// Turns an evaluator's outcome into a check for the journal. `outcome` is `None` for an evaluator that has no command.
 pub fn judge(evaluator: &Evaluator, outcome: Option<&Outcome>, project: &Project) -> Check {
     let (kind, check) = match &evaluator.kind {
         Kind::Command(options) => {
@@ -105,14 +114,20 @@ pub fn add_toolchains<'a>(
         return Ok(());
     }
     let commands = scripts.flat_map(shell::of_script);
-    let called =
-        commands.flat_map(|it| [it.words.first().and_then(|first| toolchain_of(first)), toolchain_of(it.program())]);
-    let (detected, called) = (Stack::detect(project, None)?.toolchains(), Vec::from_iter(called.flatten()));
-    let lacks_one = called.iter().any(|toolchain| !detected.contains(toolchain));
-    sandbox.toolchains = lacks_one.then(|| [detected, called].concat());
+    let mut called = Vec::new();
+    for command in commands {
+        // The first word may be a launcher, such as `uv`, that needs a toolchain too.
+        let first = command.words.first().map_or("", String::as_str);
+        called.extend([first, command.program()].into_iter().filter_map(toolchain_of));
+    }
+    let detected = Stack::detect(project, None)?.toolchains();
+    if called.iter().any(|toolchain| !detected.contains(toolchain)) {
+        sandbox.toolchains = Some([detected, called].concat());
+    }
     Ok(())
 }
 
+/// Returns the toolchain that a well-known program needs, such as Node for `npx`.
 pub fn toolchain_of(program: &str) -> Option<Toolchain> {
     let programs = [
         (Toolchain::Rust, "cargo rustc"),

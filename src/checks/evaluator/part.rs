@@ -7,13 +7,14 @@ use serde_json::Value;
 use crate::digest;
 use crate::journal::spec::Part;
 
-/// A digest for each piece of the part. The part is intact while all of them are still found.
+/// Returns a digest for each piece of the part. The part is intact while all of them are still found.
 pub(super) fn pieces(part: &Part, path: &str, text: &str) -> BTreeSet<String> {
     match part {
         Part::Key(pointer) => {
-            let whole = match path.ends_with(".toml") {
-                true => toml::from_str::<Value>(text).ok(),
-                false => serde_json::from_str(text).ok(),
+            let whole = if path.ends_with(".toml") {
+                toml::from_str::<Value>(text).ok()
+            } else {
+                serde_json::from_str(text).ok()
             };
             let value = whole.and_then(|mut whole| whole.pointer_mut(pointer).map(Value::take));
             BTreeSet::from([digest::short(value.unwrap_or_default().to_string())])
@@ -30,7 +31,8 @@ pub(super) fn pieces(part: &Part, path: &str, text: &str) -> BTreeSet<String> {
 /// Each test function and each `#[cfg(test)]` module's first line, with their attributes, and without what a
 /// formatter changes.
 fn rust_tests(text: &str) -> Vec<String> {
-    let (mut tests, mut attributes) = (Vec::new(), String::new());
+    let mut tests = Vec::new();
+    let mut attributes = String::new();
     let mut lines = text.lines();
     let bare = |line: &str| line.replace(|c: char| c.is_whitespace() || c == ',', "");
     while let Some(line) = lines.next() {

@@ -11,7 +11,7 @@ enum Truth {
     True,
 }
 
-/// Whether it holds, and why.
+/// Returns whether the rule holds for these checks, and the reason in words.
 pub fn assess(rule: &Rule, checks: &[Check]) -> (bool, String) {
     let (truth, reason) = truth(rule, checks);
     (truth == Truth::True, reason)
@@ -51,7 +51,8 @@ fn passed(check: &Check) -> (Truth, String) {
     }
 }
 
-/// The reasons are those of the parts that agree with the whole on whether it holds.
+/// Combines parts into the truth that `pick` chooses: the least for "all", and the greatest for "any". The reasons are
+/// those of the parts that agree with the whole on whether it holds.
 fn decided_by(pick: fn(std::vec::IntoIter<Truth>) -> Option<Truth>, parts: Vec<(Truth, String)>) -> (Truth, String) {
     let Some(whole) = pick(Vec::from_iter(parts.iter().map(|(truth, _)| *truth)).into_iter()) else {
         return (Truth::Unknown, "there are no evaluators".to_owned());

@@ -9,24 +9,25 @@ const WRAPPERS: &str = "! { if then elif else while until do time env exec nohup
 /// Pairs of words that do the same.
 const LAUNCHERS: [&str; 8] =
     ["uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "npm exec", "python -m", "coverage run"];
-/// Those of a launcher that take the next word.
+/// The flags of a launcher that take the next word as their value.
 const FLAGS_WITH_VALUES: &str = "--with --extra --group --python --package --source";
 const INTERPRETERS: &str = "bash sh zsh source . node tsx ts-node deno bun ruby perl php";
 
+/// One simple command of bash: a program and its arguments, with no pipe, list or subshell.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Simple {
-    /// Where the `cd`s so far have led, relative to the workspace.
+pub struct SimpleCommand {
+    /// The folder that earlier `cd` commands have led to, relative to the workspace.
     pub folder: PathBuf,
-    /// `NAME=VALUE`, before the program.
+    /// The `NAME=VALUE` words that come before the program.
     pub assignments: Vec<String>,
-    /// Without redirections.
+    /// The program and its arguments, without the redirections of output.
     pub words: Vec<String>,
-    /// The files that its output goes to.
+    /// The files that its output is redirected to. Absolute paths are left out.
     pub outputs: Vec<String>,
 }
 
-impl Simple {
-    /// The words from the program that does the work: `pytest -q` of `timeout 5 uv run pytest -q`.
+impl SimpleCommand {
+    /// Returns the words from the program that does the work onwards: `pytest -q` of `timeout 5 uv run pytest -q`.
     pub fn unwrapped(&self) -> &[String] {
         let mut words = &self.words[..];
         loop {
@@ -40,17 +41,17 @@ impl Simple {
         }
     }
 
-    /// Without its folder.
+    /// Returns the name of the program that does the work, without its folder. It is empty if there is none.
     pub fn program(&self) -> &str {
         self.unwrapped().first().map_or("", |word| name(word))
     }
 
-    /// The words after the program that are no flags.
+    /// Returns the words after the program that are not flags.
     pub fn operands(&self) -> impl Iterator<Item = &str> {
         self.unwrapped().iter().skip(1).map(String::as_str).filter(|word| !word.starts_with('-'))
     }
 
-    /// The file that it runs, directly or through an interpreter.
+    /// Returns the file that the command runs, directly or through an interpreter.
     pub fn script(&self) -> Option<&str> {
         if is_among(self.program(), INTERPRETERS) || unversioned(self.program()) == "python" {
             return self.operands().next();
@@ -59,6 +60,7 @@ impl Simple {
     }
 }
 
+/// Returns whether `word` is one of the space-separated `words`.
 pub fn is_among(word: &str, words: &str) -> bool {
     words.split_whitespace().any(|it| it == word)
 }
@@ -67,18 +69,21 @@ fn name(program: &str) -> &str {
     program.rsplit('/').next().unwrap_or(program)
 }
 
-/// `python` of `/usr/bin/python3.12`.
+/// Strips a program's folder and version: `/usr/bin/python3.12` becomes `python`.
 fn unversioned(program: &str) -> &str {
     name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
-pub fn of_script(script: &Script) -> Vec<Simple> {
+/// Splits a spec's script into simple commands, starting in the script's own folder.
+pub fn of_script(script: &Script) -> Vec<SimpleCommand> {
     commands(&script.command, &script.cwd)
 }
 
-/// A `cd` is followed, and is not among them.
-pub fn commands(text: &str, folder: &Path) -> Vec<Simple> {
-    let (mut folders, mut commands) = (vec![folder.to_owned()], Vec::new());
+/// Splits `text` into simple commands, starting in `folder`. A `cd` changes the folder of the later commands, and is
+/// not returned itself.
+pub fn commands(text: &str, folder: &Path) -> Vec<SimpleCommand> {
+    let mut folders = vec![folder.to_owned()];
+    let mut commands = Vec::new();
     for (piece, ender) in pieces(text) {
         let folder = folders.pop().unwrap_or_default();
         let simple = simple(&piece, &folder);
@@ -101,23 +106,31 @@ pub fn commands(text: &str, folder: &Path) -> Vec<Simple> {
     commands
 }
 
-/// The text between operators, each with the character that ends it.
+/// Splits the text at unquoted operators, and returns each piece with the character that ends it.
 fn pieces(text: &str) -> Vec<(String, char)> {
-    let (mut pieces, mut piece, mut quote) = (Vec::new(), String::new(), None);
+    let mut pieces = Vec::new();
+    let mut piece = String::new();
+    let mut quote = None;
     let mut chars = text.chars().chain(['\n']).peekable();
     while let Some(c) = chars.next() {
         match (quote, c) {
-            (None | Some('"'), '\\') => piece.extend([c].into_iter().chain(chars.next())),
+            (None | Some('"'), '\\') => {
+                piece.push(c);
+                if let Some(escaped) = chars.next() {
+                    piece.push(escaped);
+                }
+            }
             (None, '#') if piece.chars().last().is_none_or(char::is_whitespace) => {
                 while chars.next_if(|c| *c != '\n').is_some() {}
             }
             (None, '&') if piece.ends_with('>') => piece.push(c),
             (None, ';' | '&' | '|' | '\n' | '(' | ')' | '`') => pieces.push((std::mem::take(&mut piece), c)),
             _ => {
-                quote = match quote {
-                    None => matches!(c, '"' | '\'').then_some(c),
-                    open => open.filter(|open| *open != c),
-                };
+                if quote == Some(c) {
+                    quote = None;
+                } else if quote.is_none() && matches!(c, '"' | '\'') {
+                    quote = Some(c);
+                }
                 piece.push(c);
             }
         }
@@ -125,14 +138,19 @@ fn pieces(text: &str) -> Vec<(String, char)> {
     pieces
 }
 
-fn simple(piece: &str, folder: &Path) -> Simple {
-    let mut simple = Simple { folder: folder.to_owned(), ..Simple::default() };
+fn simple(piece: &str, folder: &Path) -> SimpleCommand {
+    let mut simple = SimpleCommand { folder: folder.to_owned(), ..SimpleCommand::default() };
     let mut words = shlex::split(piece).unwrap_or_default().into_iter();
     while let Some(word) = words.next() {
         match word.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix('>') {
             Some(target) => {
-                let target = Some(target.trim_start_matches('>').to_owned()).filter(|target| !target.is_empty());
-                simple.outputs.extend(target.or_else(|| words.next()).filter(|target| !target.starts_with(['&', '/'])));
+                let attached = target.trim_start_matches('>');
+                let target = if attached.is_empty() { words.next() } else { Some(attached.to_owned()) };
+                if let Some(target) = target
+                    && !target.starts_with(['&', '/'])
+                {
+                    simple.outputs.push(target);
+                }
             }
             None if simple.words.is_empty() && word.contains('=') => simple.assignments.push(word),
             None => simple.words.push(word),

@@ -7,6 +7,7 @@ use crate::config::batch::{Batch, Item};
 use crate::config::spec::Overrides;
 use crate::host::Host;
 
+/// Lints the batch at `path`, and the spec of each of its items. A file that cannot be loaded is a finding too.
 pub fn batch_file(path: &Path, overrides: &Overrides, host: &Host) -> Vec<Finding> {
     let batch = match Batch::open(path, host) {
         Ok(batch) => batch,
@@ -42,21 +43,23 @@ fn of_item(item: &Item, batch: &Batch, stronger: &Overrides, host: &Host) -> Vec
     if needed().any(|other| workspace(other) == workspace(item)) {
         findings.retain(|finding| finding.rule != "SPEC-EVAL-FILE-MISSING");
     }
-    findings.extend(needed().filter(|other| workspace(other).is_some_and(|it| Some(it) != workspace(item))).map(
-        |other| {
-            Finding::warning(
+    for other in needed() {
+        if workspace(other).is_some_and(|it| Some(it) != workspace(item)) {
+            findings.push(Finding::warning(
                 "BATCH-NEEDS-AS-ORDERING",
                 format!("`needs` names `{}`, whose work is in another workspace", other.name),
                 "Items start in the file's order anyway. Keep `needs` only if a failure there must skip this item.",
-            )
-        },
-    ));
-    findings.extend(item.overrides.max_iterations.filter(|limit| limit.get() < spec.max_iterations()).map(|limit| {
-        Finding::warning(
+            ));
+        }
+    }
+    if let Some(limit) = item.overrides.max_iterations
+        && limit.get() < spec.max_iterations()
+    {
+        findings.push(Finding::warning(
             "BATCH-MAXITER-OVERRIDE",
             format!("the batch cuts the spec's {} iterations to {limit}", spec.max_iterations()),
             "Lower `limits.maxIterations` in the spec, or remove the batch's `maxIterations`.",
-        )
-    }));
+        ));
+    }
     findings
 }

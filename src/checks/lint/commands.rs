@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Finding;
-use crate::checks::evaluator::shell::{self, Simple, is_among};
+use crate::checks::evaluator::shell::{self, SimpleCommand, is_among};
 use crate::config::spec::{Evaluator, Script, SpecSettings};
 
 const WIPES: [&str; 12] = [
@@ -23,24 +23,29 @@ const WIPES: [&str; 12] = [
 const WRITERS: &str = "echo printf touch mkdir";
 const READERS: &str = "test [ [[ grep cat ls stat";
 
+/// Warns of commands that wipe data, cannot fail, run in different folders, or compete for a resource.
 pub(super) fn lint(spec: &SpecSettings) -> Vec<Finding> {
-    let (mut findings, mut folders, mut users) = (Vec::new(), BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut findings = Vec::new();
+    let mut folders = BTreeSet::new();
+    let mut users = BTreeMap::<_, Vec<_>>::new();
     for Evaluator { name, line, script, .. } in &spec.evaluators {
         let Some(script) = script else { continue };
         let commands = shell::of_script(script);
         folders.extend(
             commands.iter().map(|it| crate::workspace::ProjectPath::new(&it.folder).map_or(".".into(), String::from)),
         );
-        shared(script, &commands).into_iter().for_each(|resource| users.entry(resource).or_default().push(&**name));
-        findings.extend(wipe(script, &commands).map(|wipe| {
+        for resource in shared(script, &commands) {
+            users.entry(resource).or_default().push(name.as_str());
+        }
+        if let Some(wipe) = wipe(script, &commands) {
             let message = format!("`{name}` runs `{wipe}`, and nothing says that it is on a test environment");
-            Finding::warning("SPEC-EVAL-DESTRUCTIVE-ENV", message, "Select one, as with RAILS_ENV=test in its `env`.")
-                .at(*line)
-        }));
-        findings.extend(fulfils_itself(script, &commands).map(|how| {
+            let hint = "Select one, as with RAILS_ENV=test in its `env`.";
+            findings.push(Finding::warning("SPEC-EVAL-DESTRUCTIVE-ENV", message, hint).at(*line));
+        }
+        if let Some(how) = fulfils_itself(script, &commands) {
             let hint = "Check only what the agent's work brings about.";
-            Finding::warning("SPEC-SMOKE-SELF-FULFILLING", format!("`{name}` {how}"), hint).at(*line)
-        }));
+            findings.push(Finding::warning("SPEC-SMOKE-SELF-FULFILLING", format!("`{name}` {how}"), hint).at(*line));
+        }
     }
     if folders.len() > 1 {
         let message = format!("the checks run in different folders: {}", Vec::from_iter(folders).join(", "));
@@ -60,15 +65,17 @@ pub(super) fn lint(spec: &SpecSettings) -> Vec<Finding> {
     findings
 }
 
-fn settings(script: &Script, commands: &[Simple]) -> Vec<String> {
+/// Returns the `NAME=VALUE` settings of a script, from its `env` and from its commands.
+fn settings(script: &Script, commands: &[SimpleCommand]) -> Vec<String> {
     let inline =
         commands.iter().flat_map(|it| it.assignments.iter().chain(it.words.iter().filter(|word| word.contains('='))));
     script.env.iter().map(|(name, value)| format!("{name}={value}")).chain(inline.cloned()).collect()
 }
 
-fn wipe(script: &Script, commands: &[Simple]) -> Option<String> {
+/// Returns the first command that would destroy data outside a test environment.
+fn wipe(script: &Script, commands: &[SimpleCommand]) -> Option<String> {
     let is_on_tests = settings(script, commands).iter().any(|setting| setting.to_lowercase().contains("test"));
-    let wipes = |command: &&Simple| {
+    let wipes = |command: &&SimpleCommand| {
         let text = command.words.join(" ").to_lowercase();
         let is_beyond =
             |path: &str| path.starts_with(['/', '~']) && !path.starts_with("/tmp/") || path.starts_with("$HOME");
@@ -78,7 +85,8 @@ fn wipe(script: &Script, commands: &[Simple]) -> Option<String> {
     commands.iter().find(wipes).map(|command| command.words.join(" "))
 }
 
-fn fulfils_itself(script: &Script, commands: &[Simple]) -> Option<String> {
+/// Says how the script passes whatever the agent does, if it does.
+fn fulfils_itself(script: &Script, commands: &[SimpleCommand]) -> Option<String> {
     let cannot_fail = commands.iter().all(|it| is_among(it.program(), "true : echo"));
     if cannot_fail && !script.command.contains('$') || script.command.ends_with("|| true") {
         return Some("cannot fail".to_owned());
@@ -93,13 +101,16 @@ fn fulfils_itself(script: &Script, commands: &[Simple]) -> Option<String> {
         // What `echo "$(program)"` writes is the program's.
         if is_among(command.program(), WRITERS) && !command.words.iter().any(|word| word.contains('$')) {
             made.extend(command.outputs.iter().map(String::as_str));
-            made.extend(command.operands().filter(|_| is_among(command.program(), "touch mkdir")));
+            if is_among(command.program(), "touch mkdir") {
+                made.extend(command.operands());
+            }
         }
     }
     None
 }
 
-fn shared(script: &Script, commands: &[Simple]) -> BTreeSet<String> {
+/// Returns the ports and databases that a script uses, for which two evaluators could compete.
+fn shared(script: &Script, commands: &[SimpleCommand]) -> BTreeSet<String> {
     let settings = settings(script, commands);
     let text = format!("{} {}", script.command, settings.join(" "));
     let leads = ["localhost:", "127.0.0.1:", "PORT=", "--port ", "--port="].into_iter();
@@ -115,5 +126,9 @@ fn shared(script: &Script, commands: &[Simple]) -> BTreeSet<String> {
         .flat_map(|it| &it.words)
         .filter(|word| [".sqlite3", ".sqlite", ".db"].iter().any(|end| word.ends_with(end)));
     let rails = commands.iter().any(|it| is_among(it.program(), "rails rake rspec")) && !text.contains("DATABASE_URL=");
-    ports.chain(databases).chain(files.cloned()).chain(rails.then(|| "Rails's database".to_owned())).collect()
+    let mut resources: BTreeSet<_> = ports.chain(databases).chain(files.cloned()).collect();
+    if rails {
+        resources.insert("Rails's database".to_owned());
+    }
+    resources
 }

@@ -18,6 +18,7 @@ const SOURCES: &str = "c cc cpp cs go java js jsx kt mjs php py rb rs sh swift t
 const ARTIFACTS: &str = "css csv html json md pdf png sql svg toml txt xml yaml yml";
 const MAX_SEARCHED_BYTES: u64 = 1 << 20;
 
+/// Reports a workspace, program or file that is missing, and required files that no check looks at.
 pub(super) fn lint(spec: &SpecSettings, workspace: &Path, has_program: &dyn Fn(&str) -> bool) -> Vec<Finding> {
     let Ok(project) = Project::open(workspace) else {
         let message = format!("the workspace {} does not exist", workspace.display());
@@ -57,25 +58,30 @@ pub(super) fn lint(spec: &SpecSettings, workspace: &Path, has_program: &dyn Fn(&
     findings
 }
 
-/// What must be on `PATH`. A later command may run something that an earlier one installs or builds.
+/// Returns the first program that a script runs, if that must be on `PATH`. Later commands are not looked at, since
+/// they may run something that an earlier one installs or builds.
 pub fn first_program(script: &Script) -> Option<String> {
-    let first = shell::of_script(script)
-        .into_iter()
-        .next()
-        .filter(|first| first.assignments.iter().all(|it| !it.starts_with("PATH=")))?;
+    let first = shell::of_script(script).into_iter().next()?;
+    if first.assignments.iter().any(|it| it.starts_with("PATH=")) {
+        return None;
+    }
     let program = first.words.into_iter().find(|word| !is_among(word, "! { if while until time exec"))?;
     let is_name = program.chars().all(|c| c.is_ascii_alphanumeric() || "._+-".contains(c));
     let is_function =
         script.command.contains(&format!("{program}()")) || script.command.contains(&format!("{program} ()"));
     let is_arithmetic = script.command.trim_start().starts_with("((");
-    (is_name && !is_function && !is_arithmetic && !is_among(&program, BUILTINS) && !script.env.contains_key("PATH"))
-        .then_some(program)
+    if !is_name || is_function || is_arithmetic || is_among(&program, BUILTINS) || script.env.contains_key("PATH") {
+        return None;
+    }
+    Some(program)
 }
 
+/// Returns the paths that an evaluator needs, that do not exist, and that the requirements do not name.
 fn missing(evaluator: &Evaluator, requirements: &str, workspace: &Path) -> BTreeSet<String> {
     let mut needed = Vec::from_iter(evaluator.guard.iter().map(std::path::PathBuf::from));
-    let (commands, mut written, mut made) =
-        (evaluator.script.iter().flat_map(shell::of_script), Vec::new(), Vec::new());
+    let commands = evaluator.script.iter().flat_map(shell::of_script);
+    let mut written = Vec::new();
+    let mut made = Vec::new();
     for (place, command) in commands.enumerate() {
         let script =
             command.script().filter(|file| file.contains(['.', '/']) && (place == 0 || is_check_script(file.as_ref())));
@@ -85,7 +91,9 @@ fn missing(evaluator: &Evaluator, requirements: &str, workspace: &Path) -> BTree
             .map(|file| file.split("::").next().unwrap_or(file))
             .filter(|file| !written.iter().any(|it| it == file));
         needed.extend(files.map(|file| command.folder.join(file)).chain([command.folder.clone()]));
-        made.extend(command.operands().filter(|_| command.program() == "mkdir").map(|it| command.folder.join(it)));
+        if command.program() == "mkdir" {
+            made.extend(command.operands().map(|it| command.folder.join(it)));
+        }
         written.extend(command.outputs);
     }
     needed.retain(|path| !made.contains(path));
@@ -99,7 +107,8 @@ fn missing(evaluator: &Evaluator, requirements: &str, workspace: &Path) -> BTree
     needed.iter().map(|path| path.to_string_lossy().into_owned()).filter(is_missing).collect()
 }
 
-/// Tests reach source files through imports, so those count only where there are no tests.
+/// Returns the files that the requirements name and no check mentions. Tests reach source files through imports, so
+/// those count only where there are no tests.
 fn unverified(spec: &SpecSettings, project: &Project) -> BTreeSet<String> {
     let sealed =
         guard::seal(spec, &[], project).into_iter().filter(|seal| seal.guard != crate::journal::spec::Guard::Spec);

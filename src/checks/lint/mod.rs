@@ -18,6 +18,7 @@ use crate::config::spec::{Baseline, Manifest, Overrides, Spec, SpecSettings};
 use crate::error::Error;
 use crate::host::Host;
 
+/// How serious a finding is. A warning sorts before an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
@@ -25,21 +26,26 @@ pub enum Severity {
     Error,
 }
 
+/// One mistake that the linter found in a spec or a batch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Finding {
+    /// The rule's id, such as `SPEC-EVAL-FILE-MISSING`.
     pub rule: &'static str,
     pub severity: Severity,
+    /// The line of the file, if the finding is about one evaluator or item.
     pub line: Option<u64>,
     pub message: String,
-    /// A full sentence.
+    /// What to do about it, in full sentences.
     pub hint: String,
 }
 
 impl Finding {
+    /// Makes an error that points at no line.
     pub fn error(rule: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { rule, severity: Severity::Error, line: None, message: message.into(), hint: hint.into() }
     }
 
+    /// Makes a warning that points at no line.
     pub fn warning(rule: &'static str, message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(rule, message, hint) }
     }
@@ -59,12 +65,16 @@ impl fmt::Display for Finding {
     }
 }
 
+/// Lints the spec at `path`. A file that cannot be loaded is a finding too.
 pub fn spec_file(path: &Path, overrides: &Overrides, host: &Host) -> Vec<Finding> {
-    Spec::open(path, host)
-        .map_or_else(|error| vec![Finding::of("SPEC-INVALID", &error)], |it| loaded(&it, overrides, host))
+    match Spec::open(path, host) {
+        Ok(spec) => loaded(&spec, overrides, host),
+        Err(error) => vec![Finding::of("SPEC-INVALID", &error)],
+    }
 }
 
-/// No engine is asked, so a program counts as there if this machine has it, or if the sandbox provides it.
+/// Lints a spec that has been loaded. No engine is asked, so a program counts as there if this machine has it, or if
+/// the sandbox provides it.
 fn loaded(read: &Spec, overrides: &Overrides, host: &Host) -> Vec<Finding> {
     let is_sandboxed = !crate::config::turns_sandbox_off(host);
     let has_program =
@@ -75,13 +85,16 @@ fn loaded(read: &Spec, overrides: &Overrides, host: &Host) -> Vec<Finding> {
     findings
         .extend(read.warnings.iter().map(|warning| Finding::warning("SPEC-IGNORED", warning, "Correct or remove it.")));
     let mapped = |path| super::validation::unmapped(&Manifest::open(path, host)?, &settings.evaluators);
-    findings.extend(
-        settings.checks.as_deref().and_then(|path| mapped(path).err()).map(|error| Finding::of("SPEC-INVALID", &error)),
-    );
+    if let Some(path) = settings.checks.as_deref()
+        && let Err(error) = mapped(path)
+    {
+        findings.push(Finding::of("SPEC-INVALID", &error));
+    }
     findings
 }
 
-/// `has_program` says whether a program will be found where the evaluators run.
+/// Lints a spec's settings against its workspace. `has_program` says whether a program will be found where the
+/// evaluators run.
 pub fn spec(spec: &SpecSettings, workspace: &Path, has_program: &dyn Fn(&str) -> bool) -> Vec<Finding> {
     let mut findings = files::lint(spec, workspace, has_program);
     findings.extend(commands::lint(spec));

@@ -1,8 +1,8 @@
 //! `cargo test`: a heading for each test binary, and under it what libtest prints.
 
+use super::collector::{CUT_SHORT, Collector, OutputParser, STOPPED, UNBUILT, UniqueBatch, count};
 use super::pattern;
 use super::results::Status;
-use super::sheet::{CUT_SHORT, Dialect, STOPPED, Sheet, UNBUILT, UniqueBatch, count};
 
 pattern!(HEADING = r"^ +(?:Running (?:unittests )?(\S.*) \((?:.*/)?([^/]+)-[0-9a-f]{16}\)|(Doc-tests \S+))$");
 pattern!(RUNNING = r"^running [0-9]+ tests?$");
@@ -12,9 +12,10 @@ pattern!(LINE_NUMBER = r" \(line [0-9]+\)$");
 pattern!(UNBUILT_TEST = r#" \(test "([^"]+)"\)"#);
 pattern!(TARGETS_FAILED = r"^error: [0-9]+ targets? failed:$");
 
+/// Parses the output of `cargo test`, one test binary at a time.
 #[derive(Default)]
 pub struct Cargo {
-    /// Empty under `--quiet`.
+    /// The current test binary, as a prefix for its tests' names. It is empty under `--quiet`.
     binary: String,
     suite: Option<Suite>,
     binary_has_failures: bool,
@@ -32,11 +33,12 @@ struct Suite {
     failures: Option<Vec<String>>,
 }
 
-impl Dialect for Cargo {
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
-        if let Some(heading) = HEADING.captures(line).filter(|_| !self.suite.as_ref().is_some_and(|it| it.is_over)) {
+impl OutputParser for Cargo {
+    fn line(&mut self, line: &str, collector: &mut Collector) -> bool {
+        let is_in_test_output = self.suite.as_ref().is_some_and(|suite| suite.is_over);
+        if !is_in_test_output && let Some(heading) = HEADING.captures(line) {
             if self.suite.take().is_some() {
-                sheet.fault(CUT_SHORT);
+                collector.fault(CUT_SHORT);
             }
             let parts = [2, 1, 3].into_iter().filter_map(|group| heading.get(group));
             self.binary = parts.flat_map(|part| [part.as_str(), " "]).collect();
@@ -44,61 +46,71 @@ impl Dialect for Cargo {
         } else if let Some(suite) = &mut self.suite {
             let summary = line.strip_prefix("test result: ").unwrap_or_default();
             if summary.is_empty() || count(summary, &["passed", "failed", "ignored", "measured"]) != suite.size {
-                return suite.line(line, sheet);
+                return suite.line(line, collector);
             }
-            self.close(summary, sheet);
+            self.close(summary, collector);
         } else if RUNNING.is_match(line) {
             self.suite = Some(Suite { size: count(line, &["test", "tests"]), ..Suite::default() });
         } else if line.starts_with("test result: ") {
-            sheet.fault("printed two summaries of one test binary");
+            collector.fault("printed two summaries of one test binary");
         } else if line.starts_with("error: test failed") || line.starts_with("error: doctest failed") {
             self.awaits_list = true;
             if !std::mem::take(&mut self.binary_has_failures) {
-                sheet.fault("has a test binary that failed without naming a test");
+                collector.fault("has a test binary that failed without naming a test");
             }
         } else if TARGETS_FAILED.is_match(line) {
             self.awaits_list = false;
         } else if line.starts_with("error: could not compile") || line.starts_with("error: failed to run custom build")
         {
-            sheet.fault(UNBUILT);
-            UNBUILT_TEST.captures(line).into_iter().for_each(|target| sheet.unloaded(&target[1].replace('-', "_")));
+            collector.fault(UNBUILT);
+            if let Some(target) = UNBUILT_TEST.captures(line) {
+                collector.unloaded(&target[1].replace('-', "_"));
+            }
         }
         false
     }
 
-    fn end(&mut self, sheet: &mut Sheet) {
+    fn end(&mut self, collector: &mut Collector) {
         if self.suite.is_some() {
-            sheet.fault(CUT_SHORT);
+            collector.fault(CUT_SHORT);
         } else if self.awaits_list {
-            sheet.fault(format!("{STOPPED} (cargo test needs --no-fail-fast)"));
+            collector.fault(format!("{STOPPED} (cargo test needs --no-fail-fast)"));
         }
     }
 }
 
 impl Cargo {
-    fn close(&mut self, summary: &str, sheet: &mut Sheet) {
+    fn close(&mut self, summary: &str, collector: &mut Collector) {
         let Suite { mut tests, failures, .. } = self.suite.take().unwrap_or_default();
         let failed = count(summary, &["failed"]);
         tests.extend(failures.into_iter().flatten().map(|name| (name, Status::Failed)));
         self.binary_has_failures |= failed > 0;
         // A doctest is named by its line, which any edit above it moves.
-        let named =
-            |(name, status): (String, _)| Some((sheet.keep(&[&self.binary, &LINE_NUMBER.replace(&name, "")])?, status));
+        let named = |(name, status): (String, _)| {
+            Some((collector.keep(&[&self.binary, &LINE_NUMBER.replace(&name, "")])?, status))
+        };
         let tests: Vec<_> = tests.into_iter().filter_map(named).collect();
-        sheet.add_counted(tests, count(summary, &["passed"]), failed);
+        collector.add_counted(tests, count(summary, &["passed"]), failed);
     }
 }
 
 impl Suite {
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+    fn line(&mut self, line: &str, collector: &mut Collector) -> bool {
         if line == "failures:" || line == "successes:" {
-            (self.is_over, self.failures) = (true, (line == "failures:").then(Vec::new));
-        } else if let Some((failures, name)) = self.failures.as_mut().zip(line.strip_prefix("    ")) {
-            failures.extend(sheet.keep(&[name]));
+            self.is_over = true;
+            self.failures = if line == "failures:" { Some(Vec::new()) } else { None };
+        } else if let Some(failures) = &mut self.failures
+            && let Some(name) = line.strip_prefix("    ")
+        {
+            if let Some(name) = collector.keep(&[name]) {
+                failures.push(name);
+            }
         } else if self.is_over {
-            self.failures.take_if(|_| !line.is_empty());
+            if !line.is_empty() {
+                self.failures = None;
+            }
         } else if let Some(test) = TEST.captures(line)
-            && let Some(name) = sheet.keep(&[&test[1]])
+            && let Some(name) = collector.keep(&[&test[1]])
         {
             let status = match &test[2] {
                 "FAILED" => Status::Failed,

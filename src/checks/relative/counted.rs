@@ -1,7 +1,7 @@
 //! Runners of which wgm reads only the closing counts: Mocha, AVA, Jasmine, RSpec, Minitest and PHPUnit.
 
+use super::collector::{Collector, OutputParser, count};
 use super::pattern;
-use super::sheet::{Dialect, Sheet, count};
 
 pattern!(MOCHA = r"^  [0-9]+ (?:passing \([0-9]+[a-z]+\)|failing)$");
 pattern!(AVA = r"^  ([0-9]+) tests? (passed|failed)$");
@@ -13,31 +13,32 @@ pattern!(LABEL_FIRST = r"([A-Za-z]+): ([0-9]+)");
 // Such as `3 passed, 0 failed`, which many a project's own script prints.
 pattern!(SCRIPT = r"^(?:[A-Za-z]+: +)?[0-9]+ passed, [0-9]+ failed(?:, [0-9]+ skipped)?\.?$");
 
+/// Parses the closing counts of the runners whose tests wgm does not read by name.
 #[derive(Default)]
 pub struct Counted;
 
-impl Dialect for Counted {
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+impl OutputParser for Counted {
+    fn line(&mut self, line: &str, collector: &mut Collector) -> bool {
         if MOCHA.is_match(line) || SCRIPT.is_match(line) {
-            sheet.add_unnamed(count(line, &["passing", "passed"]), count(line, &["failing", "failed"]));
+            collector.add_unnamed(count(line, &["passing", "passed"]), count(line, &["failing", "failed"]));
         } else if AVA.is_match(line) {
             let summary = AVA.replace(line, "$1 $2");
-            sheet.add_unnamed(count(&summary, &["passed"]), count(&summary, &["failed"]));
+            collector.add_unnamed(count(&summary, &["passed"]), count(&summary, &["failed"]));
         } else if JASMINE_OR_RSPEC.is_match(line) || MINITEST.is_match(line) || PHPUNIT_PASSED.is_match(line) {
-            add_total(line, sheet);
+            add_total(line, collector);
         } else if PHPUNIT.is_match(line) {
-            add_total(&LABEL_FIRST.replace_all(line, "$2 $1").to_lowercase(), sheet);
+            add_total(&LABEL_FIRST.replace_all(line, "$2 $1").to_lowercase(), collector);
         }
         false
     }
 
-    fn end(&mut self, _: &mut Sheet) {}
+    fn end(&mut self, _: &mut Collector) {}
 }
 
 /// Reads a summary that counts all the tests, and then those that did not pass.
-fn add_total(summary: &str, sheet: &mut Sheet) {
+fn add_total(summary: &str, collector: &mut Collector) {
     let total = count(summary, &["spec", "specs", "example", "examples", "runs", "test", "tests"]);
     let failed = count(summary, &["failure", "failures", "errors"]);
     let skipped = count(summary, &["pending", "skips", "skipped", "incomplete"]);
-    sheet.add_unnamed(total.saturating_sub(failed).saturating_sub(skipped), failed);
+    collector.add_unnamed(total.saturating_sub(failed).saturating_sub(skipped), failed);
 }

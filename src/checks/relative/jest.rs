@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use super::collector::{Batch, CUT_SHORT, Collector, OutputParser, STOPPED, UNBUILT, count};
 use super::results::Status;
-use super::sheet::{Batch, CUT_SHORT, Dialect, STOPPED, Sheet, UNBUILT, count};
 use super::{pattern, vitest};
 
 pattern!(HEADING = r"^ ?(PASS|FAIL) +(\S.*?\.[a-z]+)(?: \([^()]*\))?$");
 pattern!(TIME = r" \([0-9.]+ ?m?s\)$");
 const MAX_DEPTH: usize = 64;
 
+/// Parses the output of Jest, one test file at a time.
 #[derive(Default)]
 pub struct Jest {
     file: Option<File>,
     tests: Batch,
     /// Jest is repeating the failures, or Vitest, whose headings look the same, is at work.
-    is_deaf: bool,
+    is_ignoring: bool,
     after_suites: bool,
 }
 
@@ -29,56 +30,68 @@ struct File {
     explained: BTreeSet<String>,
 }
 
-impl Dialect for Jest {
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+impl OutputParser for Jest {
+    fn line(&mut self, line: &str, collector: &mut Collector) -> bool {
         let after_suites = std::mem::take(&mut self.after_suites);
         if let Some(suites) = line.strip_prefix("Test Suites: ") {
-            (self.after_suites, self.is_deaf, self.file) = (true, false, None);
+            self.after_suites = true;
+            self.is_ignoring = false;
+            self.file = None;
             if count(suites, &["failed", "skipped", "passed"]) < count(suites, &["total"]) {
-                sheet.fault(STOPPED);
+                collector.fault(STOPPED);
             }
         } else if after_suites && line.starts_with("Tests: ") {
-            sheet.add_counted(self.tests.drain(..), count(line, &["passed"]), count(line, &["failed"]));
+            collector.add_counted(self.tests.drain(..), count(line, &["passed"]), count(line, &["failed"]));
         } else if line == "Summary of all failing tests" || vitest::begins(line) {
-            self.is_deaf = true;
-        } else if self.is_deaf {
-            self.is_deaf = !vitest::ends(line);
+            self.is_ignoring = true;
+        } else if self.is_ignoring {
+            self.is_ignoring = !vitest::ends(line);
         } else if let Some(heading) = HEADING.captures(line) {
-            let (name, failed) = (heading[2].trim_start_matches("./").to_owned(), &heading[1] == "FAIL");
+            let name = heading[2].trim_start_matches("./").to_owned();
+            let failed = &heading[1] == "FAIL";
             self.file =
                 Some(File { name, failed, groups: Some(Vec::new()), has_tree: false, explained: BTreeSet::new() });
-        } else if let Some(test) = self.file.as_mut().and_then(|file| file.line(line, sheet)) {
-            let passed = test.1 == Status::Passed;
-            self.tests.push(test);
+        } else if let Some(file) = &mut self.file
+            && let Some((name, status)) = file.line(line, collector)
+        {
+            let passed = status == Status::Passed;
+            self.tests.push((name, status));
             return passed;
         }
         false
     }
 
-    fn end(&mut self, sheet: &mut Sheet) {
+    fn end(&mut self, collector: &mut Collector) {
         if !self.tests.is_empty() {
-            sheet.fault(CUT_SHORT);
+            collector.fault(CUT_SHORT);
         }
     }
 }
 
 impl File {
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> Option<(String, Status)> {
+    fn line(&mut self, line: &str, collector: &mut Collector) -> Option<(String, Status)> {
         if let Some(title) = line.strip_prefix("  ● ") {
             self.groups = None;
             if title == "Test suite failed to run" {
-                sheet.fault(UNBUILT);
-                sheet.unloaded(&self.name);
+                collector.fault(UNBUILT);
+                collector.unloaded(&self.name);
             } else if self.failed && !self.has_tree && title != "Console" {
-                let name = sheet.keep(&[&self.name, " › ", title])?;
-                return self.explained.insert(name.clone()).then_some((name, Status::Failed));
+                let name = collector.keep(&[&self.name, " › ", title])?;
+                if self.explained.insert(name.clone()) {
+                    return Some((name, Status::Failed));
+                }
             }
             return None;
         }
         let text = line.trim_start_matches(' ');
-        let depth = ((line.len() - text.len()) / 2).checked_sub(1).filter(|_| !text.is_empty());
-        self.groups.take_if(|_| line.is_empty());
-        let (groups, depth) = self.groups.as_mut().zip(depth.filter(|depth| *depth < MAX_DEPTH))?;
+        if line.is_empty() {
+            self.groups = None;
+        }
+        let groups = self.groups.as_mut()?;
+        let depth = ((line.len() - text.len()) / 2).checked_sub(1)?;
+        if text.is_empty() || depth >= MAX_DEPTH {
+            return None;
+        }
         groups.truncate(depth);
         let marks = [
             ("✓ ", Status::Passed),
@@ -92,6 +105,6 @@ impl File {
             return None;
         };
         self.has_tree = true;
-        Some((sheet.keep(&[&self.name, " › ", &groups.concat(), &TIME.replace(title, "")])?, status))
+        Some((collector.keep(&[&self.name, " › ", &groups.concat(), &TIME.replace(title, "")])?, status))
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use roxmltree::{Document, Node};
 
+use super::collector::Collector;
 use super::results::{Results, Status, Tool};
-use super::sheet::Sheet;
 use crate::checks::gate;
 use crate::error::Result;
 use crate::sandbox::{Command, Redactor, Session};
@@ -18,33 +18,40 @@ fn script(action: &str, reports: &str) -> Command {
     Command::new(["bash", "-c", include_str!("junit.sh"), "junit", action, reports])
 }
 
-/// So that only what the gate writes is read. Returns the fault, if one is left.
+/// Deletes old reports, so that only what the gate writes is read. Returns the fault if one could not be deleted.
 pub async fn clear(session: &Session, reports: &str, redactor: &Redactor) -> Result<Option<String>> {
     let ran = gate::run(session, script("clear", reports).merged(), TIME, redactor, |_, _| {}).await?;
-    Ok(ran.failure().map(|_| format!("has an old report that wgm cannot delete: {}", ran.output.trim())))
+    if ran.failure().is_none() {
+        return Ok(None);
+    }
+    Ok(Some(format!("has an old report that wgm cannot delete: {}", ran.output.trim())))
 }
 
+/// Reads the reports that the pattern `reports` names. If there is none, or one is unreadable, the results hold a
+/// fault.
 pub async fn read(session: &Session, reports: &str, redactor: &Redactor) -> Result<Results> {
     let mut reader = Reports::default();
     let take = |bytes: &[u8], on_stderr: bool| reader.push(if on_stderr { &[] } else { bytes });
     let ran = gate::run(session, script("print", reports), TIME, redactor, take).await?;
-    let fault = match ran.failure() {
-        Some(_) => Some(format!("left a report at {reports} that wgm cannot read")),
-        None => (reader.count == 0).then(|| format!("wrote no JUnit report at {reports}")),
-    };
-    Ok(fault.map_or_else(|| reader.finish(), Results::unread))
+    if ran.failure().is_some() {
+        return Ok(Results::unread(format!("left a report at {reports} that wgm cannot read")));
+    }
+    if reader.count == 0 {
+        return Ok(Results::unread(format!("wrote no JUnit report at {reports}")));
+    }
+    Ok(reader.finish())
 }
 
-/// Holds one report at a time.
+/// Parses a stream of JUnit reports, and holds only one of them in memory at a time.
 #[derive(Default)]
 pub struct Reports {
     report: Vec<u8>,
     count: usize,
-    sheet: Sheet,
+    collector: Collector,
 }
 
 impl Reports {
-    /// A NUL ends each report.
+    /// Takes the next piece of the stream. A NUL ends each report.
     pub fn push(&mut self, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|byte| *byte == 0) {
             if self.report.len() <= MAX_REPORT {
@@ -54,15 +61,16 @@ impl Reports {
                 let report = std::mem::take(&mut self.report);
                 self.count += 1;
                 if let Err(why) = self.parse(&report) {
-                    self.sheet.fault(format!("wrote a JUnit report that {why}"));
+                    self.collector.fault(format!("wrote a JUnit report that {why}"));
                 }
             }
         }
     }
 
+    /// Returns the tests of all the reports that were complete.
     pub fn finish(self) -> Results {
         let mut results = Results::default();
-        self.sheet.hand_in(Tool::Junit, &mut results);
+        self.collector.merge_into(Tool::Junit, &mut results);
         results
     }
 
@@ -74,7 +82,8 @@ impl Reports {
         let options = roxmltree::ParsingOptions { nodes_limit: MAX_NODES, ..Default::default() };
         let document = Document::parse_with_options(&text, options).map_err(|why| format!("is not valid: {why}"))?;
         let is_failure = |node: Node| node.has_tag_name("failure") || node.has_tag_name("error");
-        let (mut failed, mut counted) = (0, 0);
+        let mut failed = 0;
+        let mut counted = 0;
         for node in document.descendants() {
             if node.has_tag_name("testcase") {
                 let is_skipped = node.children().any(|child| child.has_tag_name("skipped"))
@@ -87,12 +96,14 @@ impl Reports {
                 };
                 // pytest reports a file that it cannot import as if that were a test.
                 if node.children().any(|child| child.attribute("message") == Some("collection failure")) {
-                    self.sheet.fault(super::sheet::UNBUILT);
+                    self.collector.fault(super::collector::UNBUILT);
                 }
                 failed += failures;
                 let [class, name] = ["classname", "name"].map(|key| node.attribute(key).unwrap_or_default());
-                let name = self.sheet.keep(&[class, if class.is_empty() { "" } else { " " }, name]);
-                name.into_iter().for_each(|name| self.sheet.add(name, status));
+                let name = self.collector.keep(&[class, if class.is_empty() { "" } else { " " }, name]);
+                if let Some(name) = name {
+                    self.collector.add(name, status);
+                }
             } else if node.has_tag_name("testsuite") {
                 let number = |key| node.attribute(key).and_then(|text| text.parse::<u32>().ok()).map_or(0, u64::from);
                 // An outer suite counts those within it once more.

@@ -12,27 +12,28 @@ pattern!(
 );
 
 impl Results {
-    /// How many tests ran.
+    /// Returns how many tests passed or failed, over all tools.
     pub fn runs(&self) -> u64 {
         self.tools.values().fold(0, |sum, listing| sum.saturating_add(listing.runs()))
     }
 
-    /// Whether a test ran, or a file of tests could not be loaded.
+    /// Returns whether a test ran, or a file of tests could not be loaded.
     pub fn shows_tests(&self) -> bool {
         self.tools.values().any(|listing| listing.runs() > 0 || !listing.unloaded.is_empty())
     }
 
-    /// Whether any test runs. node:test passes a file whose tests have all been filtered out, which is not enough.
+    /// Returns whether any test runs. node:test passes a file whose tests have all been filtered out, which is not
+    /// enough.
     pub fn runs_a_test(&self, start: &Self) -> bool {
         self.tools.iter().any(|(tool, now)| now.tests_run(*tool, start.listing(*tool)) > 0)
     }
 
-    /// Whether it names its tests at least as well as `start` did.
+    /// Returns whether these results name their tests at least as well as `start` did.
     pub fn is_as_detailed_as(&self, start: &Self) -> bool {
         self.tools.iter().all(|(tool, now)| now.unnamed <= start.listing(*tool).unnamed)
     }
 
-    /// The tests that failed and passed on no other try, and the files of tests that could not be loaded.
+    /// Lists the tests that failed and passed on no other try, and the files of tests that could not be loaded.
     pub fn failures(&self) -> Vec<&str> {
         let mut names = Vec::new();
         for listing in self.tools.values() {
@@ -42,7 +43,7 @@ impl Results {
         names.into_iter().map(String::as_str).collect()
     }
 
-    /// The names of the tests that ran in `start` and do not now. Those that have no name share one entry.
+    /// Lists the tests that ran in `start` and do not now. Those that have no name share one entry.
     pub fn lost_since(&self, start: &Self) -> Vec<String> {
         start.tools.iter().flat_map(|(tool, before)| self.listing(*tool).lost_since(*tool, before)).collect()
     }

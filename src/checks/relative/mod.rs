@@ -1,6 +1,7 @@
 //! The tests in a gate's output, and how they compare with those of an earlier run. Each tool has a file of its own here.
 
 mod cargo;
+mod collector;
 mod counted;
 mod go;
 mod jest;
@@ -10,7 +11,6 @@ mod nextest;
 mod pytest;
 mod reader;
 mod results;
-mod sheet;
 mod tap;
 #[cfg(test)]
 mod tests;
@@ -29,7 +29,7 @@ use super::gate::{self, Ran};
 use crate::error::Result;
 use crate::sandbox::{Command, Env, Redactor, Session};
 
-/// A pattern that is part of the program.
+/// Declares a static regular expression, which is compiled on first use.
 macro_rules! pattern {
     ($name:ident = $text:expr) => {
         #[allow(clippy::unwrap_used, reason = "the tests compile it")]
@@ -39,8 +39,9 @@ macro_rules! pattern {
 }
 use pattern;
 
+/// A gate's command, to be run so that its tests can be read.
 pub struct Trial<'a> {
-    /// Bash.
+    /// The command, as bash text.
     pub run: &'a str,
     /// Where the command writes JUnit reports, which are then read in place of its output.
     pub junit: Option<&'a str>,
@@ -48,14 +49,15 @@ pub struct Trial<'a> {
     pub timeout: Option<Duration>,
 }
 
-/// The output in [`Ran`] leaves out the lines of tests that passed, which would crowd out the failures.
+/// Runs a gate past its failures, and reads its tests from its output or its JUnit reports. The output in [`Ran`]
+/// leaves out the lines of tests that passed, which would crowd out the failures.
 pub async fn run(
     session: &Session,
     Trial { run, junit, env, timeout }: Trial<'_>,
     redactor: &Redactor,
     mut show: impl FnMut(&[u8]),
 ) -> Result<(Ran, Results)> {
-    let text = past_failures(&to_the_end(run));
+    let text = past_failures(&without_fail_fast(run));
     let (ran, mut results) = if let Some(reports) = junit {
         let stale = junit::clear(session, reports, redactor).await?;
         let command = Command { env, ..Command::check(&text).merged() };
@@ -99,8 +101,9 @@ fn with_python_hook(run: &str) -> String {
     ASSIGNMENT.replace_all(run, r#"${1}PYTHONPATH="$$WGM_PYTHON_HOOK":${2}"#).into_owned()
 }
 
-/// No variable keeps cargo going after a test binary has failed, or overrides go's `-failfast` or pytest's `-x`.
-fn to_the_end(run: &str) -> String {
+/// Rewrites a command so that its test runner does not stop at the first failure. No variable keeps cargo going after a
+/// test binary has failed, or overrides go's `-failfast` or pytest's `-x`.
+fn without_fail_fast(run: &str) -> String {
     pattern!(CARGO = r"\bcargo(?: +\+\S+)? +(?:test|t|nextest +run)( |$|[;&|)\n])");
     pattern!(FAILFAST = r" -failfast( |$)");
     pattern!(EXITFIRST = r"(\bpytest\b[^;&|\n]*?) (?:-x|--exitfirst|--maxfail[= ][0-9]+)($|[\s;&|)])");

@@ -5,14 +5,16 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// The tests that one run of a gate showed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Results {
-    /// Apart, so that what one tool prints cannot stand in for the tests of another.
+    /// Each tool's tests are kept apart, so that what one tool prints cannot stand in for the tests of another.
     pub(super) tools: BTreeMap<Tool, Listing>,
     /// Why tests may be missing. It completes a sentence such as "The gate …".
     pub fault: Option<String>,
 }
 
+/// A tool or a report format that wgm can read results from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Tool {
@@ -26,10 +28,11 @@ pub(super) enum Tool {
     Junit,
     Unittest,
     Tap,
+    /// Any runner of which only the closing counts are read.
     Counted,
 }
 
-/// From best to worst.
+/// The result of one test. The variants are ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Status {
@@ -40,6 +43,7 @@ pub(super) enum Status {
     Error,
 }
 
+/// The tests that one tool showed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Listing {
     /// How often each name has each status. Names need not be unique.
@@ -52,22 +56,27 @@ pub(super) struct Listing {
 }
 
 impl Listing {
+    /// Returns each name that has this status, with how often it has it.
     pub fn with(&self, status: Status) -> impl Iterator<Item = (&String, &u64)> {
         self.named.get(&status).into_iter().flatten()
     }
 
+    /// Returns how often this name has this status.
     pub fn count(&self, status: Status, name: &str) -> u64 {
         self.named.get(&status).and_then(|names| names.get(name)).copied().unwrap_or(0)
     }
 
+    /// Returns how many named results have this status.
     pub fn total(&self, status: Status) -> u64 {
         self.with(status).map(|(_, count)| count).sum()
     }
 
+    /// Returns how often this name passed or failed. A skip is not a run.
     pub fn runs_of(&self, name: &str) -> u64 {
         self.count(Status::Passed, name) + self.count(Status::Failed, name)
     }
 
+    /// Returns how many tests passed or failed, including those that were only counted.
     pub fn runs(&self) -> u64 {
         self.unnamed.saturating_add(self.total(Status::Passed) + self.total(Status::Failed))
     }
@@ -92,16 +101,17 @@ impl Listing {
     }
 }
 
+/// One way in which a gate's results are worse than its baseline.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Regression {
+    /// This test or error fails more often than it did.
     Failed(String),
+    /// This test ran before, and is now skipped.
     Skipped(String),
-    /// Some tools do not name the tests that they skip.
+    /// This test ran before, and is now not listed. It may be skipped, since some tools do not name those.
     Gone(String),
-    Fewer {
-        before: u64,
-        now: u64,
-    },
+    /// Fewer tests ran, and their names do not tell which are missing.
+    Fewer { before: u64, now: u64 },
 }
 
 impl fmt::Display for Regression {
@@ -116,16 +126,18 @@ impl fmt::Display for Regression {
 }
 
 impl Results {
+    /// Makes results with no tests, for output that could not be read.
     pub(super) fn unread(fault: String) -> Self {
         Self { fault: Some(fault), ..Self::default() }
     }
 
-    /// What this tool showed, which may be nothing.
+    /// Returns what this tool showed, which may be nothing.
     pub(super) fn listing(&self, tool: Tool) -> &Listing {
         static NOTHING: Listing = Listing { named: BTreeMap::new(), unnamed: 0, unloaded: BTreeSet::new() };
         self.tools.get(&tool).unwrap_or(&NOTHING)
     }
 
+    /// Forgets the files that this tool could not build or load.
     pub(super) fn forget_unloaded(&mut self, tool: Tool) {
         self.tools.entry(tool).and_modify(|listing| listing.unloaded.clear());
     }
@@ -140,19 +152,22 @@ impl Results {
         }
     }
 
+    /// Returns how many tests passed, including those that were only counted.
     pub fn passing(&self) -> u64 {
         self.tools.values().fold(0, |sum, listing| sum.saturating_add(listing.runs() - listing.total(Status::Failed)))
     }
 
+    /// Returns how many failures there are, including errors that are not tests.
     pub fn failing(&self) -> u64 {
         self.tools.values().map(|listing| listing.total(Status::Failed) + listing.total(Status::Error)).sum()
     }
 
-    /// Whether some passing tests were only counted.
+    /// Returns whether some passing tests were only counted.
     pub fn has_unnamed(&self) -> bool {
         self.tools.values().any(|listing| listing.unnamed > 0)
     }
 
+    /// Lists every way in which these results are worse than `baseline`, tool by tool.
     pub fn regressions(&self, baseline: &Self) -> Vec<Regression> {
         let mut found = Vec::new();
         for tool in self.tools.keys().chain(baseline.tools.keys().filter(|tool| !self.tools.contains_key(tool))) {

@@ -1,8 +1,8 @@
 //! TAP, which node:test, tape and bats print, and the same tree of tests as the `spec` reporter of node:test draws it.
 
+use super::collector::{Batch, Collector, OutputParser, UNBUILT};
 use super::pattern;
 use super::results::Status;
-use super::sheet::{Batch, Dialect, Sheet, UNBUILT};
 
 pattern!(TAP_START = r"^(?:TAP version [0-9]+|1\.\.[0-9]+)$");
 pattern!(TAP_RESULT = r"^(not )?ok [0-9]+(?: - | |$)(.*?)( ?# (?i:skip|todo)\b.*| # time=.*| in [0-9]+ms)?$");
@@ -12,11 +12,12 @@ pattern!(FILE = r"^(?:/.*|\S+)\.[cm]?[jt]sx?$");
 
 const MAX_DEPTH: usize = 64;
 
-/// Whether the name is that of a file, which node:test shows as one test where it has none or cannot be loaded.
+/// Returns whether the name is that of a file. node:test shows a file as one test if it has none, or cannot be loaded.
 pub fn is_file(name: &str) -> bool {
     FILE.is_match(name)
 }
 
+/// Parses TAP, and the output of node:test's `spec` reporter.
 #[derive(Default)]
 pub struct Tap {
     is_tap: bool,
@@ -46,8 +47,8 @@ struct Counts {
     failed: u64,
 }
 
-impl Dialect for Tap {
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+impl OutputParser for Tap {
+    fn line(&mut self, line: &str, collector: &mut Collector) -> bool {
         let text = line.trim_start_matches(' ');
         let indent = line.len() - text.len();
         if self.details.is_some_and(|open| indent >= open || text.is_empty()) {
@@ -57,25 +58,27 @@ impl Dialect for Tap {
         if TAP_START.is_match(line) {
             self.is_tap = true;
         } else if let Some(count) = COUNT.captures(line) {
-            self.count(&count[1], count[2].parse().unwrap_or(u64::MAX), sheet);
+            self.count(&count[1], count[2].parse().unwrap_or(u64::MAX), collector);
         } else if self.is_tap {
-            return self.tap_line(indent, text, sheet);
+            return self.tap_line(indent, text, collector);
         } else {
-            return self.spec_line(indent, text, sheet);
+            return self.spec_line(indent, text, collector);
         }
         false
     }
 
     /// Only node:test ends with a summary. Without one, ticks and crosses may be any tool's.
-    fn end(&mut self, sheet: &mut Sheet) {
+    fn end(&mut self, collector: &mut Collector) {
         if self.is_tap {
-            self.tests.drain(..).for_each(|(name, status)| sheet.add(name, status));
+            for (name, status) in self.tests.drain(..) {
+                collector.add(name, status);
+            }
         }
     }
 }
 
 impl Tap {
-    fn tap_line(&mut self, indent: usize, text: &str, sheet: &mut Sheet) -> bool {
+    fn tap_line(&mut self, indent: usize, text: &str, collector: &mut Collector) -> bool {
         if let Some(name) = text.strip_prefix("# Subtest: ") {
             self.open(indent, &unescape(name));
             return true;
@@ -87,12 +90,14 @@ impl Tap {
         let Some(result) = TAP_RESULT.captures(text) else { return false };
         let is_skipped =
             result.get(3).is_some_and(|note| !note.as_str().contains("time=") && note.as_str().contains('#'));
-        let status = match result.get(1) {
-            _ if is_skipped => Status::Skipped,
-            Some(_) => Status::Failed,
-            None => Status::Passed,
+        let status = if is_skipped {
+            Status::Skipped
+        } else if result.get(1).is_some() {
+            Status::Failed
+        } else {
+            Status::Passed
         };
-        self.result(indent, &unescape(&result[2]), status, sheet)
+        self.result(indent, &unescape(&result[2]), status, collector)
     }
 
     /// Reads a line of the details under a result, and returns whether every result has such a line.
@@ -106,7 +111,7 @@ impl Tap {
         text == "..." || text.starts_with("duration_ms: ") || text.starts_with("type: ")
     }
 
-    fn spec_line(&mut self, indent: usize, text: &str, sheet: &mut Sheet) -> bool {
+    fn spec_line(&mut self, indent: usize, text: &str, collector: &mut Collector) -> bool {
         // There each result follows a line with its place, and its error is indented. Anything else is a new run's.
         if text == "✖ failing tests:" {
             self.is_repeating = true;
@@ -123,7 +128,7 @@ impl Tap {
                 "✖" => Status::Failed,
                 _ => Status::Skipped,
             };
-            return self.result(indent, &result[2], status, sheet);
+            return self.result(indent, &result[2], status, collector);
         }
         if let Some(name) = text.strip_prefix("▶ ") {
             self.open(indent, name);
@@ -138,8 +143,8 @@ impl Tap {
         }
     }
 
-    /// Returns whether it passed. A group is no test, but it can fail by itself, as in a hook.
-    fn result(&mut self, indent: usize, name: &str, mut status: Status, sheet: &mut Sheet) -> bool {
+    /// Records a result, and returns whether it passed. A group is no test, but it can fail by itself, as in a hook.
+    fn result(&mut self, indent: usize, name: &str, mut status: Status, collector: &mut Collector) -> bool {
         self.groups.retain(|group| group.indent <= indent);
         let own = self.groups.pop_if(|group| group.indent == indent);
         for group in &mut self.groups {
@@ -154,23 +159,23 @@ impl Tap {
             status = Status::Error;
         }
         let path = self.groups.iter().map(|group| group.name.as_str());
-        if let Some(name) = sheet.keep(&Vec::from_iter(path.chain([name]))) {
+        if let Some(name) = collector.keep(&Vec::from_iter(path.chain([name]))) {
             self.tests.push((name, status));
             self.ends_with_a_test = true;
         }
         status == Status::Passed
     }
 
-    fn count(&mut self, what: &str, number: u64, sheet: &mut Sheet) {
+    fn count(&mut self, what: &str, number: u64, collector: &mut Collector) {
         match what {
             "suites" => self.counts.suites = number,
             "pass" => self.counts.passed = number,
-            "duration_ms" => std::mem::take(self).close(sheet),
+            "duration_ms" => std::mem::take(self).close(collector),
             _ => self.counts.failed = self.counts.failed.saturating_add(number),
         }
     }
 
-    fn close(mut self, sheet: &mut Sheet) {
+    fn close(mut self, collector: &mut Collector) {
         let Counts { suites, passed, failed } = self.counts;
         // The `spec` reporter draws a suite with no tests as it draws a test.
         if passed == 0 {
@@ -178,19 +183,19 @@ impl Tap {
         }
         let named_passed = self.tests.iter().filter(|(_, status)| *status == Status::Passed).count() as u64;
         if named_passed > passed.saturating_add(suites) {
-            sheet.fault(format!("lists {named_passed} passing tests, but counts {passed}"));
+            collector.fault(format!("lists {named_passed} passing tests, but counts {passed}"));
         } else if failed > 0 && self.tests.iter().all(|(_, status)| *status < Status::Failed) {
-            sheet.fault(format!("counts {failed} failing tests, but names 0"));
+            collector.fault(format!("counts {failed} failing tests, but names 0"));
         }
         if self.tests.is_empty() {
-            sheet.add_counted([], passed, 0);
+            collector.add_counted([], passed, 0);
         }
         for (name, status) in self.tests {
             if status == Status::Failed && is_file(&name) {
-                sheet.unloaded(&name);
-                sheet.fault(UNBUILT);
+                collector.unloaded(&name);
+                collector.fault(UNBUILT);
             } else {
-                sheet.add(name, status);
+                collector.add(name, status);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::junit::Reports;
 use super::reader::Reader;
-use super::{Results, to_the_end, with_python_hook};
+use super::{Results, with_python_hook, without_fail_fast};
 
 fn capture(file: &str) -> String {
     std::fs::read_to_string(format!("{}/tests/captures/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -131,9 +131,10 @@ fn the_excerpt_keeps_the_failures_and_drops_the_passes() {
 
 #[test]
 fn endless_names_are_refused() {
-    let (mut sheet, mut results, name) = (super::sheet::Sheet::default(), Results::default(), "x".repeat(16_000));
-    assert!((0..10_000).any(|_| sheet.keep(&[&name]).is_none()));
-    sheet.hand_in(super::results::Tool::Go, &mut results);
+    let (mut collector, mut results, name) =
+        (super::collector::Collector::default(), Results::default(), "x".repeat(16_000));
+    assert!((0..10_000).any(|_| collector.keep(&[&name]).is_none()));
+    collector.merge_into(super::results::Tool::Go, &mut results);
     assert_eq!(results.fault.unwrap(), "lists more tests than wgm can compare");
 }
 
@@ -163,7 +164,7 @@ fn cargo_go_and_pytest_are_made_to_run_to_the_end() {
         ("pytest -q -x tests && grep -x a b", "pytest -q tests && grep -x a b"),
         ("python -m pytest --maxfail 2; pytest -x", "python -m pytest; pytest"),
     ] {
-        assert_eq!(to_the_end(run), expected);
+        assert_eq!(without_fail_fast(run), expected);
     }
 }
 

@@ -1,8 +1,8 @@
 //! Python's unittest: a line for each test if it is verbose, then the failures, then the counts.
 
+use super::collector::{CUT_SHORT, Collector, OutputParser, UNBUILT, UniqueBatch};
 use super::pattern;
 use super::results::Status;
-use super::sheet::{CUT_SHORT, Dialect, Sheet, UNBUILT, UniqueBatch};
 
 pattern!(TEST = r"^(\w+) \(([\w.<>]*)\)( \.\.\. .*)?$");
 pattern!(SKIPPED = r#"(?:skipped ['"].*['"]|expected failure)$"#);
@@ -17,6 +17,7 @@ const TEAR_DOWNS: [&str; 2] = ["tearDownClass", "tearDownModule"];
 /// The class of the stand-in for a module that could not be imported.
 const UNIMPORTED: &str = "unittest.loader._FailedTest";
 
+/// Parses the output of `python -m unittest`, verbose or not.
 #[derive(Default)]
 pub struct Unittest {
     tests: UniqueBatch,
@@ -32,37 +33,39 @@ pub struct Unittest {
     ran: Option<u64>,
 }
 
-impl Dialect for Unittest {
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+impl OutputParser for Unittest {
+    fn line(&mut self, line: &str, collector: &mut Collector) -> bool {
         let is_after_rule = std::mem::replace(&mut self.is_after_rule, line == RULE);
         if is_after_rule && let Some(failure) = FAILURE.captures(line) {
-            self.fail(&failure[1], &failure[2], sheet);
+            self.fail(&failure[1], &failure[2], collector);
         } else if let Some(ran) = RAN.captures(line) {
             self.ran = ran[1].parse().ok();
         } else if self.ran.is_some() && VERDICT.is_match(line) {
-            std::mem::take(self).close(line, sheet);
+            std::mem::take(self).close(line, collector);
         } else if !self.is_over {
-            return self.progress(line, sheet);
+            return self.progress(line, collector);
         }
         false
     }
 
-    fn end(&mut self, sheet: &mut Sheet) {
+    fn end(&mut self, collector: &mut Collector) {
         if !self.tests.is_empty() {
-            sheet.fault(CUT_SHORT);
+            collector.fault(CUT_SHORT);
         }
-        self.tests.drain(..).for_each(|(name, status)| sheet.add(name, status));
+        for (name, status) in self.tests.drain(..) {
+            collector.add(name, status);
+        }
     }
 }
 
 impl Unittest {
     /// Reads a line from before the failures, and returns whether it says only that a test passed.
-    fn progress(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+    fn progress(&mut self, line: &str, collector: &mut Collector) -> bool {
         if let Some(test) = TEST.captures(line) {
             self.current = None;
             self.undecided = None;
             if is_a_test(&test[1], &test[2]) {
-                self.undecided = sheet.keep(&[&full_name(&test[1], &test[2])]);
+                self.undecided = collector.keep(&[&full_name(&test[1], &test[2])]);
             }
             if test.get(3).is_none() {
                 return false;
@@ -84,32 +87,33 @@ impl Unittest {
         line.ends_with(" ... ok") && self.current.take().is_some()
     }
 
-    fn fail(&mut self, method: &str, place: &str, sheet: &mut Sheet) {
+    fn fail(&mut self, method: &str, place: &str, collector: &mut Collector) {
         self.is_over = true;
         if let Some(module) = place.strip_prefix(UNIMPORTED) {
             self.unimported += 1;
-            sheet.unloaded(module.strip_prefix('.').unwrap_or(method));
-            sheet.fault(UNBUILT);
+            collector.unloaded(module.strip_prefix('.').unwrap_or(method));
+            collector.fault(UNBUILT);
         } else if SET_UPS.contains(&method) {
-            sheet.unloaded(place);
-            sheet.fault(UNBUILT);
-        } else if let Some(name) = sheet.keep(&[&full_name(method, place)]) {
-            match TEAR_DOWNS.contains(&method) {
-                true => sheet.add(name, Status::Error),
-                false => _ = self.tests.insert(name, Status::Failed),
+            collector.unloaded(place);
+            collector.fault(UNBUILT);
+        } else if let Some(name) = collector.keep(&[&full_name(method, place)]) {
+            if TEAR_DOWNS.contains(&method) {
+                collector.add(name, Status::Error);
+            } else {
+                self.tests.insert(name, Status::Failed);
             }
         }
     }
 
     /// The verdict's counts include subtests, so they serve only for the tests that have no line of their own.
-    fn close(self, verdict: &str, sheet: &mut Sheet) {
+    fn close(self, verdict: &str, collector: &mut Collector) {
         let named = |status| self.tests.values().filter(|known| **known == status).count() as u64;
         let not_run = NOT_RUN.captures_iter(verdict).filter_map(|found| found[1].parse().ok());
         let unnamed_skips = not_run.fold(0, u64::saturating_add).saturating_sub(named(Status::Skipped));
         let ran = self.ran.unwrap_or_default().saturating_sub(self.unimported);
         let unnamed = ran.saturating_sub(self.tests.len() as u64).saturating_sub(unnamed_skips);
         let passed = (named(Status::Passed) + unnamed).min(ran.saturating_sub(named(Status::Failed)));
-        sheet.add_counted(self.tests, passed, 0);
+        collector.add_counted(self.tests, passed, 0);
     }
 }
 

@@ -1,22 +1,25 @@
 //! Vitest: a line for each test if the reporter is `verbose`, then the failures, then the counts.
 
+use super::collector::{Batch, CUT_SHORT, Collector, OutputParser, STOPPED, UNBUILT, count};
 use super::pattern;
 use super::results::Status;
-use super::sheet::{Batch, CUT_SHORT, Dialect, STOPPED, Sheet, UNBUILT, count};
 
 pattern!(TEST = r"^ ([✓×↓□]) +(.+ > .+?)(?: [0-9]+ms)?(?: \((?:retry|repeat) x[0-9]+\))*(?: [0-9]+ MB heap used)?$");
 pattern!(COUNTS = r"^ +(Test Files|Tests)  (.*) \(([0-9]+)\)$");
 pattern!(UNLOADED = r"^ FAIL  .* \[ (.+) \]$");
 pattern!(ERRORS = r"^     Errors  [0-9]+ error");
 
+/// Returns whether this line opens a run of Vitest.
 pub fn begins(line: &str) -> bool {
     line.starts_with(" RUN  v")
 }
 
+/// Returns whether this line closes a run of Vitest.
 pub fn ends(line: &str) -> bool {
     line.starts_with("   Duration  ") || line.starts_with("No test files found")
 }
 
+/// Parses the output of Vitest, one run at a time.
 #[derive(Default)]
 pub struct Vitest {
     run: Option<Run>,
@@ -27,21 +30,23 @@ struct Run {
     listed: Batch,
     /// From the section that explains the failures, once that has begun.
     explained: Option<Batch>,
-    /// Passed and failed.
+    /// How many tests passed and how many failed, by Vitest's own count.
     counts: Option<(u64, u64)>,
 }
 
-impl Dialect for Vitest {
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+impl OutputParser for Vitest {
+    fn line(&mut self, line: &str, collector: &mut Collector) -> bool {
         let Some(run) = &mut self.run else {
-            self.run = begins(line).then(Run::default);
+            if begins(line) {
+                self.run = Some(Run::default());
+            }
             if COUNTS.is_match(line) {
-                sheet.fault("printed two summaries of one run");
+                collector.fault("printed two summaries of one run");
             }
             return false;
         };
         if !ends(line) {
-            return run.line(line, sheet);
+            return run.line(line, collector);
         }
         let Run { mut listed, explained, counts } = self.run.take().unwrap_or_default();
         if listed.is_empty() {
@@ -51,44 +56,51 @@ impl Dialect for Vitest {
             listed.dedup();
         }
         let (passed, failed) = counts.unwrap_or_default();
-        sheet.add_counted(listed, passed, failed);
+        collector.add_counted(listed, passed, failed);
         false
     }
 
-    fn end(&mut self, sheet: &mut Sheet) {
+    fn end(&mut self, collector: &mut Collector) {
         if self.run.is_some() {
-            sheet.fault(CUT_SHORT);
+            collector.fault(CUT_SHORT);
         }
     }
 }
 
 impl Run {
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool {
+    fn line(&mut self, line: &str, collector: &mut Collector) -> bool {
         let title = line.strip_prefix('⎯').map_or("", |rest| rest.trim_start_matches(['⎯', ' ']));
         if title.starts_with("Failed Suites ") {
-            sheet.fault(UNBUILT);
+            collector.fault(UNBUILT);
         } else if title.starts_with("Failed Tests ") {
             self.explained.get_or_insert_default();
         } else if ERRORS.is_match(line) {
-            sheet.fault("had an error outside any test");
+            collector.fault("had an error outside any test");
         } else if let Some(counts) = COUNTS.captures(line) {
             let of = |words| count(&counts[2], words);
-            let (passed, failed) = (of(&["passed", "expected"]), of(&["failed"]));
+            let passed = of(&["passed", "expected"]);
+            let failed = of(&["failed"]);
             if Ok(passed.saturating_add(failed).saturating_add(of(&["skipped", "todo"]))) != counts[3].parse() {
-                sheet.fault(STOPPED);
+                collector.fault(STOPPED);
             }
-            self.counts = Some((passed, failed)).filter(|_| &counts[1] == "Tests");
-        } else if let Some((explained, name)) = self.explained.as_mut().zip(line.strip_prefix(" FAIL  ")) {
-            explained.extend(sheet.keep(&[name.trim_start()]).map(|name| (name, Status::Failed)));
+            self.counts = if &counts[1] == "Tests" { Some((passed, failed)) } else { None };
+        } else if let Some(explained) = &mut self.explained
+            && let Some(name) = line.strip_prefix(" FAIL  ")
+        {
+            if let Some(name) = collector.keep(&[name.trim_start()]) {
+                explained.push((name, Status::Failed));
+            }
         } else if let Some(file) = UNLOADED.captures(line) {
-            sheet.unloaded(&file[1]);
+            collector.unloaded(&file[1]);
         } else if let Some(test) = TEST.captures(line) {
             let status = match &test[1] {
                 "✓" => Status::Passed,
                 "×" => Status::Failed,
                 _ => Status::Skipped,
             };
-            self.listed.extend(sheet.keep(&[&test[2]]).map(|name| (name, status)));
+            if let Some(name) = collector.keep(&[&test[2]]) {
+                self.listed.push((name, status));
+            }
             return status == Status::Passed;
         }
         false

@@ -11,9 +11,10 @@ use crate::error::{Context, Error, Result};
 const MAX_FILES: usize = 50_000;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-/// The SHA-256 of the manifest and of each file of its fixtures, by its path from the manifest's folder.
+/// Returns the SHA-256 of the manifest and of each file of its fixtures, by its path from the manifest's folder.
 pub fn hashes(manifest: &Manifest) -> Result<BTreeMap<String, String>> {
-    let (folder, mut hashes) = (manifest.file.parent().unwrap_or(&manifest.file), BTreeMap::new());
+    let folder = manifest.file.parent().unwrap_or(&manifest.file);
+    let mut hashes = BTreeMap::new();
     let walks = manifest.fixtures().chain([&manifest.file]).map(ignore::WalkBuilder::new);
     for entry in walks.flat_map(|mut walk| walk.standard_filters(false).build()) {
         let entry = entry.context(|| "cannot list a fixture")?;
@@ -36,7 +37,7 @@ pub fn hashes(manifest: &Manifest) -> Result<BTreeMap<String, String>> {
     Ok(hashes)
 }
 
-/// The names of the evaluators that no check stands for. A check that is not exactly one evaluator is an error,
+/// Returns the names of the evaluators that no check stands for. A check that is not exactly one evaluator is an error,
 /// since validating it would prove nothing about the loop.
 pub fn unmapped(manifest: &Manifest, evaluators: &[Evaluator]) -> Result<Vec<String>> {
     let fault = |check: &ManifestCheck| {
@@ -55,9 +56,9 @@ pub fn unmapped(manifest: &Manifest, evaluators: &[Evaluator]) -> Result<Vec<Str
 }
 
 fn difference(check: &ManifestCheck, evaluator: &Evaluator) -> Option<&'static str> {
-    let (Kind::Command(options), Some(script)) = (&evaluator.kind, &evaluator.script) else {
-        return Some("names an evaluator that is no `command`");
-    };
+    const NO_COMMAND: &str = "names an evaluator that is no `command`";
+    let Kind::Command(options) = &evaluator.kind else { return Some(NO_COMMAND) };
+    let Some(script) = &evaluator.script else { return Some(NO_COMMAND) };
     let differences = [
         (script.command != check.script.command, "has another `command` than its evaluator"),
         (script.timeout != check.script.timeout, "needs the same `timeoutMs` to be given on its evaluator"),

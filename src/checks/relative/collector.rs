@@ -1,45 +1,51 @@
-//! Where the reader of one tool notes what it finds, in bounded memory.
+//! The interface of a tool's parser, and the collector in which a parser notes what it finds.
 
 use indexmap::IndexMap;
 
 use super::pattern;
 use super::results::{Listing, Results, Status, Tool};
 
-/// About half a million tests.
+/// The memory that one tool's names may take, which is enough for about half a million tests.
 const MAX_BYTES: usize = 96 << 20;
 /// What a name takes besides its text.
 const OVERHEAD: usize = 96;
+/// The fault of a runner that gave up at its first failure.
 pub const STOPPED: &str = "stopped at a failure, which hides the later tests";
+/// The fault of output that ends in the middle of a run.
 pub const CUT_SHORT: &str = "ended before its summary of the tests";
+/// The fault of a run in which some tests did not compile or import.
 pub const UNBUILT: &str = "could not build or load all of the tests";
 
-/// How one tool reports.
-pub trait Dialect: Send {
-    /// Returns whether the line says no more than that a test began or passed.
-    fn line(&mut self, line: &str, sheet: &mut Sheet) -> bool;
+/// A parser for the output of one tool. It is given every line, including those that other tools printed.
+pub trait OutputParser: Send {
+    /// Reads one line, and returns whether it says no more than that a test began or passed.
+    fn line(&mut self, line: &str, collector: &mut Collector) -> bool;
 
-    fn end(&mut self, sheet: &mut Sheet);
+    /// Finishes at the end of the output, and notes a fault if a run was cut short.
+    fn end(&mut self, collector: &mut Collector);
 }
 
+/// Collects the results and the first fault that one parser finds, in bounded memory.
 #[derive(Default)]
-pub struct Sheet {
+pub struct Collector {
     listing: Listing,
     fault: Option<String>,
     bytes: usize,
 }
 
-/// Results that wait for the tool's own count of them.
+/// A list of results that wait for the tool's own count of them.
 pub type Batch = Vec<(String, Status)>;
-/// The same, for a tool that names each test several times.
+/// A [`Batch`] with one entry for each name, for a tool that names each test several times.
 pub type UniqueBatch = IndexMap<String, Status>;
 
-impl Sheet {
-    /// The first stands.
+impl Collector {
+    /// Notes why tests may be missing. Only the first fault is kept.
     pub fn fault(&mut self, fault: impl Into<String>) {
         self.fault.get_or_insert_with(|| fault.into());
     }
 
-    /// Every name that is kept anywhere comes from here. `None` once there are too many.
+    /// Joins `parts` into a name, and counts it against the memory limit. Every name that a parser keeps comes from
+    /// here. Past the limit, it notes a fault and returns `None`.
     pub fn keep(&mut self, parts: &[&str]) -> Option<String> {
         self.bytes = self.bytes.saturating_add(parts.iter().map(|part| part.len()).sum::<usize>() + OVERHEAD);
         if self.bytes > MAX_BYTES {
@@ -49,6 +55,7 @@ impl Sheet {
         Some(parts.concat())
     }
 
+    /// Counts one result of the test with this name.
     pub fn add(&mut self, name: String, status: Status) {
         *self.listing.named.entry(status).or_default().entry(name).or_default() += 1;
     }
@@ -70,9 +77,11 @@ impl Sheet {
         }
     }
 
-    /// A test can print a line that looks like a result, but that does not change the tool's count.
+    /// Adds a batch of results, and notes a fault if they contradict the tool's own counts. A test can print a line
+    /// that looks like a result, but that does not change the tool's count.
     pub fn add_counted(&mut self, batch: impl IntoIterator<Item = (String, Status)>, passed: u64, failed: u64) {
-        let (mut named_passed, mut named_failed) = (0, 0);
+        let mut named_passed = 0;
+        let mut named_failed = 0;
         for (name, status) in batch {
             named_passed += u64::from(status == Status::Passed);
             named_failed += u64::from(status >= Status::Failed);
@@ -86,8 +95,11 @@ impl Sheet {
         self.listing.unnamed = self.listing.unnamed.saturating_add(passed.saturating_sub(named_passed));
     }
 
-    pub fn hand_in(self, tool: Tool, results: &mut Results) {
-        results.fault = results.fault.take().or(self.fault);
+    /// Moves what was collected into `results`, under `tool`. A fault that is already there stays.
+    pub fn merge_into(self, tool: Tool, results: &mut Results) {
+        if results.fault.is_none() {
+            results.fault = self.fault;
+        }
         if self.listing != Listing::default() {
             results.tools.insert(tool, self.listing);
         }
