@@ -1,4 +1,4 @@
-//! What an exact step expects, held against what happened.
+//! What an exact step expects, and how that is compared with what happened.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +11,7 @@ use super::vars::{self, Vars};
 use super::{Miss, MissKind};
 use crate::sandbox::{Exit, Status, describe};
 
+/// The `expect` keys of an exact step. Every key that is given must hold.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Expect {
@@ -24,14 +25,18 @@ pub struct Expect {
     matches: Option<String>,
 }
 
-pub enum Seen {
+/// What the software did in answer to a step.
+pub enum Observation {
+    /// The service answered a request.
     Response { status: u16, headers: HeaderMap, body: String },
+    /// A command ran to its end.
     Exited { exit: Exit, stdout: String, stderr: String },
+    /// A terminal program shows this text. `exit` is `None` while it runs.
     Screen { exit: Option<Exit>, text: String },
 }
 
-impl Seen {
-    /// What `json` and `capture` read.
+impl Observation {
+    /// Returns the text that `json` and `capture` read: the body, the standard output or the screen.
     pub fn answer(&self) -> &str {
         match self {
             Self::Response { body: text, .. } | Self::Exited { stdout: text, .. } | Self::Screen { text, .. } => text,
@@ -40,7 +45,7 @@ impl Seen {
 }
 
 impl Expect {
-    /// Those that are given.
+    /// Returns the names of the keys that are given.
     pub fn keys(&self) -> impl Iterator<Item = &'static str> {
         let Self { status, headers, exit, stdout, screen, json, contains, matches } = self;
         let given = [
@@ -53,31 +58,35 @@ impl Expect {
             ("contains", contains.is_some()),
             ("matches", matches.is_some()),
         ];
-        given.into_iter().filter_map(|(key, is_given)| is_given.then_some(key))
+        given.into_iter().filter(|(_, is_given)| *is_given).map(|(key, _)| key)
     }
 
+    /// Checks that `matches` is a valid regular expression, before its placeholders have values.
     pub fn check(&self) -> Result<(), String> {
         let Some(pattern) = &self.matches else { return Ok(()) };
-        regex(&vars::blanked(pattern)).map(drop).map_err(|error| {
-            format!("`matches` is no regular expression: {}", error.to_string().lines().last().unwrap_or_default())
-        })
+        if let Err(error) = regex(&vars::blanked(pattern)) {
+            let error = error.to_string();
+            return Err(format!("`matches` is no regular expression: {}", error.lines().last().unwrap_or_default()));
+        }
+        Ok(())
     }
 
-    /// The first way in which `seen` falls short. A step that expects nothing must simply succeed.
-    pub fn hold(&self, seen: &Seen, vars: &Vars) -> Result<(), Miss> {
+    /// Returns the first way in which `seen` falls short as an error. A step that expects nothing must simply succeed.
+    pub fn verify(&self, seen: &Observation, vars: &Vars) -> Result<(), Miss> {
         let bare = self.keys().next().is_none();
         let (kind, text) = match seen {
-            Seen::Response { status, headers, body } => {
+            Observation::Response { status, headers, body } => {
                 if self.status.map_or(bare && *status >= 400, |wanted| wanted != *status) {
                     let wanted = self.status.map_or("a status under 400".to_owned(), |status| status.to_string());
                     return Err(Miss::new(MissKind::Status, wanted, format!("{status}\n{body}")));
                 }
-                self.hold_headers(headers, vars)?;
+                self.verify_headers(headers, vars)?;
                 (MissKind::Body, body.clone())
             }
-            Seen::Exited { exit, stdout, stderr } => {
+            Observation::Exited { exit, stdout, stderr } => {
                 let text = format!("{stdout}{stderr}");
-                hold_exit(self.exit.or(bare.then_some(0)), Some(*exit), &text)?;
+                let wanted_exit = if bare { Some(0) } else { self.exit };
+                verify_exit(wanted_exit, Some(*exit), &text)?;
                 if let Some(wanted) = self.stdout.as_deref().map(|text| vars.fill(text)).transpose()?
                     && wanted != *stdout
                 {
@@ -85,8 +94,8 @@ impl Expect {
                 }
                 (MissKind::Output, text)
             }
-            Seen::Screen { exit, text } => {
-                hold_exit(self.exit, *exit, text)?;
+            Observation::Screen { exit, text } => {
+                verify_exit(self.exit, *exit, text)?;
                 (MissKind::Screen, text.clone())
             }
         };
@@ -101,14 +110,15 @@ impl Expect {
             require(regex(&pattern).is_ok_and(|regex| regex.is_match(&text)), format!("text that matches {pattern}"))?;
         }
         if let Some(json) = &self.json {
-            let (wanted, found) = (vars.fill_json(json)?, serde_json::from_str(seen.answer()));
+            let wanted = vars.fill_json(json)?;
+            let found = serde_json::from_str(seen.answer());
             require(found.is_ok_and(|found| is_subset(&wanted, &found)), format!("JSON that includes {wanted}"))?;
         }
         Ok(())
     }
 
     /// `application/json` also matches `application/json; charset=utf-8`.
-    fn hold_headers(&self, headers: &HeaderMap, vars: &Vars) -> Result<(), Miss> {
+    fn verify_headers(&self, headers: &HeaderMap, vars: &Vars) -> Result<(), Miss> {
         for (name, wanted) in self.headers.iter().flatten() {
             let wanted = vars.fill(wanted)?;
             let mut values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
@@ -122,10 +132,11 @@ impl Expect {
     }
 }
 
-fn hold_exit(wanted: Option<u8>, exit: Option<Exit>, output: &str) -> Result<(), Miss> {
-    let Some(code) = wanted.filter(|code| exit.is_none_or(|exit| exit.status != Status::Code(*code))) else {
+fn verify_exit(wanted: Option<u8>, exit: Option<Exit>, output: &str) -> Result<(), Miss> {
+    let Some(code) = wanted else { return Ok(()) };
+    if exit.is_some_and(|exit| exit.status == Status::Code(code)) {
         return Ok(());
-    };
+    }
     let observed = exit.map_or("is still running".to_owned(), describe);
     Err(Miss::new(MissKind::ExitCode, format!("exit status {code}"), format!("it {observed}\n{output}")))
 }

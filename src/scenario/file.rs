@@ -56,7 +56,8 @@ struct StepKeys {
     capture: Option<BTreeMap<String, String>>,
 }
 
-/// `stem` names a scenario that has no name of its own.
+/// Parses and checks the text of a scenario. `file` is its name in errors. `stem` names a scenario that has no name of
+/// its own.
 pub fn parse(file: &str, stem: &str, text: &str) -> Result<Scenario> {
     let document = Document::new(file, text);
     let keys: Keys = document.parse()?;
@@ -81,7 +82,8 @@ pub fn parse(file: &str, stem: &str, text: &str) -> Result<Scenario> {
     let target = target(&document, keys.target.unwrap_or_default(), &steps)?;
 
     // Where nothing is captured, braces are plain text, as in a test of a template engine.
-    let (captures, mut known) = (steps.iter().any(|(_, step)| !step.capture.is_empty()), BTreeSet::new());
+    let captures = steps.iter().any(|(_, step)| !step.capture.is_empty());
+    let mut known = BTreeSet::new();
     for (place, step) in &steps {
         let unknown =
             vars::named_in(&format!("{:?} {:?}", step.action, step.expect)).find(|name| !known.contains(name));
@@ -123,7 +125,9 @@ fn checked<T>(
 }
 
 fn target(document: &Document, keys: TargetKeys, steps: &[(Spanned<()>, Step)]) -> Result<Target> {
-    let (mut start, mut port, mut prefix) = (None, keys.port.map(u16::from), String::new());
+    let mut start = None;
+    let mut port = keys.port.map(u16::from);
+    let mut prefix = String::new();
     match keys.start {
         Some(url)
             if ["http://", "https://"].iter().any(|scheme| url.value.trim().to_lowercase().starts_with(scheme)) =>
@@ -139,7 +143,8 @@ fn target(document: &Document, keys: TargetKeys, steps: &[(Spanned<()>, Step)]) 
             port = port.or(local.port_or_known_default());
             prefix = local.path().trim_end_matches('/').to_owned();
         }
-        command => start = command.map(|command| command.value).filter(|command| !command.trim().is_empty()),
+        Some(command) if !command.value.trim().is_empty() => start = Some(command.value),
+        _ => {}
     }
     let implied = steps.iter().find_map(|(_, step)| match step.action {
         Action::Request(_) => Some(Kind::Http),

@@ -10,8 +10,8 @@ use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde::Deserialize;
 
-use super::expect::Seen;
-use super::live::MAX_OUTPUT_BYTES;
+use super::expect::Observation;
+use super::running_target::MAX_OUTPUT_BYTES;
 use super::vars::Vars;
 use super::{Miss, MissKind};
 use crate::sandbox::{Channel, Session};
@@ -19,6 +19,7 @@ use crate::sandbox::{Channel, Session};
 /// What may not stand in a request line. The rest is sent as it was written.
 const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}');
 
+/// An HTTP request as a scenario writes it, with its placeholders still unfilled.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Request {
@@ -30,27 +31,36 @@ pub struct Request {
     body: Option<String>,
 }
 
-pub type Built = hyper::Request<Full<Bytes>>;
+/// A request that is ready to be sent.
+pub type BuiltRequest = hyper::Request<Full<Bytes>>;
 
 impl Request {
+    /// Makes a GET request with no headers and no body.
     pub fn get(path: &str) -> Self {
         Self { path: path.to_owned(), ..Self::default() }
     }
 
+    /// Returns the method in capitals. The default is GET.
     pub fn method(&self) -> String {
         self.method.as_deref().unwrap_or("GET").to_uppercase()
     }
 
+    /// Checks that the request can be built, before its placeholders have values.
     pub fn check(&self) -> Result<(), String> {
         if self.json.is_some() && self.body.is_some() {
             return Err("a request has `json` or `body`, not both".to_owned());
         } else if self.path.starts_with("http://") || self.path.starts_with("https://") {
             return Err("the `path` of a request has no host; write it like /items".to_owned());
         }
-        self.build("", 80, &Vars::default()).map(drop).map_err(|miss| format!("bad request: {}", miss.observed))
+        match self.build("", 80, &Vars::default()) {
+            Ok(_) => Ok(()),
+            Err(miss) => Err(format!("bad request: {}", miss.observed)),
+        }
     }
 
-    pub fn build(&self, prefix: &str, port: u16, vars: &Vars) -> Result<Built, Miss> {
+    /// Fills in the placeholders, puts `prefix` before the path, and adds the usual headers that the scenario leaves
+    /// out.
+    pub fn build(&self, prefix: &str, port: u16, vars: &Vars) -> Result<BuiltRequest, Miss> {
         let path = vars.fill(&self.path)?;
         let path = format!("{prefix}/{}", path.strip_prefix('/').unwrap_or(&path));
         let mut request =
@@ -67,29 +77,29 @@ impl Request {
         let mut request = request.body(Full::from(body)).map_err(invalid)?;
         // Some servers refuse a POST that has no length, even an empty one.
         let needs_length = [Method::POST, Method::PUT, Method::PATCH].contains(request.method());
-        let defaults = [
-            (HOST, HeaderValue::try_from(format!("localhost:{port}")).ok()),
-            (CONTENT_TYPE, self.json.as_ref().map(|_| HeaderValue::from_static("application/json"))),
-            (CONTENT_LENGTH, needs_length.then(|| length.into())),
-        ];
-        for (name, value) in defaults {
-            value.map(|value| request.headers_mut().entry(name).or_insert(value));
+        let headers = request.headers_mut();
+        if let Ok(host) = HeaderValue::try_from(format!("localhost:{port}")) {
+            headers.entry(HOST).or_insert(host);
+        }
+        if self.json.is_some() {
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        }
+        if needs_length {
+            headers.entry(CONTENT_LENGTH).or_insert(length.into());
         }
         Ok(request)
     }
 }
 
-/// The answer to a GET, or `None` while nothing answers.
+/// Returns the status of a GET for `path`, or `None` while nothing answers.
 pub async fn status(session: &Session, port: u16, path: &str) -> crate::error::Result<Option<u16>> {
-    let (Ok(channel), Ok(request)) =
-        (session.connect(port).await?, Request::get(path).build("", port, &Vars::default()))
-    else {
-        return Ok(None);
-    };
-    Ok(if let Ok(Seen::Response { status, .. }) = send(channel, request).await { Some(status) } else { None })
+    let Ok(channel) = session.connect(port).await? else { return Ok(None) };
+    let Ok(request) = Request::get(path).build("", port, &Vars::default()) else { return Ok(None) };
+    Ok(if let Ok(Observation::Response { status, .. }) = send(channel, request).await { Some(status) } else { None })
 }
 
-pub async fn send(channel: Channel, request: Built) -> Result<Seen, Miss> {
+/// Sends a request and reads the whole response. A broken connection or an oversized body is a miss.
+pub async fn send(channel: Channel, request: BuiltRequest) -> Result<Observation, Miss> {
     let broken = |cause: &dyn std::fmt::Display| Miss::new(MissKind::Connection, "an HTTP response", cause.to_string());
     let handshake =
         hyper::client::conn::http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(channel));
@@ -100,10 +110,13 @@ pub async fn send(channel: Channel, request: Built) -> Result<Seen, Miss> {
             if cause.is::<LengthLimitError>() { Miss::endless(MissKind::Body) } else { broken(&cause) }
         })?;
         let body = String::from_utf8_lossy(&body.to_bytes()).into_owned();
-        Ok(Seen::Response { status: head.status.as_u16(), headers: head.headers, body })
+        Ok(Observation::Response { status: head.status.as_u16(), headers: head.headers, body })
     };
     // The connection's own failure reaches the exchange.
-    let driven = async { (connection.await, std::future::pending().await).1 };
+    let driven = async {
+        let _ = connection.await;
+        std::future::pending().await
+    };
     tokio::select! {
         seen = exchange => seen,
         never = driven => never,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use minijinja::{Value, context};
 
-use super::live::Live;
+use super::running_target::RunningTarget;
 use super::start::free_port;
 use super::vars::Vars;
 use super::{Action, Kind, Miss, Scenario, Step, remote, verdict};
@@ -15,6 +15,7 @@ use crate::sandbox::Session;
 
 const REMOTE_PORT: u16 = 61_873;
 
+/// An agent that carries out the prose steps of a scenario and scores them.
 #[async_trait(?Send)]
 pub trait Judge {
     /// Opens a session, passes it to [`JudgeRequest::open_to`], runs an agent there, and returns its answer.
@@ -25,11 +26,12 @@ pub trait Judge {
     async fn wait_to_retry(&self, failures: u64, why: &str) -> Result<(), Ending>;
 }
 
-/// Why a scenario has no score. Neither cause is a fault of the software under test.
+/// The reason why a scenario has no score. Neither cause is a fault of the software under test.
 pub enum Interruption {
     /// The judge failed, and another attempt may succeed. The text completes "The judge …". It has none of the judge's
     /// own words, which could quote the scenario.
     JudgeFailed(String),
+    /// The run must end in this way.
     Ended(Ending),
 }
 
@@ -45,25 +47,27 @@ impl From<Error> for Interruption {
     }
 }
 
+/// Consecutive prose steps that go to the judge together, with what it needs to reach the software.
 pub struct JudgeRequest<'a> {
     pub(super) scenario: &'a Scenario,
     pub(super) steps: &'a [Step],
     pub(super) vars: &'a Vars,
     pub(super) image_command: &'a [String],
     pub(super) on_host: bool,
-    pub(super) live: &'a Arc<Live>,
+    pub(super) running: &'a Arc<RunningTarget>,
 }
 
 impl JudgeRequest<'_> {
     /// Lets `session` reach the software, and not the other way round. Returns the variables of the judge's prompt.
     pub async fn open_to(&self, session: &Session) -> Result<Value> {
-        let (target, live) = (&self.scenario.target, self.live);
-        let port = live.port;
+        let target = &self.scenario.target;
+        let running = self.running;
+        let port = running.port;
         if target.kind == Kind::Http && !self.on_host {
-            session.forward(port, live.session.clone()).await?;
+            session.forward(port, running.session.clone()).await?;
         }
         let remote =
-            remote::serve(session, if self.on_host { free_port(0)? } else { REMOTE_PORT }, live.clone()).await?;
+            remote::serve(session, if self.on_host { free_port(0)? } else { REMOTE_PORT }, running.clone()).await?;
 
         let fill = |text: &String| self.vars.fill(text).unwrap_or_else(|_| text.clone());
         let prose = |step: &Step| match &step.action {
@@ -87,8 +91,8 @@ impl JudgeRequest<'_> {
         })
     }
 
-    /// A score and its misses for each step.
-    pub(super) async fn hold(&self, judge: &dyn Judge) -> Result<Vec<(f64, Vec<Miss>)>, Interruption> {
+    /// Asks the judge, and returns a score and the misses for each step.
+    pub(super) async fn score_with(&self, judge: &dyn Judge) -> Result<Vec<(f64, Vec<Miss>)>, Interruption> {
         let answer = judge.ask(self).await?;
         let mut verdicts = verdict::read(&answer).into_iter();
         let result = |step: &Step| {

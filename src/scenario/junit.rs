@@ -7,6 +7,7 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use super::{Scenario, Tally};
 use crate::error::{Context, Result};
 
+/// Renders a tally as JUnit XML. A scenario under `threshold` is a failure, and one that was not played is skipped.
 pub fn junit(tally: &Tally<'_>, threshold: u8) -> Result<String> {
     let mut suites = BTreeMap::new();
     let mut add = |scenario: &Scenario, mut case: TestCase| {

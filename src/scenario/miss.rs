@@ -9,11 +9,14 @@ use crate::sandbox::Redactor;
 
 const MAX_SHOWN_BYTES: usize = 2000;
 
-/// A closed set, so that it can carry nothing of a scenario to the agent.
+/// The way in which a step or a scenario fell short. It is a closed set, so that it can carry nothing of a scenario to
+/// the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum MissKind {
     ImageBuild,
+    /// The target did not start, or did not become ready in time.
     NotReady,
+    /// A set-up step failed.
     Setup,
     Connection,
     Timeout,
@@ -30,6 +33,7 @@ pub enum MissKind {
 }
 
 impl MissKind {
+    /// Returns the words that the agent and the operator see for this kind.
     pub fn name(self) -> &'static str {
         match self {
             Self::ImageBuild => "image build",
@@ -55,6 +59,7 @@ impl Serialize for MissKind {
     }
 }
 
+/// One difference between what a scenario expected and what the software did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Miss {
     pub kind: MissKind,
@@ -63,10 +68,12 @@ pub struct Miss {
 }
 
 impl Miss {
+    /// Makes a miss, and shortens each text to about 2,000 bytes.
     pub fn new(kind: MissKind, expected: impl AsRef<str>, observed: impl AsRef<str>) -> Self {
         Self { kind, expected: shortened(expected.as_ref()), observed: shortened(observed.as_ref()) }
     }
 
+    /// Makes the miss for something that did not come within `limit`.
     pub(super) fn timeout(what: &str, limit: Duration) -> Self {
         Self::new(MissKind::Timeout, format!("{what} within {limit:?}"), "it had not ended by then")
     }
@@ -79,19 +86,22 @@ fn shortened(text: &str) -> String {
     }
 }
 
+/// The score of one step, and the misses that lowered it.
 #[derive(Debug, Serialize)]
 pub struct StepResult {
+    /// The step's line in the scenario file.
     pub line: u64,
     pub title: String,
     pub score: f64,
     pub misses: Vec<Miss>,
 }
 
+/// The full result of playing one scenario.
 pub struct Played<'a> {
     pub scenario: &'a Scenario,
     /// Why no step could be tried.
     pub fault: Option<Miss>,
-    /// Those that were tried. The others score 0.
+    /// The scored steps that were tried. The others score 0.
     pub steps: Vec<StepResult>,
     /// The end of what the service printed.
     pub log: String,
@@ -99,18 +109,22 @@ pub struct Played<'a> {
 }
 
 impl<'a> Played<'a> {
+    /// Makes the result of a scenario of which no step could be tried. It scores 0.
     pub fn unplayable(scenario: &'a Scenario, fault: Miss, log: String) -> Self {
         Self { scenario, fault: Some(fault), steps: Vec::new(), log, duration: Duration::ZERO }
     }
 
+    /// Returns the mean score of the steps, from 0 to 100, rounded down to one decimal.
     pub fn score(&self) -> f64 {
         super::score::rounded(self.exact_score())
     }
 
+    /// Returns the mean score of the steps before rounding. Set-up steps do not count.
     pub(super) fn exact_score(&self) -> f64 {
         self.steps.iter().fold(0.0, |sum, step| sum + step.score) / self.scored_steps() as f64
     }
 
+    /// Returns the fault, if there is one, and then the misses of each step.
     pub fn misses(&self) -> impl Iterator<Item = &Miss> {
         self.fault.iter().chain(self.steps.iter().flat_map(|step| &step.misses))
     }
@@ -124,11 +138,13 @@ impl<'a> Played<'a> {
         }
     }
 
-    /// Each miss with what was expected and what was observed, and then the log.
+    /// Describes each miss for the operator, with what was expected and what was observed, and then the end of the log.
     pub fn explanation(&self) -> String {
         let block = |text: &str| text.trim_end().replace('\n', "\n            ");
         let show = |miss: &Miss| {
-            let (kind, expected, observed) = (miss.kind.name(), block(&miss.expected), block(&miss.observed));
+            let kind = miss.kind.name();
+            let expected = block(&miss.expected);
+            let observed = block(&miss.observed);
             format!("  miss:     {kind}\n  expected: {expected}\n  observed: {observed}\n")
         };
         let mut text: String =

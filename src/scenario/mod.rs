@@ -5,10 +5,10 @@ pub mod file;
 mod http;
 mod judge_request;
 mod junit;
-mod live;
 mod miss;
 mod play;
 mod remote;
+mod running_target;
 mod score;
 mod start;
 mod suite;
@@ -32,14 +32,17 @@ pub use suite::Suite;
 use self::expect::Expect;
 use self::http::Request;
 
+/// One user journey, as read from a scenario file.
 #[derive(Debug)]
 pub struct Scenario {
     pub name: String,
-    /// For the operator.
+    /// The file that it was read from, for messages to the operator.
     pub file: String,
     description: String,
+    /// The tier, from 1 to 3. A suite lists the lower tiers first.
     pub tier: u8,
     weight: f64,
+    /// The part of the software that it tests. JUnit output has it as the class name.
     pub component: Option<String>,
     /// Besides the name, the only text that the agent may be shown.
     hint: Option<String>,
@@ -48,18 +51,19 @@ pub struct Scenario {
     steps: Vec<Step>,
 }
 
+/// The software that a scenario tests, and how to start it.
 #[derive(Debug)]
 struct Target {
     kind: Kind,
-    /// `None` is the image's own command.
+    /// The command that starts it. With `None`, the image's own command does.
     start: Option<String>,
     port: Option<u16>,
     /// Goes before the path of each request.
     prefix: String,
     env: BTreeMap<String, String>,
-    /// A path, or for a terminal some text on its screen.
+    /// What shows that it is ready: a path to request, or for a terminal some text on its screen.
     ready: Option<String>,
-    /// For the start, and for each step.
+    /// The time limit for the start, and for each step.
     timeout: Duration,
 }
 
@@ -91,7 +95,7 @@ enum Action {
 }
 
 impl Scenario {
-    /// Whether it needs the judge, and so costs tokens.
+    /// Returns whether the scenario needs the judge, and so costs tokens.
     pub fn is_judged(&self) -> bool {
         self.steps.iter().any(Step::is_prose)
     }
@@ -102,7 +106,7 @@ impl Step {
         matches!(self.action, Action::Prose { .. })
     }
 
-    /// For the operator.
+    /// Describes the step in a few words, for the operator and the judge.
     fn title(&self) -> String {
         match &self.action {
             Action::Prose { action, .. } => action.trim().to_owned(),

@@ -10,23 +10,25 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 
-use super::expect::Seen;
-use super::live::Live;
+use super::expect::Observation;
+use super::running_target::RunningTarget;
 use crate::digest;
 use crate::error::Result;
 use crate::sandbox::{Session, describe};
 
 const MAX_REQUEST_BYTES: usize = 1 << 20;
 
-/// Returns its URL. With the sandbox off it is on this machine's loopback, so the URL cannot be guessed.
-pub async fn serve(session: &Session, port: u16, live: Arc<Live>) -> Result<String> {
+/// Serves `/run` and `/keys` on a port of the judge's session, and returns the base URL. With the sandbox off that is
+/// on this machine's loopback, so the URL holds a secret that cannot be guessed.
+pub async fn serve(session: &Session, port: u16, running: Arc<RunningTarget>) -> Result<String> {
     let secret = format!("/{}", digest::token());
     let url = format!("http://127.0.0.1:{port}{secret}");
     let listening = session.listen(port, move |channel| {
-        let (live, secret) = (live.clone(), secret.clone());
+        let running = running.clone();
+        let secret = secret.clone();
         async move {
             let service = service_fn(|request| async {
-                let text = answer(request, &secret, &live).await;
+                let text = answer(request, &secret, &running).await;
                 let mut response = hyper::Response::new(Full::<Bytes>::from(text.clone().unwrap_or_default()));
                 if text.is_none() {
                     *response.status_mut() = hyper::StatusCode::NOT_FOUND;
@@ -36,27 +38,30 @@ pub async fn serve(session: &Session, port: u16, live: Arc<Live>) -> Result<Stri
             let _ = http1::Builder::new().serve_connection(TokioIo::new(channel), service).await;
         }
     });
-    listening.await.map(|()| url)
+    listening.await?;
+    Ok(url)
 }
 
-async fn answer(request: hyper::Request<Incoming>, secret: &str, live: &Live) -> Option<String> {
+async fn answer(request: hyper::Request<Incoming>, secret: &str, running: &RunningTarget) -> Option<String> {
     let (head, body) = request.into_parts();
     let wanted = head.uri.path().strip_prefix(secret)?;
     let body = Limited::new(body, MAX_REQUEST_BYTES).collect().await.ok()?.to_bytes();
     let body = String::from_utf8_lossy(&body);
-    let seen = match (wanted, &live.terminal) {
-        ("/run", _) => live.run(&body, String::new()).await.ok()?,
+    let seen = match (wanted, &running.terminal) {
+        ("/run", _) => running.run(&body, String::new()).await.ok()?,
         ("/keys", Some(terminal)) => {
             terminal.press(&body).await;
-            Ok(live.screen())
+            Ok(running.screen())
         }
         _ => return None,
     };
     Some(match seen {
-        Ok(Seen::Exited { exit, stdout, stderr }) => {
+        Ok(Observation::Exited { exit, stdout, stderr }) => {
             format!("It {}.\n--- stdout\n{stdout}\n--- stderr\n{stderr}\n", describe(exit))
         }
-        Ok(Seen::Screen { exit: Some(exit), text }) => format!("It {}. Its last screen:\n{text}\n", describe(exit)),
+        Ok(Observation::Screen { exit: Some(exit), text }) => {
+            format!("It {}. Its last screen:\n{text}\n", describe(exit))
+        }
         Ok(seen) => format!("{}\n", seen.answer()),
         Err(miss) => format!("Expected {}: {}\n", miss.expected, miss.observed),
     })

@@ -9,21 +9,24 @@ use crate::error::{Context, Error, Result};
 
 const MAX_SCENARIOS: usize = 10_000;
 
-/// Never empty, and in the order of tiers and then of files.
+/// The scenarios of one folder. There is at least one, and they are ordered by tier and then by file.
 pub struct Suite(Vec<Scenario>);
 
 impl Suite {
+    /// Reads and checks every YAML file under `location`. `root` is the project's folder.
     pub fn load(root: &Path, location: &Location) -> Result<Self> {
         let folder = match location {
             Location::Project(path) => root.join(path),
             Location::Outside(path) => path.clone(),
         };
-        let (mut scenarios, mut files) = (Vec::new(), BTreeMap::new());
+        let mut scenarios = Vec::new();
+        let mut files = BTreeMap::new();
         for entry in
             ignore::WalkBuilder::new(&folder).standard_filters(false).hidden(true).sort_by_file_name(Ord::cmp).build()
         {
             let entry = entry.context(|| format!("cannot list {location}")).map_err(Error::into_config)?;
-            let (path, extension) = (entry.path(), entry.path().extension().unwrap_or_default());
+            let path = entry.path();
+            let extension = entry.path().extension().unwrap_or_default();
             let is_yaml = ["yaml", "yml"].iter().any(|yaml| extension.eq_ignore_ascii_case(yaml));
             let name = path.strip_prefix(root).unwrap_or(path).display().to_string();
             if entry.depth() > 0 && entry.path_is_symlink() && (is_yaml || path.is_dir()) {
@@ -52,10 +55,12 @@ impl Suite {
         Ok(Self(scenarios))
     }
 
+    /// Returns the scenarios, lowest tier first.
     pub fn scenarios(&self) -> &[Scenario] {
         &self.0
     }
 
+    /// Returns whether any scenario has a prose step, which only the judge can score.
     pub fn needs_judge(&self) -> bool {
         self.0.iter().any(Scenario::is_judged)
     }

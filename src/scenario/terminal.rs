@@ -7,7 +7,7 @@ use tokio::io::{AsyncWriteExt, WriteHalf};
 
 use crate::sandbox::{Channel, Daemon, Process, Size};
 
-/// That of a default `vt100::Parser`.
+/// The size of the terminal, which is that of a default `vt100::Parser`.
 pub const SIZE: Size = Size { rows: 24, columns: 80 };
 /// A screen that has not changed for this long is taken to be drawn.
 const QUIET: Duration = Duration::from_millis(80);
@@ -20,12 +20,14 @@ const NAMED: [(&str, &str); 15] = [
     ("left", "\x1b[D"), ("home", "\x1b[H"), ("end", "\x1b[F"), ("lt", "<"),
 ];
 
+/// An emulated terminal, through which a scenario types keys and reads the screen.
 pub struct Terminal {
     screen: Arc<Mutex<vt100::Parser>>,
     keyboard: tokio::sync::Mutex<Option<WriteHalf<Channel>>>,
 }
 
 impl Terminal {
+    /// Connects a terminal to a process. The daemon that is returned draws the process's output on the screen.
     pub fn attach(mut process: Process) -> (Self, Daemon) {
         let screen = Arc::new(Mutex::new(vt100::Parser::default()));
         let terminal = Self { screen: screen.clone(), keyboard: process.stdin.take().into() };
@@ -33,11 +35,12 @@ impl Terminal {
         (terminal, Daemon::watch(process, draw))
     }
 
+    /// Returns the screen's contents as plain text.
     pub fn text(&self) -> String {
         self.screen.lock().unwrap_or_else(PoisonError::into_inner).screen().contents()
     }
 
-    /// Returns once the program has answered them, as far as can be told.
+    /// Types the keys, and returns once the program has answered them, as far as can be told.
     pub async fn press(&self, keys: &str) {
         let application = self.screen.lock().unwrap_or_else(PoisonError::into_inner).screen().application_cursor();
         if let Some(keyboard) = self.keyboard.lock().await.as_mut() {
@@ -47,10 +50,16 @@ impl Terminal {
         self.settle().await;
     }
 
+    /// Waits until the screen stops changing, for a second at most.
     pub async fn settle(&self) {
         let settled = async {
             let mut last = None;
-            while last.replace(self.text()) != last {
+            loop {
+                let now = Some(self.text());
+                if now == last {
+                    break;
+                }
+                last = now;
                 tokio::time::sleep(QUIET).await;
             }
         };
@@ -58,7 +67,8 @@ impl Terminal {
     }
 }
 
-/// `<Enter>` and `<C-c>` as an xterm sends them. In `application` mode the cursor keys have other codes.
+/// Turns names such as `<Enter>` and `<C-c>` into what an xterm sends. In `application` mode the cursor keys have other
+/// codes.
 pub fn encode(keys: &str, application: bool) -> String {
     let code = |name: &str| match name.to_lowercase().as_bytes() {
         [b'c', b'-', letter @ b'a'..=b'z'] => Some(char::from(letter & 0x1f).to_string()),
@@ -69,9 +79,17 @@ pub fn encode(keys: &str, application: bool) -> String {
     };
     let keys = keys.replace('\n', "\r");
     let mut parts = keys.split('<');
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |sent, part| {
-        let named = part.split_once('>').and_then(|(name, rest)| Some(code(name)? + rest));
-        sent + &named.unwrap_or_else(|| format!("<{part}"))
-    })
+    let mut sent = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        if let Some((name, rest)) = part.split_once('>')
+            && let Some(code) = code(name)
+        {
+            sent += &code;
+            sent += rest;
+        } else {
+            sent.push('<');
+            sent += part;
+        }
+    }
+    sent
 }

@@ -1,6 +1,6 @@
 use hyper::HeaderMap;
 
-use super::expect::Seen;
+use super::expect::Observation;
 use super::vars::Vars;
 use super::*;
 
@@ -51,7 +51,7 @@ fn a_bad_file_is_refused_at_its_line() {
 fn expectations_are_held_against_a_response() {
     let mut headers = HeaderMap::new();
     headers.insert("content-type", "application/json; charset=utf-8".parse().unwrap());
-    let seen = Seen::Response {
+    let seen = Observation::Response {
         status: 404,
         headers,
         body: r#"{"a": {"b": 1.0, "c": 2}, "list": [{"x": 1, "y": 2}]}"#.into(),
@@ -70,7 +70,7 @@ fn expectations_are_held_against_a_response() {
     for (expect, wanted) in cases {
         let scenario = parse(&format!("steps:\n- request: {{path: /}}\n  expect: {expect}")).unwrap();
         assert_eq!(
-            scenario.steps[0].expect.hold(&seen, &Vars::default()).err().map(|miss| miss.kind),
+            scenario.steps[0].expect.verify(&seen, &Vars::default()).err().map(|miss| miss.kind),
             wanted,
             "{expect}"
         );

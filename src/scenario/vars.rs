@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use super::{Miss, MissKind};
 
-/// For one scenario. A step that repeats what the last one captured multiplies it.
+/// The most bytes that one scenario may fill in. A step that repeats what the last one captured multiplies it.
 const MAX_FILLED: usize = 64 << 20;
 
+/// The values that a scenario's steps have captured so far, by name.
 #[derive(Default)]
 pub struct Vars {
     /// A name with no value is one whose capture failed.
@@ -26,18 +27,21 @@ fn is_name(text: &str) -> bool {
 fn placeholders(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
     text.match_indices("}}").filter_map(|(end, _)| {
         let before = text[..end].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_- ".contains(c));
-        let (start, name) = (before.strip_suffix("{{")?.len(), text[before.len()..end].trim());
-        is_name(name).then_some((start..end + 2, name))
+        let start = before.strip_suffix("{{")?.len();
+        let name = text[before.len()..end].trim();
+        if is_name(name) { Some((start..end + 2, name)) } else { None }
     })
 }
 
+/// Returns the name of each `{{name}}` placeholder in the text.
 pub fn named_in(text: &str) -> impl Iterator<Item = String> + use<> {
     Vec::from_iter(placeholders(text).map(|(_, name)| name.to_owned())).into_iter()
 }
 
-/// With a letter for each placeholder, so that the rest can be checked before there are values.
+/// Replaces each placeholder with a letter, so that the rest can be checked before there are values.
 pub fn blanked(text: &str) -> String {
-    let (mut blanked, mut from) = (String::new(), 0);
+    let mut blanked = String::new();
+    let mut from = 0;
     for (place, _) in placeholders(text) {
         blanked.extend([&text[from..place.start], "x"]);
         from = place.end;
@@ -45,39 +49,49 @@ pub fn blanked(text: &str) -> String {
     blanked + &text[from..]
 }
 
-/// `$.items[0].id` as a JSON pointer.
+/// Converts a path such as `$.items[0].id` to a JSON pointer. It refuses a bad `name`, wildcards and filters.
 pub fn pointer(name: &str, path: &str) -> Result<String, String> {
-    let rest = path.trim().strip_prefix('$').filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
-    let rest = rest.filter(|rest| is_name(name) && !rest.contains(['*', '?', '"', '\'', ':']) && !rest.contains(".."));
-    let rest = rest.ok_or_else(|| format!("cannot capture `{name}: {path}`; write it like `id: $.items[0].id`"))?;
+    let invalid = || format!("cannot capture `{name}: {path}`; write it like `id: $.items[0].id`");
+    let rest = path.trim().strip_prefix('$').ok_or_else(invalid)?;
+    let starts_well = rest.is_empty() || rest.starts_with(['.', '[']);
+    let is_plain = !rest.contains(['*', '?', '"', '\'', ':']) && !rest.contains("..");
+    if !starts_well || !is_plain || !is_name(name) {
+        return Err(invalid());
+    }
     let parts = rest.split(['.', '[', ']']).filter(|part| !part.is_empty());
     Ok(parts.map(|part| format!("/{}", part.replace('~', "~0").replace('/', "~1"))).collect())
 }
 
 impl Vars {
-    /// Text that is not JSON can be captured whole. With no `answer`, the names are left without values.
+    /// Stores the value at each wanted JSON pointer of `answer` under its name. One that is not there is a miss. Text
+    /// that is not JSON can be captured whole. With no `answer`, the names are left without values.
     pub fn capture(&mut self, wanted: &BTreeMap<String, String>, answer: Option<&str>) -> Result<(), Miss> {
-        let whole = answer.filter(|_| !wanted.is_empty());
+        if wanted.is_empty() {
+            return Ok(());
+        }
         // A version such as `1.10`, or an id such as `12e67`, must not be respelled as a number.
-        let whole = whole.map(str::trim).map(|text| match serde_json::from_str::<Value>(text) {
+        let whole = answer.map(str::trim).map(|text| match serde_json::from_str::<Value>(text) {
             Ok(value) if value.as_number().is_none_or(|number| number.to_string() == text) => value,
             _ => text.into(),
         });
         let found = |pointer: &str| whole.as_ref().and_then(|whole| whole.pointer(pointer)).cloned();
         self.values.extend(wanted.iter().map(|(name, pointer)| (name.clone(), found(pointer))));
         let missing = wanted.iter().find(|(_, pointer)| found(pointer).is_none());
-        missing.map_or(Ok(()), |(name, pointer)| {
-            Err(Miss::new(MissKind::Body, format!("a value for {name} at {pointer}"), answer.unwrap_or_default()))
-        })
+        let Some((name, pointer)) = missing else { return Ok(()) };
+        Err(Miss::new(MissKind::Body, format!("a value for {name} at {pointer}"), answer.unwrap_or_default()))
     }
 
+    /// Replaces each placeholder with its value. An unknown name stays as it is, and one whose capture failed is a
+    /// miss.
     pub fn fill(&self, text: &str) -> Result<String, Miss> {
         self.fill_with(text, |_, value| value.to_owned())
     }
 
-    /// `escape` gets the text before the placeholder, and the value.
+    /// Fills in the placeholders as [`Self::fill`] does, but escapes each value. `escape` gets the text before the
+    /// placeholder, and the value.
     pub fn fill_with(&self, text: &str, escape: impl Fn(&str, &str) -> String) -> Result<String, Miss> {
-        let (mut filled, mut from) = (String::new(), 0);
+        let mut filled = String::new();
+        let mut from = 0;
         for (place, name) in placeholders(text) {
             let Some(value) = self.get(name)? else { continue };
             let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -88,7 +102,8 @@ impl Vars {
         Ok(filled + &text[from..])
     }
 
-    /// A string that is only a placeholder becomes the value itself, whatever its type.
+    /// Fills in the placeholders in every key and string of a JSON value. A string that is only a placeholder becomes
+    /// the value itself, whatever its type.
     pub fn fill_json(&self, json: &Value) -> Result<Value, Miss> {
         Ok(match json {
             Value::String(text) => match placeholders(text).find(|(place, _)| place.len() == text.len()) {
@@ -104,7 +119,8 @@ impl Vars {
         })
     }
 
-    /// The values come from the software under test, so the shell must take them as text.
+    /// Fills in the placeholders of a shell command, and quotes each value. The values come from the software under
+    /// test, so the shell must take them as text.
     pub fn fill_command(&self, command: &str) -> Result<String, Miss> {
         self.fill_with(command, |before, value| {
             // Quotes would be taken for a part of it in a here-document.
@@ -115,7 +131,10 @@ impl Vars {
                 return value.to_owned();
             }
             let word = format!("'{}'", value.replace('\'', r"'\''"));
-            open_quote(before).map_or_else(|| word.clone(), |quote| format!("{quote}{word}{quote}"))
+            match open_quote(before) {
+                Some(quote) => format!("{quote}{word}{quote}"),
+                None => word,
+            }
         })
     }
 
@@ -131,12 +150,17 @@ impl Vars {
     }
 }
 
+/// Returns the quote character that is still open at the end of `command`, if any.
 fn open_quote(command: &str) -> Option<char> {
     // Quoting starts anew inside `$(`, and goes on as it was after the `)`.
-    let (mut open, mut outer, mut letters) = (None, Vec::new(), command.chars());
+    let mut open = None;
+    let mut outer = Vec::new();
+    let mut letters = command.chars();
     while let Some(letter) = letters.next() {
         match (letter, open) {
-            ('\\', None | Some('"')) => drop(letters.next()),
+            ('\\', None | Some('"')) => {
+                letters.next();
+            }
             ('$', None | Some('"')) if letters.as_str().starts_with('(') => {
                 letters.next();
                 outer.push(open.take());

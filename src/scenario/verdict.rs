@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::{Miss, MissKind};
 
-/// The agent is told these, so the judge's own words never stand in for one.
+/// The kinds of miss that the judge chooses from. The agent is told these, so the judge's own words never stand in for
+/// one.
 pub const CATEGORIES: [&str; 9] = [
     "missing feature",
     "wrong result",
@@ -19,8 +20,10 @@ pub const CATEGORIES: [&str; 9] = [
 ];
 const OTHER: &str = "other";
 
+/// The judge's assessment of one step.
 #[derive(Debug, Deserialize)]
 pub struct Verdict {
+    /// The score, from 0 to 100.
     pub score: f64,
     #[serde(default)]
     why: Value,
@@ -28,13 +31,17 @@ pub struct Verdict {
     diagnostics: Value,
 }
 
-/// One for each step, in order, from the last answer in the text: anything earlier may be quoted from the service.
+/// Returns a verdict for each step, in order, or `None` for one that is unreadable. Only the last answer in the text
+/// counts, since anything earlier may be quoted from the service.
 pub fn read(text: &str) -> Vec<Option<Verdict>> {
-    let (mut steps, mut rest) = (Vec::new(), text);
+    let mut steps = Vec::new();
+    let mut rest = text;
     while let Some(start) = rest.find(['{', '[']) {
         let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
-        let (value, length) =
-            values.next().and_then(Result::ok).map_or((Value::Null, 1), |value| (value, values.byte_offset()));
+        let (value, length) = match values.next() {
+            Some(Ok(value)) => (value, values.byte_offset()),
+            _ => (Value::Null, 1),
+        };
         // An answer that is broken still takes the place of those before it.
         let is_broken = value.is_null() && rest[start + 1..].trim_start().starts_with("\"steps\"");
         match value.get("steps").unwrap_or(&value).as_array() {
@@ -51,6 +58,7 @@ pub fn read(text: &str) -> Vec<Option<Verdict>> {
 }
 
 impl Verdict {
+    /// Turns the judge's diagnostics into misses. A step that scored 100 has none, and any other has at least one.
     pub fn misses(&self, expected: &str) -> Vec<Miss> {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let listed = self.diagnostics.as_array().filter(|listed| !listed.is_empty());
@@ -64,6 +72,6 @@ impl Verdict {
             )
         };
         let diagnostics = listed.map_or(std::slice::from_ref(&self.diagnostics), Vec::as_slice);
-        diagnostics.iter().filter(|_| self.score < 100.0).take(CATEGORIES.len()).map(miss).collect()
+        if self.score < 100.0 { diagnostics.iter().take(CATEGORIES.len()).map(miss).collect() } else { Vec::new() }
     }
 }
