@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Check, DroppedTest, Ending, Finished, Scoring, Subject, Terms, Usage, Verification, goal, graph, spec};
 use crate::workspace::{ProjectPath, SnapshotId};
 
+/// The version of the journal's format. A journal with a higher one is refused.
 pub const FORMAT: u32 = 1;
 
 /// One line of the journal.
@@ -21,15 +22,17 @@ pub struct Record {
     pub event: Event,
 }
 
+/// Something that happened in a run. The journal is a sequence of these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    /// Always the first.
+    /// The run began. This is always the first event.
     RunStarted {
         format: u32,
         #[serde(flatten)]
         subject: Subject,
     },
+    /// The run was taken up again after it had been cut off.
     RunResumed {
         iteration: u64,
     },
@@ -40,21 +43,23 @@ pub enum Event {
         /// Whether the plan is among the changes.
         plan: bool,
     },
-    /// After each start and each resumption.
+    /// The sandbox can be used. This follows each start and each resumption.
     SandboxReady {
         description: String,
     },
-    /// After each of those.
+    /// The run's limits and guards are set. This also follows each start and each resumption.
     Armed(Terms),
+    /// The agent passed the capability probe.
     ProbePassed,
     IterationStarted {
         iteration: u64,
         #[serde(rename = "seat")]
         role: Role,
         before: SnapshotId,
-        /// Where the host picks it.
+        /// The task to work on, where the host picks it.
         task: Option<String>,
     },
+    /// A call of an agent began.
     AttemptStarted {
         iteration: u64,
         #[serde(rename = "seat")]
@@ -67,7 +72,7 @@ pub enum Event {
         role: Role,
         usage: Usage,
     },
-    /// One call of an agent. The probe's iteration is 0.
+    /// A call of an agent ended. The probe's iteration is 0.
     AttemptFinished {
         iteration: u64,
         #[serde(rename = "seat")]
@@ -77,13 +82,14 @@ pub enum Event {
         /// The start of its last message.
         #[serde(default)]
         summary: String,
-        /// Its id, where it has one.
+        /// The id of the conversation, where it has one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         conversation: Option<String>,
         /// It stopped at `maxTurns`, which is no failure.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         out_of_turns: bool,
     },
+    /// The run waits to try a failed call again. `after` says what failed.
     Retrying {
         retry: u64,
         of: u64,
@@ -94,10 +100,11 @@ pub enum Event {
         until: Timestamp,
         message: String,
     },
+    /// The run waits for the container engine to come back.
     WaitingForEngine {
         text: String,
     },
-    /// What a mode that asks a question was told.
+    /// The agent gave this answer, in a mode that asks it a question.
     Answered {
         iteration: u64,
         text: String,
@@ -118,8 +125,11 @@ pub enum Event {
     TestsCompared {
         dropped: Vec<DroppedTest>,
     },
+    /// The verifier gave its verdict.
     Verified(Verification),
+    /// The holdout scenarios were scored.
     Scored(Scoring),
+    /// These paths were put back. The snapshot `discarded` still has the changes.
     PathsRestored {
         paths: Vec<ProjectPath>,
         discarded: SnapshotId,
@@ -129,6 +139,7 @@ pub enum Event {
         iteration: u64,
         discarded: SnapshotId,
     },
+    /// The sandbox was refused a connection to this network host.
     HostRefused {
         host: String,
         explanation: String,
@@ -144,17 +155,19 @@ pub enum Event {
         memory: serde_json::Value,
     },
     IterationFinished(Box<Finished>),
+    /// The agent in this role takes the next iterations.
     Switched {
         to: Role,
     },
+    /// The user is told something.
     Notice {
         text: String,
     },
-    /// A reason to trust the outcome less.
+    /// There is a reason to trust the outcome less.
     Caveat {
         text: String,
     },
-    /// Worth a notification.
+    /// Something happened that is worth a notification.
     Alerted {
         alert: Alert,
         title: String,
@@ -167,18 +180,19 @@ pub enum Event {
     Left {
         snapshot: SnapshotId,
     },
-    /// Always the last.
+    /// The run has its outcome. This is always the last event.
     RunEnded(Ending),
 }
 
 impl Event {
-    /// The end of a call of which the journal keeps no words.
+    /// Makes the `AttemptFinished` event for a call of which the journal keeps no words.
     pub fn unquoted_attempt(iteration: u64, role: Role, usage: Usage, failure: Option<String>) -> Self {
-        let (summary, conversation) = (String::new(), None);
+        let summary = String::new();
+        let conversation = None;
         Self::AttemptFinished { iteration, role, usage, failure, summary, conversation, out_of_turns: false }
     }
 
-    /// The free text, in which a secret could stand.
+    /// Returns the free text, in which a secret could stand.
     pub fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
             Self::IterationStarted { task, .. } => task.iter_mut().collect(),
@@ -223,16 +237,21 @@ pub enum Alert {
     Halt,
 }
 
-/// Which of a run's agents works. Only the first two take iterations.
+/// The job that an agent has in a run. Only the first two take iterations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
+    /// The cheaper coder, from which `Main` takes over on escalation.
     Frugal,
+    /// The main coder.
     #[default]
     Main,
+    /// It scores the prose steps of holdout scenarios.
     Judge,
+    /// It gives a verdict on the coder's work.
     Verifier,
     Planner,
+    /// It proposes changes to a feature graph between iterations.
     Replanner,
     Gardener,
 }

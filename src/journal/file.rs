@@ -11,7 +11,7 @@ use super::{FORMAT, Lock, Record, RunId, Store};
 use crate::error::{Context, Error, Result};
 
 const KEPT_RUNS: usize = 200;
-/// Several times what the largest plan's memory takes.
+/// The longest line that is read. It is several times what the largest plan's memory takes.
 pub(super) const MAX_LINE_BYTES: u64 = 256 << 20;
 
 impl Store {
@@ -25,7 +25,8 @@ impl Store {
         let path = self.path(run);
         let unreadable = || format!("cannot read the journal {}", path.display());
         let mut reader = BufReader::new(File::open(&path).context(unreadable)?);
-        let (mut line, mut length) = (Vec::new(), 0);
+        let mut line = Vec::new();
+        let mut length = 0;
         for number in 1.. {
             line.clear();
             (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).context(unreadable)?;
@@ -57,20 +58,22 @@ impl Store {
         self.open(RunId(runs.last().map_or(1, |last| last.0 + 1)), 0)
     }
 
-    /// `length` is what [`Self::read`] returned.
+    /// Opens a run's journal to go on with it, and cuts off any partial line at its end. `length` is what
+    /// [`Self::read`] returned.
     pub fn reopen(&self, _: &Lock, run: RunId, length: u64) -> Result<Journal> {
         self.open(run, length)
     }
 
     fn open(&self, run: RunId, length: u64) -> Result<Journal> {
         let path = self.path(run);
-        let file =
-            File::options().append(true).create(true).open(&path).and_then(|file| file.set_len(length).map(|()| file));
-        let file = file.context(|| format!("cannot open the journal {}", path.display()))?;
+        let cannot_open = || format!("cannot open the journal {}", path.display());
+        let file = File::options().append(true).create(true).open(&path).context(cannot_open)?;
+        file.set_len(length).context(cannot_open)?;
         Ok(Journal { file, journal_index: JournalIndex::open(self, run), run, path, length })
     }
 }
 
+/// A run's journal, open for appending.
 pub struct Journal {
     pub run: RunId,
     file: File,
@@ -80,6 +83,7 @@ pub struct Journal {
 }
 
 impl Journal {
+    /// Writes a record as one line, without waiting for the disk. A write that fails is taken back.
     pub fn append(&mut self, record: &Record) -> Result<()> {
         let mut line = serde_json::to_vec(record).context(|| "cannot encode an event")?;
         line.push(b'\n');
@@ -93,7 +97,7 @@ impl Journal {
         Ok(())
     }
 
-    /// Waits for the disk.
+    /// Waits until all that has been appended is on the disk.
     pub fn sync(&self) -> Result<()> {
         self.file.sync_data().map_err(|cause| self.unwritable(cause))
     }

@@ -14,10 +14,12 @@ use crate::workspace::SnapshotId;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finished {
     pub row: Row,
+    /// The snapshot of the project after the iteration.
     pub after: SnapshotId,
-    /// For the next prompt.
+    /// What the next prompt is to say went wrong.
     pub feedback: Option<Feedback>,
     pub counters: Counters,
+    /// How the run ends, if it ends with this iteration.
     pub ending: Option<Ending>,
 }
 
@@ -34,14 +36,17 @@ pub struct Row {
     pub plan_changed: bool,
     pub result: Mark,
     pub cost: Option<Cost>,
+    /// The parent task from the settings, if one is set.
     pub parent: Option<String>,
 }
 
+/// The result of an iteration, as the ledger's `result` column shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mark {
     Ok,
     Fail,
+    /// The run ended as `stalled` with this iteration.
     Stall,
 }
 
@@ -54,16 +59,21 @@ impl fmt::Display for Mark {
 /// Why an iteration failed, or why its claim of done was refused.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Feedback {
+    /// The reason, in brief.
     pub headline: String,
+    /// The details, such as what a failing check printed.
     pub output: String,
+    /// The files that the iteration changed, one on each line.
     pub changes: String,
 }
 
 impl Feedback {
+    /// Makes feedback that has only a headline.
     pub fn new(headline: impl Into<String>) -> Self {
         Self { headline: headline.into(), ..Self::default() }
     }
 
+    /// Adds the details that go under the headline.
     pub fn with_output(self, output: impl Into<String>) -> Self {
         Self { output: output.into(), ..self }
     }
@@ -72,12 +82,12 @@ impl Feedback {
 /// All that the policy carries from one iteration to the next.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counters {
-    /// How many have finished.
+    /// How many iterations have finished.
     pub iterations: u64,
     /// Whether main has taken over from frugal.
     pub escalated: bool,
     pub last_failed: bool,
-    /// In a row, for the breaker.
+    /// Iterations in a row that failed, for the breaker.
     pub failures: u64,
     /// Good iterations since the plan last changed, for the stall guard.
     pub unchanged: u64,
@@ -87,15 +97,16 @@ pub struct Counters {
     /// The last iteration claimed that its work was done, and nothing refused that.
     #[serde(default)]
     pub claim_stands: bool,
-    /// The two streaks of the agent in its seat, for escalation.
+    /// Iterations in a row in which the agent in the current role made no progress, for escalation.
     pub without_progress: u64,
+    /// Iterations in a row in which it did make progress.
     pub with_progress: u64,
     /// Scorings of the holdouts in a row that fell short and did not rise.
     #[serde(default)]
     pub flat_scorings: u64,
     /// Runtime since the plan last changed, without waits for a usage limit.
     pub idle: Duration,
-    /// In the unit of `--max-cost`.
+    /// What has been spent, in the unit of `--max-cost`.
     pub cost: Cost,
     pub tokens: u64,
     /// Iterations in a row whose cost could not be read.

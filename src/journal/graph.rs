@@ -11,28 +11,19 @@ use crate::workspace::SnapshotId;
 
 const RECENT: usize = 20;
 
+/// An event that belongs to a run of a feature graph.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
-    /// At the start, and whenever a count changes.
-    Tally {
-        verified: usize,
-        passed: usize,
-        blocked: usize,
-        total: usize,
-    },
-    /// Before anything is written, so that a resumed run can carry it out.
+    /// The features were counted. This is recorded at the start, and whenever a count changes.
+    Tally { verified: usize, passed: usize, blocked: usize, total: usize },
+    /// An iteration was decided on. This is recorded before anything is written, so that a resumed run can carry it
+    /// out.
     Decided(Box<Decision>),
-    Transition {
-        feature: String,
-        from: String,
-        to: String,
-        reason: String,
-    },
-    Replanned {
-        operations: Vec<String>,
-        summary: Option<String>,
-    },
+    /// A feature went from one status to another, or kept its status for this reason.
+    Transition { feature: String, from: String, to: String, reason: String },
+    /// The replanner's operations were applied. Each is given in words.
+    Replanned { operations: Vec<String>, summary: Option<String> },
     /// The replanner or the gardener begins its turn after this iteration.
     Tending {
         iteration: u64,
@@ -44,7 +35,7 @@ pub enum Event {
     Tended,
 }
 
-/// What becomes of an iteration.
+/// The decision on an iteration: whether its work stays, and what becomes of its feature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     pub iteration: u64,
@@ -52,7 +43,7 @@ pub struct Decision {
     /// Whether the work stays.
     pub accepted: bool,
     pub from: Status,
-    /// `None` when the attempt does not count, as when the run was stopped.
+    /// The feature's new state. It is `None` when the attempt does not count, as when the run was stopped.
     pub to: Option<FeatureState>,
     /// One line: the agent's summary, or the fault.
     pub reason: String,
@@ -67,6 +58,7 @@ pub struct FeatureState {
     pub verification: Option<Proof>,
 }
 
+/// The status of a feature, as features.json spells it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -75,15 +67,18 @@ pub enum Status {
     /// Only a person sets it, to keep a feature for themselves.
     InProgress,
     Blocked,
-    /// By the gates, with no verifier.
+    /// The gates accepted it, with no verifier.
     Passed,
+    /// The verifier accepted it, or it was migrated as passing.
     Verified,
 }
 
+/// The record in features.json of when and how a feature was accepted.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Proof {
     pub verdict: String,
+    /// The time of the verdict. wgm writes it in UTC, to the second.
     pub at: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verifier: Option<Verifier>,
@@ -98,6 +93,7 @@ pub struct Proof {
     pub migrated: bool,
 }
 
+/// The agent CLI and the model that verified a feature.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verifier {
     pub adapter: String,
@@ -106,6 +102,7 @@ pub struct Verifier {
 }
 
 impl Status {
+    /// Returns whether the feature needs no more work: it is passed or verified.
     pub fn is_done(self) -> bool {
         matches!(self, Self::Passed | Self::Verified)
     }
@@ -118,11 +115,12 @@ impl fmt::Display for Status {
 }
 
 impl Proof {
+    /// Makes the record of a pass that names no verifier.
     pub fn passed(at: Timestamp) -> Self {
         Self { verdict: "pass".to_owned(), at: at.strftime("%FT%TZ").to_string(), ..Self::default() }
     }
 
-    /// `verification` is a pass.
+    /// Makes the record of a verification, which must be a pass.
     pub fn of(verification: Verification, at: Timestamp) -> Self {
         let Verification { steps, concerns, notes, adapter, model, .. } = verification;
         Self { verifier: Some(Verifier { adapter, model }), step_results: steps, concerns, notes, ..Self::passed(at) }
@@ -136,6 +134,7 @@ impl Proof {
 }
 
 impl Event {
+    /// Returns the free text, in which a secret could stand.
     pub(super) fn texts_mut(&mut self) -> Vec<&mut String> {
         match self {
             Self::Tally { .. } | Self::Tending { .. } | Self::Tended => Vec::new(),
@@ -150,7 +149,7 @@ impl Event {
         }
     }
 
-    /// For the terminal, and for the report's timeline.
+    /// Describes the event for the terminal and the report's timeline, unless it is not worth showing.
     pub fn line(&self) -> Option<String> {
         match self {
             Self::Tally { verified, passed, blocked, total } => {
@@ -170,13 +169,14 @@ impl Event {
     }
 }
 
-/// What a resumed run needs of those events.
+/// The state that a resumed run rebuilds from a graph's events.
 #[derive(Clone, Debug, Default)]
 pub struct History {
+    /// The latest decision on an iteration.
     pub decision: Option<Decision>,
     /// The last iteration whose work was accepted.
     pub progressed: u64,
-    /// The latest turn between iterations.
+    /// The latest turn of the replanner or the gardener: the iteration that it followed, and whose it was.
     pub tending: Option<(u64, Role)>,
     /// The project before that turn, until its work has been judged.
     pub untended: Option<SnapshotId>,
@@ -185,18 +185,24 @@ pub struct History {
 }
 
 impl History {
+    /// Updates the state with the journal's next event.
     pub(super) fn apply(&mut self, event: &Event) {
         match event {
             Event::Decided(decision) => {
-                self.progressed = if decision.accepted { decision.iteration } else { self.progressed };
+                if decision.accepted {
+                    self.progressed = decision.iteration;
+                }
                 self.decision = Some(Decision::clone(decision));
             }
             Event::Transition { .. } | Event::Replanned { .. } => {
-                self.recent.extend(event.line());
+                if let Some(line) = event.line() {
+                    self.recent.push_back(line);
+                }
                 self.recent.drain(..self.recent.len().saturating_sub(RECENT));
             }
             Event::Tending { iteration, role, before } => {
-                (self.tending, self.untended) = (Some((*iteration, *role)), Some(*before));
+                self.tending = Some((*iteration, *role));
+                self.untended = Some(*before);
             }
             Event::Tended => self.untended = None,
             Event::Tally { .. } => {}

@@ -7,52 +7,58 @@ use super::{Ending, Event, Finished, Record, Role, RunId, Scoring, Store, Subjec
 use crate::error::{Error, Result};
 use crate::workspace::SnapshotId;
 
+/// The state of a run, rebuilt by replaying its journal. A resumed run goes on from it.
 #[derive(Clone, Debug, Default)]
 pub struct History {
-    /// `None` when the run died before its first record.
+    /// What the run is about. It is `None` when the run died before its first record.
     pub subject: Option<Subject>,
     pub runtime: Duration,
+    /// The snapshots around each iteration that has begun, by its number.
     pub iterations: BTreeMap<u64, Span>,
+    /// The last iteration that finished.
     pub last: Option<Finished>,
     /// Whether the run may have ended between recording `last` and writing its row to the ledger.
     pub row_in_doubt: bool,
     /// An iteration that lacks only its commit.
     pub committing: Option<Finished>,
+    /// What the agent in each role has spent in the calls that finished.
     pub usage: BTreeMap<Role, Usage>,
     /// What agents have reported since `last`, whose counters therefore lack it.
     pub unsettled: Usage,
-    /// The iteration, seat and last known usage of a call that has not finished.
+    /// The iteration, role and last known usage of a call that has not finished.
     pub in_flight: Option<(u64, Role, Usage)>,
+    /// What the host last remembered of the plan's tasks, in the plan's own form.
     pub plan_memory: Option<serde_json::Value>,
-    /// The latest.
+    /// The latest scoring of the holdouts.
     pub scoring: Option<Scoring>,
-    /// By scenario.
+    /// The highest score so far of each scenario, by its name.
     pub best_scores: BTreeMap<String, f64>,
     pub checks: super::check::History,
     pub graph: graph::History,
     pub spec: spec::History,
     pub goal: goal::History,
-    /// `None` while the run is going, and after a crash.
+    /// The project as the run left it. It is `None` while the run is going, and after a crash.
     pub left: Option<SnapshotId>,
     pub ending: Option<Ending>,
 }
 
-/// The project on either side of an iteration.
+/// The snapshots of the project on either side of an iteration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     pub before: SnapshotId,
-    /// `None` until the iteration finishes.
+    /// This is `None` until the iteration finishes.
     pub after: Option<SnapshotId>,
 }
 
 impl History {
-    /// Also returns the journal's length.
+    /// Replays a run's journal. It also returns the journal's length in bytes, for [`Store::reopen`].
     pub fn read(store: &Store, run: RunId) -> Result<(Self, u64)> {
         let mut history = Self::default();
-        store.read(run, |record| history.apply(&record)).map(|length| (history, length))
+        let length = store.read(run, |record| history.apply(&record))?;
+        Ok((history, length))
     }
 
-    /// A run that has begun an iteration. The default is the last.
+    /// Finds the run with this number, or by default the most recent, among those that have begun an iteration.
     pub fn find(store: &Store, run: Option<u64>) -> Result<(RunId, Self)> {
         for id in store.recent_runs().into_iter().filter(|id| run.is_none_or(|run| id.0 == run)) {
             let (history, _) = Self::read(store, id)?;
@@ -65,7 +71,7 @@ impl History {
             .hint("Go to the folder in which wgm was started."))
     }
 
-    /// An iteration that has begun. The default is the last.
+    /// Finds the iteration with this number, or by default the last, among those that have begun.
     pub fn iteration(&self, run: RunId, number: Option<u64>) -> Result<(u64, Span)> {
         let last = self.iterations.last_key_value().map_or(0, |(last, _)| *last);
         let number = number.unwrap_or(last);
@@ -75,7 +81,8 @@ impl History {
         })
     }
 
-    /// The snapshots from before the work that is not finished: an iteration, or the tending of a graph.
+    /// Returns the snapshots from before the work that is not finished: an iteration, or a replanner's or gardener's
+    /// turn.
     pub fn unfinished_from(&self) -> Vec<SnapshotId> {
         let iteration = self.iterations.values().next_back().filter(|span| span.after.is_none());
         iteration.map(|span| span.before).into_iter().chain(self.graph.untended).collect()
@@ -90,13 +97,15 @@ impl History {
         }
     }
 
+    /// Updates the state with the journal's next record.
     pub fn apply(&mut self, record: &Record) {
         self.runtime = Duration::from_millis(record.runtime_ms);
         self.checks.apply(&record.event);
         match &record.event {
             Event::RunStarted { subject, .. } => self.subject = Some(subject.clone()),
             Event::IterationStarted { iteration, before, .. } => {
-                (self.committing, self.row_in_doubt) = (None, false);
+                self.committing = None;
+                self.row_in_doubt = false;
                 // An iteration that is begun again still starts where it first did.
                 self.iterations.entry(*iteration).or_insert(Span { before: *before, after: None });
             }
@@ -104,7 +113,8 @@ impl History {
             Event::AttemptFinished { role, usage, .. } => {
                 self.in_flight = None;
                 let total = self.usage.entry(*role).or_default();
-                (*total, self.unsettled) = (total.and_call(*usage), self.unsettled.and_call(*usage));
+                *total = total.and_call(*usage);
+                self.unsettled = self.unsettled.and_call(*usage);
             }
             Event::PlanSeen { memory } => self.plan_memory = Some(memory.clone()),
             Event::Scored(scoring) => {
@@ -116,15 +126,21 @@ impl History {
             }
             Event::Committing(finished) => self.committing = Some(Finished::clone(finished)),
             Event::IterationFinished(finished) => {
-                (self.committing, self.row_in_doubt) = (None, true);
-                self.iterations.entry(finished.row.iteration).and_modify(|span| span.after = Some(finished.after));
-                (self.last, self.unsettled) = (Some(Finished::clone(finished)), Usage::default());
+                self.committing = None;
+                self.row_in_doubt = true;
+                if let Some(span) = self.iterations.get_mut(&finished.row.iteration) {
+                    span.after = Some(finished.after);
+                }
+                self.last = Some(Finished::clone(finished));
+                self.unsettled = Usage::default();
             }
             Event::Graph(event) => self.graph.apply(event),
             Event::Spec(event) => self.spec.apply(event),
             Event::Goal(event) => self.goal.apply(event),
             Event::ChangedByOthers { rebased, plan } => {
-                rebased.iter().for_each(|(from, to)| self.rebase(*from, *to));
+                for (from, to) in rebased {
+                    self.rebase(*from, *to);
+                }
                 if *plan {
                     self.plan_memory = None;
                 }

@@ -9,27 +9,33 @@ use crate::workspace::{Project, ProjectPath};
 
 const HEADER: &str =
     "start_timestamp\tend_timestamp\titer\tmode\tagent\tduration_s\tplan_changed\tresult\tcost\tparent\n";
-/// Far enough back to find a row, even where several projects share one ledger.
+/// How much of the end is searched for a row. It is enough even where several projects share one ledger.
 const TAIL_BYTES: u64 = 1 << 20;
-/// Millions of rows.
+/// The most that is read of a ledger, which is millions of rows.
 const MAX_BYTES: u64 = 256 << 20;
 
+/// The ledger's file, to which a row is appended after each iteration.
 pub struct Ledger {
     folder: Project,
     path: ProjectPath,
 }
 
 impl Ledger {
-    /// Writes the header if it is due, and so proves that rows can be written.
+    /// Opens the ledger at `path` in `folder`. It writes the header if that is due, and so proves that rows can be
+    /// written.
     pub fn open(folder: Project, path: ProjectPath) -> Result<Self> {
         let ledger = Self { folder, path };
-        ledger.write("").map_err(unwritable).map(|()| ledger)
+        ledger.write("").map_err(unwritable)?;
+        Ok(ledger)
     }
 
-    /// The path is the operator's own, so its symlinks are followed.
+    /// Opens a ledger outside the project, and creates its folder if need be. The path is the operator's own, so its
+    /// symlinks are followed.
     pub fn open_outside(path: &Path) -> Result<Self> {
         let create = || {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            if let Some(parent) = path.parent() {
+                fs::create_dir_all(parent)?;
+            }
             fs::File::options().append(true).create(true).open(path)?;
             path.canonicalize()
         };
@@ -41,6 +47,7 @@ impl Ledger {
         Self::open(Project::open(folder)?, name)
     }
 
+    /// Adds a row at the end, after the header if the file is empty.
     pub fn append(&self, row: &Row) -> Result<()> {
         self.write(&line(row)).context(|| "cannot write the ledger")
     }
@@ -52,10 +59,12 @@ impl Ledger {
         if String::from_utf8_lossy(&tail).lines().any(|old| old == line.trim_end()) { Ok(()) } else { self.append(row) }
     }
 
+    /// Returns the whole file, or `None` if it is missing or cannot be read.
     pub fn content(&self) -> Option<Vec<u8>> {
         self.folder.read(&self.path, MAX_BYTES).ok().flatten()
     }
 
+    /// Replaces the file with what [`Self::content`] returned earlier.
     pub fn put_back(&self, content: &[u8]) -> Result<()> {
         self.folder.write(&self.path, content)
     }
@@ -79,7 +88,8 @@ fn unwritable(cause: Error) -> Error {
 fn line(row: &Row) -> String {
     let [started, ended] = [row.started, row.ended].map(|time| time.strftime("%Y-%m-%dT%H:%M:%SZ"));
     let Row { iteration, mode, role, result, .. } = row;
-    let (seconds, changed) = (row.duration_ms / 1000, u8::from(row.plan_changed));
+    let seconds = row.duration_ms / 1000;
+    let changed = u8::from(row.plan_changed);
     let cost = row.cost.map(|cost| cost.to_string()).unwrap_or_default();
     let parent = row.parent.as_deref().map_or_else(|| "none".to_owned(), cell);
     format!("{started}\t{ended}\t{iteration}\t{mode}\t{role}\t{seconds}\t{changed}\t{result}\t{cost}\t{parent}\n")

@@ -13,6 +13,7 @@ const TOTAL_BYTES: u64 = 256 << 20;
 const TOTAL_FILES: usize = 5000;
 const RECENT: usize = 64;
 
+/// A project's folder of logs, as one run writes to it. The oldest logs are deleted to keep it within its limits.
 pub struct Logs {
     folder: PathBuf,
     run: RunId,
@@ -25,7 +26,7 @@ struct Kept {
     bytes: u64,
 }
 
-/// A log is a convenience, so a failure to write one never fails a run.
+/// The log of one step of one iteration. A log is a convenience, so a failure to write one never fails a run.
 pub struct Log<'a> {
     logs: &'a Logs,
     path: PathBuf,
@@ -34,6 +35,7 @@ pub struct Log<'a> {
 }
 
 impl Logs {
+    /// Opens the folder of logs, and takes stock of those that earlier runs left.
     pub fn open(store: &Store, run: RunId) -> Self {
         let folder = store.folder().join("logs");
         let entries = fs::create_dir_all(&folder).and_then(|()| fs::read_dir(&folder)).into_iter().flatten().flatten();
@@ -44,23 +46,29 @@ impl Logs {
         Self { folder, run, kept: Mutex::new(Kept { files, bytes }) }
     }
 
-    /// Nothing is created until something is written. A retry goes on in the same file.
+    /// Returns the log for a step of an iteration. Nothing is created until something is written. A retry goes on in
+    /// the same file.
     pub fn log(&self, iteration: u64, step: &str) -> Log<'_> {
         Log { logs: self, path: self.path(iteration, step), file: None, length: 0 }
     }
 
+    /// Returns the file of a step's log, which may not exist.
     pub fn path(&self, iteration: u64, step: &str) -> PathBuf {
         self.folder.join(format!("{}-{iteration}-{step}.log", self.run))
     }
 }
 
 impl Log<'_> {
+    /// Appends to the log. Once that has reached its size limit, a last line says so and the rest is dropped.
     pub fn write(&mut self, bytes: &[u8]) {
         if self.file.is_none() && !bytes.is_empty() {
             self.file = File::options().append(true).create(true).open(&self.path).ok();
             self.length = self.path.metadata().map_or(0, |file| file.len());
         }
-        let Some(file) = self.file.as_mut().filter(|_| self.length < FILE_BYTES) else { return };
+        if self.length >= FILE_BYTES {
+            return;
+        }
+        let Some(file) = &mut self.file else { return };
         let _ = file.write_all(bytes);
         self.length += bytes.len() as u64;
         if self.length >= FILE_BYTES {
@@ -81,9 +89,8 @@ impl Drop for Log<'_> {
         let earlier = again.map(|(at, _)| at).and_then(|at| files.remove(at)).map_or(0, |(_, length)| length);
         *bytes = *bytes - earlier + self.length;
         files.push_back((std::mem::take(&mut self.path), self.length));
-        while let Some((oldest, length)) =
-            (*bytes > TOTAL_BYTES || files.len() > TOTAL_FILES).then(|| files.pop_front()).flatten()
-        {
+        while *bytes > TOTAL_BYTES || files.len() > TOTAL_FILES {
+            let Some((oldest, length)) = files.pop_front() else { break };
             let _ = fs::remove_file(oldest);
             *bytes -= length;
         }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// The kind of work that a run asks of the agent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -26,9 +27,11 @@ pub enum Mode {
 }
 
 impl Mode {
+    /// All the modes, in the order in which they are declared.
     pub const ALL: [Self; 7] =
         [Self::Grill, Self::Analyze, Self::Plan, Self::Preflight, Self::Build, Self::Review, Self::Extract];
 
+    /// Returns the mode's name as it is typed and stored.
     pub fn name(self) -> &'static str {
         match self {
             Self::Grill => "grill",
@@ -41,11 +44,12 @@ impl Mode {
         }
     }
 
+    /// Returns whether the mode can only work from an existing plan.
     pub fn needs_plan(self) -> bool {
         matches!(self, Self::Build | Self::Review | Self::Preflight)
     }
 
-    /// Whether the agent must leave the project as it is.
+    /// Returns whether the agent must leave the project as it is.
     pub fn is_read_only(self) -> bool {
         matches!(self, Self::Review | Self::Preflight)
     }

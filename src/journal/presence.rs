@@ -13,17 +13,19 @@ use rustix::process::{FlockType, Pid, fcntl_getlk, getpid};
 /// A process loses a record lock on closing any descriptor of the file, so it must not open these again.
 static HELD: Mutex<BTreeMap<PathBuf, File>> = Mutex::new(BTreeMap::new());
 
-/// A record lock: no child inherits it, and asking who holds it takes nothing.
+/// A lock on a file that shows that this process is at work, until it is dropped. It is a record lock, so no child
+/// inherits it, and asking who holds it does not take it.
 pub struct Presence(PathBuf);
 
+/// The process that holds a [`Presence`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Holder {
-    /// `None` for a process that this one cannot see, as in another container.
+    /// This is `None` for a process that this one cannot see, as in another container.
     pub pid: Option<Pid>,
 }
 
 impl Presence {
-    /// `None` when it is taken.
+    /// Takes the lock at `path`. It returns `None` if a process, even this one, already holds it.
     pub fn take(path: &Path) -> io::Result<Option<Self>> {
         let mut held = held();
         if held.contains_key(path) {
@@ -31,13 +33,16 @@ impl Presence {
         }
         let file = File::options().append(true).create(true).open(path)?;
         match fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-            Ok(()) => drop(held.insert(path.to_owned(), file)),
+            Ok(()) => {
+                held.insert(path.to_owned(), file);
+            }
             Err(Errno::AGAIN | Errno::ACCESS) => return Ok(None),
             Err(error) => return Err(error.into()),
         }
         Ok(Some(Self(path.to_owned())))
     }
 
+    /// Returns the process that holds the lock at `path`, if one does.
     pub fn holder(path: &Path) -> Option<Holder> {
         let held = held();
         if held.contains_key(path) {

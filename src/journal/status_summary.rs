@@ -8,36 +8,41 @@ use serde::Serialize;
 use super::{Check, Cost, Ending, Event, Mark, Record, Role, RunId, Store, Subject, Terms, Usage, graph};
 use crate::error::Result;
 
+/// A summary of where one run stands. It is built from the end of the journal, so a long run is as quick to read as a
+/// short one.
 #[derive(Clone, Debug, Serialize)]
 pub struct StatusSummary {
     pub id: RunId,
     #[serde(flatten)]
     pub subject: Option<Subject>,
     pub terms: Terms,
-    /// Of the last event.
+    /// The time of the last event.
     pub updated: Timestamp,
     pub runtime_ms: u64,
-    /// The one that began last.
+    /// The iteration that began last.
     pub iteration: u64,
-    /// Where the host picks it.
+    /// The task of that iteration, where the host picks it.
     pub task: Option<String>,
     pub step: Step,
     pub step_began: Timestamp,
-    /// `None` when nothing reports one.
+    /// What the run has spent. It is `None` when nothing reports a cost.
     pub cost: Option<Cost>,
     pub tokens: u64,
     #[serde(skip)]
     pub features: Option<Features>,
-    /// Of the latest iteration that got as far.
+    /// The gates of the latest iteration that ran any.
     pub gates: Vec<Gate>,
-    /// These three are the latest few, oldest first.
+    /// The latest few scores, oldest first.
     pub scores: Vec<f64>,
+    /// The results of the latest few iterations, oldest first.
     pub results: Vec<Mark>,
+    /// The network hosts that were refused lately, oldest first.
     pub refused_hosts: Vec<String>,
     pub ending: Option<Ending>,
-    /// When it last showed that it had got past its checks.
+    /// When the run last showed that it had got past its start-up checks.
     #[serde(skip)]
     pub worked: Option<Timestamp>,
+    /// When an iteration last finished.
     #[serde(skip)]
     pub finished_iteration: Option<Timestamp>,
     #[serde(skip)]
@@ -47,6 +52,7 @@ pub struct StatusSummary {
     in_flight: Usage,
 }
 
+/// What a run is doing now, going by its latest events.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "is", rename_all = "lowercase")]
 pub enum Step {
@@ -61,19 +67,23 @@ pub enum Step {
         of: usize,
         name: String,
     },
+    /// An agent's call or a gate has ended, and nothing else has begun.
     Checking,
     Retry {
         retry: u64,
         of: u64,
     },
+    /// The run waits for a usage limit to lift.
     Waiting {
         until: Timestamp,
     },
+    /// The run waits for the container engine.
     Engine,
     Committing,
     Ended,
 }
 
+/// The number of a graph's features in each status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Features {
     pub verified: usize,
@@ -82,6 +92,7 @@ pub struct Features {
     pub total: usize,
 }
 
+/// The result of one gate or evaluator, without its output.
 #[derive(Clone, Debug, Serialize)]
 pub struct Gate {
     pub name: String,
@@ -91,11 +102,14 @@ pub struct Gate {
 }
 
 impl StatusSummary {
-    /// Of each run that recorded anything, from the current one, looking back over this many iterations.
+    /// Summarizes each run that recorded anything, starting with the current one. Each summary looks back over this
+    /// many iterations.
     pub fn each(store: &Store, iterations: usize) -> impl Iterator<Item = Result<Self>> {
         let fold = |id, records: Vec<Record>| {
             let mut status_summary = Self::new(id, records.first()?.at);
-            records.into_iter().for_each(|record| status_summary.apply(record));
+            for record in records {
+                status_summary.apply(record);
+            }
             status_summary.spend(status_summary.in_flight);
             Some(status_summary)
         };
@@ -132,16 +146,21 @@ impl StatusSummary {
     }
 
     fn apply(&mut self, Record { at, runtime_ms, event }: Record) {
-        (self.updated, self.runtime_ms) = (at, runtime_ms);
+        self.updated = at;
+        self.runtime_ms = runtime_ms;
         if let Some(step) = Step::after(&event) {
-            (self.step, self.step_began) = (step, at);
+            self.step = step;
+            self.step_began = at;
         }
         match event {
             Event::RunStarted { subject, .. } => self.subject = Some(subject),
             Event::Armed(terms) => self.terms = terms,
             Event::WaitingForUsageLimit { .. } => self.worked = Some(at),
             Event::IterationStarted { iteration, task, .. } => {
-                (self.iteration, self.task, self.worked, self.gates_are_old) = (iteration, task, Some(at), true);
+                self.iteration = iteration;
+                self.task = task;
+                self.worked = Some(at);
+                self.gates_are_old = true;
             }
             Event::Spending { usage, .. } => self.in_flight = usage,
             Event::AttemptFinished { usage, .. } => {
@@ -152,7 +171,11 @@ impl StatusSummary {
             Event::GateFinished(Check { name, failure, duration_ms, score, .. }) => {
                 self.drop_old_gates();
                 // One series only: that of the first check which gives a score.
-                self.scores.extend(score.filter(|_| self.gates.iter().all(|gate| gate.score.is_none())));
+                if let Some(score) = score
+                    && self.gates.iter().all(|gate| gate.score.is_none())
+                {
+                    self.scores.push(score);
+                }
                 self.gates.push(Gate { name, failure, duration_ms, score });
             }
             Event::Scored(scoring) => self.scores.push(scoring.score),
@@ -164,9 +187,13 @@ impl StatusSummary {
                 self.features = Some(Features { verified, passed, blocked, total });
             }
             Event::IterationFinished(finished) => {
-                let (row, counters) = (finished.row, finished.counters);
-                (self.iteration, self.worked, self.finished_iteration) = (row.iteration, Some(at), Some(at));
-                self.cost = (row.cost.is_some() || counters.cost > Cost::ZERO).then_some(counters.cost);
+                let row = finished.row;
+                let counters = finished.counters;
+                self.iteration = row.iteration;
+                self.worked = Some(at);
+                self.finished_iteration = Some(at);
+                let has_cost = row.cost.is_some() || counters.cost > Cost::ZERO;
+                self.cost = if has_cost { Some(counters.cost) } else { None };
                 self.tokens = counters.tokens;
                 self.results.push(row.result);
             }
@@ -178,7 +205,9 @@ impl StatusSummary {
     /// What an agent reports counts at once, and the iteration's counters then take its place.
     fn spend(&mut self, usage: Usage) {
         self.tokens = self.tokens.saturating_add(usage.tokens.unwrap_or_default().total());
-        if let Some(cost) = usage.cost.filter(|_| !self.terms.own_cost_unit) {
+        if let Some(cost) = usage.cost
+            && !self.terms.own_cost_unit
+        {
             self.cost = Some(self.cost.unwrap_or_default() + cost);
         }
     }

@@ -18,12 +18,13 @@ const PROJECT_INFO: &str = "project.json";
 const RUNNING: &str = "running";
 const STOPPING: &str = "stopping";
 
-/// Runs are numbered, not dated, so a clock that jumps cannot reorder them.
+/// The number of a run within its project, from 1. Runs are numbered, not dated, so a clock that jumps cannot reorder
+/// them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RunId(pub(super) u64);
 
 impl RunId {
-    /// For what happens outside any run.
+    /// This id stands for what happens outside any run.
     pub const NONE: Self = Self(0);
 }
 
@@ -33,34 +34,37 @@ impl fmt::Display for RunId {
     }
 }
 
+/// A project's folder in the state directory, which holds its lock, journals and logs.
 #[derive(Clone, Debug)]
 pub struct Store {
     folder: PathBuf,
 }
 
-/// Whose store it is, as of its last run.
+/// The project that a store belongs to, and how its last run was started.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProjectInfo {
     pub project: PathBuf,
     pub invocation: Invocation,
-    /// Its name in a swarm or a batch.
+    /// The run's name in a swarm or a batch.
     pub lane: Option<String>,
-    /// How many lanes that has.
+    /// How many lanes that swarm or batch has.
     #[serde(default)]
     pub lanes: usize,
 }
 
-/// Held for as long as anything may change the project or its store. The kernel frees it however wgm ends.
+/// The exclusive lock on a project, held for as long as anything may change the project or its store. The kernel frees
+/// it however wgm ends.
 pub struct Lock {
     _file: File,
 }
 
 impl Store {
-    /// Touches nothing.
+    /// Returns the store of the current folder, without touching the disk.
     pub fn of(host: &Host) -> Self {
         Self::for_project(&host.cwd, host)
     }
 
+    /// Returns the store of the project at this path, without touching the disk.
     pub fn for_project(project: &Path, host: &Host) -> Self {
         let name = project.file_name().unwrap_or_default().to_string_lossy();
         let name: String =
@@ -69,15 +73,18 @@ impl Store {
         Self { folder: host.state_dir.join("projects").join(format!("{name}-{key}")) }
     }
 
+    /// Lists the store of every project in the state directory.
     pub fn all(host: &Host) -> impl Iterator<Item = Self> {
         let entries = fs::read_dir(host.state_dir.join("projects")).into_iter().flatten().flatten();
         entries.map(|entry| Self { folder: entry.path() })
     }
 
+    /// Returns the store's own folder, which may not exist yet.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
+    /// Creates the store's folders, for the user alone to read.
     pub fn make(&self) -> Result<()> {
         let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(self.folder.join("runs"));
         made.map_err(|cause| self.unwritable(cause))
@@ -91,7 +98,7 @@ impl Store {
 
     /// Shows the run to `wgm status` and `wgm stop`, so the process must by now be listening for signals.
     pub fn attend(&self, _: &Lock, host: &Host, lane: Option<&str>, lanes: usize) -> Result<Option<Presence>> {
-        let plate = ProjectInfo {
+        let info = ProjectInfo {
             project: host.cwd.clone(),
             invocation: host.invocation.clone(),
             lane: lane.map(str::to_owned),
@@ -99,14 +106,18 @@ impl Store {
         };
         let presence = Presence::take(&self.folder.join(RUNNING)).map_err(|cause| self.unwritable(cause))?;
         // A path that is not UTF-8 has no JSON, and is no reason not to run.
-        serde_json::to_vec(&plate).map_or(Ok(()), |json| write_atomic(&self.folder.join(PROJECT_INFO), json))?;
+        if let Ok(json) = serde_json::to_vec(&info) {
+            write_atomic(&self.folder.join(PROJECT_INFO), json)?;
+        }
         Ok(presence)
     }
 
+    /// Returns the process that is running in this project now, if one is.
     pub fn attendant(&self) -> Option<Holder> {
         Presence::holder(&self.folder.join(RUNNING))
     }
 
+    /// Reads what the last run noted about the project. It is `None` if that is missing or unreadable.
     pub fn project_info(&self) -> Option<ProjectInfo> {
         serde_json::from_slice(&read_state(&self.folder.join(PROJECT_INFO)).ok()?).ok()
     }
@@ -116,44 +127,50 @@ impl Store {
         let _ = fs::remove_file(self.folder.join(PROJECT_INFO));
     }
 
-    /// For display only: a signal carries the request.
+    /// Notes that this process has been asked to stop. The note is for display only: a signal carries the request.
     pub fn note_stopping(&self, pid: i32) {
         let _ = fs::write(self.folder.join(STOPPING), pid.to_string());
     }
 
+    /// Returns whether [`Self::note_stopping`] was last called for this process.
     pub fn is_stopping(&self, pid: i32) -> bool {
         fs::read_to_string(self.folder.join(STOPPING)).is_ok_and(|noted| noted == pid.to_string())
     }
 
+    /// Takes the project's lock, and writes this process's id into it. It fails if another run holds the lock.
     pub fn lock(&self) -> Result<Lock> {
         let path = self.folder.join("lock");
         self.make()?;
         let mut file = File::options().append(true).create(true).open(&path).map_err(|cause| self.unwritable(cause))?;
-        if let Err(TryLockError::WouldBlock) = file.try_lock().or_else(|_| {
+        let mut locked = file.try_lock();
+        if locked.is_err() {
             // A child of a killed run shares the lock for the instant before it starts its own program.
             std::thread::sleep(std::time::Duration::from_millis(100));
-            file.try_lock()
-        }) {
+            locked = file.try_lock();
+        }
+        if let Err(TryLockError::WouldBlock) = locked {
             let holder = fs::read_to_string(&path).unwrap_or_default();
             return Err(Error::config(format!("another run holds this project's lock (process {})", holder.trim()))
                 .hint("Wait for it, or end it after its current iteration with `wgm stop`."));
         }
-        let noted = file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id()));
-        noted.context(|| format!("cannot write {}", path.display()))?;
+        let cannot_write = || format!("cannot write {}", path.display());
+        file.set_len(0).context(cannot_write)?;
+        writeln!(file, "{}", std::process::id()).context(cannot_write)?;
         Ok(Lock { _file: file })
     }
 
-    /// Oldest first.
+    /// Lists the runs that have a journal, oldest first.
     pub fn runs(&self) -> Vec<RunId> {
         numbered(&self.folder.join("runs"), ".jsonl").into_iter().map(RunId).collect()
     }
 
+    /// Returns the path of a run's journal.
     pub fn path(&self, run: RunId) -> PathBuf {
         self.folder.join("runs").join(format!("{run}.jsonl"))
     }
 }
 
-/// The numbers of a folder's files that are named by one, in order.
+/// Returns the number of each file in `folder` that is named by a number and `suffix`, in ascending order.
 pub(super) fn numbered(folder: &Path, suffix: &str) -> Vec<u64> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let number = |name: &str| name.strip_suffix(suffix)?.parse().ok();

@@ -21,6 +21,7 @@ const MAX_OF_A_KIND: usize = 400;
 pub(super) struct JournalIndex(Option<File>);
 
 impl JournalIndex {
+    /// Opens the index for this run, and empties it if it was another run's.
     pub fn open(store: &Store, run: RunId) -> Self {
         let is_new = Self::read(store, run).is_none();
         let journal_index =
@@ -29,6 +30,7 @@ impl JournalIndex {
         journal_index
     }
 
+    /// Notes that `event` begins at `offset` in the journal, if it is of a kind that is indexed.
     pub fn note(&self, event: &Event, offset: u64) {
         match event {
             Event::Armed(_) => self.write(1, offset),
@@ -39,13 +41,18 @@ impl JournalIndex {
     }
 
     fn write(&self, slot: u64, value: u64) {
-        let _ = self.0.as_ref().map(|file| file.write_all_at(&value.to_le_bytes(), slot * 8));
+        if let Some(file) = &self.0 {
+            let _ = file.write_all_at(&value.to_le_bytes(), slot * 8);
+        }
     }
 
     fn read(store: &Store, run: RunId) -> Option<BTreeSet<u64>> {
         let bytes = read_state(&Self::path(store)).ok()?;
         let mut slots = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes);
-        (slots.next()? == run.0).then(|| slots.collect())
+        if slots.next()? != run.0 {
+            return None;
+        }
+        Some(slots.collect())
     }
 
     fn path(store: &Store) -> PathBuf {
@@ -54,12 +61,14 @@ impl JournalIndex {
 }
 
 impl Store {
-    /// In order: the first record and the landmarks, then what has been recorded from the end of the `iterations`th last iteration on.
+    /// Reads the end of a run's journal. It returns, in order, the first record, the indexed ones, and then those from
+    /// the end of the `iterations`th last iteration on.
     pub fn tail(&self, run: RunId, iterations: usize) -> Result<Vec<Record>> {
         let path = self.path(run);
         let read = || {
             let file = File::open(&path)?;
-            let (mut records, mut counts) = (Vec::new(), HashMap::<Vec<u8>, usize>::new());
+            let mut records = Vec::new();
+            let mut counts = HashMap::<Vec<u8>, usize>::new();
             let earliest = lines_backwards(&file, |line| {
                 let count = counts.entry(kind(line).to_owned()).or_default();
                 *count += 1;
@@ -77,7 +86,9 @@ impl Store {
                 reader.seek(SeekFrom::Start(offset))?;
                 (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
                 // After a power cut the index may point into a line.
-                records.extend(serde_json::from_slice(&line).ok());
+                if let Ok(record) = serde_json::from_slice(&line) {
+                    records.push(record);
+                }
             }
             records.reverse();
             io::Result::Ok(records)
@@ -96,7 +107,8 @@ fn kind(line: &[u8]) -> &[u8] {
 /// Passes on each whole line, from the last, and returns where the earliest of them begins.
 fn lines_backwards(file: &File, mut visit: impl FnMut(&[u8]) -> io::Result<ControlFlow<()>>) -> io::Result<u64> {
     // `unread` holds the file from `start` up to the lines that have been passed on.
-    let (mut start, mut unread) = (file.metadata()?.len(), Vec::new());
+    let mut start = file.metadata()?.len();
+    let mut unread = Vec::new();
     while start > 0 {
         if unread.len() as u64 > MAX_LINE_BYTES {
             return Err(io::Error::other(format!("a line is longer than {} MiB", MAX_LINE_BYTES >> 20)));
@@ -108,9 +120,10 @@ fn lines_backwards(file: &File, mut visit: impl FnMut(&[u8]) -> io::Result<Contr
         block.append(&mut unread);
         unread = block;
         while let Some(end) = memchr::memrchr(b'\n', &unread) {
-            let Some(begin) = memchr::memrchr(b'\n', &unread[..end]).map(|at| at + 1).or((start == 0).then_some(0))
-            else {
-                break;
+            let begin = match memchr::memrchr(b'\n', &unread[..end]) {
+                Some(at) => at + 1,
+                None if start == 0 => 0,
+                None => break,
             };
             if visit(&unread[begin..end])?.is_break() {
                 return Ok(start + begin as u64);

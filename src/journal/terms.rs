@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cost, Mode};
 use crate::workspace::ProjectPath;
 
+/// The kind of plan that drives a run: a Markdown task list, a feature graph, a loop spec or an open-ended goal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum PlanKind {
@@ -24,19 +25,19 @@ impl fmt::Display for PlanKind {
     }
 }
 
-/// A run resumes only one with the same subject.
+/// What a run is about: its mode and its plan. A run resumes only one with the same subject.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subject {
     pub mode: Mode,
     #[serde(default)]
     pub kind: PlanKind,
-    /// `None` when it lies outside the project.
+    /// The plan's file. It is `None` when that lies outside the project.
     pub plan: Option<ProjectPath>,
     /// What a spec or a goal calls itself.
     pub name: Option<String>,
 }
 
-/// Settings are read again when a run resumes, so these may change.
+/// The limits and guards under which a run goes. Settings are read again when a run resumes, so these may change.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Terms {

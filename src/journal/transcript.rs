@@ -12,7 +12,8 @@ const PART_BYTES: u64 = 4 << 20;
 const KEPT_PARTS: usize = 5;
 const READ_BYTES: u64 = 256 << 10;
 
-/// Like a log it is a convenience, so a failure to write it never fails a run.
+/// The stored copy of what a project's runs have printed. Like a log it is a convenience, so a failure to write it
+/// never fails a run.
 pub struct Transcript {
     folder: PathBuf,
     /// The newest part and its length, once something has been written.
@@ -28,32 +29,36 @@ pub struct Bookmark {
 }
 
 impl Transcript {
-    /// Touches nothing.
+    /// Returns the transcript in this store, without touching the disk.
     pub fn of(store: &Store) -> Self {
         Self { folder: store.folder().join("output"), part: None }
     }
 
+    /// Returns the folder that holds the numbered parts.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
+    /// Returns a bookmark at the end, from which only new output is read.
     pub fn end(&self) -> Bookmark {
         self.last(0, 0)
     }
 
-    /// Where the last `lines` begin, but no more than `bytes` from the end.
+    /// Returns a bookmark where the last `lines` begin, but no more than `bytes` from the end.
     pub fn last(&self, mut lines: usize, mut bytes: u64) -> Bookmark {
         let mut mark = Bookmark { folder: self.folder.clone(), part: 1, offset: 0 };
         let mut is_last_byte = true;
         for part in numbered(&self.folder, ".log").into_iter().rev() {
             let Ok(mut file) = File::open(part_path(&self.folder, part)) else { break };
-            (mark.part, mark.offset) = (part, file.metadata().map_or(0, |file| file.len()));
+            mark.part = part;
+            mark.offset = file.metadata().map_or(0, |file| file.len());
             while mark.offset > 0 {
                 let length = mark.offset.min(READ_BYTES).min(bytes);
                 if lines == 0 || length == 0 {
                     return mark;
                 }
-                (mark.offset, bytes) = (mark.offset - length, bytes - length);
+                mark.offset -= length;
+                bytes -= length;
                 let block = read_at(&mut file, mark.offset, length);
                 // The line break that ends the transcript begins no line.
                 let searched = block.len().saturating_sub(usize::from(std::mem::take(&mut is_last_byte)));
@@ -72,9 +77,13 @@ impl Transcript {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         let mut parts = numbered(&self.folder, ".log");
         let length = |part| part_path(&self.folder, part).metadata().map_or(0, |file| file.len());
-        let newest = match parts.pop() {
-            Some(part) if length(part) < PART_BYTES => part,
-            full => (parts.extend(full), full.unwrap_or(0) + 1).1,
+        let newest = match parts.last().copied() {
+            Some(part) if length(part) < PART_BYTES => {
+                parts.pop();
+                part
+            }
+            Some(full) => full + 1,
+            None => 1,
         };
         let file = File::options().append(true).create(true).open(part_path(&self.folder, newest))?;
         for old in parts.into_iter().rev().skip(KEPT_PARTS - 1) {
@@ -87,7 +96,10 @@ impl Transcript {
 impl Write for Transcript {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let open = self.part.take().filter(|(_, length)| *length < PART_BYTES);
-        let (mut file, length) = open.map_or_else(|| self.open_part(), Ok)?;
+        let (mut file, length) = match open {
+            Some(part) => part,
+            None => self.open_part()?,
+        };
         let written = file.write(bytes)?;
         self.part = Some((file, length + written as u64));
         Ok(written)
@@ -99,7 +111,7 @@ impl Write for Transcript {
 }
 
 impl Bookmark {
-    /// The next piece, or nothing at the end. What has been dropped in the meantime is skipped.
+    /// Reads the next piece and moves past it. It returns nothing at the end, and skips parts that have been dropped.
     pub fn read(&mut self) -> Vec<u8> {
         loop {
             // A part is complete once a later one exists, so that is asked first.
@@ -107,9 +119,12 @@ impl Bookmark {
             let file = File::open(part_path(&self.folder, self.part));
             let bytes = file.map(|mut file| read_at(&mut file, self.offset, READ_BYTES)).unwrap_or_default();
             self.offset += bytes.len() as u64;
-            match later.filter(|_| bytes.is_empty()) {
-                Some(later) => (self.part, self.offset) = (later, 0),
-                None => return bytes,
+            match later {
+                Some(later) if bytes.is_empty() => {
+                    self.part = later;
+                    self.offset = 0;
+                }
+                _ => return bytes,
             }
         }
     }

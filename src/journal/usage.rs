@@ -12,27 +12,31 @@ use serde::{Deserialize, Serialize};
 #[serde(transparent)]
 pub struct Cost(Decimal);
 
+/// The error for text that is not a valid [`Cost`].
 #[derive(Debug, thiserror::Error)]
 #[error("not a non-negative number")]
 pub struct BadCost;
 
 impl Cost {
+    /// This is a cost known to be nothing, as opposed to an unknown one.
     pub const ZERO: Self = Self(Decimal::ZERO);
 
+    /// Makes an amount from hundredths of the unit.
     pub const fn cents(cents: u32) -> Self {
         Self(Decimal::from_parts(cents, 0, 0, false, 2))
     }
 
-    /// The cost of `tokens` at this price for a million.
+    /// Returns the cost of `tokens`, taking this amount as the price of a million.
     pub fn per_million(self, tokens: u64) -> Self {
         Self(self.0.saturating_mul(Decimal::from(tokens) / Decimal::from(1_000_000)))
     }
 
-    /// For display only.
+    /// Converts the amount to a float. That is not exact, so it is for display only.
     pub fn to_f64(self) -> f64 {
         self.0.try_into().unwrap_or(f64::MAX)
     }
 
+    /// Subtracts `other`, and stops at zero.
     pub fn saturating_sub(self, other: Self) -> Self {
         Self((self.0 - other.0).max(Decimal::ZERO))
     }
@@ -63,7 +67,8 @@ impl fmt::Display for Cost {
     }
 }
 
-/// No token is counted twice: `input` leaves out what was read from or written to the cache.
+/// The tokens that an agent used, by kind. No token is counted twice: `input` leaves out what was read from or written
+/// to the cache.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tokens {
     pub input: u64,
@@ -73,6 +78,7 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// Adds up all four kinds.
     pub fn total(self) -> u64 {
         [self.output, self.cache_read, self.cache_write].into_iter().fold(self.input, u64::saturating_add)
     }
@@ -91,7 +97,7 @@ impl Add for Tokens {
     }
 }
 
-/// `None` is unknown, which is not zero.
+/// The tokens and the cost of one call of an agent, or of several. `None` is unknown, which is not zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     pub tokens: Option<Tokens>,
@@ -102,7 +108,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Whether all that is known of it is zero.
+    /// Returns whether all that is known of it is zero.
     pub fn is_nothing(self) -> bool {
         self.tokens.unwrap_or_default().total() == 0 && self.cost.unwrap_or_default() == Cost::ZERO
     }
