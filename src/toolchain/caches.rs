@@ -22,8 +22,9 @@ use crate::journal::Store;
 use crate::sandbox::{Env, Mount};
 use crate::workspace::{Project, ProjectPath, remove_folder, write_atomic};
 
-/// In the sandbox.
+/// Where the package caches are mounted in the sandbox.
 pub(super) const CACHE: &str = "/var/cache/wgm";
+/// Where the wrappers for `rm`, `python` and `pip` are mounted in the sandbox.
 pub(super) const SHIMS: &str = "/opt/wgm/shims";
 
 const MAX_LOCK_FILE_BYTES: u64 = 256 << 20;
@@ -36,7 +37,8 @@ const SHIM_FILES: [(&str, &str); 5] = [
     ("pip3", PYTHON_SHIM),
 ];
 
-/// Dropping it removes the empty mount points from the project, unless another wgm is using them.
+/// A project's package caches and dependency folders on the host, which are mounted into its sandboxes. Dropping it
+/// removes the empty mount points from the project, unless another wgm is using them.
 pub struct Caches {
     folder: PathBuf,
     project: Project,
@@ -56,12 +58,15 @@ pub enum CacheSet {
 }
 
 impl Caches {
+    /// Opens the project's caches under a shared lock, and brings the shims up to date. `image` names the sandbox's
+    /// image, where that is not wgm's own.
     pub fn open(host: &Host, project: &Project, image: Option<String>) -> Result<Self> {
         let folder = root(host).join(Store::of(host).folder().file_name().unwrap_or_default());
         let open = || {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(root(host))?;
             let lock = lock_file(&folder)?;
-            lock.lock_shared().map(|()| lock)
+            lock.lock_shared()?;
+            io::Result::Ok(lock)
         };
         let lock = open().context(|| format!("cannot open {}", folder.display()))?;
         let files = SHIM_FILES.map(|(name, text)| (format!("shims/{name}"), text.as_bytes(), 0o755));
@@ -78,8 +83,8 @@ impl Caches {
         Ok(Self { folder, project: project.clone(), image, lock, mount_points: Mutex::default() })
     }
 
-    /// The mounts of a sandbox, with their sources and their mount points made: an engine would make those as root.
-    /// Also returns the dependency folders that cannot be mounted over, such as a symlink.
+    /// Returns the mounts of a sandbox, and the dependency folders that cannot be mounted over, such as a symlink. It
+    /// creates the sources and the mount points, since an engine would create those as root.
     pub fn mounts(&self, stack: &Stack, cache_set: CacheSet) -> Result<(Vec<Mount>, Vec<ProjectPath>)> {
         let mut mounts = vec![
             Mount::writable(self.cache_set(cache_set).join("packages"), CACHE),
@@ -104,12 +109,14 @@ impl Caches {
         Ok((mounts, unmounted))
     }
 
-    /// For a scenario, which has the caches read-only and no network. Go cannot work without writing to its build
-    /// cache, so that is returned to be copied. The variables send other tools' writes elsewhere.
+    /// Adapts the caches for a scenario, which has them read-only and no network. Go cannot work without writing to its
+    /// build cache, so that is returned to be copied. The variables send other tools' writes elsewhere.
     pub fn for_scenario(mounts: &[Mount]) -> (Option<Mount>, Env) {
         const GO_BUILD: &str = "/var/cache/go-build";
-        let caches = mounts.iter().find(|mount| mount.target == Path::new(CACHE));
-        let copied = caches.map(|caches| Mount::writable(caches.source.join("go-build"), GO_BUILD));
+        let Some(caches) = mounts.iter().find(|mount| mount.target == Path::new(CACHE)) else {
+            return (None, Env::new());
+        };
+        let copied = Mount::writable(caches.source.join("go-build"), GO_BUILD);
         let env = [
             ("GOCACHE", GO_BUILD),
             ("UV_CACHE_DIR", "/tmp/uv"),
@@ -118,10 +125,11 @@ impl Caches {
             ("npm_config_cache", "/tmp/npm"),
             ("CARGO_NET_OFFLINE", "true"),
         ];
-        (copied, caches.into_iter().flat_map(|_| env).map(|(name, value)| (name.into(), value.into())).collect())
+        (Some(copied), env.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
     }
 
-    /// Changes with whatever calls for a new install: a manifest, the toolchain, or a folder that has been emptied.
+    /// Returns a digest that changes with whatever calls for a new install: a manifest, the toolchain, or a folder that
+    /// has been emptied.
     pub fn fingerprint(&self, stack: &Stack, part: &Part) -> String {
         let read = |path| self.project.read(path, MAX_LOCK_FILE_BYTES).ok().flatten().map(digest::short);
         let manifests: Vec<_> = part.manifests.iter().map(read).collect();
@@ -134,15 +142,18 @@ impl Caches {
         digest::short([manifests.encode(), folders.encode(), part.install.encode(), part.manager.encode()].join(" "))
     }
 
+    /// Returns whether the last install of this part passed, and had this fingerprint.
     pub fn is_installed(&self, part: &Part, fingerprint: &str) -> bool {
         fs::read_to_string(self.stamp(part)).is_ok_and(|stamp| stamp == fingerprint)
     }
 
-    /// `None` before an install, so that one that is cut off is not taken for the last that passed.
+    /// Records the fingerprint of an install that passed. Pass `None` before an install, so that one that is cut off is
+    /// not taken for the last that passed.
     pub fn set_installed(&self, part: &Part, fingerprint: Option<&str>) -> Result<()> {
         write_atomic(&self.stamp(part), fingerprint.unwrap_or_default())
     }
 
+    /// Deletes all of [`CacheSet::Fresh`], so that the next install there starts from nothing.
     pub fn empty_fresh_caches(&self) -> Result<()> {
         let cache_set = self.cache_set(CacheSet::Fresh);
         remove_folder(&cache_set).context(|| format!("cannot remove {}", cache_set.display()))
@@ -170,7 +181,11 @@ impl Drop for Caches {
         if self.lock.unlock().is_ok() && self.lock.try_lock().is_ok() {
             let paths = self.mount_points.get_mut().unwrap_or_else(PoisonError::into_inner);
             // One that holds anything is the host's own, and is not removed.
-            paths.iter().filter(|path| self.project.is_dir(path)).for_each(|path| drop(self.project.remove(path)));
+            for path in paths.iter() {
+                if self.project.is_dir(path) {
+                    let _ = self.project.remove(path);
+                }
+            }
         }
     }
 }
@@ -188,6 +203,7 @@ pub struct Stored {
 }
 
 impl Stored {
+    /// Lists and measures the caches of every project, in order of the projects' paths.
     pub fn list(host: &Host) -> Vec<Self> {
         let entries = fs::read_dir(root(host)).into_iter().flatten().flatten();
         let describe = |folder: PathBuf| {
@@ -201,7 +217,7 @@ impl Stored {
         stored
     }
 
-    /// Returns false when a run is using them.
+    /// Deletes these caches. It returns false, and deletes nothing, when a run is using them.
     pub fn remove(&self) -> Result<bool> {
         let remove = || {
             let lock = lock_file(&self.folder)?;
@@ -209,7 +225,9 @@ impl Stored {
                 return Ok(false);
             }
             // The stamps go first, so that a removal that is cut off leaves nothing that passes for installed.
-            remove_folder(&self.folder.join("installed")).and_then(|()| remove_folder(&self.folder)).map(|()| true)
+            remove_folder(&self.folder.join("installed"))?;
+            remove_folder(&self.folder)?;
+            io::Result::Ok(true)
         };
         remove().context(|| format!("cannot remove {}", self.folder.display()))
     }
@@ -226,12 +244,18 @@ fn lock_file(folder: &Path) -> io::Result<File> {
 
 /// Counts a file with several links once, and follows no symlink.
 fn size(folder: &Path) -> u64 {
-    let (mut total, mut linked, mut folders) = (0, BTreeSet::new(), vec![folder.to_owned()]);
+    let mut total = 0;
+    let mut linked = BTreeSet::new();
+    let mut folders = vec![folder.to_owned()];
     while let Some(folder) = folders.pop() {
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let Ok(file) = entry.metadata() else { continue };
-            folders.extend(file.is_dir().then(|| entry.path()));
-            total += if file.nlink() == 1 || linked.insert(file.ino()) { file.blocks() * 512 } else { 0 };
+            if file.is_dir() {
+                folders.push(entry.path());
+            }
+            if file.nlink() == 1 || linked.insert(file.ino()) {
+                total += file.blocks() * 512;
+            }
         }
     }
     total

@@ -17,47 +17,57 @@ const MAX_DEPTH: usize = 6;
 const MAX_GLOB_PARTS: usize = 8192;
 const MAX_DEEP_PARTS: usize = 64;
 
+/// A folder of the project, from which manifests can be read.
 #[derive(Clone)]
 pub struct Folder {
     project: Project,
-    /// `None` is the project's root.
+    /// The folder's path, or `None` for the project's root.
     pub path: Option<ProjectPath>,
 }
 
 impl Folder {
+    /// Returns the project's top folder.
     pub fn root(project: &Project) -> Self {
         Self { project: project.clone(), path: None }
     }
 
+    /// Returns the path from the project's root, which is `.` for the root itself.
     pub fn relative(&self) -> &Path {
         self.path.as_ref().map_or(Path::new("."), ProjectPath::as_path)
     }
 
+    /// Returns the last part of the path. It is empty for the root, and if it is not UTF-8.
     pub fn name(&self) -> &str {
         self.relative().file_name().and_then(|name| name.to_str()).unwrap_or_default()
     }
 
+    /// Returns the path of `name` in this folder, unless that is no valid project path.
     pub fn join(&self, name: &str) -> Option<ProjectPath> {
         self.path.as_ref().map_or_else(|| ProjectPath::new(name), |path| path.join(name))
     }
 
+    /// Returns the path of each name in this folder, whether or not it exists.
     pub fn paths(&self, names: &[&str]) -> Vec<ProjectPath> {
         names.iter().filter_map(|name| self.join(name)).collect()
     }
 
+    /// Returns whether something called `name` exists in this folder.
     pub fn has(&self, name: &str) -> bool {
         self.join(name).is_some_and(|path| self.project.exists(&path))
     }
 
+    /// Returns whether at least one of these names exists in this folder.
     pub fn has_any(&self, names: &[&str]) -> bool {
         names.iter().any(|name| self.has(name))
     }
 
+    /// Reads a file of this folder. It returns `None` if that is missing or unreadable.
     pub fn text(&self, name: &str) -> Option<String> {
         self.project.read_text(&self.join(name)?, MAX_MANIFEST_BYTES).ok()?
     }
 
-    /// The first line of a file such as `.nvmrc`, here or else in the project's root.
+    /// Returns the first line of a file such as `.nvmrc`, here or else in the project's root. Comments and blank lines
+    /// are skipped.
     pub fn pin(&self, names: &[&str]) -> Option<String> {
         let folders = [self.clone(), Self::root(&self.project)];
         let text = folders.iter().find_map(|folder| names.iter().find_map(|name| folder.text(name)))?;
@@ -68,18 +78,22 @@ impl Folder {
             .map(Into::into)
     }
 
+    /// Parses a JSON file. One that is missing or malformed gives `Null`.
     pub fn json(&self, name: &str) -> Value {
         self.text(name).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
     }
 
+    /// Parses a TOML file into a JSON value. One that is missing or malformed gives `Null`.
     pub fn toml(&self, name: &str) -> Value {
         self.text(name).and_then(|text| toml::from_str(&text).ok()).unwrap_or_default()
     }
 
+    /// Parses a YAML file into a JSON value. One that is missing or malformed gives `Null`.
     pub fn yaml(&self, name: &str) -> Value {
         self.text(name).and_then(|text| crate::config::Document::new(name, &text).parse().ok()).unwrap_or_default()
     }
 
+    /// Lists the names of the regular files directly in this folder.
     pub fn files(&self) -> Vec<String> {
         self.names(FileType::is_file)
     }
@@ -89,7 +103,7 @@ impl Folder {
         entries.filter_map(|(name, _)| name.into_string().ok()).collect()
     }
 
-    /// Real folders only, and none that is hidden or that a build makes.
+    /// Lists the subfolders, without symlinks, hidden folders and those that a build makes.
     pub fn children(&self) -> Vec<Self> {
         let names = self.names(FileType::is_dir).into_iter();
         let names =
@@ -97,7 +111,8 @@ impl Folder {
         names.filter_map(|name| Some(Self { path: Some(self.join(&name)?), project: self.project.clone() })).collect()
     }
 
-    /// The folders that a workspace's globs name and that hold `manifest`. A glob that starts with `!` takes some away.
+    /// Lists the folders that a workspace's globs name and that hold `manifest`. A glob that starts with `!` takes some
+    /// away.
     pub fn members(&self, globs: &Value, manifest: &str) -> Vec<Self> {
         let cost = |part: &str| if part == "**" { MAX_GLOB_PARTS / MAX_DEEP_PARTS } else { 1 };
         if strings(globs).flat_map(|glob| glob.split('/')).map(cost).sum::<usize>() > MAX_GLOB_PARTS {
@@ -131,12 +146,12 @@ fn distinct(folders: impl Iterator<Item = Folder>) -> Vec<Folder> {
     folders.map(|folder| (folder.path.clone(), folder)).collect::<BTreeMap<_, _>>().into_values().collect()
 }
 
-/// The strings of a list.
+/// Returns the strings of a list, or nothing for any other value.
 pub fn strings(list: &Value) -> impl Iterator<Item = &str> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
-/// The keys of a mapping.
+/// Returns the keys of a mapping, or nothing for any other value.
 pub fn keys(mapping: &Value) -> impl Iterator<Item = &str> {
     mapping.as_object().into_iter().flat_map(|mapping| mapping.keys()).map(String::as_str)
 }

@@ -7,6 +7,7 @@ use super::version::Version;
 use crate::config::Toolchain;
 use crate::sandbox::container::image::Layer;
 
+/// The folder of the image under which the toolchains are installed.
 pub const PREFIX: &str = "/opt/toolchains";
 
 /// The release of a language that a project gets.
@@ -28,6 +29,7 @@ impl fmt::Display for Runtime {
 }
 
 impl Runtime {
+    /// Returns the image layer that installs this release of the toolchain from conda-forge.
     pub fn layer(&self, toolchain: Toolchain) -> Layer {
         // Rust's package would otherwise bring a second C compiler. The last is how many numbers name a series.
         let (package, with, programs, series) = match toolchain {
@@ -56,31 +58,42 @@ impl Runtime {
     }
 }
 
+/// Returns the layer of native build tools, which goes below every toolchain.
 pub fn native() -> Layer {
     layer("native", include_str!("../../images/layers/toolchain-native.Containerfile"), &[])
 }
 
+/// Returns a layer called `name` that installs a package manager from this npm package.
 pub fn npm_tool(name: &'static str, package: &'static str, version: &Version) -> Layer {
     let recipe = include_str!("../../images/layers/toolchain-npm-tool.Containerfile");
     layer(name, recipe, &[("@PACKAGE@", &format!("{package}@{version}"))])
 }
 
-/// Goes above the agents' layers.
+/// Returns the layer that keeps the agents on the base image's Node, if the project pins one older than 20. It goes
+/// above the agents' layers.
 pub fn agent_node(node: &Runtime) -> Option<Layer> {
     let recipe = include_str!("../../images/layers/toolchain-agent-node.Containerfile");
-    matches!(node, Runtime::Pinned(version) if version.major() < 20).then(|| layer("agent-node", recipe, &[]))
+    match node {
+        Runtime::Pinned(version) if version.major() < 20 => Some(layer("agent-node", recipe, &[])),
+        _ => None,
+    }
 }
 
+/// Returns the layer that installs Poetry.
 pub fn poetry() -> Layer {
     layer("poetry", include_str!("../../images/layers/toolchain-poetry.Containerfile"), &[])
 }
 
-/// Sorted, so that the order in which a project lists them makes no new layer.
+/// Returns the layer that installs these Debian packages, if there are any. They are sorted, so that the order in which
+/// a project lists them makes no new layer.
 pub fn packages(names: &[String]) -> Option<Layer> {
+    if names.is_empty() {
+        return None;
+    }
     let mut names = names.to_vec();
     names.sort();
     let recipe = include_str!("../../images/layers/toolchain-packages.Containerfile");
-    (!names.is_empty()).then(|| layer("packages", recipe, &[("@PACKAGES@", &names.join(" "))]))
+    Some(layer("packages", recipe, &[("@PACKAGES@", &names.join(" "))]))
 }
 
 fn layer(name: &str, recipe: &str, fields: &[(&str, &str)]) -> Layer {

@@ -9,6 +9,7 @@ use crate::sandbox::Command;
 use crate::sandbox::container::image::Layer;
 use crate::workspace::ProjectPath;
 
+/// One language in one folder of the project, with what it takes to install its dependencies.
 #[derive(Clone)]
 pub struct Part {
     pub(super) toolchain: Toolchain,
@@ -18,10 +19,11 @@ pub struct Part {
     pub(super) manager: Option<Layer>,
     /// Dependency and build folders. The sandbox has its own in place of the host's.
     pub(super) kept: Vec<ProjectPath>,
-    /// Other names for the first of those.
+    /// Other paths at which the first of `kept` is also mounted, such as `venv` for `.venv`.
     pub(super) aliases: Vec<ProjectPath>,
     /// A change to one of these calls for a new install. They need not exist.
     pub(super) manifests: Vec<ProjectPath>,
+    /// The install commands in order, each as its words.
     pub(super) install: Vec<Vec<String>>,
     pub(super) env: Vec<(&'static str, String)>,
     /// What the project asks for and does not get.
@@ -29,6 +31,7 @@ pub struct Part {
 }
 
 impl Part {
+    /// Makes a part that has nothing to install or keep yet.
     pub(super) fn new(toolchain: Toolchain, folder: &Folder, runtime: Runtime) -> Self {
         Self {
             toolchain,
@@ -44,9 +47,10 @@ impl Part {
         }
     }
 
-    /// The commands that install its dependencies, in order, each with its text for people.
+    /// Returns the commands that install its dependencies, in order, each with its text for people.
     pub fn install(&self) -> Vec<(String, Command)> {
-        let (folder, enter) = (self.folder.relative(), ["bash", "-c", r#"cd "./$1" && shift && exec "$@""#, "install"]);
+        let folder = self.folder.relative();
+        let enter = ["bash", "-c", r#"cd "./$1" && shift && exec "$@""#, "install"];
         let command = |words: &Vec<String>| {
             let mut command = Command::new(enter).env("CI", "true").merged();
             command.argv.extend(std::iter::once(folder.into()).chain(words.iter().map(Into::into)));

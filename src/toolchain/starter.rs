@@ -9,10 +9,14 @@ const MAX_LISTED: usize = 20;
 const TEST_FOLDERS: [&str; 4] = ["tests", "test", "__tests__", "spec"];
 const TEST_NAMES: [&str; 5] = ["test_*.py", "*_test.py", "*_test.go", "*.test.*", "*.spec.*"];
 
+/// What `wgm init` finds in a project, and puts into its first wgm.yml.
 #[derive(Clone)]
 pub struct Starter {
+    /// The toolchains, in words.
     pub toolchains: String,
+    /// The commands to suggest as gates, each to be run from the project's root.
     pub gates: Vec<String>,
+    /// Whether the project depends on a PostgreSQL driver.
     pub postgres: bool,
     /// Globs that cover the tests there are.
     pub tests: Vec<String>,
@@ -21,16 +25,19 @@ pub struct Starter {
 }
 
 impl Starter {
+    /// Finds the project's toolchains, gates and tests by reading its files. Nothing is run.
     pub fn detect(project: &Project) -> Result<Self> {
         let stack = Stack::detect(project, None)?;
-        let (mut gates, mut postgres) = (Vec::new(), false);
+        let mut gates = Vec::new();
+        let mut postgres = false;
         for part in &stack.parts {
             let language = languages::of(part.toolchain);
-            let enter = part.folder.path.as_ref().map(|_| {
+            let enter = if part.folder.path.is_some() {
                 let folder = format!("./{}", part.folder.relative().display());
                 format!("cd {} && ", shlex::try_quote(&folder).unwrap_or_default())
-            });
-            let enter = enter.unwrap_or_default();
+            } else {
+                String::new()
+            };
             gates.extend((language.gates)(&part.folder).iter().map(|gate| format!("{enter}{gate}")));
             postgres |= (language.uses_postgres)(&part.folder);
         }
@@ -44,6 +51,7 @@ impl Starter {
         Ok(Self { toolchains: stack.describe(), gates, postgres, tests, patterns })
     }
 
+    /// Returns the text of wgm.yml. `protect` says whether it is to protect the tests.
     pub fn render(&self, protect: bool) -> Result<String> {
         let mut templates = minijinja::Environment::new();
         templates.add_filter("scalar", scalar);

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-/// One to three numbers. With fewer than three it stands for a whole series.
+/// A version of one to three numbers. With fewer than three it stands for a whole series.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(Vec<u16>);
 
 impl Version {
+    /// Makes a version from its numbers, with the major one first.
     pub fn new(numbers: &[u16]) -> Self {
         Self(numbers.to_vec())
     }
@@ -17,14 +18,15 @@ impl Version {
         let wild = parts.iter().rev().take_while(|part| matches!(**part, "x" | "X" | "*")).count();
         let numbers: Vec<_> =
             parts[..parts.len() - wild].iter().map(|part| part.parse().ok()).collect::<Option<_>>()?;
-        (1..=3).contains(&numbers.len()).then_some(Self(numbers))
+        if (1..=3).contains(&numbers.len()) { Some(Self(numbers)) } else { None }
     }
 
+    /// Returns the first number, such as 22 of `22.1.0`.
     pub fn major(&self) -> u16 {
         self.0.first().copied().unwrap_or_default()
     }
 
-    /// The first `length` numbers.
+    /// Returns the series that the first `length` numbers name, such as `3.12` of `3.12.4`.
     pub fn series(&self, length: usize) -> Self {
         Self(self.0.iter().copied().take(length).collect())
     }
@@ -44,18 +46,23 @@ impl fmt::Display for Version {
 pub struct Range(Vec<Vec<(String, Version)>>);
 
 impl Range {
+    /// Reads a range such as `>=18 <22 || ^24`. It returns `None` if a version in it cannot be read.
     pub fn parse(text: &str) -> Option<Self> {
         text.split("||").map(conditions).collect::<Option<_>>().map(Self)
     }
 
-    /// In PEP 440, `<=3.12` ends at 3.12.0.
+    /// Pads the version of each `<=` with zeros, since in PEP 440 `<=3.12` ends at 3.12.0.
     pub fn padded(mut self) -> Self {
-        self.0.iter_mut().flatten().filter(|(operator, _)| operator == "<=").for_each(|(_, it)| it.0.resize(3, 0));
+        for (operator, version) in self.0.iter_mut().flatten() {
+            if operator == "<=" {
+                version.0.resize(3, 0);
+            }
+        }
         self
     }
 
-    /// The first of these series whose newest release is in the range, so that projects share a layer. Otherwise a
-    /// version that the range names.
+    /// Chooses the first of these series whose newest release is in the range, so that projects share a layer. Failing
+    /// that, it chooses a version that the range names.
     pub fn choose(&self, series: &[&[u16]]) -> Option<Version> {
         let named = self.0.iter().flatten().map(|(_, version)| version.clone());
         let mut candidates = series.iter().map(|numbers| Version::new(numbers)).chain(named);
@@ -64,7 +71,8 @@ impl Range {
 
     fn allows(&self, release: [u16; 3]) -> bool {
         let holds = |(operator, version): &(String, Version)| {
-            let (low, high) = (version.filled(0), version.filled(u16::MAX));
+            let low = version.filled(0);
+            let high = version.filled(u16::MAX);
             let up_to_end_of = |length| (low..=version.series(length).filled(u16::MAX)).contains(&release);
             match operator.as_str() {
                 ">=" => release >= low,
@@ -84,7 +92,8 @@ impl Range {
 
 fn conditions(text: &str) -> Option<Vec<(String, Version)>> {
     let text = text.split_once(" - ").map_or(text.to_owned(), |(low, high)| format!(">={low} <={high}"));
-    let (mut conditions, mut operator) = (Vec::new(), String::new());
+    let mut conditions = Vec::new();
+    let mut operator = String::new();
     for word in text.split([' ', ',']).filter(|word| !matches!(*word, "" | "*" | "x")) {
         let number = word.trim_start_matches(['<', '>', '=', '!', '^', '~']);
         operator.push_str(&word[..word.len() - number.len()]);

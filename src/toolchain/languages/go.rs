@@ -7,6 +7,7 @@ use crate::toolchain::layers::Runtime;
 use crate::toolchain::part::{Part, words};
 use crate::toolchain::version::Version;
 
+/// Go is detected by go.mod, and gets a release at least as new as that asks for.
 pub const GO: Language = Language { name: "Go", markers: &["go.mod"], part, gates, uses_postgres };
 
 const CURRENT: &[u16] = &[1, 26];
@@ -20,7 +21,9 @@ fn part(folder: &Folder) -> Part {
     });
     let mut part = Part::new(Toolchain::Go, folder, Runtime::AtLeast(needed.fold(Version::new(CURRENT), Ord::max)));
     part.manifests = folder.paths(&["go.mod", "go.sum"]);
-    part.install = Vec::from_iter((!folder.has("vendor/modules.txt")).then(|| words("go mod download")));
+    if !folder.has("vendor/modules.txt") {
+        part.install = vec![words("go mod download")];
+    }
     part
 }
 

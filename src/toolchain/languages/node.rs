@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Language, unread};
+use super::{Language, unsupported_note};
 use crate::config::Toolchain;
 use crate::toolchain::caches::CACHE;
 use crate::toolchain::folder::{Folder, keys};
@@ -10,10 +10,11 @@ use crate::toolchain::layers::{self, Runtime};
 use crate::toolchain::part::{Part, words};
 use crate::toolchain::version::{Range, Version};
 
+/// Node is detected by package.json. Its release comes from `.nvmrc`, `.node-version` or `engines`.
 pub const NODE: Language = Language { name: "Node", markers: &[MANIFEST], part, gates, uses_postgres };
 
 const MANIFEST: &str = "package.json";
-/// The first is the default.
+/// The release series to choose from, in order of preference. The first is the default.
 const SERIES: [&[u16]; 6] = [&[24], &[26], &[22], &[20], &[18], &[16]];
 const LTS_NAMES: [(&str, u16); 5] = [("gallium", 16), ("hydrogen", 18), ("iron", 20), ("jod", 22), ("krypton", 24)];
 const NPM_LOCKS: [&str; 2] = ["package-lock.json", "npm-shrinkwrap.json"];
@@ -30,7 +31,9 @@ enum Manager {
 
 impl Manager {
     fn of(folder: &Folder, manifest: &Value) -> Self {
-        let (name, pinned) = manifest["packageManager"].as_str().and_then(|text| text.split_once('@')).unzip();
+        let declared = manifest["packageManager"].as_str().and_then(|text| text.split_once('@'));
+        let name = declared.map(|(name, _)| name);
+        let pinned = declared.map(|(_, version)| version);
         let version = |name: &str, series: &[&[u16]]| {
             let range = || Range::parse(manifest["engines"][name].as_str()?)?.choose(series);
             pinned.and_then(|text| Version::parse(text.split('+').next()?)).or_else(range)
@@ -57,7 +60,8 @@ impl Manager {
                 let version = version("yarn", &[&[major]]).unwrap_or(Version::new(&[major]));
                 if version.major() == 1 { Self::YarnClassic(version) } else { Self::Yarn(version) }
             }
-            _ => Self::Npm(version("npm", &[]).filter(|_| name == Some("npm"))),
+            _ if name == Some("npm") => Self::Npm(version("npm", &[])),
+            _ => Self::Npm(None),
         }
     }
 
@@ -69,7 +73,7 @@ impl Manager {
         }
     }
 
-    /// It keeps to the lock file, and writes none where it can help it.
+    /// Returns the install command, which keeps to the lock file, and writes none where it can help it.
     fn install(&self, folder: &Folder) -> &'static str {
         match self {
             Self::Npm(_) if folder.has_any(&NPM_LOCKS) => "npm ci --no-audit --no-fund",
@@ -85,7 +89,8 @@ impl Manager {
 }
 
 fn members(folder: &Folder, manifest: &Value) -> Vec<Folder> {
-    let (pnpm, own) = (folder.yaml("pnpm-workspace.yaml"), &manifest["workspaces"]);
+    let pnpm = folder.yaml("pnpm-workspace.yaml");
+    let own = &manifest["workspaces"];
     let globs = [&pnpm["packages"], &own["packages"], own].into_iter().find(|globs| globs.is_array());
     globs.map(|globs| folder.members(globs, MANIFEST)).unwrap_or_default()
 }
@@ -106,7 +111,9 @@ fn part(folder: &Folder) -> Part {
     });
     let version = asked.clone().and_then(Result::ok).unwrap_or(default);
     let mut part = Part::new(Toolchain::Node, folder, Runtime::Pinned(version));
-    part.notes.extend(asked.and_then(Result::err).map(|text| unread("Node version", &text)));
+    if let Some(Err(text)) = asked {
+        part.notes.push(unsupported_note("Node version", &text));
+    }
 
     let manager = Manager::of(folder, &manifest);
     part.install = vec![words(manager.install(folder))];
@@ -132,8 +139,8 @@ fn part(folder: &Folder) -> Part {
     };
     part.manifests = folder.paths(&[&NPM_LOCKS[..], &PNPM_FILES, &YARN_FILES, &[".npmrc"]].concat());
     for package in std::iter::once(folder.clone()).chain(members(folder, &manifest)) {
-        part.kept.extend(package.join("node_modules"));
-        part.manifests.extend(package.join(MANIFEST));
+        part.kept.extend(package.paths(&["node_modules"]));
+        part.manifests.extend(package.paths(&[MANIFEST]));
     }
     part
 }
@@ -159,7 +166,8 @@ fn gates(folder: &Folder) -> Vec<String> {
         match manager {
             Manager::Npm(_) => Some(format!("npm run {name} --workspaces --if-present")),
             Manager::Pnpm(_) => Some(format!("pnpm -r run {name}")),
-            Manager::YarnClassic(_) => (named.len() == members.len()).then(|| format!("yarn workspaces run {name}")),
+            Manager::YarnClassic(_) if named.len() == members.len() => Some(format!("yarn workspaces run {name}")),
+            Manager::YarnClassic(_) => None,
             Manager::Yarn(_) => Some(format!("yarn workspaces foreach --all --topological run {name}")),
         }
     };

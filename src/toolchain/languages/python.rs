@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Language, unread};
+use super::{Language, unsupported_note};
 use crate::config::Toolchain;
 use crate::toolchain::folder::{Folder, keys, strings};
 use crate::toolchain::layers::{self, Runtime};
 use crate::toolchain::part::{Part, words};
 use crate::toolchain::version::{Range, Version};
 
+/// Python is detected by any of its usual manifests. Its release comes from `.python-version` or pyproject.toml.
 pub const PYTHON: Language = Language {
     name: "Python",
     markers: &[MANIFEST, "requirements.txt", "requirements-dev.txt", "setup.py"],
@@ -20,7 +21,7 @@ pub const PYTHON: Language = Language {
 };
 
 const MANIFEST: &str = "pyproject.toml";
-/// The first is the default.
+/// The release series to choose from, in order of preference. The first is the default.
 const SERIES: [&[u16]; 8] = [&[3, 13], &[3, 14], &[3, 12], &[3, 11], &[3, 10], &[3, 9], &[3, 15], &[3, 8]];
 const REQUIREMENTS: [&str; 7] = [
     "requirements.txt",
@@ -68,9 +69,12 @@ fn part(folder: &Folder) -> Part {
     });
     let version = asked.clone().and_then(Result::ok).unwrap_or(Version::new(SERIES[0]));
     let mut part = Part::new(Toolchain::Python, folder, Runtime::Pinned(version));
-    part.notes.extend(asked.and_then(Result::err).map(|text| unread("Python version", &text)));
+    if let Some(Err(text)) = asked {
+        part.notes.push(unsupported_note("Python version", &text));
+    }
 
-    let (extras, groups) = (for_checks(&manifest["project"]["optional-dependencies"]), &manifest["dependency-groups"]);
+    let extras = for_checks(&manifest["project"]["optional-dependencies"]);
+    let groups = &manifest["dependency-groups"];
     let options =
         |option: &str, names: &[&str]| names.iter().map(|name| format!(" {option} {name}")).collect::<String>();
     part.install = match Manager::of(folder, &manifest) {
@@ -87,7 +91,9 @@ fn part(folder: &Folder) -> Part {
         Manager::Pip => [words("python3 -m venv .venv")].into_iter().chain(pip(folder, &manifest, &extras)).collect(),
     };
     part.kept = folder.paths(&[".venv"]);
-    part.aliases.extend(folder.has("venv/pyvenv.cfg").then(|| folder.join("venv")).flatten());
+    if folder.has("venv/pyvenv.cfg") {
+        part.aliases = folder.paths(&["venv"]);
+    }
     let others = [MANIFEST, "uv.lock", "poetry.lock", "setup.py", "setup.cfg", "requirements/base.txt"];
     part.manifests = folder.paths(&[&others[..], &REQUIREMENTS].concat());
     let members = folder.members(&manifest["tool"]["uv"]["workspace"]["members"], MANIFEST);
@@ -117,13 +123,17 @@ fn pip(folder: &Folder, manifest: &Value, extras: &[&str]) -> Option<Vec<String>
         listed.extend(strings(&project["dependencies"]).chain(listed_for_checks(&project["optional-dependencies"])));
     }
     wanted.extend(listed.into_iter().filter(|requirement| !requirement.starts_with('-')).map(Into::into));
-    (!wanted.is_empty()).then(|| [words(".venv/bin/python -m pip install"), wanted].concat())
+    if wanted.is_empty() {
+        return None;
+    }
+    Some([words(".venv/bin/python -m pip install"), wanted].concat())
 }
 
 /// The names of the packages that an install brings.
 fn declared(folder: &Folder, manifest: &Value) -> BTreeSet<String> {
     let files: Vec<_> = REQUIREMENTS.iter().filter_map(|name| folder.text(name)).collect();
-    let (project, poetry) = (&manifest["project"], &manifest["tool"]["poetry"]);
+    let project = &manifest["project"];
+    let poetry = &manifest["tool"]["poetry"];
     let poetry_groups = poetry["group"].as_object().into_iter().flat_map(|groups| groups.values());
     let requirements = (files.iter().flat_map(|text| text.lines()))
         .chain(strings(&project["dependencies"]))
@@ -141,7 +151,8 @@ fn declared(folder: &Folder, manifest: &Value) -> BTreeSet<String> {
 
 fn gates(folder: &Folder) -> Vec<String> {
     let manifest = folder.toml(MANIFEST);
-    let (declared, tools) = (declared(folder, &manifest), &manifest["tool"]);
+    let declared = declared(folder, &manifest);
+    let tools = &manifest["tool"];
     let has_tests =
         |folder: &Folder| folder.files().iter().any(|name| name.starts_with("test") && name.ends_with(".py"));
     let tests = if declared.iter().any(|name| name == "pytest" || name.starts_with("pytest-")) {
@@ -152,19 +163,29 @@ fn gates(folder: &Folder) -> Vec<String> {
         folder.children().iter().find(|it| matches!(it.name(), "test" | "tests") && has_tests(it))
     {
         Some(format!("python -m unittest discover -s {}", tests.name()))
+    } else if has_tests(folder) {
+        Some("python -m unittest".to_owned())
     } else {
-        has_tests(folder).then(|| "python -m unittest".to_owned())
+        None
     };
-    let ruff = declared.contains("ruff").then(|| "ruff check .".to_owned());
-    let mypy = (declared.contains("mypy") && (tools["mypy"].is_object() || folder.has("mypy.ini")))
-        .then(|| if tools["mypy"]["files"].is_null() { "mypy ." } else { "mypy" }.to_owned());
+    let mut commands = Vec::new();
+    if declared.contains("ruff") {
+        commands.push("ruff check .".to_owned());
+    }
+    if declared.contains("mypy") && (tools["mypy"].is_object() || folder.has("mypy.ini")) {
+        let mypy = if tools["mypy"]["files"].is_null() { "mypy ." } else { "mypy" };
+        commands.push(mypy.to_owned());
+    }
+    if let Some(tests) = tests {
+        commands.push(tests);
+    }
     let runner = match Manager::of(folder, &manifest) {
         Manager::Uv => "uv run ",
         Manager::Poetry => "poetry run ",
         Manager::Pip if folder.path.is_some() => ".venv/bin/",
         Manager::Pip => "",
     };
-    [ruff, mypy, tests].into_iter().flatten().map(|command| format!("{runner}{command}")).collect()
+    commands.iter().map(|command| format!("{runner}{command}")).collect()
 }
 
 fn uses_postgres(folder: &Folder) -> bool {

@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use super::{Language, unread};
+use super::{Language, unsupported_note};
 use crate::config::Toolchain;
 use crate::toolchain::folder::{Folder, strings};
 use crate::toolchain::layers::Runtime;
 use crate::toolchain::part::{Part, words};
 use crate::toolchain::version::Version;
 
+/// Rust is detected by Cargo.toml. A `rust-toolchain` file pins its release, and `rust-version` sets a minimum.
 pub const RUST: Language = Language { name: "Rust", markers: &["Cargo.toml"], part, gates, uses_postgres };
 
 const CURRENT: &[u16] = &[1, 96];
@@ -35,7 +36,7 @@ fn part(folder: &Folder) -> Part {
         }
         Some(channel) => match Version::parse(channel) {
             Some(version) => part.runtime = Runtime::Pinned(version),
-            None => part.notes.push(unread("Rust toolchain", channel)),
+            None => part.notes.push(unsupported_note("Rust toolchain", channel)),
         },
     }
     if file.is_some_and(|file| strings(&file["targets"]).any(|target| !target.ends_with("-linux-gnu"))) {
@@ -52,10 +53,15 @@ fn gates(folder: &Folder) -> Vec<String> {
     let manifest = folder.toml("Cargo.toml");
     let all = if manifest["workspace"].is_object() { " --workspace" } else { "" };
     let lints = [&manifest, &manifest["workspace"]].iter().any(|table| table["lints"]["clippy"].is_object());
-    let format = folder.has_any(&["rustfmt.toml", ".rustfmt.toml"]).then(|| "cargo fmt --all --check".to_owned());
-    let clippy = (lints || folder.has_any(&["clippy.toml", ".clippy.toml"]))
-        .then(|| format!("cargo clippy{all} --all-targets -- -D warnings"));
-    format.into_iter().chain(clippy).chain([format!("cargo test{all}")]).collect()
+    let mut gates = Vec::new();
+    if folder.has_any(&["rustfmt.toml", ".rustfmt.toml"]) {
+        gates.push("cargo fmt --all --check".to_owned());
+    }
+    if lints || folder.has_any(&["clippy.toml", ".clippy.toml"]) {
+        gates.push(format!("cargo clippy{all} --all-targets -- -D warnings"));
+    }
+    gates.push(format!("cargo test{all}"));
+    gates
 }
 
 fn uses_postgres(folder: &Folder) -> bool {
