@@ -3,15 +3,17 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-/// `needs[i]` are the positions of what item `i` waits for. Each group that is returned waits for itself, and is in
-/// order of position.
+/// Finds the cycles among items that wait for each other. `needs[i]` are the positions of what item `i` waits for. Each
+/// group that is returned waits for itself, and is in order of position.
 pub fn cycles(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let edges = needs.iter().enumerate().flat_map(|(from, needs)| needs.iter().map(move |to| (from, *to)));
     let graph = DiGraph::<(), (), usize>::from_edges(edges);
     let is_cycle = |group: &Vec<NodeIndex<usize>>| group.len() > 1 || graph.contains_edge(group[0], group[0]);
     let groups = kosaraju_scc(&graph).into_iter().filter(is_cycle);
     let mut cycles: Vec<Vec<_>> = groups.map(|group| group.into_iter().map(NodeIndex::index).collect()).collect();
-    cycles.iter_mut().for_each(|cycle| cycle.sort_unstable());
+    for cycle in &mut cycles {
+        cycle.sort_unstable();
+    }
     cycles.sort_unstable();
     cycles
 }

@@ -22,7 +22,7 @@ struct Row<'a> {
 }
 
 impl Graph {
-    /// One line for each feature, in the file's order.
+    /// Returns one line of JSON for each feature, in the file's order.
     pub fn eval_rows(&self) -> Result<String> {
         let line = |feature: &Feature| serde_json::to_string(&feature.eval_row()).map(|row| row + "\n");
         self.features().map(line).collect::<Result<_, _>>().context(|| "cannot describe a feature")

@@ -9,7 +9,7 @@ use crate::error::{Context, Result};
 use crate::journal::graph::{FeatureState, Proof, Status};
 use crate::text::clip;
 
-/// Inside the top object and its list.
+/// How deep a feature is indented: inside the top object and its list.
 const DEPTH: usize = 2;
 /// Every fault of a feature repeats its id.
 const MAX_LABEL: usize = 100;
@@ -21,21 +21,25 @@ const STATUSES: [(&str, Status); 5] = [
     ("verified", Status::Verified),
 ];
 
+/// One unit of work in a feature graph.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Feature {
     pub id: String,
     pub category: String,
+    /// Of the features that can start, the one with the lowest number goes first.
     pub priority: i64,
     pub description: String,
     pub steps: Vec<String>,
+    /// The ids of the features that must be done before this one can start.
     pub depends_on: Vec<String>,
     pub state: FeatureState,
-    /// As the file has it, with the keys that wgm does not know. Writing a graph only joins these.
+    /// The feature's JSON as the file has it, with the keys that wgm does not know. Writing a graph only joins these.
     pub(super) text: String,
 }
 
 impl Feature {
-    /// A bad field is noted as a fault and gets its default, so that the rest can still be checked.
+    /// Reads one entry of the list. A bad field is noted as a fault and gets its default, so that the rest can still be
+    /// checked.
     pub(super) fn read(entry: &mut Object) -> Self {
         let id = entry.text("id");
         if let Some(id) = &id {
@@ -43,12 +47,8 @@ impl Feature {
         }
         entry.require(&["id", "description", "priority"]);
         let is_misspelt = |key: &&String| key.to_lowercase().replace(['_', '-', ' '], "") == "dependson";
-        if let Some(key) = entry
-            .fields
-            .keys()
-            .find(is_misspelt)
-            .filter(|_| entry.raw("depends_on").is_none() && !entry.fields.contains_key("depends_on"))
-        {
+        let has_depends_on = entry.raw("depends_on").is_some() || entry.fields.contains_key("depends_on");
+        if !has_depends_on && let Some(key) = entry.fields.keys().find(is_misspelt) {
             entry.fault(key, "would be ignored; write depends_on");
         }
         let record = "an object with the texts `verdict` and `at`";
@@ -69,16 +69,18 @@ impl Feature {
         }
     }
 
+    /// Returns whether the feature is passed or verified.
     pub fn is_done(&self) -> bool {
         self.state.status.is_done()
     }
 
-    /// Whether work on the one is work on the other.
+    /// Returns whether both have the same description, steps and status, so that work on one is work on the other.
     pub fn asks_the_same(&self, other: &Self) -> bool {
         (&self.description, &self.steps, self.state.status) == (&other.description, &other.steps, other.state.status)
     }
 
-    pub(super) fn stand(&mut self, state: FeatureState) -> Result<()> {
+    /// Sets the feature's state, and writes it into its JSON text too.
+    pub(super) fn set_state(&mut self, state: FeatureState) -> Result<()> {
         let FeatureState { status, attempts, blocked_reason, verification } = &state;
         self.write("status", status)?;
         self.write("attempts", attempts)?;
@@ -92,7 +94,7 @@ impl Feature {
         Ok(())
     }
 
-    /// Changes the text alone.
+    /// Sets one key in the feature's JSON text. The parsed fields are left as they are.
     pub(super) fn write(&mut self, key: &str, value: &impl Serialize) -> Result<()> {
         let edited = || {
             let mut fields: IndexMap<String, Box<RawValue>> = serde_json::from_str(&self.text)?;

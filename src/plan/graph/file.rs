@@ -11,17 +11,21 @@ use crate::plan::dag;
 use crate::text::named;
 use crate::workspace::{Project, ProjectPath};
 
+/// The size limit for reading features.json.
 pub const MAX_BYTES: u64 = 64 << 20;
 
-/// `None` when it is missing. Bytes that are not UTF-8 are refused, since the file is written back.
+/// Reads a file as text, or returns `None` when it is missing. Bytes that are not UTF-8 are refused, since the file is
+/// written back.
 pub fn read_text(project: &Project, path: &ProjectPath, limit: u64) -> Result<Option<String>> {
     let decode = |bytes| String::from_utf8(bytes).map_err(|_| Error::not_text(path));
     project.read(path, limit)?.map(decode).transpose()
 }
 
 impl Graph {
+    /// Reads and checks the graph at `path`. A missing file is an error.
     pub fn read(project: &Project, path: &ProjectPath) -> Result<Self> {
-        Self::parse(&path.to_string(), &read_text(project, path, MAX_BYTES)?.ok_or_else(|| Self::missing(path))?)
+        let text = read_text(project, path, MAX_BYTES)?.ok_or_else(|| Self::missing(path))?;
+        Self::parse(&path.to_string(), &text)
     }
 
     fn missing(path: &ProjectPath) -> Error {
@@ -30,7 +34,7 @@ impl Graph {
         )
     }
 
-    /// The error lists every fault, each with its line.
+    /// Parses and checks a graph. `name` is the file's name in errors. The error lists every fault, each with its line.
     pub fn parse(name: &str, text: &str) -> Result<Self> {
         let json = Json::new(name, text);
         let old = || Error::config(format!("{name} is a list of version 1")).hint("Convert it with `wgm migrate`.");
@@ -42,17 +46,22 @@ impl Graph {
             return Err(old());
         }
         top.require(&["version", "features"]);
-        top.map("version", "2", |version: f64| (version == 2.0).then_some(()));
+        top.map("version", "2", |version: f64| if version == 2.0 { Some(()) } else { None });
         if entries.is_empty() && top.raw("features").is_some_and(|list| indented(list.get(), 0) == "[]") {
             top.fault("features", "is empty, so there is nothing to build");
         }
         let features = collect(&json, &mut entries);
         let is_list = |raw: &RawValue| top.raw("features").is_some_and(|list| std::ptr::eq(list, raw));
-        let kept = |(key, raw): (&String, &&RawValue)| (key.clone(), (!is_list(raw)).then(|| indented(raw.get(), 1)));
-        json.finish().map(|()| Self { top: top.fields.iter().map(kept).collect(), features })
+        json.finish()?;
+        let mut kept = IndexMap::new();
+        for (key, raw) in &top.fields {
+            let text = if is_list(raw) { None } else { Some(indented(raw.get(), 1)) };
+            kept.insert(key.clone(), text);
+        }
+        Ok(Self { top: kept, features })
     }
 
-    /// With two spaces a level and a final newline.
+    /// Returns the text of features.json, with two spaces a level and a final newline.
     pub fn to_text(&self) -> String {
         let mut text = String::with_capacity(self.features().map(|feature| feature.text.len() + 8).sum());
         for (at, (key, value)) in self.top.iter().enumerate() {
@@ -71,14 +80,16 @@ impl Graph {
     }
 }
 
-/// Notes duplicate ids, unknown dependencies and cycles.
+/// Reads the features, and notes duplicate ids, unknown dependencies and cycles as faults.
 fn collect(json: &Json, entries: &mut [Object]) -> IndexMap<String, Feature> {
     let all: Vec<_> = entries.iter_mut().map(Feature::read).collect();
     let mut positions = IndexMap::new();
     for (at, feature) in all.iter().enumerate().filter(|(_, feature)| !feature.id.is_empty()) {
         match positions.entry(&feature.id) {
             Entry::Occupied(_) => entries[at].fault("id", "is a duplicate; an earlier feature has it"),
-            Entry::Vacant(free) => drop(free.insert(at)),
+            Entry::Vacant(free) => {
+                free.insert(at);
+            }
         }
     }
     let needs = |(feature, entry): (&Feature, &Object)| {

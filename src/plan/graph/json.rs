@@ -17,26 +17,31 @@ const MAX_SHOWN: usize = 60;
 /// Deeper levels stay on one line, or a small file could grow past what wgm reads.
 const MAX_INDENT: usize = 8;
 
-/// Every [`RawValue`] that it hands out is a slice of its text, which is how a fault finds its line.
+/// A JSON document that collects the faults found in it. Every [`RawValue`] that it hands out is a slice of its text,
+/// which is how a fault finds its line.
 pub struct Json<'a> {
     name: &'a str,
     text: &'a str,
     faults: RefCell<Vec<(usize, String)>>,
 }
 
+/// An object of a [`Json`] document. A field that is read and has a wrong value is noted as a fault there.
 pub struct Object<'a> {
     json: &'a Json<'a>,
+    /// The text of the whole object.
     pub raw: &'a RawValue,
-    /// Goes before a key's name in a fault, as in `gates.test.`.
+    /// The text that goes before a key's name in a fault, as in `gates.test.`.
     pub label: String,
     pub fields: IndexMap<String, &'a RawValue>,
 }
 
 impl<'a> Json<'a> {
+    /// Wraps a text without parsing it yet. `name` is the file's name in errors, and a byte order mark is skipped.
     pub fn new(name: &'a str, text: &'a str) -> Self {
         Self { name, text: text.trim_start_matches('\u{feff}'), faults: RefCell::default() }
     }
 
+    /// Returns the top value of any type, or an error if the text is not JSON.
     pub fn root(&self) -> Result<&'a RawValue> {
         if self.text.contains('\0') {
             return Err(Error::not_text(self.name));
@@ -47,17 +52,22 @@ impl<'a> Json<'a> {
         })
     }
 
+    /// Returns the top value, which must be an object.
     pub fn top(&'a self) -> Result<Object<'a>> {
         let top = self.object(self.root()?, "the file", String::new());
         top.ok_or_else(|| Error::config(format!("{}:1: the file must be a JSON object", self.name)))
     }
 
+    /// Reads `raw` as an object. If it is none, a fault is noted that calls it `what`.
     pub fn object(&'a self, raw: &'a RawValue, what: &str, label: String) -> Option<Object<'a>> {
-        let fields = serde_json::from_str(raw.get()).inspect_err(|_| self.mismatch(raw, what, "an object")).ok()?;
+        let Ok(fields) = serde_json::from_str(raw.get()) else {
+            self.mismatch(raw, what, "an object");
+            return None;
+        };
         Some(Object { json: self, raw, label, fields })
     }
 
-    /// As if the value were written under this key.
+    /// Makes an object that has `raw` under this one key, as if the file had been written so.
     pub fn wrap(&'a self, key: &str, raw: &'a RawValue) -> Object<'a> {
         Object { json: self, raw, label: String::new(), fields: [(key.to_owned(), raw)].into() }
     }
@@ -68,6 +78,7 @@ impl<'a> Json<'a> {
         self.fault(raw, format!("{what} must be {expected}, not {}", found.trim_end()));
     }
 
+    /// Notes a fault at the line of `at`, which must be a value of this document.
     pub fn fault(&self, at: &RawValue, message: String) {
         let mut faults = self.faults.borrow_mut();
         if faults.len() < MAX_COUNTED {
@@ -75,11 +86,12 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// All the faults, in the file's order.
+    /// Returns an error that lists the faults in the file's order, if any were noted.
     pub fn finish(&self) -> Result<()> {
         let mut faults = self.faults.take();
         faults.sort_by_key(|(offset, _)| *offset);
-        let (mut line, mut counted) = (1, 0);
+        let mut line = 1;
+        let mut counted = 0;
         let place = |(offset, message): (usize, String)| {
             line += self.text[counted..offset].matches('\n').count();
             counted = offset;
@@ -100,24 +112,26 @@ impl<'a> Json<'a> {
 }
 
 impl<'a> Object<'a> {
-    /// `null` counts as missing. A key in other letter case counts, or `maxCostUSD` would set no ceiling.
+    /// Returns a key's value, unparsed. `null` counts as missing. A key in other letter case counts, or `maxCostUSD`
+    /// would set no ceiling.
     pub fn raw(&self, key: &str) -> Option<&'a RawValue> {
         let similar = || self.fields.iter().find(|(other, _)| other.eq_ignore_ascii_case(key)).map(|(_, raw)| raw);
         self.fields.get(key).or_else(similar).copied().filter(|raw| raw.get() != "null")
     }
 
-    /// Notes each of these that is missing.
+    /// Notes a fault for each of these keys that is missing.
     pub fn require(&self, keys: &[&str]) {
         for key in keys.iter().filter(|key| self.raw(key).is_none()) {
             self.json.fault(self.raw, format!("{}{key} is missing", self.label));
         }
     }
 
+    /// Reads a key's value, if it has one. For one of the wrong type, the fault says that it must be `expected`.
     pub fn get<T: Deserialize<'a>>(&self, key: &str, expected: &str) -> Option<T> {
         self.map(key, expected, Some)
     }
 
-    /// `check` refuses a value by returning `None`.
+    /// Reads a key's value as [`Self::get`] does, and converts it. `check` refuses a value by returning `None`.
     pub fn map<T: Deserialize<'a>, U>(
         &self,
         key: &str,
@@ -132,17 +146,18 @@ impl<'a> Object<'a> {
         value
     }
 
+    /// Reads a string that is not blank.
     pub fn text(&self, key: &str) -> Option<String> {
-        self.map(key, "text that is not empty", |text: String| (!text.trim().is_empty()).then_some(text))
+        self.map(key, "text that is not empty", |text: String| if text.trim().is_empty() { None } else { Some(text) })
     }
 
-    /// As JavaScript has them, where `2.0` is one too.
+    /// Reads an integer of at least `least`. As in JavaScript, `2.0` is one too.
     pub fn integer<T: TryFrom<i64>>(&self, key: &str, expected: &str, least: i64) -> Option<T> {
         let is_whole = |number: &f64| number.fract() == 0.0 && *number >= least as f64 && number.abs() <= 2f64.powi(53);
-        self.map(key, expected, |number: f64| T::try_from(Some(number).filter(is_whole)? as i64).ok())
+        self.map(key, expected, |number: f64| if is_whole(&number) { T::try_from(number as i64).ok() } else { None })
     }
 
-    /// One of these words, in any letter case.
+    /// Reads one of these words, in any letter case, and returns the value that goes with it.
     pub fn word<T: Copy>(&self, key: &str, words: &[(&str, T)]) -> Option<T> {
         let raw = self.raw(key)?;
         let written: String = serde_json::from_str(raw.get()).unwrap_or_default();
@@ -154,17 +169,18 @@ impl<'a> Object<'a> {
         found.map(|(_, value)| *value)
     }
 
+    /// Reads the object under a key, if there is one.
     pub fn child(&self, key: &str) -> Option<Self> {
         let what = format!("{}{key}", self.label);
         self.json.object(self.raw(key)?, &what, format!("{what}."))
     }
 
-    /// A child that is empty when it is missing.
+    /// Reads the object under a key, or returns an empty one when it is missing.
     pub fn section(&self, key: &str) -> Self {
         self.child(key).unwrap_or_else(|| Self { label: String::new(), fields: IndexMap::new(), ..*self })
     }
 
-    /// The objects in a list.
+    /// Reads the objects in the list under a key. Any other item is noted as a fault.
     pub fn children(&self, key: &str) -> Vec<Self> {
         let items: Vec<&RawValue> = self.get(key, "a list").unwrap_or_default();
         if items.len() > MAX_OBJECTS {
@@ -178,7 +194,7 @@ impl<'a> Object<'a> {
         items.into_iter().enumerate().filter_map(child).collect()
     }
 
-    /// At the key's value, or else at the object.
+    /// Notes a fault about a key, at the line of its value, or else at that of the object.
     pub fn fault(&self, key: &str, message: impl Display) {
         self.json.fault(self.raw(key).unwrap_or(self.raw), format!("{}{key} {message}", self.label));
     }
@@ -188,7 +204,9 @@ impl<'a> Object<'a> {
 /// the order of keys and the spelling of numbers.
 pub fn indented(json: &str, mut depth: usize) -> String {
     let mut out = String::with_capacity(json.len());
-    let (mut in_text, mut escaped, mut just_opened) = (false, false, false);
+    let mut in_text = false;
+    let mut escaped = false;
+    let mut just_opened = false;
     let new_line = |out: &mut String, depth: usize| {
         if depth <= MAX_INDENT {
             out.push('\n');
@@ -197,7 +215,8 @@ pub fn indented(json: &str, mut depth: usize) -> String {
     };
     for letter in json.chars() {
         if in_text {
-            (in_text, escaped) = (escaped || letter != '"', !escaped && letter == '\\');
+            in_text = escaped || letter != '"';
+            escaped = !escaped && letter == '\\';
             out.push(letter);
         } else if !letter.is_ascii_whitespace() {
             let closes = matches!(letter, '}' | ']');
@@ -206,7 +225,8 @@ pub fn indented(json: &str, mut depth: usize) -> String {
                 new_line(&mut out, depth);
             }
             out.push(letter);
-            (in_text, just_opened) = (letter == '"', matches!(letter, '{' | '['));
+            in_text = letter == '"';
+            just_opened = matches!(letter, '{' | '[');
             depth += usize::from(just_opened);
             match letter {
                 ',' => new_line(&mut out, depth),

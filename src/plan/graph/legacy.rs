@@ -13,14 +13,12 @@ use crate::error::{Context, Result};
 use crate::journal::graph::{FeatureState, Proof, Status};
 
 impl Graph {
-    /// What passed is verified as of `now`, and marked as migrated. Keys that wgm does not know carry over.
+    /// Converts the text of a feature_list.json into a graph. What passed is verified as of `now`, and marked as
+    /// migrated. Keys that wgm does not know carry over.
     pub fn from_list(name: &str, text: &str, now: Timestamp) -> Result<Self> {
         let json = Json::new(name, text);
         let root = json.root()?;
-        let top = match root.get().starts_with('[') {
-            true => json.wrap("features", root),
-            false => json.top()?,
-        };
+        let top = if root.get().starts_with('[') { json.wrap("features", root) } else { json.top()? };
         top.require(&["features"]);
         let entries = top.children("features").into_iter();
         let mut ids = HashSet::new();
@@ -34,7 +32,7 @@ impl Graph {
             let verification = Proof { migrated: true, ..Proof::passed(now) };
             let verified =
                 FeatureState { status: Status::Verified, verification: Some(verification), ..FeatureState::default() };
-            feature.stand(if passes { verified } else { FeatureState::default() })?;
+            feature.set_state(if passes { verified } else { FeatureState::default() })?;
         }
         Ok(graph)
     }
@@ -48,7 +46,9 @@ fn convert(entry: &Object, ids: &mut HashSet<String>) -> (IndexMap<String, Box<R
         Value::Number(id) => Some(id.to_string()),
         _ => None,
     });
-    if id.clone().is_some_and(|id| !ids.insert(id)) {
+    if let Some(id) = &id
+        && !ids.insert(id.clone())
+    {
         entry.fault("id", "is a duplicate; an earlier feature has it");
     }
     entry.integer::<i64>("priority", "an integer", i64::MIN);
@@ -56,12 +56,17 @@ fn convert(entry: &Object, ids: &mut HashSet<String>) -> (IndexMap<String, Box<R
     entry.get::<Vec<String>>("steps", "a list of texts");
     let mut fields: IndexMap<_, _> = entry.fields.iter().map(|(key, raw)| (key.clone(), (*raw).to_owned())).collect();
     fields.shift_remove("passes");
-    fields.extend(to_raw_value(&id).map(|id| ("id".to_owned(), id)));
+    if let Ok(id) = to_raw_value(&id) {
+        fields.insert("id".to_owned(), id);
+    }
     for (key, default) in
         [("category", Value::from("feature")), ("steps", Value::Array(vec![])), ("depends_on", Value::Array(vec![]))]
     {
-        fields
-            .extend(to_raw_value(&default).ok().filter(|_| entry.raw(key).is_none()).map(|raw| (key.to_owned(), raw)));
+        if entry.raw(key).is_none()
+            && let Ok(raw) = to_raw_value(&default)
+        {
+            fields.insert(key.to_owned(), raw);
+        }
     }
     (fields, entry.get("passes", "true or false").unwrap_or_default())
 }

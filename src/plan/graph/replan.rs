@@ -12,6 +12,7 @@ use crate::journal::graph::{FeatureState, Status};
 pub struct Update {
     #[serde(default)]
     operations: Vec<Operation>,
+    /// The replanner's own account of the update.
     pub summary: Option<String>,
 }
 
@@ -44,22 +45,30 @@ enum Ids {
     Many(Vec<String>),
 }
 
+/// The graph after a replanner's update, and what became of each operation.
 #[derive(Debug)]
 pub struct Replanned {
     pub graph: Graph,
-    /// Both are sentences for the user.
+    /// The operations that were applied, in words for the user.
     pub applied: Vec<String>,
+    /// Why each of the others was skipped, in words for the user.
     pub skipped: Vec<String>,
+    /// The ids of the features that were removed.
     pub pruned: Vec<String>,
 }
 
 impl Graph {
     /// Applies the operations in order to a copy, and skips those that do not fit. The error is why all are discarded.
     pub fn replanned(&self, update: &Update) -> Result<Replanned, String> {
-        let (mut graph, mut applied, mut skipped) = (self.clone(), Vec::new(), Vec::new());
+        let mut graph = self.clone();
+        let mut applied = Vec::new();
+        let mut skipped = Vec::new();
         for operation in &update.operations {
             for outcome in graph.operate(operation) {
-                outcome.map_or_else(|why| skipped.push(why), |what| applied.push(what));
+                match outcome {
+                    Ok(what) => applied.push(what),
+                    Err(why) => skipped.push(why),
+                }
             }
         }
         if graph.features().all(Feature::is_done) && !self.features().all(Feature::is_done) {
@@ -86,7 +95,8 @@ impl Graph {
 
     fn change(&mut self, id: &str, operation: &Operation) -> Result<String, String> {
         let feature = self.target(id)?;
-        let (was, priority) = (feature.state.clone(), operation.priority.as_ref().and_then(|it| it.as_i64()));
+        let was = feature.state.clone();
+        let priority = operation.priority.as_ref().and_then(|it| it.as_i64());
         let reason = operation.reason.as_deref().unwrap_or("the replanner gave no reason");
         let (changed, what) = match (operation.op, priority) {
             (Verb::Reprioritize, Some(priority)) => {
@@ -94,10 +104,10 @@ impl Graph {
             }
             (Verb::Block, _) if !feature.is_done() => {
                 let blocked = FeatureState { status: Status::Blocked, blocked_reason: Some(reason.to_owned()), ..was };
-                (feature.stand(blocked), format!("blocked {id}: {reason}"))
+                (feature.set_state(blocked), format!("blocked {id}: {reason}"))
             }
             (Verb::Unblock, _) if was.status == Status::Blocked => {
-                (feature.stand(FeatureState::default()), format!("unblocked {id}"))
+                (feature.set_state(FeatureState::default()), format!("unblocked {id}"))
             }
             (Verb::Prune, _) if !feature.is_done() => {
                 self.features.shift_remove(id);
@@ -107,7 +117,8 @@ impl Graph {
             (Verb::AddDependency, _) => return Err(format!("no dependency is named for {id}")),
             _ => return Err(format!("{id} is {}", was.status)),
         };
-        changed.map(|()| what).map_err(|error| error.to_string())
+        changed.map_err(|error| error.to_string())?;
+        Ok(what)
     }
 
     fn link(&mut self, id: &str, needed: &str) -> Result<String, String> {
@@ -130,7 +141,7 @@ impl Graph {
             if self.get(&feature.id).is_some() {
                 return Ok(None);
             }
-            feature.stand(FeatureState::default())?;
+            feature.set_state(FeatureState::default())?;
             let id = feature.id.clone();
             self.features.insert(id.clone(), feature);
             crate::error::Result::Ok(Some(id))

@@ -14,6 +14,7 @@ use super::{Plan, Status, Task, TaskId, words};
 /// Rewordings are matched in pairs, so only this many are looked for in one turn.
 const MAX_REWORDINGS: usize = 200;
 
+/// The host's own record of every must-have task that it has seen in the plan, and of which were done.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct TaskMemory {
@@ -23,10 +24,10 @@ pub struct TaskMemory {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Seen {
     title: String,
-    /// As last seen among the must-haves.
+    /// Whether it was done when it was last seen among the must-haves.
     done: bool,
     ever_done: bool,
-    /// `None` until it has been pinned.
+    /// The validation that the task is held to. It is `None` until it has been pinned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     validation: Option<Pinned>,
 }
@@ -40,11 +41,15 @@ pub struct Objection {
     pub doubt: Option<String>,
 }
 
+/// The way in which a task stands against a claim that the work is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
+    /// It is in the plan, and is not marked done.
     Open,
     Blocked,
+    /// It left the plan unfinished.
     Deleted,
+    /// It was moved out of the must-haves unfinished.
     Demoted,
 }
 
@@ -76,7 +81,8 @@ impl TaskMemory {
         }
     }
 
-    /// Why a claim of done is refused, given the plan last observed. Empty when the plan supports it.
+    /// Lists the reasons to refuse a claim of done, given the plan last observed. It is empty when the plan supports
+    /// the claim.
     pub fn objections(&self, plan: &Plan) -> Vec<Objection> {
         let present: HashMap<_, _> = plan.tasks().iter().map(|task| (&task.id, task)).collect();
         let unfinished = plan.must_haves().filter(|task| task.status != Status::Done).map(|task| Objection {

@@ -82,28 +82,30 @@ impl TaskMemory {
         }
     }
 
-    /// The titles of the tasks whose validation in the plan is not the one that the host runs.
+    /// Returns the titles of the tasks whose validation in the plan is not the one that the host runs.
     pub fn altered_validations(&self) -> Vec<&str> {
         let is_altered = |pinned: &Pinned| pinned.altered_to.is_some();
         let altered = self.seen.values().filter(|seen| seen.validation.as_ref().is_some_and(is_altered));
         altered.map(|seen| seen.title.as_str()).collect()
     }
 
-    /// The commands of every task that has been seen, whether or not the plan still has it.
+    /// Returns the commands of every task that has been seen, whether or not the plan still has it.
     pub fn all_validations(&self) -> Vec<Validation> {
         self.seen.keys().flat_map(|id| self.validations_of(id)).collect()
     }
 
+    /// Returns the commands that the host holds this task to, which may differ from those now in the plan.
     pub fn validations_of(&self, id: &TaskId) -> Vec<Validation> {
         let commands = self.pinned(id).into_iter().flat_map(|pinned| &pinned.commands);
         commands.map(|command| Validation { task: id.clone(), command: command.clone() }).collect()
     }
 
-    /// Whether the task has a validation that the agent did not choose.
+    /// Returns whether the task has a validation that the agent did not choose.
     pub fn has_own_check(&self, id: &TaskId) -> bool {
         self.pinned(id).is_some_and(Pinned::is_evidence)
     }
 
+    /// Returns whether any task has a validation that the agent did not choose.
     pub fn has_any_own_check(&self) -> bool {
         self.seen.keys().any(|id| self.has_own_check(id))
     }
