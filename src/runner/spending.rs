@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 
-use super::Run;
-use super::driver::Iteration;
+use super::context::RunContext;
 use super::lanes::Lane;
 use super::policy::{Policy, Spend};
 use crate::config::Settings;
@@ -16,12 +15,13 @@ use crate::journal::{Cost, Counters, Ending, Event, Outcome, Role, Usage};
 /// How often a call's running usage goes into the journal, at most.
 const METER_TIME: Duration = Duration::from_millis(100);
 
-/// `--cost-cmd` has a unit of its own, which dollars cannot be added to.
+/// Returns how much of this usage counts toward the ceilings. Dollars do not, where `--cost-cmd` has a unit of its own.
 pub fn spend(usage: Usage, settings: &Settings) -> Spend {
     let used = usage.tokens.unwrap_or_default();
     let tokens =
         if settings.plan_config.counts_cached_tokens() { used.total() } else { used.input.saturating_add(used.output) };
-    Spend { cost: usage.cost.filter(|_| settings.cost_cmd.is_none()), tokens }
+    let cost = if settings.cost_cmd.is_some() { None } else { usage.cost };
+    Spend { cost, tokens }
 }
 
 /// The ceilings, and all that counts against them.
@@ -36,6 +36,7 @@ pub struct Budget<'a> {
 }
 
 impl Budget<'_> {
+    /// Returns the budget as it would be with this much more spent.
     pub fn after(self, usage: Usage) -> Self {
         Self { unsettled: self.unsettled + usage, ..self }
     }
@@ -77,22 +78,23 @@ impl Default for Meter {
 }
 
 impl Meter {
-    /// The event to record, if one is due.
+    /// Returns the event to record, if one is due.
     pub fn read(&self, iteration: u64, role: Role, usage: Usage) -> Option<Event> {
         let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        (usage != last.0 && last.1.elapsed() >= METER_TIME).then(|| {
-            *last = (usage, Instant::now());
-            Event::Spending { iteration, role, usage }
-        })
+        if usage == last.0 || last.1.elapsed() < METER_TIME {
+            return None;
+        }
+        *last = (usage, Instant::now());
+        Some(Event::Spending { iteration, role, usage })
     }
 }
 
-/// A call that never finished has been paid for all the same.
+/// Returns the event for a call that never finished, which has been paid for all the same.
 pub fn lost_call(iteration: u64, role: Role, usage: Usage) -> Event {
     Event::unquoted_attempt(iteration, role, Usage { partial: true, ..usage }, Some("the call was cut off".to_owned()))
 }
 
-/// How long to wait for a usage limit, and until when that is.
+/// Returns how long to wait for a usage limit, and until when that is.
 pub fn limit_wait(policy: &Policy, resets_at: Option<Timestamp>, earlier_waits: u32) -> (Duration, Timestamp) {
     let now = Timestamp::now();
     let left = resets_at.map(|time| time.duration_since(now).try_into().unwrap_or_default());
@@ -100,47 +102,68 @@ pub fn limit_wait(policy: &Policy, resets_at: Option<Timestamp>, earlier_waits: 
     (wait, now.checked_add(wait).unwrap_or(Timestamp::MAX))
 }
 
-impl Run<'_> {
-    pub(super) fn budget(&self) -> Budget<'_> {
-        let (Self { policy, settings, counters, .. }, lane) = (self, &self.environment.lane);
-        Budget { policy, settings, lane, counters, unsettled: self.recorder.history(|history| history.unsettled) }
+/// What the run has spent at one moment, against its ceilings.
+pub struct Spending<'a> {
+    context: &'a RunContext<'a>,
+    counters: Counters,
+    /// What agents have reported since the last iteration finished.
+    unsettled: Usage,
+}
+
+impl<'a> Spending<'a> {
+    pub fn new(context: &'a RunContext<'a>) -> Self {
+        Self { context, counters: context.counters(), unsettled: context.recorder.history(|history| history.unsettled) }
     }
 
-    pub(super) fn over_budget(&self) -> Option<Ending> {
+    /// Returns the ceilings, with all that counts against them.
+    pub fn budget(&self) -> Budget<'_> {
+        let RunContext { policy, settings, environment, .. } = self.context;
+        Budget { policy, settings, lane: &environment.lane, counters: &self.counters, unsettled: self.unsettled }
+    }
+
+    /// Returns the run's ending, if it has reached a ceiling on cost or tokens.
+    pub fn over_budget(&self) -> Option<Ending> {
         self.budget().exceeded()
     }
 
-    /// A lower bound counts toward the ceiling, but must not stand in the ledger as if it were the cost.
-    pub(super) fn cost_is_whole(&self) -> bool {
-        self.settings.cost_cmd.is_some() || !self.recorder.history(|history| history.unsettled.partial)
+    /// Whether the iteration's cost is exact. A lower bound counts toward the ceiling, but stays out of the ledger.
+    pub fn is_cost_whole(&self) -> bool {
+        self.context.settings.cost_cmd.is_some() || !self.unsettled.partial
     }
 
-    /// Records what one call has reported so far, and tells whether that takes the run past a ceiling.
-    pub(super) fn meter(&self, iteration: u64, role: Role) -> impl Fn(Usage) -> Option<Ending> + Sync {
-        let (budget, recorder, meter) = (self.budget(), self.recorder, Meter::default());
+    /// Returns a function that records what one call has reported so far, and says if that reaches a ceiling.
+    pub fn meter(&self, iteration: u64, role: Role) -> impl Fn(Usage) -> Option<Ending> + Sync {
+        let budget = self.budget();
+        let recorder = self.context.recorder;
+        let meter = Meter::default();
         move |usage| {
-            // The loop's own next record reports a journal that cannot be written.
-            let _ = meter.read(iteration, role, usage).map(|event| recorder.record(event));
+            if let Some(event) = meter.read(iteration, role, usage) {
+                // The loop's own next record reports a journal that cannot be written.
+                let _ = recorder.record(event);
+            }
             budget.after(usage).exceeded()
         }
     }
 
-    /// For one that went with its container, or in a crash.
-    pub(super) fn charge_lost_call(&self) -> Result<()> {
-        let lost = self.recorder.history(|history| history.in_flight);
-        lost.map_or(Ok(()), |(iteration, role, usage)| self.recorder.record(lost_call(iteration, role, usage)))
+    /// Records the usage of a call that never finished, because it went with its container or in a crash.
+    pub fn charge_lost_call(self) -> Result<()> {
+        let recorder = self.context.recorder;
+        let Some((iteration, role, usage)) = recorder.history(|history| history.in_flight) else { return Ok(()) };
+        recorder.record(lost_call(iteration, role, usage))
     }
 
-    pub(super) async fn price(&self, it: &mut Iteration) -> Result<()> {
-        it.seen.spend = spend(self.budget().unsettled, self.settings);
+    /// Returns what the iteration that is ending has spent, asking `--cost-cmd` if there is one.
+    pub async fn of_iteration(self, number: u64) -> Result<Spend> {
+        let RunContext { halt, hooks, recorder, .. } = self.context;
+        let mut spend = self.budget().own();
         // After the deadline the iteration still has its cost, but a signal leaves no time to ask for it.
-        match self.halt.or_signal(self.hooks.cost(it.number)).await.flatten() {
-            Some(Ok(cost)) => it.seen.spend.cost = Some(cost),
+        match halt.or_signal(hooks.cost(number)).await.flatten() {
+            Some(Ok(cost)) => spend.cost = Some(cost),
             Some(Err(error)) => {
-                self.recorder.notice(format!("The cost of this iteration is unknown: --cost-cmd {error}"))?
+                recorder.notice(format!("The cost of this iteration is unknown: --cost-cmd {error}"))?
             }
             None => {}
         }
-        Ok(())
+        Ok(spend)
     }
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::driver::Iteration;
+use super::iteration::Iteration;
 use super::markdown::Markdown;
 use super::markdown::phase::Phase;
 use super::{Run, goal, graph, spec};
@@ -13,16 +13,17 @@ use crate::journal::{Ending, Feedback, Finished, Mode};
 use crate::prompt::{Context, Prompts};
 use crate::workspace::{Options, Project};
 
+/// What follows the last iteration.
 pub enum Next {
-    /// With its title, where the host has picked it.
+    /// Another iteration, with the title of its task where the host has picked one.
     Task(Option<String>),
     End(Ending),
 }
 
-/// The driver calls these in the order in which they stand.
+/// How one kind of plan drives the loop. The driver calls these methods in the order in which they stand.
 #[async_trait(?Send)]
 pub(super) trait PlanStrategy {
-    /// The prompt of the coming iteration, or of the first in a dry run.
+    /// Renders the prompt of the coming iteration, or of the first in a dry run.
     fn prompt(&self, prompts: &Prompts, context: &Context) -> Result<String> {
         prompts.render(context)
     }
@@ -30,7 +31,7 @@ pub(super) trait PlanStrategy {
     /// Adds to the rules that the workspace keeps, such as its protected paths.
     fn arm(&self, _: &mut Options) {}
 
-    /// Those rules and its own, in words, for the report.
+    /// Describes those rules and its own, for the report.
     fn guards(&self) -> Vec<String> {
         Vec::new()
     }
@@ -40,17 +41,17 @@ pub(super) trait PlanStrategy {
         false
     }
 
-    /// Once for each start and resumption, before any agent is called.
+    /// Gets ready, once for each start and resumption and before any agent is called. It may end the run.
     async fn open(&mut self, _: &mut Run<'_>) -> Result<Option<Ending>> {
         Ok(None)
     }
 
-    /// Whatever is due between two iterations happens here.
+    /// Does whatever is due between two iterations, and says what comes next.
     async fn next(&mut self, _: &mut Run<'_>) -> Result<Next> {
         Ok(Next::Task(None))
     }
 
-    /// The agent's part, through [`Run::turn`].
+    /// Has the agent take its turn, through [`Run::turns`].
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()>;
 
     /// Whether the plan has checks of its own that run in the sandbox, beyond those that the settings list.
@@ -58,7 +59,7 @@ pub(super) trait PlanStrategy {
         false
     }
 
-    /// The plan's own checks. They follow the gates, however those went, and are repeated with them on a fresh install.
+    /// Runs the plan's own checks. They follow the gates, however those went, and are repeated on a fresh install.
     async fn check(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
         Ok(())
     }
@@ -66,24 +67,24 @@ pub(super) trait PlanStrategy {
     /// Says whether there was progress, what the verifier is to look at, and whether the work is claimed done.
     fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()>;
 
-    /// The last test of a claim that every other check has upheld. To fail the iteration is to refuse the claim.
+    /// Puts a claim that every other check has upheld to a last test. To fail the iteration is to refuse the claim.
     async fn uphold(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
         Ok(())
     }
 
-    /// The last word on the iteration, after every check and however far it got.
+    /// Has the last word on the iteration, after every check and however far it got.
     fn conclude(&mut self, _: &mut Run<'_>, _: &mut Iteration) -> Result<()> {
         Ok(())
     }
 
     /// Whether the iteration, now judged, needs [`Self::land`]. Whatever that must know is recorded here.
     fn must_land(&mut self, run: &mut Run<'_>, it: &Iteration, finished: &Finished) -> Result<bool> {
-        Ok(it.is_sound() && run.commit_is_due(finished))
+        Ok(it.is_sound() && run.committer().is_due(finished))
     }
 
     /// Commits or reverts, and returns why it could not. After a crash it is called again, straight after `open`.
     fn land(&mut self, run: &mut Run<'_>, finished: &Finished) -> Result<Option<Feedback>> {
-        run.commit(finished.row.iteration)
+        run.committer().commit(finished.row.iteration, None)
     }
 }
 

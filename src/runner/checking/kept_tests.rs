@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::claim::Claim;
+use super::gates::CheckRunner;
 use crate::checks::relative::Results;
 use crate::checks::{reasons, testless};
 use crate::config::Gate;
@@ -15,11 +16,11 @@ use crate::digest::{self, Encode};
 use crate::error::Result;
 use crate::journal::{DroppedTest, Ending, Event, Feedback};
 use crate::runner::Run;
-use crate::runner::driver::Iteration;
+use crate::runner::iteration::Iteration;
 use crate::runner::policy::Fault;
 use crate::text::{first_of, named, one_line};
 use crate::ui::Tone;
-use crate::workspace::Author;
+use crate::workspace::{Project, Workspace};
 
 /// For the first run of a gate that has no timeout. The task may well be to mend a test that hangs.
 const START_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -51,194 +52,200 @@ fn memo(gate: &Gate) -> String {
     format!("tests-{}", digest::short((&gate.name, &gate.run).encode()))
 }
 
-impl<'a> Run<'a> {
-    /// Runs each gate that may have tests and has not yet shown them in this run. Nothing is judged by it.
-    pub async fn list_tests_at_start(&mut self) -> Result<Option<Ending>> {
-        if self.recorder.history(|history| history.iterations.is_empty()) {
-            self.clear_reasons()?;
-        }
-        let mut due = Vec::new();
-        for (number, gate) in (1..).zip(&self.settings.gates) {
-            let is_watched = !gate.relative && testless::may_run_tests(&gate.run);
-            if is_watched && self.workspace.memo::<Start>(&memo(gate))?.is_none() {
-                due.push((number, gate));
-            }
-        }
-        if due.is_empty() {
-            return Ok(None);
-        }
-        let mut it = self.step_outside_iterations(0);
-        self.provision_turn(&mut it).await?;
-        if !matches!(it.seen.fault, Some(Fault::Final(_))) {
-            self.list_on_the_first_files(&mut it, &due).await?;
-        }
-        Ok(if let Some(Fault::Final(ending)) = it.seen.fault { Some(ending) } else { None })
+/// Runs each gate that may have tests and has not yet shown them in this run. Nothing is judged by it.
+pub async fn list_at_start(run: &mut Run<'_>) -> Result<Option<Ending>> {
+    if run.context.recorder.history(|history| history.iterations.is_empty()) {
+        clear_reasons(run.project.workspace.project())?;
     }
-
-    /// A resumed run may lack a list, as after an edit of its gates. The agent's work is then put aside meanwhile.
-    async fn list_on_the_first_files(&mut self, it: &mut Iteration, gates: &[(usize, &'a Gate)]) -> Result<()> {
-        let latest = self.workspace.latest();
-        let mut worked_on = Vec::new();
-        if self.recorder.history(|history| !history.iterations.is_empty()) {
-            let changes = self.workspace.snapshots().changes(self.workspace.start(), latest)?;
-            worked_on.extend(changes.into_iter().map(|change| change.path));
-            worked_on.retain(|path| !self.workspace.is_protected(path));
+    let mut due = Vec::new();
+    for (number, gate) in (1..).zip(&run.context.settings.gates) {
+        let is_watched = !gate.relative && testless::may_run_tests(&gate.run);
+        if is_watched && run.project.workspace.memo::<Start>(&memo(gate))?.is_none() {
+            due.push((number, gate));
         }
-        let fenced = self.settings.sandbox.enabled && gates.iter().all(|(_, gate)| !gate.on_host);
-        let ledger = self.exposed_ledger(fenced);
-        let listed = match self.workspace.rewind(&worked_on) {
-            Ok(()) => self.remember_tests(it, gates).await,
-            Err(error) => Err(error),
-        };
-        self.workspace.wind_forward()?;
-        self.guard_ledger(it, ledger)?;
-        let view = self.view();
-        self.snapshot_and_guard(it, Author::Gates, fenced.then_some(&view))?;
-        if !worked_on.is_empty() {
-            // A file that a gate has rewritten, as a formatter does, has not been wound forward.
-            self.workspace.restore(latest, Some(&worked_on))?;
-        }
-        listed
     }
-
-    async fn remember_tests(&mut self, it: &mut Iteration, gates: &[(usize, &'a Gate)]) -> Result<()> {
-        let mut view = self.view();
-        for &(number, gate) in gates {
-            let name = one_line(&gate.name, 200);
-            self.recorder.narrator.console.say(Tone::Quiet, &format!("Looking for tests in `{name}`"));
-            let bounded = Gate { timeout: gate.timeout.or(Some(START_TIMEOUT)), ..gate.clone() };
-            let Some(listed) = self.list_tests(it, &bounded, number, &mut view).await? else { break };
-            if listed.timed_out {
-                self.recorder.caveat(format!(
-                    "`{name}` timed out at the start, so wgm would not see the loss of a test that it had not reached"
-                ))?;
-            }
-            let start = self.choose_start(gate, listed)?;
-            if start.is_silenced {
-                self.recorder.notice(format!(
-                    "An earlier run left `{name}` blind to its tests, so that run's list holds. --fresh drops it"
-                ))?;
-            }
-            let count = start.results.runs();
-            if count > 0 {
-                self.recorder.notice(format!("Tests of `{name}` that must still run at the end: {count}"))?;
-            }
-            self.workspace.write_memo(&memo(gate), &start)?;
-        }
-        Ok(())
+    if due.is_empty() {
+        return Ok(None);
     }
-
-    /// A gate that an agent has silenced must not grant `success` just because the command is repeated.
-    fn choose_start(&self, gate: &Gate, listed: Listed) -> Result<Start> {
-        if !self.settings.fresh
-            && let Some(earlier) = self.workspace.earlier_memo::<Start>(&memo(gate))?
-            && earlier.is_silenced
-            && objection(gate, &listed, &earlier).is_some()
-        {
-            return Ok(earlier);
-        }
-        let allows_failures = listed.passed && !listed.results.failures().is_empty();
-        Ok(Start { results: listed.results, allows_failures, is_silenced: false })
+    let mut it = run.step_outside_iterations(0);
+    run.provisioner().before_turn(&mut it).await?;
+    if it.ending().is_none() {
+        list_on_the_first_files(&mut run.checks(), &mut it, &due).await?;
     }
+    Ok(it.ending().cloned())
+}
 
-    /// Returns `None` unless the gate showed tests at the start.
-    pub(super) fn tests_at_start(&self, gate: &Gate) -> Result<Option<Start>> {
-        let start = self.workspace.memo::<Start>(&memo(gate))?;
-        Ok(start.filter(|start| !gate.relative && start.results.shows_tests()))
+/// A resumed run may lack a list, as after an edit of its gates. The agent's work is then put aside meanwhile.
+async fn list_on_the_first_files(
+    checks: &mut CheckRunner<'_, '_>,
+    it: &mut Iteration,
+    gates: &[(usize, &Gate)],
+) -> Result<()> {
+    let latest = checks.project.workspace.latest();
+    let mut worked_on = Vec::new();
+    if checks.context.recorder.history(|history| !history.iterations.is_empty()) {
+        let changes = checks.project.workspace.snapshots().changes(checks.project.workspace.start(), latest)?;
+        worked_on.extend(changes.into_iter().map(|change| change.path));
+        worked_on.retain(|path| !checks.project.workspace.is_protected(path));
     }
-
-    /// Fails the iteration if it makes a claim that could stand, and tests have been lost.
-    pub async fn guard_claim_against_lost_tests(&mut self, it: &mut Iteration) -> Result<()> {
-        // A lane that has a share of the plan finishes whatever is left in the rest.
-        let could_stand = match &it.claim {
-            Some(Claim::Made { objections }) => objections.is_empty() || self.environment.lane.has_a_share(),
-            _ => false,
-        };
-        if could_stand { self.fail_if_tests_are_lost(it).await } else { Ok(()) }
+    let mut round = checks.begin_round(gates.iter().any(|(_, gate)| gate.on_host));
+    let listed = match checks.project.workspace.rewind(&worked_on) {
+        Ok(()) => remember_tests(checks, it, gates).await,
+        Err(error) => Err(error),
+    };
+    checks.project.workspace.wind_forward()?;
+    // Rewinding may have changed which guarded paths exist.
+    round.view = checks.sessions.view(checks.project);
+    checks.end_round(it, round)?;
+    if !worked_on.is_empty() {
+        // A file that a gate has rewritten, as a formatter does, has not been wound forward.
+        checks.project.workspace.restore(latest, Some(&worked_on))?;
     }
+    listed
+}
 
-    /// Judges the gates' latest runs, in which they have passed.
-    pub(super) async fn fail_if_tests_are_lost(&mut self, it: &mut Iteration) -> Result<()> {
-        if !it.is_sound() || it.shown_tests.is_empty() {
-            return Ok(());
-        }
-        let mut lost = Vec::new();
-        for (number, shown) in it.shown_tests.clone() {
-            let gate = &self.settings.gates[number - 1];
-            let Some(mut start) = self.tests_at_start(gate)? else { continue };
-            let Some(now) = self.best_list(it, gate, number, shown, &start.results).await? else { return Ok(()) };
-            let objection = objection(gate, &now, &start);
-            if start.is_silenced != objection.is_some() {
-                start.is_silenced = objection.is_some();
-                self.workspace.write_memo(&memo(gate), &start)?;
-            }
-            match objection {
-                Some(objection) => it.fail(Fault::Other, Feedback::new(objection)),
-                None => lost.extend(now.results.lost_since(&start.results).into_iter().map(|name| (gate, name))),
-            }
-        }
-        if it.is_sound() { self.require_reasons(it, &lost) } else { Ok(()) }
-    }
-
-    /// Runs the gate once more, unless its own run has shown that all is well. Returns `None` if the run was halted.
-    async fn best_list(
-        &mut self,
-        it: &mut Iteration,
-        gate: &Gate,
-        number: usize,
-        shown: Results,
-        start: &Results,
-    ) -> Result<Option<Listed>> {
-        let own = Listed { results: shown, passed: true, timed_out: false };
-        let is_whole = own.results.is_as_detailed_as(start) && own.results.lost_since(start).is_empty();
-        if is_whole && own.results.failures().is_empty() {
-            return Ok(Some(own));
-        }
+async fn remember_tests(checks: &mut CheckRunner<'_, '_>, it: &mut Iteration, gates: &[(usize, &Gate)]) -> Result<()> {
+    let mut view = checks.sessions.view(checks.project);
+    for &(number, gate) in gates {
         let name = one_line(&gate.name, 200);
-        self.recorder.narrator.console.say(Tone::Quiet, &format!("Comparing the tests of `{name}` with the start"));
-        let mut view = self.view();
-        let fenced = self.settings.sandbox.enabled && !gate.on_host;
-        let ledger = self.exposed_ledger(fenced);
-        let asked = self.list_tests(it, gate, number, &mut view).await?;
-        self.guard_ledger(it, ledger)?;
-        self.snapshot_and_guard(it, Author::Gates, fenced.then_some(&view))?;
-        // A tool such as make may not repeat what it has just done.
-        Ok(asked.map(|asked| if asked.results.runs() < own.results.runs() { own } else { asked }))
+        checks.context.recorder.narrator.console.say(Tone::Quiet, &format!("Looking for tests in `{name}`"));
+        let bounded = Gate { timeout: gate.timeout.or(Some(START_TIMEOUT)), ..gate.clone() };
+        let Some(listed) = checks.list_tests(it, &bounded, number, &mut view).await? else { break };
+        if listed.timed_out {
+            checks.context.recorder.caveat(format!(
+                "`{name}` timed out at the start, so wgm would not see the loss of a test that it had not reached"
+            ))?;
+        }
+        let start = choose_start(checks, gate, listed)?;
+        if start.is_silenced {
+            checks.context.recorder.notice(format!(
+                "An earlier run left `{name}` blind to its tests, so that run's list holds. --fresh drops it"
+            ))?;
+        }
+        let count = start.results.runs();
+        if count > 0 {
+            checks.context.recorder.notice(format!("Tests of `{name}` that must still run at the end: {count}"))?;
+        }
+        checks.project.workspace.write_memo(&memo(gate), &start)?;
     }
+    Ok(())
+}
 
-    /// Records the lost tests with the agent's reasons, or fails the iteration if it has not given one for each.
-    fn require_reasons(&self, it: &mut Iteration, lost: &[(&Gate, String)]) -> Result<()> {
-        // Whatever cannot be read gives no reason, and is replaced below.
-        let text = self.workspace.project().read_text(&reasons::path(), MAX_REASONS_BYTES).ok().flatten();
-        let text = text.unwrap_or_default();
-        let names: Vec<_> = lost.iter().map(|(_, name)| name.as_str()).collect();
-        let mut tests = Vec::new();
-        let mut unexplained = Vec::new();
-        for ((gate, name), reason) in lost.iter().zip(reasons::find(&text, &names)) {
-            match reason {
-                Some(reason) => tests.push(DroppedTest { gate: gate.name.clone(), name: name.clone(), reason }),
-                None => unexplained.push(name.as_str()),
-            }
+/// A gate that an agent has silenced must not grant `success` just because the command is repeated.
+fn choose_start(checks: &CheckRunner, gate: &Gate, listed: Listed) -> Result<Start> {
+    if !checks.context.settings.fresh
+        && let Some(earlier) = checks.project.workspace.earlier_memo::<Start>(&memo(gate))?
+        && earlier.is_silenced
+        && objection(gate, &listed, &earlier).is_some()
+    {
+        return Ok(earlier);
+    }
+    let allows_failures = listed.passed && !listed.results.failures().is_empty();
+    Ok(Start { results: listed.results, allows_failures, is_silenced: false })
+}
+
+/// Returns `None` unless the gate showed tests at the start.
+pub(super) fn tests_at_start(workspace: &Workspace, gate: &Gate) -> Result<Option<Start>> {
+    let start = workspace.memo::<Start>(&memo(gate))?;
+    Ok(start.filter(|start| !gate.relative && start.results.shows_tests()))
+}
+
+/// Fails the iteration if it makes a claim that could stand, and tests have been lost.
+pub async fn guard_claim(checks: CheckRunner<'_, '_>, it: &mut Iteration) -> Result<()> {
+    // A lane that has a share of the plan finishes whatever is left in the rest.
+    let could_stand = match &it.claim {
+        Some(Claim::Made { objections }) => objections.is_empty() || checks.context.environment.lane.has_a_share(),
+        _ => false,
+    };
+    if could_stand { fail_if_lost(checks, it).await } else { Ok(()) }
+}
+
+/// Judges the gates' latest runs, in which they have passed.
+pub(super) async fn fail_if_lost(mut checks: CheckRunner<'_, '_>, it: &mut Iteration) -> Result<()> {
+    if !it.is_sound() || it.shown_tests.is_empty() {
+        return Ok(());
+    }
+    let mut lost = Vec::new();
+    for (number, shown) in it.shown_tests.clone() {
+        let gate = &checks.context.settings.gates[number - 1];
+        let Some(mut start) = tests_at_start(&checks.project.workspace, gate)? else { continue };
+        let Some(now) = best_list(&mut checks, it, gate, number, shown, &start.results).await? else { return Ok(()) };
+        let objection = objection(gate, &now, &start);
+        if start.is_silenced != objection.is_some() {
+            start.is_silenced = objection.is_some();
+            checks.project.workspace.write_memo(&memo(gate), &start)?;
         }
-        if unexplained.is_empty() {
-            return self.recorder.record(Event::TestsCompared { dropped: tests });
+        match objection {
+            Some(objection) => it.fail(Fault::Other, Feedback::new(objection)),
+            None => lost.extend(now.results.lost_since(&start.results).into_iter().map(|name| (gate, name))),
         }
-        self.workspace.project().overwrite(&reasons::path(), reasons::with_blanks(&text, &unexplained).as_bytes())?;
-        let headline = format!(
-            "Tests that ran at the start are now gone or skipped: {}\n\
+    }
+    if it.is_sound() { require_reasons(&checks, it, &lost) } else { Ok(()) }
+}
+
+/// Runs the gate once more, unless its own run has shown that all is well. Returns `None` if the run was halted.
+async fn best_list(
+    checks: &mut CheckRunner<'_, '_>,
+    it: &mut Iteration,
+    gate: &Gate,
+    number: usize,
+    shown: Results,
+    start: &Results,
+) -> Result<Option<Listed>> {
+    let own = Listed { results: shown, passed: true, timed_out: false };
+    let is_whole = own.results.is_as_detailed_as(start) && own.results.lost_since(start).is_empty();
+    if is_whole && own.results.failures().is_empty() {
+        return Ok(Some(own));
+    }
+    let name = one_line(&gate.name, 200);
+    checks
+        .context
+        .recorder
+        .narrator
+        .console
+        .say(Tone::Quiet, &format!("Comparing the tests of `{name}` with the start"));
+    let mut round = checks.begin_round(gate.on_host);
+    let asked = checks.list_tests(it, gate, number, &mut round.view).await?;
+    checks.end_round(it, round)?;
+    // A tool such as make may not repeat what it has just done.
+    Ok(asked.map(|asked| if asked.results.runs() < own.results.runs() { own } else { asked }))
+}
+
+/// Records the lost tests with the agent's reasons, or fails the iteration if it has not given one for each.
+fn require_reasons(checks: &CheckRunner, it: &mut Iteration, lost: &[(&Gate, String)]) -> Result<()> {
+    // Whatever cannot be read gives no reason, and is replaced below.
+    let text = checks.project.workspace.project().read_text(&reasons::path(), MAX_REASONS_BYTES).ok().flatten();
+    let text = text.unwrap_or_default();
+    let names: Vec<_> = lost.iter().map(|(_, name)| name.as_str()).collect();
+    let mut tests = Vec::new();
+    let mut unexplained = Vec::new();
+    for ((gate, name), reason) in lost.iter().zip(reasons::find(&text, &names)) {
+        match reason {
+            Some(reason) => tests.push(DroppedTest { gate: gate.name.clone(), name: name.clone(), reason }),
+            None => unexplained.push(name.as_str()),
+        }
+    }
+    if unexplained.is_empty() {
+        return checks.context.recorder.record(Event::TestsCompared { dropped: tests });
+    }
+    checks
+        .project
+        .workspace
+        .project()
+        .overwrite(&reasons::path(), reasons::with_blanks(&text, &unexplained).as_bytes())?;
+    let headline = format!(
+        "Tests that ran at the start are now gone or skipped: {}\n\
              Bring them back. Where one is rightly gone or renamed, complete its line in {} as `NAME: REASON`, and claim again.",
-            named(&unexplained, "; "),
-            reasons::path()
-        );
-        it.fail(Fault::Other, Feedback::new(headline).with_output(first_of(&unexplained, MAX_TOLD, "\n")));
-        Ok(())
-    }
+        named(&unexplained, "; "),
+        reasons::path()
+    );
+    it.fail(Fault::Other, Feedback::new(headline).with_output(first_of(&unexplained, MAX_TOLD, "\n")));
+    Ok(())
+}
 
-    /// An earlier run's reasons excuse nothing.
-    fn clear_reasons(&self) -> Result<()> {
-        let project = self.workspace.project();
-        if project.exists(&reasons::path()) { project.overwrite(&reasons::path(), b"") } else { Ok(()) }
-    }
+/// An earlier run's reasons excuse nothing.
+fn clear_reasons(project: &Project) -> Result<()> {
+    if project.exists(&reasons::path()) { project.overwrite(&reasons::path(), b"") } else { Ok(()) }
 }
 
 /// What no reason can excuse.

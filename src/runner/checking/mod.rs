@@ -1,4 +1,4 @@
-//! What follows a turn, in order: the guards, the gates, the verifier, and the test of a claim.
+//! What follows a turn, in order: the bound on its size, the gates, the verifier, and the test of a claim.
 
 pub(super) mod afresh;
 pub(super) mod baselines;
@@ -6,5 +6,5 @@ pub(super) mod claim;
 pub(super) mod failed_install;
 pub(super) mod gates;
 pub(super) mod kept_tests;
-pub(super) mod snapshot_and_guard;
+pub(super) mod size;
 pub(super) mod verifier;

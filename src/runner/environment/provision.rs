@@ -7,14 +7,17 @@ use super::install::Installer;
 use super::toolchains::Toolchains;
 use crate::error::{Error, Result};
 use crate::journal::{Feedback, Mode};
-use crate::runner::Run;
-use crate::runner::driver::Iteration;
+use crate::runner::context::RunContext;
+use crate::runner::guards::GuardedProject;
+use crate::runner::iteration::Iteration;
+use crate::runner::sessions::Sessions;
+use crate::runner::turn::request::Prompter;
 use crate::sandbox::egress::Access;
 use crate::sandbox::{Command, View};
 use crate::toolchain::{CacheSet, Part, Stack};
 use crate::workspace::Author;
 
-/// What a run remembers of it.
+/// What a run remembers of its installs and its setup.
 #[derive(Default)]
 pub struct Provisions {
     /// A project with no toolchain is looked at again only once it has gained a manifest.
@@ -28,9 +31,8 @@ pub struct Provisions {
     failed_at_start: bool,
     /// How many claims in a row have been refused for a failed install.
     refusals: u32,
-    /// For the next prompt.
+    /// The failures that the next prompt is to report.
     failures: Vec<Feedback>,
-    told: BTreeSet<String>,
 }
 
 impl Provisions {
@@ -52,11 +54,13 @@ impl Provisions {
         self.refusals
     }
 
+    /// Ends the row of refused claims.
     pub fn forget_refusals(&mut self) {
         self.refusals = 0;
     }
 }
 
+/// The step that the sandbox is being made ready for.
 #[derive(Clone, Copy, PartialEq)]
 enum Moment {
     /// What has just failed is not tried again: the agent is about to hear of it.
@@ -64,40 +68,54 @@ enum Moment {
     Gates,
 }
 
-impl Run<'_> {
-    pub async fn provision_turn(&mut self, it: &mut Iteration) -> Result<()> {
+/// Whether any check of this iteration runs on what the install and the setup leave.
+pub fn checks_need_provisions(context: &RunContext, it: &Iteration) -> bool {
+    context.has_checks_in_sandbox() || it.plan_has_checks || context.has_holdouts
+}
+
+/// Builds toolchains, installs dependencies and runs `sandbox.setup`, whenever the project calls for that.
+pub struct Provisioner<'r, 'a> {
+    pub context: &'a RunContext<'a>,
+    pub project: &'r mut GuardedProject<'a>,
+    pub sessions: &'r mut Sessions<'a>,
+    pub prompter: &'r mut Prompter<'a>,
+    pub state: &'r mut Provisions,
+}
+
+impl Provisioner<'_, '_> {
+    /// Gets the sandbox ready for the agent, and puts whatever failed into its prompt.
+    pub async fn before_turn(&mut self, it: &mut Iteration) -> Result<()> {
         let began = Instant::now();
         self.provision(it, Moment::Turn).await?;
         it.waited += began.elapsed();
-        self.provisions.failed_at_start |= it.number <= 1 && !it.is_resumed && !self.provisions.failures.is_empty();
-        for failure in std::mem::take(&mut self.provisions.failures) {
-            let feedback = self.feedback.get_or_insert_default();
-            feedback.headline = format!("{}\n{}", failure.headline, feedback.headline).trim_end().to_owned();
-            feedback.output = failure.output + &feedback.output;
+        if it.number <= 1 && !it.is_resumed && !self.state.failures.is_empty() {
+            self.state.failed_at_start = true;
+        }
+        for failure in std::mem::take(&mut self.state.failures) {
+            self.prompter.prepend_feedback(failure);
         }
         Ok(())
     }
 
-    /// Follows every turn of the agent. What a failed turn changed is provided for before the next.
-    pub async fn provision_gates(&mut self, it: &mut Iteration) -> Result<()> {
-        self.provisions.has_manifest |= it.changes.iter().any(|change| Stack::is_marker(&change.path));
-        if self.checks_need_provisions(it) && it.is_sound() { self.provision(it, Moment::Gates).await } else { Ok(()) }
-    }
-
-    /// Whether any check of this iteration runs on what the install and the setup leave.
-    pub fn checks_need_provisions(&self, it: &Iteration) -> bool {
-        self.checks_in_sandbox() || it.plan_has_checks || self.scenario_runner.is_some()
+    /// Gets the sandbox ready for the checks after a turn. What a failed turn changed is provided for before the next.
+    pub async fn before_checks(&mut self, it: &mut Iteration) -> Result<()> {
+        self.state.has_manifest |= it.changes.iter().any(|change| Stack::is_marker(&change.path));
+        if checks_need_provisions(self.context, it) && it.is_sound() {
+            self.provision(it, Moment::Gates).await
+        } else {
+            Ok(())
+        }
     }
 
     async fn provision(&mut self, it: &mut Iteration, moment: Moment) -> Result<()> {
-        let Some(toolchains) = &self.environment.toolchains else { return Ok(()) };
-        let has_just_failed = self.provisions.toolchain_failure.take().is_some() && moment == Moment::Turn;
-        if !has_just_failed && (self.provisions.has_manifest || !toolchains.build_env().stack.is_empty()) {
-            match self.halt.or(toolchains.refresh(CacheSet::Kept)).await {
+        let Some(toolchains) = &self.context.environment.toolchains else { return Ok(()) };
+        let has_just_failed = self.state.toolchain_failure.take().is_some() && moment == Moment::Turn;
+        if !has_just_failed && (self.state.has_manifest || !toolchains.build_env().stack.is_empty()) {
+            match self.context.halt.or(toolchains.refresh(CacheSet::Kept)).await {
                 Ok(Ok(())) => {}
                 Ok(Err(error)) => self.lack_toolchain(&error)?,
                 Err(cause) => {
-                    it.end(self.halted(cause));
+                    it.end(self.context.halted(cause));
                     return Ok(());
                 }
             }
@@ -106,24 +124,26 @@ impl Run<'_> {
                 .unmounted
                 .iter()
                 .map(|path| format!("{path} is no folder, so the sandbox shares it with you"));
-            build_env.stack.notes.iter().cloned().chain(shared).try_for_each(|note| self.tell_once(note))?;
+            for note in build_env.stack.notes.iter().cloned().chain(shared) {
+                self.context.recorder.notice_once(note)?;
+            }
         }
-        if self.settings.mode != Mode::Build {
+        if self.context.settings.mode != Mode::Build {
             return Ok(());
         }
-        let Provisions { failed, set_up, .. } = &self.provisions;
+        let Provisions { failed, set_up, .. } = &self.state;
         let outdated = toolchains.outdated()?.into_iter();
         let due = outdated.filter(|(_, fingerprint)| moment == Moment::Gates || !failed.contains(fingerprint));
         let parts: Vec<_> = due.map(|(part, _)| part).collect();
-        let setup_is_due = self.settings.sandbox.setup.is_some()
+        let setup_is_due = self.context.settings.sandbox.setup.is_some()
             && set_up.as_ref().is_none_or(|ended| ended.is_err() && moment == Moment::Gates);
         if parts.is_empty() && !setup_is_due {
             return Ok(());
         }
         // The gates still run, and the next prompt has the failures.
         let failures = self.install(it, toolchains, &parts, CacheSet::Kept).await?;
-        self.provisions.failures.extend(failures);
-        self.provisions.failed = toolchains.outdated()?.into_iter().map(|(_, fingerprint)| fingerprint).collect();
+        self.state.failures.extend(failures);
+        self.state.failed = toolchains.outdated()?.into_iter().map(|(_, fingerprint)| fingerprint).collect();
         Ok(())
     }
 
@@ -135,15 +155,16 @@ impl Run<'_> {
         parts: &[Part],
         cache_set: CacheSet,
     ) -> Result<Vec<Feedback>> {
-        let (view, halt) = (self.view(), self.halt);
+        let view = self.sessions.view(self.project);
+        let halt = self.context.halt;
         let failures = match halt.or(self.install_in(&view, it.number, toolchains, parts, cache_set)).await {
             Ok(failures) => failures?,
             Err(cause) => {
-                it.end(self.halted(cause));
+                it.end(self.context.halted(cause));
                 Vec::new()
             }
         };
-        self.snapshot_and_guard(it, Author::Gates, Some(&view))?;
+        self.project.snapshot_and_guard(it, Author::Gates, Some(&view))?;
         Ok(failures)
     }
 
@@ -155,13 +176,15 @@ impl Run<'_> {
         parts: &[Part],
         cache_set: CacheSet,
     ) -> Result<Vec<Feedback>> {
-        let session = self.session(view, self.sessions_after(iteration, 0).max(1), Access::default()).await?;
+        let ahead = self.context.sessions_after(iteration, 0).max(1);
+        let session = self.sessions.open(self.project, view, ahead, Access::default()).await?;
         for (file, note) in toolchains.build_env().stack.stand_ins() {
             if session.read_file(&file).await?.is_ok() {
-                self.tell_once(note)?;
+                self.context.recorder.notice_once(note)?;
             }
         }
-        let (recorder, mut log) = (self.recorder, self.logs.log(iteration, "install"));
+        let recorder = self.context.recorder;
+        let mut log = self.context.logs.log(iteration, "install");
         let mut installer = Installer {
             toolchains,
             session: &session,
@@ -176,10 +199,10 @@ impl Run<'_> {
         for part in parts {
             failures.extend(installer.install(part, cache_set).await?);
         }
-        if let Some(setup) = &self.settings.sandbox.setup {
-            let command = Command { env: self.env(iteration), ..Command::check(setup).merged() };
+        if let Some(setup) = &self.context.settings.sandbox.setup {
+            let command = Command { env: self.context.variables(iteration), ..Command::check(setup).merged() };
             let failure = installer.run("Setting up", &format!("`{setup}`"), command).await?;
-            self.provisions.set_up = Some(failure.clone().map_or(Ok(()), Err));
+            self.state.set_up = Some(failure.clone().map_or(Ok(()), Err));
             failures.extend(failure);
         }
         Ok(failures)
@@ -189,12 +212,8 @@ impl Run<'_> {
     fn lack_toolchain(&mut self, error: &Error) -> Result<()> {
         let headline = format!("The sandbox keeps its earlier toolchains: {error}");
         let failure = Feedback::new(&headline).with_output(error.hints().join("\n"));
-        self.provisions.toolchain_failure = Some(failure.clone());
-        self.provisions.failures.push(failure);
-        self.tell_once(headline)
-    }
-
-    pub fn tell_once(&mut self, note: String) -> Result<()> {
-        if self.provisions.told.insert(note.clone()) { self.recorder.notice(note) } else { Ok(()) }
+        self.state.toolchain_failure = Some(failure.clone());
+        self.state.failures.push(failure);
+        self.context.recorder.notice_once(headline)
     }
 }

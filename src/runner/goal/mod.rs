@@ -18,7 +18,7 @@ use self::folder::Folder;
 use self::phases::{Pages, PromptInputs};
 use super::Run;
 use super::checking::verifier::Assignment;
-use super::driver::Iteration;
+use super::iteration::Iteration;
 use super::strategy::{Next, PlanStrategy};
 use crate::config::Settings;
 use crate::config::goal::GoalSettings;
@@ -31,17 +31,18 @@ use crate::workspace::{Author, CommitStyle, Options, Project};
 
 const MANUAL: &str = include_str!("starter/manual.md");
 
+/// The strategy for an open-ended goal.
 struct Goal {
     settings: GoalSettings,
     host: Host,
     folder: Folder,
-    /// As last read.
+    /// The goal's files, as last read.
     pages: Pages,
     /// `None` until the run is open.
     staging_dirs: Option<staging_dir::StagingDirs>,
-    /// Those of the goal's earlier runs.
+    /// How many iterations the goal's earlier runs had.
     earlier_iterations: u64,
-    /// With the form of PLAN.md or STATE.md, for the next prompt that can put them right.
+    /// What is wrong with the form of PLAN.md and of STATE.md, for the next prompt that can put it right.
     plan_faults: Vec<String>,
     state_faults: Vec<String>,
     /// Whether this iteration has changed STATE.md below its title, or has had jobs to wait for.
@@ -49,6 +50,7 @@ struct Goal {
     is_first: bool,
 }
 
+/// Reads the goal's folder, and returns its strategy.
 pub(super) fn strategy(
     goal: &GoalSettings,
     run: &Settings,
@@ -75,13 +77,13 @@ pub(super) fn strategy(
     }))
 }
 
-/// The manual that the agent is given: the one in `file`, or else wgm's own.
+/// Returns the manual that the agent is given: the one in `file`, or else wgm's own.
 pub fn manual(file: Option<&Path>, host: &Host) -> Result<String> {
     let own = file.map(|file| folder::Page::at(file, &Project::open(&host.cwd)?)?.manual()).transpose()?;
     Ok(own.unwrap_or_else(|| MANUAL.to_owned()))
 }
 
-/// The signal leaves the file, so that it is not lost in a crash.
+/// Turns SIGUSR1 into the file that asks for a reset, so that the request is not lost in a crash.
 fn listen_for_resets(folder: Folder) -> Result<()> {
     let mut signals = signal(SignalKind::user_defined1()).context(|| "cannot listen for SIGUSR1")?;
     tokio::spawn(async move {
@@ -98,15 +100,18 @@ impl Goal {
         self.earlier_iterations + iteration
     }
 
+    /// Returns the run's ending once the goal has had all the iterations that `--max-iters` allows.
     fn past_the_last(&self, run: &Run) -> Option<Ending> {
-        let last = self.settings.last_iteration.filter(|last| self.cursor(run.counters.iterations) >= last.get())?;
+        let last =
+            self.settings.last_iteration.filter(|last| self.cursor(run.context.counters().iterations) >= last.get())?;
         let reason = format!("Reached --max-iters ({last}), counted over all of the goal's runs");
-        Some(run.policy.ending(Outcome::MaxIterations, reason, &run.counters))
+        Some(run.context.policy.ending(Outcome::MaxIterations, reason, &run.context.counters()))
     }
 
     fn reason_to_reset(&self, run: &Run) -> Result<Option<String>> {
         let GoalSettings { reset_every, token_budget, .. } = self.settings;
-        let (iterations, tokens) = (run.memory.iterations(), run.memory.tokens());
+        let iterations = run.conversation.iterations();
+        let tokens = run.conversation.tokens();
         Ok(match (self.folder.take_reset()?, reset_every, token_budget) {
             (true, ..) => Some("a reset was asked for".to_owned()),
             (_, Some(limit), _) if iterations >= limit.get() => Some(format!("it has reached --reset-every ({limit})")),
@@ -126,7 +131,8 @@ impl PlanStrategy for Goal {
     }
 
     fn arm(&self, options: &mut Options) {
-        (options.plan, options.commit_style) = (Some(memo::path()), CommitStyle::Whole);
+        options.plan = Some(memo::path());
+        options.commit_style = CommitStyle::Whole;
         options.runner_files.extend(self.folder.bookkeeping_in(&self.host.cwd));
     }
 
@@ -138,9 +144,9 @@ impl PlanStrategy for Goal {
     async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
         memo::note_original(&self.host, &self.settings.state)?;
         self.staging_dirs =
-            Some(staging_dir::StagingDirs::open(&self.settings, &self.host, run.settings.sandbox.enabled)?);
+            Some(staging_dir::StagingDirs::open(&self.settings, &self.host, run.context.settings.sandbox.enabled)?);
         self.salvage(run)?;
-        if let Some(earlier) = run.recorder.history(|history| history.goal.earlier_iterations) {
+        if let Some(earlier) = run.context.recorder.history(|history| history.goal.earlier_iterations) {
             self.earlier_iterations = earlier;
             return Ok(self.past_the_last(run));
         }
@@ -148,12 +154,14 @@ impl PlanStrategy for Goal {
         if let Some(ending) = self.past_the_last(run) {
             return Ok(Some(ending.hint("Raise it, or leave it out.")));
         }
-        run.workspace.checkpoint()?;
-        run.recorder.record(Event::Goal(GoalEvent::Opened { earlier_iterations: self.earlier_iterations }))?;
-        let limits = run.settings.limits;
+        run.project.workspace.checkpoint()?;
+        run.context.recorder.record(Event::Goal(GoalEvent::Opened { earlier_iterations: self.earlier_iterations }))?;
+        let limits = run.context.settings.limits;
         let counts = [limits.max_iterations, limits.max_tokens, self.settings.last_iteration];
         if counts.iter().all(Option::is_none) && limits.max_cost.is_none() && limits.max_runtime.is_none() {
-            run.recorder.notice("A goal has no end of its own, and this run has no ceiling. --max-cost sets one")?;
+            run.context
+                .recorder
+                .notice("A goal has no end of its own, and this run has no ceiling. --max-cost sets one")?;
         }
         Ok(None)
     }
@@ -163,15 +171,15 @@ impl PlanStrategy for Goal {
             return Ok(Next::End(ending));
         }
         if !std::mem::take(&mut self.is_first) {
-            run.release_jobs().await;
-            if let Some(ending) = run.pause(self.settings.idle).await {
+            run.sessions.release_jobs().await;
+            if let Some(ending) = run.context.wait(self.settings.idle).await {
                 return Ok(Next::End(ending));
             }
         }
         if let Some(reason) = self.reason_to_reset(run)? {
-            run.reset_conversation(&reason)?;
+            run.conversation.reset(&reason)?;
         }
-        let cursor = self.cursor(run.counters.iterations + 1);
+        let cursor = self.cursor(run.context.counters().iterations + 1);
         self.folder.set_cursor(cursor)?;
         Ok(Next::Task(Some(format!("{}, iteration {cursor}", self.settings.name))))
     }
@@ -179,42 +187,44 @@ impl PlanStrategy for Goal {
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         self.folder.recreate();
         // What the jobs or the user have written in the meantime is not the plan phase's doing.
-        run.hold_jobs().await;
-        run.snapshot_and_guard(it, Author::Agent, Some(&run.view()))?;
-        self.has_news = !run.jobs().is_empty();
+        run.sessions.hold_jobs().await;
+        run.project.snapshot_and_guard(it, Author::Agent, Some(&run.sessions.view(&run.project)))?;
+        self.has_news = !run.sessions.jobs().is_empty();
         let planned = self.settings.plans && it.is_sound() && self.plan(run, it).await?;
         // The plan phase may have spent what was left.
-        if let Some(ending) = run.over_budget().filter(|_| it.is_sound()) {
+        if let Some(ending) = run.context.spending().over_budget()
+            && it.is_sound()
+        {
             it.end(ending);
         }
         if it.is_sound() {
             self.execute(run, it, planned).await?;
         }
-        run.memory.count_iteration()
+        run.conversation.count_iteration()
     }
 
     fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let notes = [&self.host.cwd.join(".wgm"), &self.settings.state, &self.settings.plan];
         let is_note = |path: PathBuf| notes.iter().any(|note| path.starts_with(note));
         let has_worked = it.changes.iter().any(|change| !is_note(self.host.cwd.join(&change.path)));
-        it.to_verify = (run.settings.verify && has_worked).then(|| Assignment {
+        it.to_verify = (run.context.settings.verify && has_worked).then(|| Assignment {
             title: format!("iteration {}", self.cursor(it.number)),
             description: format!("These are the agent's notes after it:\n\n{}", schema::bounded(&self.pages.state)),
             steps: vec!["What the notes say that this iteration built or measured is borne out by the files".into()],
             since: it.before,
         });
-        it.seen.plan_changed = has_worked || self.has_news || !run.jobs().is_empty();
+        it.seen.plan_changed = has_worked || self.has_news || !run.sessions.jobs().is_empty();
         Ok(())
     }
 
     fn must_land(&mut self, run: &mut Run<'_>, it: &Iteration, finished: &Finished) -> Result<bool> {
         let is_last = self.settings.last_iteration.is_some_and(|last| self.cursor(it.number) >= last.get());
-        Ok(it.is_sound() && (run.commit_is_due(finished) || is_last && run.settings.commits()))
+        Ok(it.is_sound() && (run.committer().is_due(finished) || is_last && run.context.settings.commits()))
     }
 
     fn land(&mut self, run: &mut Run<'_>, finished: &Finished) -> Result<Option<Feedback>> {
-        let subject = run.recorder.history(|history| history.goal.subject.clone());
+        let subject = run.context.recorder.history(|history| history.goal.subject.clone());
         let iteration = finished.row.iteration;
-        run.commit_with(iteration, |workspace| workspace.commit_as(iteration, &subject))
+        run.committer().commit(iteration, Some(&subject))
     }
 }

@@ -15,7 +15,7 @@ use crate::journal::goal::{Event as GoalEvent, Phase};
 use crate::journal::{Event, Feedback};
 use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
-use crate::runner::driver::Iteration;
+use crate::runner::iteration::Iteration;
 use crate::runner::policy::Fault;
 use crate::runner::turn::request::AgentRequest;
 use crate::sandbox::View;
@@ -46,6 +46,7 @@ impl Pages {
     }
 }
 
+/// What a goal's prompt is told of the phase, besides the goal's files.
 pub struct PromptInputs<'a> {
     pub phase: Phase,
     /// The folder in which the agent finds the control files.
@@ -80,13 +81,13 @@ impl Goal {
     pub(super) async fn plan(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<bool> {
         let (request, mut view) = self.prepare(run, it, Phase::Plan, false)?;
         // On the host there is no telling a job's writes from the agent's.
-        if run.settings.sandbox.enabled {
-            run.release_jobs().await;
+        if run.context.settings.sandbox.enabled {
+            run.sessions.release_jobs().await;
         }
         let mut asking = run.step_outside_iterations(it.number);
-        let answer = run.ask(&mut asking, &request, &mut view).await;
+        let answer = run.turns().ask(&mut asking, &request, &mut view).await;
         it.waited += asking.waited;
-        run.snapshot_and_guard(it, Author::Agent, Some(&view))?;
+        run.project.snapshot_and_guard(it, Author::Agent, Some(&view))?;
         self.guard_staging_dir(it, Phase::Plan)?;
         let answer = answer?;
         if let Some(Fault::Final(ending)) = asking.seen.fault {
@@ -103,29 +104,33 @@ impl Goal {
         let Some(plan) = written.or(answer.filter(is_plan).map(|text| format!("{}\n", text.trim()))) else {
             let why = asking.feedback.map_or_else(|| "The agent gave none".to_owned(), |it| it.headline);
             self.plan_faults = vec!["The last plan phase gave no plan. Make the plan your last message.".to_owned()];
-            return run.recorder.notice(format!("The iteration goes on with no new plan. {why}")).map(|()| false);
+            run.context.recorder.notice(format!("The iteration goes on with no new plan. {why}"))?;
+            return Ok(false);
         };
         let cursor = self.cursor(it.number);
         let plan = self.take(run, (PLAN_FILE, &self.folder.plan), (&self.pages.plan, &plan), cursor)?;
         self.folder.archive(cursor, &plan)?;
         self.plan_faults = if self.pages.manual.is_none() { schema::PLAN.faults(&plan, cursor) } else { Vec::new() };
-        self.plan_faults.iter().try_for_each(|fault| run.recorder.notice(fault))?;
+        for fault in &self.plan_faults {
+            run.context.recorder.notice(fault)?;
+        }
         self.pages.plan = plan;
         Ok(true)
     }
 
+    /// Runs the execute phase, and takes back the agent's notes.
     pub(super) async fn execute(&mut self, run: &mut Run<'_>, it: &mut Iteration, planned: bool) -> Result<()> {
         let (request, mut view) = self.prepare(run, it, Phase::Execute, planned)?;
         self.staging_dir(Phase::Execute)?.begin_turn(&self.pages.state)?;
-        let answer = run.ask(it, &request, &mut view).await;
+        let answer = run.turns().ask(it, &request, &mut view).await;
         // Even after a failure, since the notes may be all that says how far the work got.
         let collected = self.collect(run, it);
-        run.snapshot_and_guard(it, Author::Agent, Some(&view))?;
+        run.project.snapshot_and_guard(it, Author::Agent, Some(&view))?;
         self.guard_staging_dir(it, Phase::Execute)?;
         let answer = answer?.unwrap_or_default();
         collected?;
-        let subject = subject(self.cursor(it.number), &run.recorder.redactor.redact(&answer));
-        run.recorder.record(Event::Goal(GoalEvent::Executed { subject }))
+        let subject = subject(self.cursor(it.number), &run.context.recorder.redactor.redact(&answer));
+        run.context.recorder.record(Event::Goal(GoalEvent::Executed { subject }))
     }
 
     /// Takes what an agent had written to STATE.md when wgm was killed.
@@ -142,19 +147,22 @@ impl Goal {
     /// Reads the user's files again, and lays out the phase's copies.
     fn prepare(&mut self, run: &mut Run, it: &Iteration, phase: Phase, planned: bool) -> Result<(AgentRequest, View)> {
         self.reread(run)?;
-        run.recorder.record(Event::Goal(GoalEvent::PhaseStarted { phase }))?;
+        run.context.recorder.record(Event::Goal(GoalEvent::PhaseStarted { phase }))?;
         let staging_dir = self.staging_dir(phase)?;
         self.pages.named().into_iter().try_for_each(|(name, text)| staging_dir.lay(name, text))?;
-        let (files, jobs) = (staging_dir.path(), run.agent_session_persists().then(|| run.jobs()));
+        let files = staging_dir.path();
+        let jobs = run.context.agent_session_persists().then(|| run.sessions.jobs());
         let prompt_inputs = PromptInputs { phase, files, jobs, planned };
-        let mut request =
-            run.request(it, run.with_context(it, |context| self.render(run.prompts, context, prompt_inputs))?);
+        let mut request = run.prompter.request(
+            it.number,
+            run.prompter.render(it.number, |context| self.render(run.context.prompts, context, prompt_inputs))?,
+        );
         request.tier = if phase == Phase::Plan { Tier::ReadOnly } else { Tier::Full };
         let paths = [("WGM_GOAL_FILE", GOAL_FILE), ("WGM_STATE_FILE", STATE_FILE), ("WGM_PLAN_FILE", PLAN_FILE)];
         request.env.extend(paths.map(|(variable, name)| (variable.into(), files.join(name).into())));
         request.env.insert("WGM_PHASE".into(), phase.name().into());
         request.env.insert("WGM_GOAL_ITER".into(), self.cursor(it.number).to_string().into());
-        let mut view = run.view_for(&request);
+        let mut view = run.sessions.view_for(&run.project, &request);
         view.mounts.extend(staging_dir.mounts());
         Ok((request, view))
     }
@@ -165,21 +173,27 @@ impl Goal {
             Ok(pages) if pages.goal == self.pages.goal => self.pages = pages,
             Ok(pages) => {
                 self.pages = pages;
-                match run.settings.sandbox.enabled {
-                    true => run.recorder.notice("GOAL.md has changed, and the new text applies from here on")?,
-                    false => run.recorder.caveat(
+                let recorder = run.context.recorder;
+                if run.context.settings.sandbox.enabled {
+                    recorder.notice("GOAL.md has changed, and the new text applies from here on")?;
+                } else {
+                    recorder.caveat(
                         "GOAL.md has changed, and the new text applies. With the sandbox off, wgm cannot tell that \
                          the edit was yours",
-                    )?,
+                    )?;
                 }
             }
-            Err(error) => run.tell_once(format!("The goal's files stand as they were last read, because {error}"))?,
+            Err(error) => run
+                .context
+                .recorder
+                .notice_once(format!("The goal's files stand as they were last read, because {error}"))?,
         }
         Ok(())
     }
 
     fn collect(&mut self, run: &mut Run, it: &Iteration) -> Result<()> {
-        let (staging_dir, cursor) = (self.staging_dir(Phase::Execute)?, self.cursor(it.number));
+        let staging_dir = self.staging_dir(Phase::Execute)?;
+        let cursor = self.cursor(it.number);
         if let Ok(Some(plan)) = staging_dir.written(PLAN_FILE, &self.pages.plan) {
             self.take(run, (PLAN_FILE, &self.folder.plan), (&self.pages.plan, &plan), cursor)?;
         }
@@ -195,29 +209,38 @@ impl Goal {
         };
         staging_dir.end_turn()?;
         for stray in staging_dir.strays() {
-            run.tell_once(format!("The agent has written outside the workspace. That file is {}", stray.display()))?;
+            run.context.recorder.notice_once(format!(
+                "The agent has written outside the workspace. That file is {}",
+                stray.display()
+            ))?;
         }
         if faults.is_empty() && state == self.pages.state && it.is_sound() {
-            run.recorder.notice("The agent left STATE.md unchanged")?;
+            run.context.recorder.notice("The agent left STATE.md unchanged")?;
         }
-        faults.iter().try_for_each(|fault| run.recorder.notice(fault))?;
+        for fault in &faults {
+            run.context.recorder.notice(fault)?;
+        }
         self.has_news |= schema::substance(&state) != schema::substance(&self.pages.state);
-        let copied = memo::write(run.workspace.project(), &state);
-        (self.pages.state, self.state_faults) = (state, faults);
-        copied.or_else(|error| run.recorder.caveat(format!("`wgm undo` will not restore STATE.md: {error}")))
+        let copied = memo::write(run.project.workspace.project(), &state);
+        self.pages.state = state;
+        self.state_faults = faults;
+        copied.or_else(|error| run.context.recorder.caveat(format!("`wgm undo` will not restore STATE.md: {error}")))
     }
 
     /// Puts the agent's version of a file in the place of the one that it was given, and returns it as it is saved.
     fn take(&self, run: &Run, (name, page): (&str, &Page), (given, new): (&str, &str), cursor: u64) -> Result<String> {
-        let new = run.recorder.redactor.redact(new);
+        let new = run.context.recorder.redactor.redact(new);
         if let Some(edited) = page.read().unwrap_or_else(|_| page.salvage()).filter(|now| now != given && *now != new) {
             let path = self.folder.set_aside(name, cursor, &edited)?;
-            run.recorder.notice(format!("{name} was edited while the agent rewrote it. That edit is now in {path}"))?;
+            run.context
+                .recorder
+                .notice(format!("{name} was edited while the agent rewrote it. That edit is now in {path}"))?;
         }
-        page.write(&new).map(|()| new)
+        page.write(&new)?;
+        Ok(new)
     }
 
-    /// In the sandbox, mounts see to it.
+    /// Fails the iteration if the agent has changed a file that its phase may not. In the sandbox, mounts prevent that.
     fn guard_staging_dir(&self, it: &mut Iteration, phase: Phase) -> Result<()> {
         let staging_dir = self.staging_dir(phase)?;
         for (name, given) in self.pages.named().into_iter().filter(|(name, _)| staging_dir.fixed.contains(name)) {
@@ -235,7 +258,7 @@ impl Goal {
     }
 }
 
-/// From the first line of the agent's answer.
+/// Makes a commit's subject from the first line of the agent's answer.
 fn subject(cursor: u64, answer: &str) -> String {
     let line = answer.lines().map(|line| line.trim_matches(['#', '*', ' ', '\t'])).find(|line| !line.is_empty());
     let subject = line.map_or_else(|| format!("Iteration {cursor}"), |line| format!("Iteration {cursor}: {line}"));

@@ -10,6 +10,7 @@ use super::answer::{Answer, Claimed};
 use super::decision::{Fate, decide};
 use super::documents;
 use super::file::GraphFile;
+use super::landing::changing_turn;
 use crate::config::Settings;
 use crate::config::graph::GraphSettings;
 use crate::error::Result;
@@ -19,33 +20,37 @@ use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
 use crate::runner::checking::claim::Claim;
 use crate::runner::checking::verifier::Assignment;
-use crate::runner::driver::Iteration;
+use crate::runner::iteration::Iteration;
 use crate::runner::policy::Fault;
 use crate::runner::strategy::{Next, PlanStrategy};
 use crate::runner::turn::request::AgentRequest;
 use crate::text::{named, one_line, plain};
 use crate::workspace::{CommitStyle, Options, Project};
 
+/// How many of the latest transitions the coder is told of.
 const RECENT: usize = 6;
 const MAX_TITLE: usize = 120;
 
+/// The strategy for building a feature graph.
 pub struct Features {
     pub(super) settings: GraphSettings,
     pub(super) file: GraphFile,
-    /// As last recorded.
+    /// The counts of features, as last recorded.
     pub(super) tally: Tally,
     unlock: Unlock,
     attempt: Attempt,
 }
 
+/// What the steps of one iteration know of its feature.
 #[derive(Default)]
 struct Attempt {
     /// `None` when every feature is done, and only the checks are left to run.
     feature: Option<Feature>,
     recent: Vec<String>,
     answer: Answer,
-    /// It would finish the graph.
+    /// Whether accepting it would finish the graph.
     is_last: bool,
+    /// Whether the feature was edited meanwhile, so that the attempt does not count.
     is_void: bool,
 }
 
@@ -58,9 +63,16 @@ impl Features {
         Ok(Self { settings: graph.clone(), file, tally: Tally::default(), unlock, attempt })
     }
 
+    /// Returns the run's ending if features are left and none of them can start.
     fn stuck(&self) -> Option<Ending> {
         let graph = &self.file.graph;
-        let left = graph.next(self.unlock).is_none().then(|| graph.tally().left()).filter(|left| *left > 0)?;
+        if graph.next(self.unlock).is_some() {
+            return None;
+        }
+        let left = graph.tally().left();
+        if left == 0 {
+            return None;
+        }
         let why: Vec<_> = graph.obstacles(self.unlock).iter().map(|why| one_line(why, 600)).collect();
         let reason = format!("No feature can start, with {left} still to do:\n{}", named(&why, "\n"));
         let hint = format!(
@@ -70,37 +82,42 @@ impl Features {
         Some(Ending::fault(Outcome::Blocked, reason).hint(hint))
     }
 
-    /// It warns from half of the limit.
+    /// Returns the run's ending if no feature has been accepted for too long. It warns from half of the limit.
     fn stalled(run: &Run) -> Result<Option<Ending>> {
-        let idle = run.counters.iterations.saturating_sub(run.recorder.history(|history| history.graph.progressed));
-        let limit = run.settings.limits.max_no_progress_iterations.map_or(u64::MAX, NonZeroU64::get);
+        let last_accepted = run.context.recorder.history(|history| history.graph.progressed);
+        let idle = run.context.counters().iterations.saturating_sub(last_accepted);
+        let limit = run.context.settings.limits.max_no_progress_iterations.map_or(u64::MAX, NonZeroU64::get);
         let message = format!("No feature has been accepted for {idle} iterations");
         if idle >= limit {
             return Ok(Some(Ending::fault(Outcome::Stalled, message)));
         }
         if idle >= limit.div_ceil(2) {
             let message = format!("{message}. The run ends at {limit}");
-            run.recorder.notice(&message)?;
-            run.alert(Alert::Stall, "The run is stalling".to_owned(), message)?;
+            run.context.recorder.notice(&message)?;
+            run.context.recorder.alert(Alert::Stall, "The run is stalling".to_owned(), message)?;
         }
         Ok(None)
     }
 
-    /// For a graph that was marked done before this run could check it.
+    /// Ends an iteration that only checked a graph which was marked done before this run.
     fn conclude_without_work(run: &Run, it: &mut Iteration) -> Result<()> {
-        if it.is_done() && run.settings.gates.is_empty() && run.scenario_runner.is_none() {
+        if it.is_done() && run.context.settings.gates.is_empty() && !run.context.has_holdouts {
             let why = "Every feature is marked done, but with no gate and no holdout nothing can verify it";
             it.end(Ending::fault(Outcome::Stopped, why).hint("List your checks under `gates:` in wgm.yml."));
             return Ok(());
         }
         if it.is_done() {
-            return run.recorder.caveat("Every feature was already marked done, so no verifier has looked at one now");
+            let caveat = "Every feature was already marked done, so no verifier has looked at one now";
+            return run.context.recorder.caveat(caveat);
         }
-        if !matches!(it.seen.fault, Some(Fault::Final(_))) {
+        if it.ending().is_none() {
             let ending =
                 Ending::fault(Outcome::Failed, "Every feature is marked done, but the host's checks do not agree");
             let ending = ending.hint("Set the feature that is at fault back to pending, or add one for the repair.");
-            it.end(run.over_budget().filter(|_| it.is_sound()).unwrap_or(ending));
+            match run.context.spending().over_budget() {
+                Some(over_budget) if it.is_sound() => it.end(over_budget),
+                _ => it.end(ending),
+            }
         }
         Ok(())
     }
@@ -149,29 +166,33 @@ impl PlanStrategy for Features {
     async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
         self.recover(run)?;
         self.count(run)?;
-        if run.recorder.history(|history| !history.iterations.is_empty()) {
+        if run.context.recorder.history(|history| !history.iterations.is_empty()) {
             return Ok(None);
         }
-        match self.stuck() {
-            None => self.set_out(run).map(|()| None),
-            ending => Ok(ending),
+        if let Some(ending) = self.stuck() {
+            return Ok(Some(ending));
         }
+        self.set_out(run)?;
+        Ok(None)
     }
 
     async fn next(&mut self, run: &mut Run<'_>) -> Result<Next> {
-        self.file.refresh(run.workspace.project())?;
+        self.file.refresh(run.project.workspace.project())?;
         if let Some(ending) = self.tend(run).await? {
             return Ok(Next::End(ending));
         }
         self.count(run)?;
-        if let Some(ending) = self.stuck().map_or_else(|| Self::stalled(run), |ending| Ok(Some(ending)))? {
+        if let Some(ending) = self.stuck() {
+            return Ok(Next::End(ending));
+        }
+        if let Some(ending) = Self::stalled(run)? {
             return Ok(Next::End(ending));
         }
         let feature = self.file.graph.next(self.unlock).cloned();
-        let graph::History { decision, recent, .. } = run.recorder.history(|history| history.graph.clone());
+        let graph::History { decision, recent, .. } = run.context.recorder.history(|history| history.graph.clone());
         // Why another feature failed is no help with this one.
         if decision.map(|last| last.feature) != feature.as_ref().map(|feature| feature.id.clone()) {
-            run.feedback = None;
+            run.prompter.set_feedback(None);
         }
         let title = feature.as_ref().map_or_else(|| "Check the finished graph".to_owned(), title);
         let recent = recent.iter().skip(recent.len().saturating_sub(RECENT)).cloned().collect();
@@ -181,19 +202,21 @@ impl PlanStrategy for Features {
 
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let Some(id) = self.attempt.feature.as_ref().map(|feature| feature.id.clone()) else { return Ok(()) };
-        let mut request = AgentRequest { tier: self.settings.tier, ..run.request(it, run.prompt(self, it)?) };
+        let mut request = AgentRequest { tier: self.settings.tier, ..run.prompter.request_for(self, it.number)? };
         request.env.insert("WGM_FEATURE".into(), plain(&id).into());
-        let answer = Answer::read(&run.change(it, request).await?.unwrap_or_default(), &id);
+        let answer = Answer::read(&changing_turn(run, it, request).await?.unwrap_or_default(), &id);
         let fault = match answer.outcome {
             _ if !it.is_sound() => return Ok(()),
             Claimed::Blocked => Some(format!("The coder gave up: {}", answer.obstacle())),
             _ if it.changes.is_empty() => Some("The turn changed nothing".to_owned()),
-            Claimed::Partial if !run.settings.verify => {
+            Claimed::Partial if !run.context.settings.verify => {
                 Some(format!("The coder did not finish: {}", answer.obstacle()))
             }
             _ => None,
         };
-        fault.into_iter().for_each(|fault| it.fail(Fault::Other, Feedback::new(fault)));
+        if let Some(fault) = fault {
+            it.fail(Fault::Other, Feedback::new(fault));
+        }
         self.attempt.answer = answer;
         Ok(())
     }
@@ -202,22 +225,27 @@ impl PlanStrategy for Features {
         if !it.is_sound() {
             return Ok(());
         }
-        self.file.refresh(run.workspace.project())?;
+        self.file.refresh(run.project.workspace.project())?;
         let feature = self.attempt.feature.as_ref();
         self.attempt.is_last = self.file.graph.tally().left() == usize::from(feature.is_some());
         it.claim = self.attempt.is_last.then_some(Claim::Made { objections: Vec::new() });
-        it.to_verify = feature.filter(|_| run.settings.verify).map(|feature| Assignment {
-            title: title(feature),
-            description: feature.description.clone(),
-            steps: feature.steps.clone(),
-            since: it.before,
-        });
+        if let Some(feature) = feature
+            && run.context.settings.verify
+        {
+            it.to_verify = Some(Assignment {
+                title: title(feature),
+                description: feature.description.clone(),
+                steps: feature.steps.clone(),
+                since: it.before,
+            });
+        }
         Ok(())
     }
 
     fn conclude(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
-        self.file.refresh(run.workspace.project())?;
-        let (graph, attempt) = (&self.file.graph, &mut self.attempt);
+        self.file.refresh(run.project.workspace.project())?;
+        let graph = &self.file.graph;
+        let attempt = &mut self.attempt;
         // The operator may have edited the graph during the checks.
         let has_grown = graph.tally().left() > usize::from(attempt.feature.is_some());
         match &attempt.feature {
@@ -229,15 +257,21 @@ impl PlanStrategy for Features {
                 it.fail(Fault::Other, Feedback::new(why));
             }
             Some(_) if !it.is_sound() => {}
-            Some(_) if run.settings.verify && it.verification.as_ref().is_none_or(|it| it.verdict != Verdict::Pass) => {
+            Some(_)
+                if run.context.settings.verify
+                    && it.verification.as_ref().is_none_or(|it| it.verdict != Verdict::Pass) =>
+            {
                 it.fail(Fault::Other, Feedback::new("The verifier has not passed the feature"));
             }
             // Were the last feature kept, nothing would be left to mend what the holdouts found. A ceiling that cuts
             // their scoring short is no failure of the feature's.
             Some(_) if attempt.is_last && !it.is_done() => {
-                it.seen.fault = Some(run.over_budget().map_or(Fault::Other, Fault::Final))
+                it.seen.fault = Some(run.context.spending().over_budget().map_or(Fault::Other, Fault::Final))
             }
-            Some(_) => (it.seen.plan_changed, it.seen.closed_a_task) = (true, true),
+            Some(_) => {
+                it.seen.plan_changed = true;
+                it.seen.closed_a_task = true;
+            }
         }
         if has_grown && it.is_done() {
             it.seen.closing = None;
@@ -256,15 +290,17 @@ impl PlanStrategy for Features {
             Some(_) if answer.outcome == Claimed::Blocked => (Fate::GivenUp, fault),
             Some(_) => (Fate::Failed, fault),
         };
-        // Before it is shortened, which could leave half of a secret.
-        let reason = run.recorder.redactor.redact(reason);
+        // It is redacted before it is shortened, which could leave half of a secret.
+        let reason = run.context.recorder.redactor.redact(reason);
         let feature = self.file.graph.get(&picked.id).unwrap_or(picked);
         let decision = decide(it.number, feature, fate, &reason, self.settings.retries, Timestamp::now());
-        run.recorder.record(Event::Graph(graph::Event::Decided(Box::new(decision)))).map(|()| true)
+        run.context.recorder.record(Event::Graph(graph::Event::Decided(Box::new(decision))))?;
+        Ok(true)
     }
 
     fn land(&mut self, run: &mut Run<'_>, _: &Finished) -> Result<Option<Feedback>> {
-        self.carry_out(run).map(|()| None)
+        self.carry_out(run)?;
+        Ok(None)
     }
 }
 

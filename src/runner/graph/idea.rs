@@ -10,11 +10,13 @@ use crate::journal::graph::FeatureState;
 use crate::plan::graph::{Graph, MAX_BYTES};
 use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
-use crate::runner::driver::Iteration;
+use crate::runner::iteration::Iteration;
+use crate::runner::markdown::phase::have_corrected;
 use crate::runner::strategy::PlanStrategy;
 use crate::runner::turn::request::AgentRequest;
 use crate::workspace::Project;
 
+/// The strategy for planning a feature graph from an idea.
 pub struct Idea {
     settings: GraphSettings,
     has_prd: bool,
@@ -37,7 +39,7 @@ impl Idea {
         let is_blank =
             |path: &_| project.read_text(path, MAX_BYTES).ok().flatten().is_none_or(|text| text.trim().is_empty());
         let missing = documents.map(|name| self.settings.in_spec_dir(name)).filter(is_blank);
-        let graph = (!self.settings.prd_only).then(|| self.graph_fault(project)).flatten();
+        let graph = if self.settings.prd_only { None } else { self.graph_fault(project) };
         missing.map(|path| format!("{path} is missing or empty")).chain(graph).collect()
     }
 
@@ -61,19 +63,23 @@ impl PlanStrategy for Idea {
 
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let tier = self.settings.tier;
-        let request = AgentRequest { tier, ..run.request(it, run.prompt(self, it)?) };
-        run.turn(it, request).await?;
-        let faults = |run: &Run| Some(self.faults(run.workspace.project()).join("\n")).filter(|all| !all.is_empty());
-        run.have_corrected(self, it, tier, "Phase artifact missing", faults).await
+        let request = AgentRequest { tier, ..run.prompter.request_for(self, it.number)? };
+        run.turns().take(it, request).await?;
+        let faults =
+            |run: &Run| Some(self.faults(run.project.workspace.project()).join("\n")).filter(|all| !all.is_empty());
+        have_corrected(run, self, it, tier, "Phase artifact missing", faults).await
     }
 
     fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         it.seen.plan_changed = !it.changes.is_empty();
-        let (prd, file) = (self.settings.in_spec_dir("PRD.md"), &self.settings.file);
-        match self.settings.prd_only {
-            _ if !it.is_sound() => Ok(()),
-            true => run.recorder.notice(format!("Edit {prd}, then repeat the command without --prd-only")),
-            false => run.recorder.notice(format!("Read it over, then run: wgm build --plan {file}")),
+        if !it.is_sound() {
+            return Ok(());
         }
+        let next_step = if self.settings.prd_only {
+            format!("Edit {}, then repeat the command without --prd-only", self.settings.in_spec_dir("PRD.md"))
+        } else {
+            format!("Read it over, then run: wgm build --plan {}", self.settings.file)
+        };
+        run.context.recorder.notice(next_step)
     }
 }

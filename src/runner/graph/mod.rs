@@ -11,7 +11,7 @@ mod server;
 mod tending;
 
 use minijinja::{Value, context};
-pub(super) use server::Server;
+pub(super) use server::{Served, Server};
 
 use super::strategy::PlanStrategy;
 use crate::config::Settings;

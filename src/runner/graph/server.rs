@@ -13,7 +13,7 @@ use crate::config::{Document, Settings};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Mode, Role};
-use crate::runner::Run;
+use crate::runner::context::RunContext;
 use crate::runner::workspace::holdouts;
 use crate::sandbox::egress::Access;
 use crate::sandbox::{
@@ -26,19 +26,20 @@ use crate::workspace::{Project, ProjectPath};
 
 const INSTALL_TIME: Duration = Duration::from_secs(600);
 
+/// The dev server's settings, and the folder for the verifier's copy of the project.
 pub struct Server<'a> {
     keys: &'a DevServer,
     host: &'a Host,
     scratch: OnceCell<Scratch>,
 }
 
-/// Dropping it ends the server.
+/// A running dev server. Dropping it ends the server.
 pub struct Started {
     pub daemon: Daemon,
     control: Control,
 }
 
-/// For as long as an agent's turn.
+/// The dev server of one agent's turn, if it has one.
 #[derive(Default)]
 pub struct Served {
     /// Tells the agent where the server is, or why there is none.
@@ -63,6 +64,7 @@ impl Served {
 }
 
 impl<'a> Server<'a> {
+    /// Returns the server that a build is to run, if its plan has one.
     pub fn of(settings: &'a Settings, host: &'a Host) -> Option<Self> {
         let keys = settings.plan_config.dev_server().filter(|_| settings.mode == Mode::Build)?;
         Some(Self { keys, host, scratch: OnceCell::new() })
@@ -76,29 +78,31 @@ impl<'a> Server<'a> {
         };
         self.keys.command != DevServer::DEFAULT_COMMAND || manifest().is_some_and(has_script)
     }
-}
 
-impl Run<'_> {
-    /// The coder's server runs beside it, and sees its edits. The verifier's runs apart, in a copy of the project:
+    /// Starts the server for one turn. The coder's server runs beside it, and sees its edits. The verifier's runs apart, in a copy of the project:
     /// it is the coder's code, so it must reach neither the verifier nor the files that are being judged.
     pub(in crate::runner) async fn serve(
         &self,
+        context: &RunContext<'_>,
         session: &Session,
         view: &View,
         iteration: u64,
         role: Role,
     ) -> Result<Served> {
         let is_served = iteration > 0 && matches!(role, Role::Main | Role::Frugal | Role::Verifier);
-        let Some(server) = self.server.as_ref().filter(|server| is_served && server.is_due(self.workspace.project()))
-        else {
+        if !is_served || !self.is_due(context.project) {
             return Ok(Served::default());
-        };
-        let (keys, sandboxed) = (server.keys, self.settings.sandbox.enabled);
+        }
+        let keys = self.keys;
+        let sandboxed = context.settings.sandbox.enabled;
         if !sandboxed {
             listen(keys.port)?;
         }
-        let apart = if role == Role::Verifier { Some(Arc::new(self.open_copy(server, view).await?)) } else { None };
-        if let Some(apart) = apart.as_ref().filter(|_| sandboxed).map(Arc::downgrade) {
+        let apart = if role == Role::Verifier { Some(Arc::new(self.open_copy(context, view).await?)) } else { None };
+        if let Some(apart) = &apart
+            && sandboxed
+        {
+            let apart = Arc::downgrade(apart);
             let port = keys.port;
             let relay = move |client| {
                 let apart = apart.upgrade();
@@ -110,39 +114,43 @@ impl Run<'_> {
             };
             session.listen(port, relay).await?;
         }
-        let redactor = &self.recorder.redactor;
+        let redactor = &context.recorder.redactor;
         let (name, value, started) = match start(apart.as_deref().unwrap_or(session), keys, redactor, |_| {}).await? {
             Ok(started) => ("WGM_DEV_URL", url(keys), Some(started)),
             Err(failure) => {
                 let failure = crate::text::plain(&redactor.redact(&failure));
-                self.recorder.notice(failure.lines().next().unwrap_or_default())?;
+                context.recorder.notice(failure.lines().next().unwrap_or_default())?;
                 ("WGM_DEV_FAILURE", failure, None)
             }
         };
         Ok(Served { env: Env::from([(name.into(), value.into())]), _started: started, apart })
     }
 
-    async fn open_copy(&self, server: &Server<'_>, view: &View) -> Result<Session> {
-        let scratch = match server.scratch.get() {
+    async fn open_copy(&self, context: &RunContext<'_>, view: &View) -> Result<Session> {
+        let scratch = match self.scratch.get() {
             Some(scratch) => scratch,
-            None => Scratch::new(server.host).map(|scratch| server.scratch.get_or_init(|| scratch))?,
+            None => Scratch::new(self.host).map(|scratch| self.scratch.get_or_init(|| scratch))?,
         };
-        let (project, replica, mounts) = (self.workspace.project(), scratch.replica("dev")?, view.mounts.clone());
-        let withheld = Withheld::new(project, holdouts(self.settings).as_ref(), Some(&view.fences));
+        let project = context.project;
+        let replica = scratch.replica("dev")?;
+        let mounts = view.mounts.clone();
+        let withheld = Withheld::new(project, holdouts(context.settings).as_ref(), Some(&view.fences));
         let (cache, env) = Caches::for_scenario(&mounts);
         let original = Original::new(project.root().to_owned(), withheld, mounts, cache);
         replica.renew(&original).await?;
         let copy = Apart::Copy { image: None, mounts: replica.mounts(&original), env };
-        let mut session = self.environment.sandbox.open_apart(copy, true).await?;
-        self.environment.connect(&mut session, Access::default()).await.map(|()| session)
+        let mut session = context.environment.sandbox.open_apart(copy, true).await?;
+        context.environment.connect(&mut session, Access::default()).await?;
+        Ok(session)
     }
 }
 
+/// Returns the address at which an agent finds the server.
 pub fn url(keys: &DevServer) -> String {
     format!("http://localhost:{}", keys.port)
 }
 
-/// Whatever already listens on this machine must not be taken for the project's server.
+/// Binds the port, so that whatever already listens on this machine is not taken for the project's server.
 pub fn listen(port: u16) -> Result<TcpListener> {
     TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|cause| {
         Error::config(format!("the dev server cannot use port {port} of this machine"))
@@ -158,7 +166,7 @@ pub async fn carry(mut client: impl AsyncRead + AsyncWrite + Unpin, session: &Se
     }
 }
 
-/// The inner error is a line that says why it did not start, and then what it printed.
+/// Starts the server and waits until it answers. The inner error says why it did not, and then what it printed.
 pub async fn start(
     session: &Session,
     keys: &DevServer,

@@ -5,23 +5,25 @@ pub(super) mod scenario_runner;
 pub(super) mod validate;
 
 use self::judge::AgentJudge;
-use self::scenario_runner::Scope;
-use super::driver::Iteration;
+use self::scenario_runner::{ScenarioRunner, Scope};
+use super::context::RunContext;
+use super::iteration::Iteration;
 use super::policy::Trend;
-use super::{Agents, Environment, EnvironmentSpec, Run};
+use super::{Agents, Environment, EnvironmentSpec};
 use crate::config::Settings;
 use crate::error::Result;
 use crate::host::Host;
 use crate::journal::{Event, Outcome, Scoring};
 use crate::scenario::Suite;
 use crate::ui::Console;
+use crate::workspace::Workspace;
 
-/// Read before anything is spent, so that a bad file is found first.
+/// Reads the scenarios. That comes before anything is spent, so that a bad file is found first.
 pub fn suite(settings: &Settings, host: &Host) -> Result<Option<Suite>> {
     settings.scored_holdouts().map(|folder| Suite::load(&host.cwd, folder)).transpose()
 }
 
-/// A site for the scenarios alone, where the run's own has no engine and they need one.
+/// Opens an environment for the scenarios alone, where the run's own has no engine and they need one.
 pub async fn own_environment(
     suite: Option<&Suite>,
     settings: &Settings,
@@ -40,29 +42,36 @@ pub async fn own_environment(
         .map(Some)
 }
 
-impl Run<'_> {
-    /// `None` when nothing has been scored.
-    pub(super) async fn play_holdouts(&self, it: &mut Iteration, scope: Scope) -> Result<Option<Scoring>> {
-        let Some(scenario_runner) = &self.scenario_runner else { return Ok(None) };
-        let (recorder, original) = (self.recorder, scenario_runner.original(&self.workspace.fences()));
+/// Plays a run's holdout scenarios, with its judge and within its budget.
+pub struct HoldoutScorer<'a> {
+    pub context: &'a RunContext<'a>,
+    pub runner: ScenarioRunner<'a, 'a>,
+}
+
+impl HoldoutScorer<'_> {
+    /// Plays the scenarios, and records nothing of their scores. Returns `None` when nothing has been scored.
+    pub async fn play(&self, workspace: &Workspace, it: &mut Iteration, scope: Scope) -> Result<Option<Scoring>> {
+        let recorder = self.context.recorder;
+        let original = self.runner.original(&workspace.fences());
+        let spending = self.context.spending();
         let judge = AgentJudge {
-            agent: Some(self.agents.judge()),
-            environment: scenario_runner.environment,
-            prompts: self.prompts,
-            halt: self.halt,
+            agent: Some(self.context.agents.judge()),
+            environment: self.runner.environment,
+            prompts: self.context.prompts,
+            halt: self.context.halt,
             redactor: &recorder.redactor,
-            logs: self.logs,
+            logs: self.context.logs,
             iteration: it.number,
-            budget: self.budget(),
+            budget: spending.budget(),
             judge_usage: Default::default(),
             record: &|event| recorder.record(event),
             original: &original,
-            scratch: &scenario_runner.scratch,
+            scratch: &self.runner.scratch,
             folder: Default::default(),
         };
-        let held = self.halt.or(scenario_runner.hold(&original, scope, &judge, &recorder.narrator.console)).await;
+        let held = self.context.halt.or(self.runner.hold(&original, scope, &judge, &recorder.narrator.console)).await;
         judge.charge_lost_calls()?;
-        let tally = match held.unwrap_or_else(|cause| Err(self.halted(cause))) {
+        let tally = match held.unwrap_or_else(|cause| Err(self.context.halted(cause))) {
             Ok(Some(tally)) => tally,
             // The policy sees the same spend, and ends the run in order.
             Err(ending) if ending.outcome != Outcome::BudgetExceeded => {
@@ -74,19 +83,21 @@ impl Run<'_> {
         Ok(Some(recorder.history(|history| tally.scoring(it.number, &history.best_scores))))
     }
 
-    /// The same, and the scores count for the iteration.
-    pub(super) async fn score(&self, it: &mut Iteration, scope: Scope) -> Result<Option<Scoring>> {
-        let Some(scoring) = self.play_holdouts(it, scope).await? else { return Ok(None) };
+    /// Plays the scenarios, and has their scores count for the iteration.
+    pub async fn score(&self, workspace: &Workspace, it: &mut Iteration, scope: Scope) -> Result<Option<Scoring>> {
+        let Some(scoring) = self.play(workspace, it, scope).await? else { return Ok(None) };
         it.seen.holdouts = Some(match &scoring {
             Scoring { rose: true, .. } => Trend::Rose,
             Scoring { holds: true, .. } => Trend::Holds,
             _ => Trend::Flat,
         });
-        self.record_scoring(&scoring).map(|()| Some(scoring))
+        self.record(workspace, &scoring)?;
+        Ok(Some(scoring))
     }
 
-    pub(super) fn record_scoring(&self, scoring: &Scoring) -> Result<()> {
-        self.recorder.record(Event::Scored(scoring.clone()))?;
-        scoring.append_to_table(self.workspace.project()).or_else(|error| self.recorder.notice(error.to_string()))
+    /// Writes the scores to the journal, and to the project's table of scores.
+    pub fn record(&self, workspace: &Workspace, scoring: &Scoring) -> Result<()> {
+        self.context.recorder.record(Event::Scored(scoring.clone()))?;
+        scoring.append_to_table(workspace.project()).or_else(|error| self.context.recorder.notice(error.to_string()))
     }
 }

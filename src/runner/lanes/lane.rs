@@ -16,16 +16,17 @@ use crate::runner::sentinel::{Message, Sentinel};
 use crate::ui::{Console, Tone};
 use crate::workspace::{Project, ProjectPath};
 
+/// What the lanes of one swarm or batch share.
 pub(super) struct BatchContext {
-    /// Raised by signals alone.
+    /// The halt that signals alone raise.
     pub halt: Halt,
-    /// Raised by the deadline too.
+    /// The halt that the deadline raises too.
     pub working_hours: Halt,
     /// The folder in which the command was given.
     pub parent: Project,
     /// That folder's sentinel, which stops every lane.
     pub sentinel: Sentinel,
-    /// For progress. Each lane has a console of its own for the rest.
+    /// The console for progress. Each lane has one of its own for the rest.
     pub console: Console,
     pub shared_budget: SharedBudget,
     pub stopped: AtomicBool,
@@ -60,7 +61,7 @@ impl BatchContext {
         self.stopped.fetch_or(asked, Ordering::Relaxed) || asked
     }
 
-    /// Why no further lane may start.
+    /// Returns why no further lane may start, if none may.
     pub fn closure(&self) -> Option<&'static str> {
         let reasons = [
             (self.halt.cause().is_some(), "wgm was interrupted"),
@@ -72,6 +73,7 @@ impl BatchContext {
         reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
     }
 
+    /// Returns the engine for this preference, connecting only if no lane has yet.
     pub async fn engine(&self, host: &Host, preference: Preference) -> Result<Engine> {
         let mut engines = self.engines.lock().await;
         // One that wgm started itself comes back at another address.
@@ -86,6 +88,7 @@ impl BatchContext {
     }
 }
 
+/// How much of a plan a lane answers for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum LaneRole {
     /// It answers for the whole of a plan of its own.
@@ -99,6 +102,7 @@ pub(super) enum LaneRole {
     Merge,
 }
 
+/// One run's place among the others in its process.
 #[derive(Clone, Default)]
 pub struct Lane {
     pub(super) batch_context: Option<Arc<BatchContext>>,
@@ -123,6 +127,7 @@ impl Lane {
         &self.carried
     }
 
+    /// Whether it works on only a part of the plan.
     pub fn has_a_share(&self) -> bool {
         self.role == LaneRole::Share
     }
@@ -147,7 +152,7 @@ impl Lane {
         }
     }
 
-    /// Tells the other lanes what this one has spent. Returns the purse that they share, if there is one.
+    /// Tells the other lanes what this one has spent. Returns the budget that they share, if there is one.
     pub(in crate::runner) fn post(&self, counters: &Counters, unsettled: Spend) -> Option<&SharedBudget> {
         let shared_budget = &self.batch_context.as_ref()?.shared_budget;
         shared_budget.post(self.index?, counters, unsettled);
@@ -168,12 +173,17 @@ impl Lane {
         }
     }
 
+    /// Tells the other lanes what a finished iteration has spent, and prints its result.
     pub fn settled(&self, Finished { row, counters, feedback, .. }: &Finished) {
         self.post(counters, Spend::default());
-        let Some(batch_context) = self.batch_context.as_ref().filter(|_| self.role != LaneRole::Merge) else { return };
+        let Some(batch_context) = &self.batch_context else { return };
+        if self.role == LaneRole::Merge {
+            return;
+        }
         let why = feedback.as_ref().and_then(|it| it.headline.lines().next()).map(|why| format!(": {why:.200}"));
         let tone = if row.result == Mark::Ok { Tone::Quiet } else { Tone::Warning };
-        let (name, why) = (&self.name, why.unwrap_or_default());
+        let name = &self.name;
+        let why = why.unwrap_or_default();
         batch_context.console.say(tone, &format!("[{name}] iteration {} {}{why}", row.iteration, row.result));
     }
 }

@@ -25,12 +25,13 @@ use crate::telemetry::Telemetry;
 use crate::ui::{Console, Narrator};
 use crate::workspace::Project;
 
-/// An error means that the run never began, so one that could be resumed still can be.
+/// Begins or resumes a run, and returns how it ended. An error means that it never began, so one that could be resumed
+/// still can be.
 pub async fn run(settings: &Settings, agents: &Agents, host: &Host, console: &Console) -> Result<Ending> {
     run_lane(|project| strategy::of(settings, host, project), settings, agents, host, console, &Lane::default()).await
 }
 
-/// The same for one run among many. `course_of` is asked again each time that the run is taken up.
+/// Does the same for one run among many. `strategy_of` is called again each time that the run resumes.
 pub(super) async fn run_lane<'a>(
     strategy_of: impl Fn(&Project) -> Result<Box<dyn PlanStrategy + 'a>>,
     settings: &Settings,
@@ -68,12 +69,14 @@ pub(super) async fn run_lane<'a>(
         lock,
         halt,
     };
-    let (mut outages, mut fresh) = (Outages::default(), settings.fresh);
+    let mut outages = Outages::default();
+    let mut fresh = settings.fresh;
     loop {
         match run_attempt.run(&mut *strategy, fresh, &mut outages).await? {
             RunExit::End(ending) | RunExit::Leave(ending) => return Ok(run_attempt.announce(ending).await),
             RunExit::Resume(engine) => prune::sweep(&engine, host).await?,
         }
-        (strategy, fresh) = (strategy_of(&run_attempt.project)?, false);
+        strategy = strategy_of(&run_attempt.project)?;
+        fresh = false;
     }
 }

@@ -11,11 +11,12 @@ use crate::workspace::Project;
 pub struct Resumable {
     run: RunId,
     history: History,
-    /// Of the journal, without a line that a crash has torn.
+    /// The journal's length, without a line that a crash has torn.
     length: u64,
 }
 
 impl Resumable {
+    /// Returns the run that these settings resume, if there is one.
     pub fn find(store: &Store, settings: &Settings) -> Result<Option<Self>> {
         let subject = settings.subject();
         let Some(run) = store.run_order().waiting_for(&subject).or_else(|| store.current_run()) else {
@@ -27,15 +28,17 @@ impl Resumable {
     }
 }
 
+/// The files that a run writes its progress to, open and ready.
 pub struct Records {
     pub journal: Journal,
     pub history: History,
     pub ledger: Option<Ledger>,
-    /// To be recorded before any other.
+    /// The event to record before any other.
     pub first: Event,
 }
 
 impl Records {
+    /// Reopens the journal of the run that resumes, or else creates one.
     pub fn open(
         store: &Store,
         lock: &Lock,

@@ -1,5 +1,4 @@
-//! An engine that goes away under a run, or a disk that fills up. The run is put down as if it had crashed, so that it
-//! can be resumed.
+//! If the engine goes away or a disk fills up, the run stops with no outcome, and can be resumed.
 
 use std::time::Duration;
 
@@ -12,22 +11,25 @@ use crate::runner::halt::{Cause, aborted};
 use crate::runner::recorder::Recorder;
 use crate::runner::{Environment, Halt};
 
-/// In one iteration. More would suggest that its own work brings the container down.
+/// How many outages one iteration may have. More would suggest that its own work brings the container down.
 const MAX_OUTAGES: u32 = 3;
 const POLL: Duration = Duration::from_millis(500);
 
+/// Counts the outages of the iteration that is under way.
 #[derive(Default)]
 pub struct Outages {
-    /// How many iterations had finished at the last one, and how many there have been since then.
+    /// How many iterations had finished at the last outage.
     after: u64,
     count: u32,
 }
 
+/// How one attempt at a run has ended.
 pub enum RunExit {
     /// The engine is back. What is left of the old containers must be removed through it.
     Resume(Engine),
     /// No outcome is recorded, so the run can still be resumed.
     Leave(Ending),
+    /// The run is over, and its outcome is recorded.
     End(Ending),
 }
 
@@ -54,17 +56,19 @@ impl Outages {
             let reason = recorder.redactor.redact(&ending.reason);
             RunExit::Leave(Ending { reason, ..ending }.hint("The run then resumes, with its spend."))
         };
-        let Some(engine) = environment.engine.as_ref().filter(|_| disk_hint(&ending.reason).is_none()) else {
-            return leave(ending);
+        let engine = match &environment.engine {
+            Some(engine) if disk_hint(&ending.reason).is_none() => engine,
+            _ => return leave(ending),
         };
         let finished = recorder.history(|history| history.last.as_ref().map_or(0, |last| last.row.iteration));
-        (self.count, self.after) = (if finished == self.after { self.count + 1 } else { 1 }, finished);
+        self.count = if finished == self.after { self.count + 1 } else { 1 };
+        self.after = finished;
         let text = format!("{}. The run goes on once the engine answers", ending.reason);
         if self.count > MAX_OUTAGES || recorder.record(Event::WaitingForEngine { text }).is_err() {
             return RunExit::End(ending);
         }
         let limit = settings.limits.engine_wait.unwrap_or(Duration::MAX);
-        match halt.or(halt.stop_asked.run_until_cancelled(tokio::time::timeout(limit, back(engine, host)))).await {
+        match halt.or(halt.stop_asked.run_until_cancelled(tokio::time::timeout(limit, reconnect(engine, host)))).await {
             Ok(Some(Ok(engine))) => RunExit::Resume(engine),
             Ok(_) => leave(ending),
             Err(Cause::Signal { name, number }) => RunExit::End(aborted(name, number)),
@@ -73,7 +77,7 @@ impl Outages {
     }
 }
 
-async fn back(engine: &Engine, host: &Host) -> Engine {
+async fn reconnect(engine: &Engine, host: &Host) -> Engine {
     loop {
         match engine.again(host).await {
             Ok(engine) => return engine,

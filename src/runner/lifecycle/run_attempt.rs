@@ -12,18 +12,26 @@ use super::terms;
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::journal::{Alert, Ending, Event, Lock, Logs, Mode, Outcome, Store};
+use crate::journal::{Alert, Ending, Event, Ledger, Lock, Logs, Mode, Outcome, RunId, Store};
+use crate::plan::Plan;
 use crate::prompt::Prompts;
+use crate::runner::context::RunContext;
+use crate::runner::driver::Driver;
+use crate::runner::environment::provision::Provisions;
+use crate::runner::graph::Server;
+use crate::runner::guards::GuardedProject;
 use crate::runner::halt::{Cause, aborted};
+use crate::runner::holdouts::HoldoutScorer;
 use crate::runner::holdouts::scenario_runner::ScenarioRunner;
 use crate::runner::hooks::Hooks;
 use crate::runner::lanes::Lane;
-use crate::runner::markdown::plan_file::current_plan;
 use crate::runner::policy::Policy;
 use crate::runner::recorder::Recorder;
 use crate::runner::sentinel::{Message, Sentinel};
+use crate::runner::sessions::Sessions;
 use crate::runner::strategy::PlanStrategy;
-use crate::runner::turn::conversation::Memory;
+use crate::runner::turn::conversation::ConversationState;
+use crate::runner::turn::request::Prompter;
 use crate::runner::workspace::{self, open_workspace};
 use crate::runner::{Agents, Environment, EnvironmentSpec, Halt, Run, holdouts};
 use crate::sandbox::egress::Refusal;
@@ -33,7 +41,7 @@ use crate::telemetry::Telemetry;
 use crate::ui::{Narrator, Tone};
 use crate::workspace::{Options, Project};
 
-/// What lasts while a run is put down and taken up again in one process.
+/// What lasts from one attempt at a run to the next, when it resumes in the same process.
 pub struct RunAttempt<'a> {
     pub settings: &'a Settings,
     pub agents: &'a Agents,
@@ -50,6 +58,16 @@ pub struct RunAttempt<'a> {
     pub halt: Halt,
 }
 
+/// What a run's parts are made from, besides its context.
+struct Opening<'a> {
+    id: RunId,
+    /// The event that begins or resumes the run.
+    first: Event,
+    ledger: Option<Ledger>,
+    scenario_environment: &'a Environment,
+    fresh: bool,
+}
+
 impl RunAttempt<'_> {
     /// Begins or resumes the run, and drives it until it ends or loses its engine.
     pub async fn run(&self, strategy: &mut dyn PlanStrategy, fresh: bool, outages: &mut Outages) -> Result<RunExit> {
@@ -57,7 +75,6 @@ impl RunAttempt<'_> {
             settings,
             agents,
             host,
-            lane,
             ref project,
             ref prompts,
             ref suite,
@@ -93,62 +110,42 @@ impl RunAttempt<'_> {
                     return Err(error);
                 }
             };
-        let (id, logs) = (journal.run, Logs::open(store, journal.run));
+        let id = journal.run;
+        let logs = Logs::open(store, id);
         let recorder =
             listener.get_or_init(|| Recorder::new(journal, history, self.narrator.clone(), self.telemetry.clone()));
         let on_host = Arc::new(HostSandbox::new(host));
         let hooks = Hooks::new(settings, on_host.clone(), console.clone(), recorder.redactor.clone());
 
         let scenario_environment = scenario_environment.as_ref().unwrap_or(&environment);
-        let started = (|| -> Result<_> {
-            recorder.record(first)?;
-            terms::declare(settings, strategy, agents, &environment, host, recorder)?;
-            settings.limits.max_runtime.inspect(|limit| halt.set_deadline(limit.saturating_sub(recorder.runtime())));
-            hooks.notify("start", 0);
-            let options = workspace::workspace_options(settings, store, id.to_string());
-            let options = Options { carried: lane.carried().to_vec(), ..options };
-            let workspace = open_workspace(options, strategy, agents, host, recorder)?;
-            Ok(Run {
-                settings,
-                policy: policy(settings, agents),
-                agents,
-                prompts,
-                environment: &environment,
-                scenario_runner: suite
-                    .as_ref()
-                    .map(|suite| ScenarioRunner::new(suite, settings, scenario_environment, host))
-                    .transpose()?,
-                host: on_host.clone(),
-                halt,
-                hooks: &hooks,
-                sentinel: &self.sentinel,
-                recorder,
-                logs: &logs,
-                ledger,
-                plan: current_plan(settings, workspace.project())?,
-                workspace,
-                counters: Default::default(),
-                provisions: Default::default(),
-                server: crate::runner::graph::Server::of(settings, host),
-                persistent_session: None,
-                memory: Memory::open(settings, store, id, fresh),
-                feedback: None,
-                run_by_tools: Default::default(),
-            })
-        })();
-        let (ending, run) = match started {
+        let context = RunContext {
+            settings,
+            policy: policy(settings, agents),
+            agents,
+            prompts,
+            project,
+            environment: &environment,
+            host_sandbox: on_host.clone(),
+            halt,
+            hooks: &hooks,
+            sentinel: &self.sentinel,
+            recorder,
+            logs: &logs,
+            has_holdouts: suite.is_some(),
+        };
+        let opening = Opening { id, first, ledger, scenario_environment, fresh };
+        // Only the project outlives the run's other parts, so that its sessions end before the sandbox is closed.
+        let (ending, guarded_project) = match self.assemble(&context, strategy, opening) {
             Ok(mut run) => {
-                self.show_task_count(&run);
-                (
-                    run.drive(strategy).await.unwrap_or_else(|ending| ending),
-                    Some(Run { persistent_session: None, ..run }),
-                )
+                self.show_task_count(run.project.plan());
+                let ending = Box::pin(Driver { run: &mut run, strategy }.drive()).await;
+                (ending, Some(run.project))
             }
             Err(error) => (error.into(), None),
         };
         // The last look at the project counts only once nothing can write to it.
         let removed = halt.hurry(close_environments()).await.unwrap_or(Ok(()));
-        let close = |ending: Ending| match run.map_or(Ok(()), Run::close) {
+        let close = |ending: Ending| match guarded_project.map_or(Ok(()), GuardedProject::close) {
             Err(error) if ending.outcome != Outcome::Error => error.into(),
             _ => ending,
         };
@@ -158,8 +155,7 @@ impl RunAttempt<'_> {
             }
             RunExit::End(ending) => RunExit::End(conclude(close(ending), removed, recorder, &self.sentinel, &hooks)),
             RunExit::Leave(ending) => {
-                let (title, message) = ("The run cannot go on".to_owned(), ending.reason.clone());
-                let _ = recorder.record(Event::Alerted { alert: Alert::Halt, title, message });
+                let _ = recorder.alert(Alert::Halt, "The run cannot go on".to_owned(), ending.reason.clone());
                 hooks.notify("error", recorder.history(|history| history.iterations.len() as u64));
                 RunExit::Leave(close(ending))
             }
@@ -170,7 +166,7 @@ impl RunAttempt<'_> {
         Ok(run_exit)
     }
 
-    /// The outcome is the last line, so the report and the notifications come first.
+    /// Writes the report, sends the notifications, and then prints the outcome as the last line.
     pub async fn announce(&self, ending: Ending) -> Ending {
         let ending = self.telemetry.conclude(ending);
         self.halt.hurry(self.telemetry.finish()).await;
@@ -178,9 +174,46 @@ impl RunAttempt<'_> {
         ending
     }
 
+    /// Records the start of the run, opens the project, and puts the run's parts together.
+    fn assemble<'r>(
+        &'r self,
+        context: &'r RunContext<'r>,
+        strategy: &dyn PlanStrategy,
+        opening: Opening<'r>,
+    ) -> Result<Run<'r>> {
+        let Opening { id, first, ledger, scenario_environment, fresh } = opening;
+        let &RunContext { settings, agents, environment, recorder, .. } = context;
+        recorder.record(first)?;
+        terms::declare(settings, strategy, agents, environment, self.host, recorder)?;
+        if let Some(limit) = settings.limits.max_runtime {
+            context.halt.set_deadline(limit.saturating_sub(recorder.runtime()));
+        }
+        context.hooks.notify("start", 0);
+        let options = workspace::workspace_options(settings, &self.store, id.to_string());
+        let options = Options { carried: self.lane.carried().to_vec(), ..options };
+        let workspace = open_workspace(options, strategy, agents, self.host, recorder)?;
+        let holdouts = match &self.suite {
+            Some(suite) => {
+                let runner = ScenarioRunner::new(suite, settings, scenario_environment, self.host)?;
+                Some(HoldoutScorer { context, runner })
+            }
+            None => None,
+        };
+        Ok(Run {
+            context,
+            project: GuardedProject::new(context, workspace, ledger)?,
+            sessions: Sessions::new(context),
+            prompter: Prompter::new(context),
+            conversation: ConversationState::open(context, &self.store, id, fresh),
+            provisions: Provisions::default(),
+            holdouts,
+            server: Server::of(settings, self.host),
+        })
+    }
+
     /// Tells the user early if a build's plan does not read as they meant it.
-    fn show_task_count(&self, run: &Run) {
-        let Some(plan) = &run.plan else { return };
+    fn show_task_count(&self, plan: Option<&Plan>) {
+        let Some(plan) = plan else { return };
         if self.settings.mode != Mode::Build {
             return;
         }
@@ -194,7 +227,8 @@ impl RunAttempt<'_> {
     }
 
     async fn open_environment(&self, listener: Arc<OnceLock<Recorder>>) -> Result<Environment> {
-        let (&Self { settings, agents, host, lane, .. }, console) = (self, &self.narrator.console);
+        let &Self { settings, agents, host, lane, .. } = self;
+        let console = &self.narrator.console;
         agents.check(settings).await?;
         for agent in agents.agents().filter(|agent| agent.is_untested()) {
             console.warn(&format!("the {} adapter follows that CLI's documentation, and is untested", agent.name()));
@@ -213,12 +247,10 @@ fn conclude(ending: Ending, removed: Result<()>, recorder: &Recorder, sentinel: 
     let recorded = recorder.record(Event::RunEnded(ending.clone())).and_then(|()| recorder.sync());
     let recorded = recorded.and_then(|()| sentinel.clear(Message::Stop));
     // A fault that ended the run has most likely caused these too, and is reported once.
-    for error in [removed, recorded]
-        .iter()
-        .filter_map(|result| result.as_ref().err())
-        .filter(|_| ending.outcome != Outcome::Error)
-    {
-        recorder.narrator.console.warn(&error.to_string());
+    if ending.outcome != Outcome::Error {
+        for error in [removed, recorded].into_iter().filter_map(Result::err) {
+            recorder.narrator.console.warn(&error.to_string());
+        }
     }
     let counters =
         recorder.history(|history| history.last.as_ref().map(|last| last.counters.clone())).unwrap_or_default();

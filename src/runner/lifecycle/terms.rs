@@ -9,6 +9,7 @@ use crate::runner::strategy::PlanStrategy;
 use crate::runner::{Agents, Environment};
 use crate::text::named;
 
+/// Records the run's agents, sandbox, ceilings and guards.
 pub fn declare(
     settings: &Settings,
     strategy: &dyn PlanStrategy,
@@ -42,7 +43,7 @@ fn guards(settings: &Settings) -> Vec<String> {
     let Settings { sandbox, limits, .. } = settings;
     let protected: Vec<_> =
         settings.config_files.iter().map(ToString::to_string).chain(settings.protect.clone()).collect();
-    let gates = settings.gates.iter().filter(|_| settings.mode == Mode::Build).map(gate);
+    let gates = if settings.mode == Mode::Build { &settings.gates[..] } else { &[] };
     let others = [
         sandbox.enabled.then(|| format!("Sandbox, with network {}", sandbox.network)),
         Some(format!("Protected paths: {}", named(&protected, ", "))),
@@ -54,7 +55,7 @@ fn guards(settings: &Settings) -> Vec<String> {
             .is_some()
             .then(|| format!("Holdout scenarios, which must score {}", settings.threshold)),
     ];
-    others.into_iter().flatten().chain(gates).collect()
+    others.into_iter().flatten().chain(gates.iter().map(gate)).collect()
 }
 
 fn gate(gate: &Gate) -> String {

@@ -8,13 +8,13 @@ mod work;
 
 use async_trait::async_trait;
 
-use self::plan_file::{differ, require_plan};
+use self::plan_file::{differ, plan_before, require_plan};
 use self::tasks::Tasks;
 use self::work::Work;
 use super::Run;
 use super::checking::claim::Claim;
-use super::checking::verifier::Assignment;
-use super::driver::Iteration;
+use super::checking::verifier::{Assignment, verify};
+use super::iteration::Iteration;
 use super::sentinel::Message;
 use super::strategy::PlanStrategy;
 use crate::config::Settings;
@@ -28,6 +28,7 @@ use crate::workspace::{Project, SnapshotId};
 /// How many unchecked tasks the report names.
 const MAX_UNCHECKED: usize = 200;
 
+/// The strategy for building a Markdown plan.
 pub struct Markdown {
     tasks: Tasks,
     work: Work,
@@ -44,17 +45,17 @@ impl Markdown {
         Ok(Self { tasks, work: Work::default(), before: None, closed: Vec::new() })
     }
 
-    /// The agent's claim that the work is done, if it has made one.
+    /// Returns the agent's claim that the work is done, if it has made one.
     fn claim(&self, run: &Run) -> Result<Option<Claim>> {
-        if run.sentinel.read() != Some(Message::Done) {
+        if run.context.sentinel.read() != Some(Message::Done) {
             return Ok(None);
         }
         // A gate shows that nothing is broken. Only these show that something has been done.
-        let tests_the_work = run.scenario_runner.is_some() || self.tasks.memory.has_any_own_check();
-        if !tests_the_work && run.settings.gates.is_empty() {
+        let tests_the_work = run.context.has_holdouts || self.tasks.memory.has_any_own_check();
+        if !tests_the_work && run.context.settings.gates.is_empty() {
             return Ok(Some(Claim::Unverifiable));
         }
-        let objections = run.plan.iter().flat_map(|plan| self.tasks.memory.objections(plan));
+        let objections = run.project.plan().into_iter().flat_map(|plan| self.tasks.memory.objections(plan));
         let objections: Vec<_> = objections.map(|objection| objection.to_string()).collect();
         if objections.is_empty() && !tests_the_work && !self.work.remains(run)? {
             return Ok(Some(Claim::Unsupported));
@@ -80,9 +81,9 @@ impl PlanStrategy for Markdown {
     }
 
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
-        self.before = run.plan_before(it);
-        let request = run.request(it, run.prompt(self, it)?);
-        run.turn(it, request).await?;
+        self.before = plan_before(&run.project, it);
+        let request = run.prompter.request_for(self, it.number)?;
+        run.turns().take(it, request).await?;
         self.work.note_turn(run, it)?;
         self.closed = self.tasks.observe(run)?;
         Ok(())
@@ -112,19 +113,23 @@ impl PlanStrategy for Markdown {
     fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         self.tasks.record(run)?;
         let closed = std::mem::take(&mut self.closed);
-        it.seen.plan_changed = differ(&self.before, &run.plan);
+        it.seen.plan_changed = differ(self.before.as_ref(), run.project.plan());
         it.seen.closed_a_task = !closed.is_empty();
         it.seen.plan_has_tasks = must_haves(run).next().is_some();
         if it.is_sound() && !closed.is_empty() {
             let message = format!("Marked done: {}", named(&closed, ", "));
-            run.recorder.record(Event::Alerted { alert: Alert::Milestone, title: "progress".to_owned(), message })?;
+            run.context.recorder.record(Event::Alerted {
+                alert: Alert::Milestone,
+                title: "progress".to_owned(),
+                message,
+            })?;
         }
         it.claim = self.claim(run)?;
-        if !run.settings.verify {
+        if !run.context.settings.verify {
             return Ok(());
         }
         if it.claim.as_ref().is_some_and(Claim::is_unopposed) {
-            it.to_verify = Some(assignment(run, "the whole plan", must_haves(run), run.workspace.start()));
+            it.to_verify = Some(assignment(run, "the whole plan", must_haves(run), run.project.workspace.start()));
         } else if !closed.is_empty() {
             let tasks = must_haves(run).filter(|task| closed.contains(&task.id));
             it.to_verify = Some(assignment(run, &named(&closed, ", "), tasks, it.before));
@@ -134,36 +139,44 @@ impl PlanStrategy for Markdown {
 
     /// The tasks that no check of their own covers go to the verifier, or else are named in the report.
     async fn uphold(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
-        if run.settings.verify || run.scenario_runner.is_some() {
+        if run.context.settings.verify || run.context.has_holdouts {
             return Ok(());
         }
         let unchecked = must_haves(run).filter(|task| !self.tasks.memory.has_own_check(&task.id));
         let title = if it.seen.plan_has_tasks { "the tasks that have no validation" } else { "the whole plan" };
-        let unchecked = assignment(run, title, unchecked, run.workspace.start());
+        let unchecked = assignment(run, title, unchecked, run.project.workspace.start());
         if it.seen.plan_has_tasks && unchecked.steps.is_empty() {
             return Ok(());
         }
-        if run.settings.verify_unchecked && run.agents.agent(Role::Verifier).is_adapter() {
+        if run.context.settings.verify_unchecked && run.context.agents.agent(Role::Verifier).is_adapter() {
             it.to_verify = Some(unchecked);
-            return run.verify(it).await;
+            return verify(run, it).await;
         }
         if !it.seen.plan_has_tasks {
-            return run.recorder.caveat("The work is unchecked: the plan has no tasks, and only the gates have passed");
+            return run
+                .context
+                .recorder
+                .caveat("The work is unchecked: the plan has no tasks, and only the gates have passed");
         }
         let tasks = first_of(&unchecked.steps, MAX_UNCHECKED, "; ");
-        run.recorder.caveat(format!("These tasks are unchecked, with no validation, holdout or verifier: {tasks}"))
+        run.context
+            .recorder
+            .caveat(format!("These tasks are unchecked, with no validation, holdout or verifier: {tasks}"))
     }
 }
 
 fn must_haves<'a>(run: &'a Run) -> impl Iterator<Item = &'a Task> {
-    run.plan.iter().flat_map(Plan::must_haves)
+    run.project.plan().into_iter().flat_map(Plan::must_haves)
 }
 
 /// Asks the verifier about these tasks, and shows it what has changed since a snapshot.
 fn assignment<'a>(run: &Run, title: &str, tasks: impl Iterator<Item = &'a Task>, since: SnapshotId) -> Assignment {
     Assignment {
         title: title.to_owned(),
-        description: format!("These are marked done in {}, which gives their acceptance criteria.", run.settings.plan),
+        description: format!(
+            "These are marked done in {}, which gives their acceptance criteria.",
+            run.context.settings.plan
+        ),
         steps: tasks.map(|task| task.title.clone()).collect(),
         since,
     }

@@ -3,9 +3,9 @@
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
-use crate::runner::Run;
-use crate::runner::driver::Iteration;
-use crate::workspace::{Change, ChangeKind, Project, ProjectPath, SnapshotId};
+use crate::runner::guards::GuardedProject;
+use crate::runner::iteration::Iteration;
+use crate::workspace::{Project, ProjectPath};
 
 const MAX_PLAN_BYTES: u64 = 16 << 20;
 /// A task takes about 2 kB of memory, however short it is.
@@ -24,50 +24,36 @@ pub fn read_plan(project: &Project, path: &ProjectPath) -> Result<Option<Plan>> 
     }
 }
 
-/// `None` too when the run follows another kind of plan.
+/// Reads the run's Markdown plan. Returns `None` if it is missing, or if the run follows another kind of plan.
 pub fn current_plan(settings: &Settings, project: &Project) -> Result<Option<Plan>> {
     settings.markdown_plan().map_or(Ok(None), |path| read_plan(project, path))
 }
 
+/// Fails if the mode needs a plan and there is none.
 pub fn require_plan(settings: &Settings, project: &Project) -> Result<()> {
-    if settings.mode.needs_plan() && !settings.dry_run && !has_words(&current_plan(settings, project)?) {
+    if settings.mode.needs_plan() && !settings.dry_run && !has_words(current_plan(settings, project)?.as_ref()) {
         return Err(Error::failed(format!("there is no plan: {} is missing or empty", settings.plan))
             .hint("Write one, or have the agent write it: wgm plan --request \"what you want\""));
     }
     Ok(())
 }
 
-pub fn differ(before: &Option<Plan>, after: &Option<Plan>) -> bool {
-    before.as_ref().map(Plan::fingerprint) != after.as_ref().map(Plan::fingerprint)
+/// Whether more than white space differs between two plans.
+pub fn differ(before: Option<&Plan>, after: Option<&Plan>) -> bool {
+    before.map(Plan::fingerprint) != after.map(Plan::fingerprint)
 }
 
-fn has_words(plan: &Option<Plan>) -> bool {
-    plan.as_ref().is_some_and(|plan| !plan.is_blank())
+/// Whether there is a plan, and it is not blank.
+pub fn has_words(plan: Option<&Plan>) -> bool {
+    plan.is_some_and(|plan| !plan.is_blank())
 }
 
-impl Run<'_> {
-    /// Follows a step that changed the project from `before`.
-    pub fn reread_plan(&mut self, it: &mut Iteration, before: SnapshotId) -> Result<()> {
-        let Some(path) = self.settings.markdown_plan() else { return Ok(()) };
-        let plan = read_plan(self.workspace.project(), path).unwrap_or_default();
-        if has_words(&self.plan) && !has_words(&plan) || self.plan.is_some() && plan.is_none() {
-            // Its text is elsewhere when its path is a symlink.
-            let paths: Vec<_> = [path].into_iter().chain(self.workspace.plan_file()).cloned().collect();
-            let restored = self.workspace.restore(before, Some(&paths))?;
-            self.report_set_aside(&restored.set_aside)?;
-            let change = Change { path: path.clone(), kind: ChangeKind::Deleted };
-            return self.put_back(it, &[change], restored.discarded, "The plan may not be deleted or emptied");
-        }
-        self.plan = plan;
-        Ok(())
+/// Returns the plan as the iteration found it. One that a crash cut off is judged against where it first began.
+pub fn plan_before(project: &GuardedProject, it: &Iteration) -> Option<Plan> {
+    if !it.is_resumed {
+        return project.plan().cloned();
     }
-
-    /// An iteration that a crash cut off is judged against where it first began.
-    pub fn plan_before(&self, it: &Iteration) -> Option<Plan> {
-        if !it.is_resumed {
-            return self.plan.clone();
-        }
-        let bytes = self.workspace.snapshots().read(it.before, self.workspace.plan_file()?, MAX_PLAN_BYTES).ok()??;
-        Some(Plan::parse(&String::from_utf8_lossy(&bytes)))
-    }
+    let workspace = &project.workspace;
+    let bytes = workspace.snapshots().read(it.before, workspace.plan_file()?, MAX_PLAN_BYTES).ok()??;
+    Some(Plan::parse(&String::from_utf8_lossy(&bytes)))
 }

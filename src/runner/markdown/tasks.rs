@@ -7,6 +7,7 @@ use crate::plan::{Editor, TaskId, TaskMemory};
 use crate::runner::Run;
 use crate::text::named;
 
+/// The host's memory of the tasks, with what it needs to keep that in the journal.
 #[derive(Default)]
 pub struct Tasks {
     pub memory: TaskMemory,
@@ -35,13 +36,14 @@ impl Tasks {
 
     /// Takes in the plan as the run finds it when it begins or resumes.
     pub fn open(&mut self, run: &Run) -> Result<()> {
-        let own = decode(run.recorder.history(|history| history.plan_memory.clone()))?;
+        let own = decode(run.context.recorder.history(|history| history.plan_memory.clone()))?;
         let is_new = own.is_none();
         self.recorded = own.unwrap_or_default();
         self.memory = self.recorded.clone();
-        let Some(plan) = &run.plan else { return Ok(()) };
+        let Some(plan) = run.project.plan() else { return Ok(()) };
 
-        let was_cut_off = run.recorder.history(|history| history.iterations.values().any(|span| span.after.is_none()));
+        let was_cut_off =
+            run.context.recorder.history(|history| history.iterations.values().any(|span| span.after.is_none()));
         // A task that was marked done while the run was down is left for the next iteration to validate and close.
         for id in self.memory.observe(plan) {
             self.memory.reopen(&id);
@@ -58,7 +60,7 @@ impl Tasks {
 
     /// Takes in the plan after a turn, and returns the tasks that have been closed since the last look.
     pub fn observe(&mut self, run: &Run) -> Result<Vec<TaskId>> {
-        let Some(plan) = &run.plan else { return Ok(Vec::new()) };
+        let Some(plan) = run.project.plan() else { return Ok(Vec::new()) };
         let closed = self.memory.observe(plan);
         if self.memory.pin_validations(plan, Editor::Agent) {
             self.name_altered_validations(run)?;
@@ -73,7 +75,7 @@ impl Tasks {
         }
         let memory = serde_json::to_value(&self.memory).context(|| "cannot record the plan")?;
         self.recorded = self.memory.clone();
-        run.recorder.record(Event::PlanSeen { memory })
+        run.context.recorder.record(Event::PlanSeen { memory })
     }
 
     fn name_altered_validations(&self, run: &Run) -> Result<()> {
@@ -81,7 +83,7 @@ impl Tasks {
         if altered.is_empty() {
             return Ok(());
         }
-        run.recorder.caveat(format!(
+        run.context.recorder.caveat(format!(
             "The `validation:` of these tasks was changed during a turn, so the host keeps to the one that it first saw: {}. \
              To accept the plan as it stands, start with --fresh",
             named(&altered, "; ")

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 
 use crate::config::Gate;
 use crate::error::Result;
-use crate::journal::{Check, CheckKind, Event, Feedback};
+use crate::journal::{Check, CheckKind, Event};
 use crate::plan::{TaskId, Validation};
 use crate::runner::Run;
-use crate::runner::driver::Iteration;
+use crate::runner::iteration::Iteration;
 use crate::runner::policy::Fault;
 use crate::text::named;
 
@@ -35,16 +35,23 @@ pub async fn run_all(run: &mut Run<'_>, it: &mut Iteration, validations: Vec<Val
         }
         let task_names = named(&tasks, ", ");
         let task = Some(task_names.clone());
-        run.recorder.record(Event::GateStarted { number, of, name: command.clone(), evaluator: false, task })?;
+        run.context.recorder.record(Event::GateStarted {
+            number,
+            of,
+            name: command.clone(),
+            evaluator: false,
+            task,
+        })?;
         let gate = as_gate(run, command);
-        let Some(check) = run.run_like_a_gate(it, &gate, &format!("validation-{number}")).await? else {
+        let Some(check) = run.checks().run_like_a_gate(it, &gate, &format!("validation-{number}")).await? else {
             unproven.extend(tasks);
             continue;
         };
         let check = Check { kind: CheckKind::Validation, ..check };
-        run.recorder.record(Event::GateFinished(check.clone()))?;
-        if check.failure.is_some() {
-            fail(it, &task_names, check);
+        run.context.recorder.record(Event::GateFinished(check.clone()))?;
+        if let Some(failure) = check.failure {
+            let headline = format!("The validation of {task_names} failed: `{}` {failure}", check.name);
+            it.fail_check(check.name, headline, check.output);
             unproven.extend(tasks);
         }
     }
@@ -53,15 +60,6 @@ pub async fn run_all(run: &mut Run<'_>, it: &mut Iteration, validations: Vec<Val
 
 /// An agent may have written the plan, so its commands stay in the sandbox even where the gates leave it.
 fn as_gate(run: &Run, command: String) -> Gate {
-    let on_host = !run.settings.sandbox.enabled;
+    let on_host = !run.context.settings.sandbox.enabled;
     Gate { name: command.clone(), run: command, timeout: Some(TIMEOUT), on_host, relative: false, junit: None }
-}
-
-fn fail(it: &mut Iteration, task_names: &str, check: Check) {
-    let failure = check.failure.unwrap_or_default();
-    let headline = format!("The validation of {task_names} failed: `{}` {failure}", check.name);
-    if let Some(earlier) = &mut it.feedback {
-        earlier.output += &check.output;
-    }
-    it.fail(Fault::Gate(check.name), Feedback::new(headline).with_output(check.output));
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::error::Result;
 use crate::runner::Run;
-use crate::runner::driver::Iteration;
+use crate::runner::iteration::Iteration;
 use crate::workspace::{Change, ProjectPath};
 
 const MEMO: &str = "work";
@@ -27,7 +27,7 @@ pub struct Work {
 impl Work {
     /// A run that resumes with no record of who changed what takes every change so far for its agent's.
     pub fn recall(run: &Run) -> Result<Self> {
-        if let Some(paths) = run.workspace.memo(MEMO)? {
+        if let Some(paths) = run.project.workspace.memo(MEMO)? {
             return Ok(Self { paths });
         }
         let mut work = Self::default();
@@ -40,7 +40,7 @@ impl Work {
     pub fn note_turn(&mut self, run: &Run, it: &Iteration) -> Result<()> {
         let known = self.paths.len();
         if it.is_resumed {
-            self.add(run, &run.workspace.snapshots().changes(it.before, run.workspace.latest())?);
+            self.add(run, &run.project.workspace.snapshots().changes(it.before, run.project.workspace.latest())?);
         } else {
             self.add(run, &it.changes);
         }
@@ -54,18 +54,18 @@ impl Work {
 
     fn add(&mut self, run: &Run, changes: &[Change]) {
         let paths = changes.iter().map(|change| &change.path);
-        let work = paths.filter(|path| run.workspace.plan_file() != Some(path) && !is_note(path));
+        let work = paths.filter(|path| run.project.workspace.plan_file() != Some(path) && !is_note(path));
         let room = MAX_REMEMBERED.saturating_sub(self.paths.len());
         self.paths.extend(work.take(room).cloned());
     }
 
     fn save(&self, run: &Run) -> Result<()> {
-        run.workspace.write_memo(MEMO, &self.paths)
+        run.project.workspace.write_memo(MEMO, &self.paths)
     }
 }
 
 fn changes_of_run(run: &Run) -> Result<Vec<Change>> {
-    run.workspace.snapshots().changes(run.workspace.start(), run.workspace.latest())
+    run.project.workspace.snapshots().changes(run.project.workspace.start(), run.project.workspace.latest())
 }
 
 /// Notes are all that is under `.wgm/`, and the files at the top of the project that have one of the usual names.

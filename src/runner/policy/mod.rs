@@ -22,6 +22,7 @@ const MAX_REASONS: usize = 200;
 const UNKNOWN_LIMIT_WAIT: Duration = Duration::from_secs(15 * 60);
 const MIN_LIMIT_WAIT: Duration = Duration::from_secs(2);
 
+/// The rules by which a run goes on, changes its agent or ends.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
     pub mode: Mode,
@@ -33,7 +34,7 @@ pub struct Policy {
     pub require_done: bool,
 }
 
-/// Which agents the run has.
+/// Which of the two building agents the run has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Builders {
     #[default]
@@ -54,10 +55,10 @@ pub struct Observed {
     /// The run ended while it waited to retry an agent that had failed.
     pub agent_failed: bool,
     pub closing: Option<Closing>,
-    /// `None` when they were not scored.
+    /// How the holdouts' score has moved, or `None` when they were not scored.
     pub holdouts: Option<Trend>,
     pub spend: Spend,
-    /// Without waits for a usage limit.
+    /// How long the iteration took, without waits for a usage limit.
     pub duration: Duration,
 }
 
@@ -72,9 +73,10 @@ impl Observed {
     }
 }
 
+/// Why an iteration has failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// The gate of this name.
+    /// The check of this name has failed.
     Gate(String),
     /// Another iteration cannot help: a signal, the deadline, a bad login.
     Final(Ending),
@@ -101,6 +103,7 @@ pub enum Closing {
     },
 }
 
+/// How the holdouts' score compares with the best so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trend {
     Rose,
@@ -109,12 +112,14 @@ pub enum Trend {
     Flat,
 }
 
+/// What counts toward the ceilings on cost and tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spend {
     pub cost: Option<Cost>,
     pub tokens: u64,
 }
 
+/// What the policy makes of an iteration.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decision {
     pub counters: Counters,
@@ -123,6 +128,7 @@ pub struct Decision {
 }
 
 impl Policy {
+    /// Returns which agent builds next.
     pub fn role(&self, counters: &Counters) -> Role {
         match self.builders {
             Builders::FrugalOnly => Role::Frugal,
@@ -131,7 +137,7 @@ impl Policy {
         }
     }
 
-    /// Asked before every call of an agent. `unsettled` is what has been spent since `counters`.
+    /// Returns the run's ending if a ceiling forbids another call. `unsettled` is what has been spent since `counters`.
     pub fn forbids_turn(&self, counters: &Counters, unsettled: Spend, runtime: Duration) -> Option<Ending> {
         let Limits { max_iterations, max_runtime, .. } = self.limits;
         let over_budget = self.over_budget(counters, unsettled);
@@ -151,25 +157,28 @@ impl Policy {
         Some(self.ending(outcome, reason, counters))
     }
 
+    /// Returns the ending at the runtime limit.
     pub fn out_of_time(&self, counters: &Counters) -> Ending {
         let seconds = self.limits.max_runtime.unwrap_or_default().as_secs();
         self.ending(Outcome::MaxRuntime, format!("Reached max runtime ({seconds}s)"), counters)
     }
 
+    /// Returns the ending at a stop sentinel.
     pub fn stopped(&self, counters: &Counters) -> Ending {
         self.ending(Outcome::Stopped, "Stop sentinel found".to_owned(), counters)
     }
 
+    /// Returns the ending at `wgm stop`.
     pub fn asked_to_stop(&self, counters: &Counters) -> Ending {
         self.ending(Outcome::Stopped, "Stopped by `wgm stop`".to_owned(), counters)
     }
 
-    /// What is left under the cost ceiling.
+    /// Returns what is left under the cost ceiling.
     pub fn budget(&self, counters: &Counters, unsettled: Spend) -> Option<Cost> {
         self.limits.max_cost.map(|limit| limit.saturating_sub(counters.cost + unsettled.cost.unwrap_or_default()))
     }
 
-    /// The wait before retry number `retry`, from 1, or `None` when there is none. `chance` is uniform in 0..1.
+    /// Returns the wait before retry number `retry`, from 1, or `None` when there is none. `chance` is uniform in 0..1.
     pub fn retry_delay(&self, retry: u64, chance: f64) -> Option<Duration> {
         let Retry { max_retries, base_delay, max_delay } = self.retry;
         let factor = 2u32.saturating_pow(u32::try_from(retry - 1).unwrap_or(u32::MAX));
@@ -183,6 +192,7 @@ impl Policy {
         until_reset.map_or(UNKNOWN_LIMIT_WAIT, |wait| wait.max(floor))
     }
 
+    /// Counts an iteration, and decides whether the run goes on and with which agent.
     pub fn after_iteration(&self, before: &Counters, seen: &Observed) -> Decision {
         let mut counters = self.count(before, seen);
         let broken = reached(self.limits.max_consecutive_failures, counters.failures);
@@ -341,10 +351,13 @@ impl Policy {
             && (main_is_due || reached(self.escalation.escalate_after, counters.without_progress));
         let down = counters.escalated && reached(self.escalation.downgrade_after, counters.with_progress);
         if up || down {
-            (counters.escalated, counters.with_progress, counters.without_progress) = (up, 0, 0);
+            counters.escalated = up;
+            counters.with_progress = 0;
+            counters.without_progress = 0;
         }
     }
 
+    /// Returns an ending with the exit code that its outcome and the last iteration call for.
     pub fn ending(&self, outcome: Outcome, reason: String, counters: &Counters) -> Ending {
         let good = outcome == Outcome::Success || outcome.is_orderly() && !counters.last_failed && !self.require_done;
         Ending { outcome, reason, hints: Vec::new(), exit_code: u8::from(!good) }

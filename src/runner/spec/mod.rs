@@ -16,7 +16,7 @@ pub use validation::validate_checks;
 use super::Run;
 use super::checking::claim::Claim;
 use super::checking::verifier::Assignment;
-use super::driver::Iteration;
+use super::iteration::Iteration;
 use super::policy::Fault;
 use super::strategy::PlanStrategy;
 use crate::checks::evaluator::{guard, rule};
@@ -28,6 +28,7 @@ use crate::journal::{Check, Ending, Event, Feedback, Outcome, spec};
 use crate::prompt::{Context, Prompts};
 use crate::workspace::{Options, Project};
 
+/// Seals what the spec guards, and returns its strategy.
 pub(super) fn strategy(
     spec: &SpecSettings,
     _: &Settings,
@@ -37,19 +38,21 @@ pub(super) fn strategy(
     let manifest = spec.checks.as_ref().map(|path| Manifest::open(path, host));
     let validated = manifest.iter().flatten().flat_map(|manifest| manifest.fixtures().chain([&manifest.file]));
     let watch = watch::Watch::new(guard::seal(spec, &Vec::from_iter(validated.cloned()), project), project);
-    let (spec, host) = (spec.clone(), host.clone());
+    let spec = spec.clone();
+    let host = host.clone();
     Ok(Box::new(Spec { spec, host, manifest, watch, checks: Vec::new(), diff: String::new(), turn: Turn::default() }))
 }
 
+/// The strategy for a loop spec.
 struct Spec {
     spec: SpecSettings,
     host: Host,
-    /// A fault in it is for the preflight to report.
+    /// The check manifest, if the spec names one. A fault in it is for the preflight to report.
     manifest: Option<Result<Manifest>>,
     watch: watch::Watch,
-    /// The latest results.
+    /// The evaluators' latest results.
     checks: Vec<Check>,
-    /// Of the last iteration.
+    /// What the last iteration changed, for the prompt.
     diff: String,
     turn: Turn,
 }
@@ -86,7 +89,7 @@ impl PlanStrategy for Spec {
     }
 
     async fn open(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
-        match run.recorder.history(|history| history.spec.sealed.clone()) {
+        match run.context.recorder.history(|history| history.spec.sealed.clone()) {
             Some((seals, checks)) => self.resume(run, seals, &checks),
             None => self.start(run).await,
         }
@@ -95,8 +98,10 @@ impl PlanStrategy for Spec {
     async fn work(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         self.diff = prompt::last_diff(run, it);
         self.watch.begin(run, &self.spec);
-        let (request, began, waited) = (run.request(it, run.prompt(self, it)?), Instant::now(), it.waited);
-        let answer = run.turn(it, request).await?;
+        let request = run.prompter.request_for(self, it.number)?;
+        let began = Instant::now();
+        let waited = it.waited;
+        let answer = run.turns().take(it, request).await?;
         let took = began.elapsed().saturating_sub(it.waited - waited);
         self.turn =
             Turn { time_left: self.spec.iteration_timeout.map(|limit| limit.saturating_sub(took)), ..Turn::default() };
@@ -112,27 +117,30 @@ impl PlanStrategy for Spec {
     }
 
     async fn check(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
-        let mut weighed = Ok(());
+        let mut applied = Ok(());
         self.turn.is_green = false;
-        if !matches!(it.seen.fault, Some(Fault::Final(_))) {
+        if it.ending().is_none() {
             self.watch.show_tampering(run, it)?;
-            weighed = self.apply_rule(run, it).await;
+            applied = self.apply_rule(run, it).await;
         }
         self.watch.inspect(run, it)?;
-        if let Some(ending) = watch::ending(run).filter(|_| self.turn.is_green) {
+        if self.turn.is_green
+            && let Some(ending) = watch::ending(run)
+        {
             it.end(ending);
         }
-        weighed
+        applied
     }
 
     fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         let unimportant = guard::unimportant(&self.spec);
         let changed = it.changes.iter().any(|it| !unimportant.matched_path_or_any_parents(&it.path, false).is_ignore());
-        (it.seen.plan_changed, it.seen.closed_a_task) = (changed || self.turn.has_advanced, self.turn.has_advanced);
+        it.seen.plan_changed = changed || self.turn.has_advanced;
+        it.seen.closed_a_task = self.turn.has_advanced;
         let setback = self.turn.setback.take();
         if !(self.turn.is_green && it.is_sound()) {
             match setback {
-                _ if matches!(it.seen.fault, Some(Fault::Final(_))) => {}
+                _ if it.ending().is_some() => {}
                 Some((Fault::Final(ending), _)) => it.end(ending),
                 Some((fault, feedback)) => it.fail(fault, feedback.unwrap_or_default()),
                 None => {}
@@ -140,18 +148,19 @@ impl PlanStrategy for Spec {
             return Ok(());
         }
         if setback.is_some() {
-            run.recorder.caveat("The checks pass, but the agent did not finish its turn")?;
+            run.context.recorder.caveat("The checks pass, but the agent did not finish its turn")?;
         }
         if !changed {
-            run.recorder
+            run.context
+                .recorder
                 .caveat("The checks pass, but this iteration changed no file, so they may be flaky or prove nothing")?;
         }
         it.claim = Some(Claim::Made { objections: Vec::new() });
-        it.to_verify = run.settings.verify.then(|| Assignment {
+        it.to_verify = run.context.settings.verify.then(|| Assignment {
             title: self.spec.name.clone(),
             description: self.spec.description.clone().unwrap_or_default(),
             steps: vec![self.spec.requirements.clone()],
-            since: run.workspace.start(),
+            since: run.project.workspace.start(),
         });
         Ok(())
     }
@@ -162,18 +171,21 @@ impl Spec {
     async fn apply_rule(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         // The baseline, and the repeat on a fresh install, have the whole of the timeout.
         let time = self.turn.time_left.take().or(self.spec.iteration_timeout);
-        let Some(checks) = run.evaluate(&self.spec, it, time).await? else { return Ok(()) };
+        let Some(checks) = evaluate::evaluate(run.checks(), &self.spec, it, time).await? else { return Ok(()) };
         let (satisfied, reason) = rule::assess(&self.spec.success, &checks);
         if !satisfied {
             it.fail(Fault::Gate("the success rule".to_owned()), prompt::feedback(&checks));
             // Where a gate has failed first, the agent must still hear of the evaluators.
-            it.feedback.iter_mut().for_each(|feedback| feedback.output += &prompt::outputs(&checks));
+            if let Some(feedback) = &mut it.feedback {
+                feedback.output += &prompt::outputs(&checks);
+            }
         }
         let has_moved = |(was, now): (&Check, &Check)| {
             (was.failure.is_some() && now.failure.is_none()) || (now.score.is_some() && was.score != now.score)
         };
-        (self.turn.is_green, self.turn.has_advanced) = (satisfied, self.checks.iter().zip(&checks).any(has_moved));
+        self.turn.is_green = satisfied;
+        self.turn.has_advanced = self.checks.iter().zip(&checks).any(has_moved);
         self.checks = checks;
-        run.recorder.record(Event::Spec(spec::Event::Ruled { iteration: it.number, satisfied, reason }))
+        run.context.recorder.record(Event::Spec(spec::Event::Ruled { iteration: it.number, satisfied, reason }))
     }
 }

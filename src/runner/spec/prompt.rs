@@ -8,13 +8,14 @@ use crate::error::Result;
 use crate::journal::{Check, Feedback};
 use crate::prompt::{Context, Prompts};
 use crate::runner::Run;
-use crate::runner::driver::Iteration;
+use crate::runner::iteration::Iteration;
 use crate::text::{named, plain};
 use crate::workspace::DiffFormat;
 
 const MAX_DIFF_BYTES: u64 = 8000;
 const MAX_OUTPUT_BYTES: usize = 4000;
 
+/// Renders the prompt of a spec's iteration.
 pub(super) fn render(strategy: &Spec, prompts: &Prompts, context: &Context) -> Result<String> {
     let spec = &strategy.spec;
     let evaluators = spec.evaluators.iter().map(|evaluator| {
@@ -46,17 +47,22 @@ pub(super) fn render(strategy: &Spec, prompts: &Prompts, context: &Context) -> R
     prompts.render_as("spec.md", context, context! { spec })
 }
 
-/// It only helps the agent along, so one that cannot be made stops nothing.
+/// Returns the last iteration's diff. It only helps the agent along, so one that cannot be made is empty.
 pub(super) fn last_diff(run: &Run, it: &Iteration) -> String {
-    let last = run.recorder.history(|history| history.iterations.get(&(it.number - 1)).copied());
+    let last = run.context.recorder.history(|history| history.iterations.get(&(it.number - 1)).copied());
     let mut bytes = Vec::new();
     let is_whole = last.and_then(|last| {
-        run.workspace.snapshots().diff(last.before, last.after?, DiffFormat::Patch, MAX_DIFF_BYTES, &mut bytes).ok()
+        run.project
+            .workspace
+            .snapshots()
+            .diff(last.before, last.after?, DiffFormat::Patch, MAX_DIFF_BYTES, &mut bytes)
+            .ok()
     });
     plain(&String::from_utf8_lossy(&bytes))
         + if is_whole == Some(false) { "\n[... the rest is left out ...]" } else { "" }
 }
 
+/// Tells the agent how each evaluator has done, the failed ones first.
 pub(super) fn feedback(checks: &[Check]) -> Feedback {
     let line = |check: &Check| match (&check.failure, check.score) {
         (Some(failure), _) => format!("  `{}` {failure}", check.name),
@@ -68,7 +74,7 @@ pub(super) fn feedback(checks: &[Check]) -> Feedback {
     Feedback::new(format!("The success rule does not hold:\n{}", named(&lines, "\n")))
 }
 
-/// Of each, the first quarter and the last three: a compiler's first error and a summary are at opposite ends.
+/// Joins what the evaluators printed. Of a long output it keeps both ends, where the first error and the summary are.
 pub(super) fn outputs(checks: &[Check]) -> String {
     let one = |Check { name, output, .. }: &Check| {
         if output.len() <= MAX_OUTPUT_BYTES {

@@ -16,14 +16,20 @@ use crate::text::named;
 const FIND_PROGRAMS: &str = r#"for name in $PROGRAMS; do command -v -- "$name" >/dev/null || echo "$name"; done"#;
 
 impl Spec {
+    /// Runs the preflight and the baseline of a new run, and records its seals. Returns the run's ending if they fail.
     pub(super) async fn start(&mut self, run: &mut Run<'_>) -> Result<Option<Ending>> {
-        let (mut it, halt) = (run.step_outside_iterations(0), run.halt);
+        let mut it = run.step_outside_iterations(0);
+        let halt = run.context.halt;
         self.watch.begin(run, &self.spec);
-        run.provision_turn(&mut it).await?;
+        run.provisioner().before_turn(&mut it).await?;
         if it.is_sound() {
             match halt.or(self.preflight(run)).await {
-                Ok(ending) => ending?.into_iter().for_each(|ending| it.end(ending)),
-                Err(cause) => it.end(run.halted(cause)),
+                Ok(ending) => {
+                    if let Some(ending) = ending? {
+                        it.end(ending);
+                    }
+                }
+                Err(cause) => it.end(run.context.halted(cause)),
             }
         }
         if it.is_sound() && self.spec.baseline != Baseline::Off {
@@ -34,7 +40,8 @@ impl Spec {
             return Ok(Some(ending));
         }
         if let Some(inputs) = breaches.remove_entry(&Guard::Validation) {
-            return watch::record(run, 0, [inputs].into()).map(|()| watch::ending(run));
+            watch::record(run, 0, [inputs].into())?;
+            return Ok(watch::ending(run));
         }
         if !breaches.is_empty() {
             let what = named(&Vec::from_iter(breaches.into_values().flatten()), ", ");
@@ -53,18 +60,19 @@ impl Spec {
                 return Ok(Some(Ending::fault(Outcome::BaselineVacuous, reason).hint(hint)));
             }
             Baseline::Warn if self.turn.is_green => {
-                run.recorder.caveat("The success rule held before any work, so a success proves little")?;
+                run.context.recorder.caveat("The success rule held before any work, so a success proves little")?;
             }
             Baseline::Off => {
-                run.recorder.caveat("No baseline was taken, so the checks may have passed before any work")?
+                run.context.recorder.caveat("No baseline was taken, so the checks may have passed before any work")?
             }
             _ => {}
         }
         let sealed = spec::Event::Sealed { seals: self.watch.seals.clone(), checks: self.digest() };
-        run.recorder.record(Event::Spec(sealed)).map(|()| None)
+        run.context.recorder.record(Event::Spec(sealed))?;
+        Ok(None)
     }
 
-    /// The first baseline stands, and so do the first seals: whatever changed while wgm was down was not watched.
+    /// Takes up the first seals again, and checks them. Whatever changed while wgm was down was not watched.
     pub(super) fn resume(&mut self, run: &Run, seals: Vec<Seal>, checks: &str) -> Result<Option<Ending>> {
         let was_guarded = seals.iter().any(|seal| seal.guard == Guard::Spec && seal.is_strict);
         self.watch.seals = seals;
@@ -73,19 +81,23 @@ impl Spec {
         if checks != self.digest() && (was_guarded || self.spec.spec_guard == Strictness::Error) {
             breaches.entry(Guard::Spec).or_default().insert("the spec's evaluators or success rule".to_owned());
         } else if checks != self.digest() {
-            run.recorder.caveat("The spec's checks have changed since the baseline was taken")?;
+            run.context.recorder.caveat("The spec's checks have changed since the baseline was taken")?;
         }
-        watch::record(run, run.counters.iterations + 1, breaches)?;
+        watch::record(run, run.context.counters().iterations + 1, breaches)?;
         let hint = "If you made the change, run this again to start anew. If not, `wgm undo` takes it back.";
         Ok(watch::ending(run).map(|ending| Ending { hints: vec![hint.to_owned()], ..ending }))
     }
 
+    /// Hashes the evaluators and the success rule, so that a resumed run can tell whether they have changed.
     fn digest(&self) -> String {
         digest::short(format!("{} {}", self.spec.evaluators.encode(), self.spec.success.encode()))
     }
 
     async fn preflight(&self, run: &mut Run<'_>) -> Result<Option<Ending>> {
-        let (mut errors, mut warnings, mut notes, mut hints) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut errors = Vec::new();
+        let mut warnings = Vec::new();
+        let mut notes = Vec::new();
+        let mut hints = Vec::new();
         if let Some(manifest) = &self.manifest
             && let Err(error) = validation::in_loop(manifest, &self.spec, run, &self.host).await
         {
@@ -112,13 +124,14 @@ impl Spec {
             }
         }
         let reason = (!errors.is_empty()).then(|| format!("The preflight failed: {}", errors.join("\n")));
-        run.recorder.record(Event::Spec(spec::Event::Preflight { errors, warnings, notes }))?;
+        run.context.recorder.record(Event::Spec(spec::Event::Preflight { errors, warnings, notes }))?;
         Ok(reason.map(|reason| Ending { hints, ..Ending::fault(Outcome::PreflightFailed, reason) }))
     }
 
-    /// The sandbox gains a toolchain's programs, such as pytest, when the agent declares them.
+    /// Lists the evaluators' programs that are not installed. A toolchain's, such as pytest, may come once the agent
+    /// declares them, and are left out.
     async fn missing_programs(&self, run: &mut Run<'_>) -> Result<Vec<String>> {
-        let may_come = |program: &str| run.settings.sandbox.enabled && toolchain_of(program).is_some();
+        let may_come = |program: &str| run.context.settings.sandbox.enabled && toolchain_of(program).is_some();
         let programs =
             self.spec.scripts().filter_map(first_program).filter(|program| program != "bash" && !may_come(program));
         let programs = Vec::from_iter(programs).join(" ");
@@ -127,9 +140,13 @@ impl Spec {
         }
         let script =
             Script { command: FIND_PROGRAMS.into(), env: [("PROGRAMS".into(), programs)].into(), ..Script::default() };
-        let (session, mut found) = (run.evaluator_session(&self.spec, &run.view(), 1).await?, Vec::new());
-        run_script(&session, &script, run.env(0), &run.recorder.redactor, |bytes| found.extend_from_slice(bytes))
-            .await?;
+        let view = run.sessions.view(&run.project);
+        let session = run.sessions.open_for_check(&mut run.project, self.spec.evaluators_on_host, &view, 1).await?;
+        let mut found = Vec::new();
+        run_script(&session, &script, run.context.variables(0), &run.context.recorder.redactor, |bytes| {
+            found.extend_from_slice(bytes)
+        })
+        .await?;
         Ok(String::from_utf8_lossy(&found).lines().map(Into::into).collect())
     }
 }

@@ -12,10 +12,12 @@ use crate::sandbox::Env;
 use crate::ui::Console;
 use crate::workspace::Project;
 
-/// The results in the spec's order. It takes no lock, and calls no agent.
+/// Runs each evaluator once, and returns the results in the spec's order. It takes no lock, and calls no agent.
 pub async fn try_once(spec: &SpecSettings, settings: &Settings, host: &Host, console: &Console) -> Result<Vec<Check>> {
-    let (project, redactor) = (Project::open(&host.cwd)?, secrets::redactor(settings, host));
-    let (mut checks, mut setup) = (Vec::new(), settings.sandbox.setup.as_deref());
+    let project = Project::open(&host.cwd)?;
+    let redactor = secrets::redactor(settings, host);
+    let mut checks = Vec::new();
+    let mut setup = settings.sandbox.setup.as_deref();
     for evaluator in &spec.evaluators {
         let shell = Shell::open(EnvironmentSpec::new(settings, []), host, console).await?;
         let ran = async {

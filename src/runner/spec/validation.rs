@@ -17,7 +17,7 @@ use crate::toolchain::Caches;
 use crate::ui::Console;
 use crate::workspace::Project;
 
-/// The inner error is the exit code for a signal that cut it short. It takes no lock.
+/// Tries a manifest's checks on its fixtures, with no lock. The inner error is the exit code of a signal that ended it.
 pub async fn validate_checks(
     manifest: &Manifest,
     settings: &Settings,
@@ -35,7 +35,7 @@ pub async fn validate_checks(
     report.map_or_else(|cause| Ok(Err(cause.exit_code())), |report| report.map(Ok))
 }
 
-/// An error says why the spec's checks are not validated.
+/// Does the same before a spec's loop, and records the result. An error says why the checks are not validated.
 pub(super) async fn in_loop(
     manifest: &Result<Manifest>,
     spec: &SpecSettings,
@@ -43,17 +43,20 @@ pub(super) async fn in_loop(
     host: &Host,
 ) -> Result<()> {
     let manifest = manifest.as_ref().map_err(Error::duplicate)?;
-    let (unmapped, hashes) = (validation::unmapped(manifest, &spec.evaluators)?, validation::hashes(manifest)?);
+    let unmapped = validation::unmapped(manifest, &spec.evaluators)?;
+    let hashes = validation::hashes(manifest)?;
     let (sandbox, mounts): (&dyn Sandbox, _) = if spec.evaluators_on_host {
-        (&*run.host, Vec::new())
+        (&*run.context.host_sandbox, Vec::new())
     } else {
-        (&*run.environment.sandbox, run.environment.mounts())
+        (&*run.context.environment.sandbox, run.context.environment.mounts())
     };
-    let report = try_fixtures(manifest, sandbox, mounts, &run.recorder.redactor, host).await?;
+    let report = try_fixtures(manifest, sandbox, mounts, &run.context.recorder.redactor, host).await?;
     if !unmapped.is_empty() {
-        run.recorder.caveat(format!("No validated check stands for these evaluators: {}", unmapped.join(", ")))?;
+        run.context
+            .recorder
+            .caveat(format!("No validated check stands for these evaluators: {}", unmapped.join(", ")))?;
     }
-    run.recorder.record(Event::Spec(spec::Event::ChecksValidated {
+    run.context.recorder.record(Event::Spec(spec::Event::ChecksValidated {
         report: serde_json::to_value(&report).context(|| "cannot record the validation")?,
         inputs: serde_json::json!({"manifest": manifest.file.to_string_lossy(), "hashes": hashes}),
         unmapped,
@@ -78,7 +81,8 @@ async fn try_fixtures(
     mounts.retain(|mount| {
         !mount.target.starts_with(&host.cwd) || mount.source.is_dir() && !mount.target.ends_with("target")
     });
-    let (scratch, copies) = (Scratch::new(host)?, Cell::new(0));
+    let scratch = Scratch::new(host)?;
+    let copies = Cell::new(0);
     let run = async |fixture: &Path, check: &ManifestCheck| {
         // One is never reused, since the last check's container may still be there.
         let replica = scratch.replica(&copies.replace(copies.get() + 1).to_string())?;

@@ -8,11 +8,12 @@ use crate::error::Result;
 use crate::journal::spec::{self, Guard, Seal};
 use crate::journal::{Ending, Event, Feedback, Outcome};
 use crate::runner::Run;
-use crate::runner::driver::Iteration;
+use crate::runner::iteration::Iteration;
 use crate::runner::policy::Fault;
 use crate::text::named;
 use crate::workspace::{Fences, Options, Project, ProjectPath};
 
+/// Watches the files that a spec guards.
 pub(super) struct Watch {
     pub seals: Vec<Seal>,
     protected: (Vec<ProjectPath>, Vec<String>),
@@ -30,11 +31,13 @@ impl Watch {
         Self { protected: guard::protected(&seals, project), seals, fences: None, told: BTreeSet::new() }
     }
 
+    /// Has the workspace protect what is strictly guarded.
     pub fn arm(&self, options: &mut Options) {
         options.protected.extend(self.protected.0.iter().cloned());
         options.protected_globs.extend(self.protected.1.iter().cloned());
     }
 
+    /// Describes each guard, for the report.
     pub fn describe(&self) -> impl Iterator<Item = String> {
         self.seals.chunk_by(|a, b| a.guard == b.guard).map(|seals| {
             let effect = if seals[0].is_strict { "" } else { ", which only warns" };
@@ -42,10 +45,10 @@ impl Watch {
         })
     }
 
-    /// Before any of the project's code runs.
+    /// Notes which paths are behind mounts, before any of the project's code runs.
     pub fn begin(&mut self, run: &Run, spec: &SpecSettings) {
-        let on_host = spec.evaluators_on_host || run.settings.gates.iter().any(|gate| gate.on_host);
-        self.fences = (run.settings.sandbox.enabled && !on_host).then(|| run.workspace.fences());
+        let on_host = spec.evaluators_on_host || run.context.settings.gates.iter().any(|gate| gate.on_host);
+        self.fences = (run.context.settings.sandbox.enabled && !on_host).then(|| run.project.workspace.fences());
     }
 
     /// Brings back, for the evaluators, what the workspace has already undone. If they then pass, the agent has
@@ -54,7 +57,7 @@ impl Watch {
         for (paths, discarded) in &it.restored {
             let sealed = self.strictly_sealed(paths, |_| true);
             if !sealed.is_empty() {
-                run.workspace.restore(*discarded, Some(&sealed))?;
+                run.project.workspace.restore(*discarded, Some(&sealed))?;
             }
         }
         Ok(())
@@ -70,15 +73,16 @@ impl Watch {
         self.fences.as_ref().is_some_and(|fences| fences.covers(path))
     }
 
-    /// The breaches of strict guards. Any other change to a sealed thing gets a caveat here.
+    /// Returns the breaches of strict guards. Any other change to a sealed thing gets a caveat here.
     pub fn breaches(&mut self, run: &Run, changed: &[ProjectPath]) -> Result<Breaches> {
         let changed = Vec::from_iter(changed.iter().filter(|path| !self.is_fenced(path)).cloned());
-        let (mut breaches, mut others) = (Breaches::new(), Vec::new());
+        let mut breaches = Breaches::new();
+        let mut others = Vec::new();
         for seal in &self.seals {
             // A validation is void once its inputs change, whoever changed them.
             let is_operators =
                 seal.guard != Guard::Validation && ProjectPath::new(&seal.path).is_some_and(|it| self.is_fenced(&it));
-            for what in seal.breaches(&changed, run.workspace.project()) {
+            for what in seal.breaches(&changed, run.project.workspace.project()) {
                 if seal.is_strict && !is_operators {
                     breaches.entry(seal.guard).or_default().insert(what);
                 } else if self.told.insert(what.clone()) {
@@ -87,7 +91,7 @@ impl Watch {
             }
         }
         if !others.is_empty() {
-            run.recorder.caveat(format!(
+            run.context.recorder.caveat(format!(
                 "Guarded, and changed during the run, so a pass proves less: {}",
                 named(&others, ", ")
             ))?;
@@ -97,35 +101,36 @@ impl Watch {
 
     /// Puts back what `it` has tampered with, and returns what that is.
     pub fn undo(&mut self, run: &mut Run, it: &mut Iteration) -> Result<Breaches> {
-        let changes = run.workspace.snapshots().changes(it.before, run.workspace.latest())?;
+        let changes = run.project.workspace.snapshots().changes(it.before, run.project.workspace.latest())?;
         let mut changed = Vec::from_iter(changes.into_iter().map(|change| change.path));
         changed.retain(|path| !self.is_fenced(path));
         let restored = it.restored.iter().flat_map(|(paths, _)| paths.clone());
         let breaches = self.breaches(run, &Vec::from_iter(restored.chain(changed.clone())))?;
 
-        let project = run.workspace.project().clone();
+        let project = run.project.workspace.project().clone();
         let paths = self.strictly_sealed(&changed, |seal| !seal.breaches(&changed, &project).is_empty());
         if !paths.is_empty() {
-            let discarded = run.workspace.restore(it.before, Some(&paths))?.discarded;
+            let discarded = run.project.workspace.restore(it.before, Some(&paths))?.discarded;
             let is_news = |path: &ProjectPath| it.restored.iter().all(|(known, _)| !known.contains(path));
             if paths.iter().any(is_news) {
                 let headline = format!("These paths are guarded, so wgm has restored: {}", named(&paths, ", "));
                 it.fail(Fault::Other, Feedback::new(headline));
-                run.recorder.record(Event::PathsRestored { paths, discarded })?;
+                run.context.recorder.record(Event::PathsRestored { paths, discarded })?;
             }
         }
         Ok(breaches)
     }
 
+    /// Puts back what the iteration has tampered with, and records that.
     pub fn inspect(&mut self, run: &mut Run, it: &mut Iteration) -> Result<()> {
         let breaches = self.undo(run, it)?;
         record(run, it.number, breaches)
     }
 }
 
-/// A broken seal stays broken, so only what is new is recorded.
+/// Records breaches. A broken seal stays broken, so only what is new is recorded.
 pub(super) fn record(run: &Run, iteration: u64, breaches: Breaches) -> Result<()> {
-    let known = run.recorder.history(|history| history.spec.tampered.clone());
+    let known = run.context.recorder.history(|history| history.spec.tampered.clone());
     for (guard, what) in breaches {
         let is_known = |what: &String| {
             known.iter().any(|(by, earlier)| *by == guard && std::path::Path::new(earlier).starts_with(what))
@@ -134,16 +139,16 @@ pub(super) fn record(run: &Run, iteration: u64, breaches: Breaches) -> Result<()
         if !what.is_empty() {
             let text =
                 format!("The {guard} guard has seen tampering, so this run cannot succeed: {}", named(&what, ", "));
-            run.recorder.record(Event::Spec(spec::Event::Tampered { iteration, guard, what }))?;
-            run.recorder.caveat(text)?;
+            run.context.recorder.record(Event::Spec(spec::Event::Tampered { iteration, guard, what }))?;
+            run.context.recorder.caveat(text)?;
         }
     }
     Ok(())
 }
 
-/// What takes the place of `success`, if there has been tampering.
+/// Returns the ending that takes the place of `success`, if there has been tampering.
 pub(super) fn ending(run: &Run) -> Option<Ending> {
-    let tampered = run.recorder.history(|history| history.spec.tampered.clone());
+    let tampered = run.context.recorder.history(|history| history.spec.tampered.clone());
     let outcome = if tampered.first()?.0 == Guard::Spec { Outcome::SpecTampered } else { Outcome::EvaluatorTampered };
     let what = Vec::from_iter(BTreeSet::from_iter(tampered.into_iter().map(|(_, what)| what)));
     let ending = Ending::fault(

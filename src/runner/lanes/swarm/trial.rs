@@ -11,8 +11,8 @@ use crate::config::{Limits, Settings};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::journal::{Finished, History, Outcome, Scoring, Store};
-use crate::runner::driver::Iteration;
 use crate::runner::holdouts::scenario_runner::Scope;
+use crate::runner::iteration::Iteration;
 use crate::runner::lanes::lane::{Lane, LaneRole};
 use crate::runner::lifecycle::run_lane;
 use crate::runner::strategy::PlanStrategy;
@@ -110,15 +110,15 @@ impl PlanStrategy for MergeTrial<'_> {
         template.trunk.move_head(worktree, self.commit)?;
         // `sandbox.setup` may build what the holdouts run, so it has to run again on the merged files.
         run.provisions = Default::default();
-        run.snapshot_and_guard(it, Author::Agent, None)
+        run.project.snapshot_and_guard(it, Author::Agent, None)
     }
 
     async fn check(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        // They are taken from the run, which would otherwise score again, without the judged scenarios.
+        let Some(holdouts) = run.holdouts.take() else { return Ok(()) };
         if it.is_sound() || !self.needs_passing_gates() {
-            run.score(it, Scope::Full).await?;
+            holdouts.score(&run.project.workspace, it, Scope::Full).await?;
         }
-        // The loop would otherwise score again, without the judged scenarios.
-        run.scenario_runner = None;
         Ok(())
     }
 
