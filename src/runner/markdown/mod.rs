@@ -23,6 +23,7 @@ use crate::host::Host;
 use crate::journal::{Alert, Ending, Event, Role, Store};
 use crate::plan::{Plan, Task, TaskId};
 use crate::text::{first_of, named};
+use crate::ui::Tone;
 use crate::workspace::{Project, SnapshotId};
 
 /// How many unchecked tasks the report names.
@@ -162,6 +163,14 @@ impl PlanStrategy for Markdown {
         run.context
             .recorder
             .caveat(format!("These tasks are unchecked, with no validation, holdout or verifier: {tasks}"))
+    }
+
+    fn conclude(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        if it.is_done() {
+            // Scripts look for these words in the log.
+            run.context.recorder.narrator.console.say(Tone::Quiet, "Stop sentinel found");
+        }
+        Ok(())
     }
 }
 

@@ -15,10 +15,14 @@ use crate::runner::policy::{Closing, Fault};
 use crate::runner::strategy::PlanStrategy;
 use crate::runner::turn::request::AgentRequest;
 use crate::scenario::Suite;
+use crate::text::{named, one_line};
+use crate::ui::Tone;
 use crate::workspace::Project;
 
 /// How many more turns a planner gets for mending its files.
 const CORRECTIONS: usize = 2;
+/// How many characters of a task's title are listed.
+const MAX_TITLE: usize = 120;
 
 /// The strategy for one of those modes.
 pub struct Phase {
@@ -69,6 +73,26 @@ impl PlanStrategy for Phase {
     fn assess(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
         it.seen.plan_changed = differ(self.before.as_ref(), run.project.plan());
         it.seen.closing = run.context.sentinel.read().map(|_| Closing::Stop);
+        Ok(())
+    }
+
+    /// Lists the tasks of a plan that has just been written, as the host reads them.
+    fn conclude(&mut self, run: &mut Run<'_>, it: &mut Iteration) -> Result<()> {
+        let settings = run.context.settings;
+        let Some(plan) = run.project.plan() else { return Ok(()) };
+        if settings.mode != Mode::Plan || !it.is_sound() {
+            return Ok(());
+        }
+        let console = &run.context.recorder.narrator.console;
+        console.line(&format!("{}: {}", settings.plan, plan.summary()));
+        let titles: Vec<_> = plan.must_haves().map(|task| format!("  {}", one_line(&task.title, MAX_TITLE))).collect();
+        for line in named(&titles, "\n").lines() {
+            console.line(line);
+        }
+        if settings.limits.max_iterations.is_some_and(|limit| limit.get() == it.number) {
+            // Scripts look for these words in the log.
+            console.say(Tone::Quiet, &format!("Reached max iterations ({})", it.number));
+        }
         Ok(())
     }
 }

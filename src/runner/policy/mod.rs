@@ -149,6 +149,10 @@ impl Policy {
                     _ if counters.last_failed => Outcome::Failed,
                     _ => Outcome::Success,
                 };
+                if outcome == Outcome::Success && self.mode == Mode::Plan && self.kind == PlanKind::Markdown {
+                    let next_step = "Read it over, with the holdout scenarios. Then start the build: wgm 20";
+                    return Some(self.ending(outcome, "The plan is written".to_owned(), counters).hint(next_step));
+                }
                 (outcome, format!("Reached max iterations ({limit})"))
             }
             (.., Some(limit)) if runtime >= limit => return Some(self.out_of_time(counters)),
@@ -225,9 +229,9 @@ impl Policy {
 
     /// How a request or a claim ends the run, if it does.
     fn closing_ending(&self, counters: &Counters, seen: &Observed) -> Option<Ending> {
-        let claimed = |outcome, verdict: &str| {
-            let reason = format!("Stop sentinel found: the agent says that the work is done, {verdict}");
-            self.ending(outcome, reason, counters)
+        let unproven = |why: &str| {
+            let reason = format!("Stop sentinel found: the agent says that the work is done, but {why}");
+            self.ending(Outcome::Stopped, reason, counters)
         };
         let succeeded = |reason: &str| self.ending(Outcome::Success, reason.to_owned(), counters);
         match seen.closing.as_ref()? {
@@ -238,18 +242,17 @@ impl Policy {
             Closing::Claim { upheld: true } => Some(match self.kind {
                 PlanKind::Graph => succeeded("Every feature is done, and the host's checks agree"),
                 PlanKind::Spec => succeeded("The success rule holds"),
-                PlanKind::Markdown | PlanKind::Goal => claimed(Outcome::Success, "and the host's checks agree"),
+                PlanKind::Markdown | PlanKind::Goal => {
+                    succeeded("The agent says that the work is done, and the host's checks agree")
+                }
             }),
             Closing::Unverifiable => Some(
-                claimed(Outcome::Stopped, "but with no gate, validation or holdout nothing can verify it")
+                unproven("with no gate, validation or holdout nothing can verify it")
                     .hint("List your checks under `gates:` in wgm.yml."),
             ),
             Closing::Unsupported => Some(
-                claimed(
-                    Outcome::Stopped,
-                    "but nothing besides the plan and notes has changed, and no validation or holdout bears it out",
-                )
-                .hint("If it was done before this run, give the tasks a `validation:` command that shows it."),
+                unproven("nothing besides the plan and notes has changed, and no validation or holdout bears it out")
+                    .hint("If it was done before this run, give the tasks a `validation:` command that shows it."),
             ),
         }
     }

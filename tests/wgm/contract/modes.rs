@@ -133,3 +133,10 @@ fn extract_learns_from_the_project_itself_by_default() {
         }
     });
 }
+
+#[test]
+fn a_plan_ends_with_its_tasks_and_the_next_step() {
+    let ran = Machine::host().run("plan", r#"printf '### T2 Second\n- **status:** pending\n' >> "$WGM_PLAN_FILE""#);
+    ran.ends("success", 0).says("2 tasks (0 done, 2 open, 0 blocked)\n  T1 First\n  T2 Second\n");
+    ran.says("The plan is written\nhint: Read it over").says("Reached max iterations (1)");
+}

@@ -67,7 +67,7 @@ fn the_next_prompt_has_the_gate_the_ends_of_its_output_and_the_changes() {
         let prompt = machine.prompt(2);
         assert_has(&prompt, &["Project gates", "`suite`", "line-1\n", "line-50000", "A made-1"]);
         assert!(prompt.len() < 20_000 && !prompt.contains("line-25000"));
-        assert!(!machine.prompt(3).contains("last iteration failed"));
+        assert!(!machine.prompt(3).contains("What went wrong"));
     });
 }
 

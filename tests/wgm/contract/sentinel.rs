@@ -33,7 +33,7 @@ fn a_stale_sentinel_is_cleared_at_the_start() {
 fn an_earned_claim_is_success_even_on_the_last_allowed_iteration() {
     for claim in [CLAIM, r"printf '\xef\xbb\xbfDONE.\r\n' > STOP"] {
         let ran = Machine::host().with_gate("true").run("1 --require-done", &format!("{CLOSE_TASKS}; {claim}"));
-        ran.ends("success", 0);
+        ran.ends("success", 0).says("Stop sentinel found\n").says("\nThe agent says that the work is done");
     }
 }
 

@@ -38,7 +38,7 @@ fn a_feature_that_keeps_failing_is_blocked_with_those_that_need_it() {
     assert!(!machine.exists("broken") && !machine.exists("A.txt"));
     assert!(machine.read("../prompt-coder-3").contains("Project gate failed"));
     let other = machine.read("../prompt-coder-4");
-    assert!(other.contains("A is blocked") && !other.contains("last iteration failed"), "{other}");
+    assert!(other.contains("A is blocked") && !other.contains("What went wrong"), "{other}");
     assert_eq!(
         (machine.ledger("plan_changed").concat(), alerts(&machine)),
         ("0001".into(), vec!["blocked".into(), "milestone".into()])
