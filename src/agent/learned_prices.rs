@@ -14,19 +14,21 @@ use crate::workspace::{read_state, write_atomic};
 const FILE: &str = "prices.json";
 const MAX_MODELS: usize = 64;
 
-/// Prices by the model's name. They are kept in the project's store, since not every run begins with a probe.
+/// Maps models' names to their prices. They are kept in the project's store, since not every run begins with a probe.
 #[derive(Clone, Debug, Default)]
 pub(super) struct LearnedPrices {
     by_model: BTreeMap<String, Price>,
 }
 
 impl LearnedPrices {
-    /// A file that is missing or damaged holds no price, and the next finished turn replaces it.
+    /// Reads the prices in the store. A file that is missing or damaged holds no price, and the next finished turn
+    /// replaces it.
     pub fn read(store: &Store) -> Self {
         let json = read_state(&path(store)).unwrap_or_default();
         Self { by_model: serde_json::from_slice(&json).unwrap_or_default() }
     }
 
+    /// Records a model's price. A new model is ignored once [`MAX_MODELS`] are known.
     pub fn learn(&mut self, model: &str, price: Price) {
         if self.by_model.len() < MAX_MODELS || self.by_model.contains_key(model) {
             self.by_model.insert(model.to_owned(), price);
@@ -53,7 +55,8 @@ impl LearnedPrices {
         write_atomic(&path(store), json)
     }
 
-    /// The cost of these tokens. A reply may name its model with a date that the CLI's totals leave out.
+    /// Returns the cost of these tokens, if the model's price is known. A reply may name its model with a date that the
+    /// CLI's totals leave out.
     pub fn cost(&self, model: &str, tokens: Tokens) -> Option<Cost> {
         let price = self.by_model.get(model).or_else(|| self.by_model.get(without_date(model)))?;
         Some(price.of(tokens))

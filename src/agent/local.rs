@@ -9,13 +9,14 @@ use url::Url;
 
 use super::adapters::Adapter;
 use super::report::one_line;
-use super::stream::Field;
+use super::stream::LenientJson;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::sandbox::egress::HostRule;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_LISTING: u64 = 4 * 1024 * 1024;
+/// Tells the user how to name a local model.
 pub(super) const PREFIX_HINT: &str = "For a local model, write ollama/MODEL or lmstudio/MODEL.";
 
 const PREFIXES: [(&str, Server); 4] = [
@@ -25,28 +26,32 @@ const PREFIXES: [(&str, Server); 4] = [
     ("lm_studio", Server::LmStudio),
 ];
 
+/// Names the program that serves a local model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Server {
     Ollama,
     LmStudio,
 }
 
-/// Whether a model's name, or a command, could have wgm forward a port of this machine.
+/// Returns whether a model's name, or a command, could have wgm forward a port of this machine.
 pub fn may_be_local(text: &str) -> bool {
     PREFIXES.iter().any(|(prefix, _)| text.to_lowercase().contains(prefix))
 }
 
+/// Describes a model that Ollama or LM Studio serves, and where to reach it.
 #[derive(Clone, Debug)]
-pub(super) struct Local {
+pub(super) struct LocalModel {
     pub server: Server,
-    /// The model's name at the server.
+    /// Holds the model's name at the server, without the provider's prefix.
     pub model: String,
+    /// Lets the sandbox connect to the server.
     pub rule: HostRule,
     url: Url,
 }
 
-impl Local {
-    /// `None` for a model that is not local.
+impl LocalModel {
+    /// Reads a name such as `ollama/qwen3`, and takes the server's address from the host's variables. It returns `None`
+    /// for a model that is not local.
     pub fn parse(adapter: &Adapter, model: &str, host: &Host) -> Result<Option<Self>> {
         let (prefix, name) = model.split_once('/').unwrap_or(("", model));
         let server = PREFIXES.iter().find(|(known, _)| known.eq_ignore_ascii_case(prefix));
@@ -76,17 +81,18 @@ impl Local {
         Ok(Some(Self { server, model: name.to_owned(), rule: HostRule::for_url(url.as_str())?, url }))
     }
 
-    /// With no trailing slash, and no `/v1`.
+    /// Returns the server's base URL, with no trailing slash and no `/v1`.
     pub fn url(&self) -> &str {
         self.url.as_str().trim_end_matches('/').trim_end_matches("/v1")
     }
 
+    /// Fails if the server does not answer, or if it lists its models and this one is missing.
     pub async fn check(&self) -> Result<()> {
         let (title, start) = match self.server {
             Server::Ollama => ("Ollama", "Start it with `ollama serve`."),
             Server::LmStudio => ("LM Studio", "Start it with `lms server start`."),
         };
-        let listing = tokio::time::timeout(PATIENCE, self.list()).await.unwrap_or_else(|late| Err(late.into()));
+        let listing = tokio::time::timeout(LISTING_TIMEOUT, self.list()).await.unwrap_or_else(|late| Err(late.into()));
         let origin = self.url.origin().ascii_serialization();
         let listing = listing.map_err(|cause| {
             Error::config(format!("{title} does not answer at {origin}")).caused_by(cause).hint(start)

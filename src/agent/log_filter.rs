@@ -14,6 +14,7 @@ enum Line {
 }
 
 impl LogFilter {
+    /// Makes a filter for this prefix. With `None` it keeps every line.
     pub(super) fn new(prefix: Option<&'static str>) -> Self {
         Self { prefix, line: Line::Undecided(Vec::new()) }
     }

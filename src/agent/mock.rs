@@ -28,7 +28,7 @@ pub struct MockStep {
     pub summary: Option<String>,
 }
 
-/// Iteration N applies step N, or else the last.
+/// Holds the script of an agent that has no model. Iteration N applies step N, or else the last.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Mock {
     steps: Vec<MockStep>,
@@ -50,12 +50,15 @@ impl Encode for Mock {
 }
 
 impl Mock {
+    /// Selects the mock when it is given as an agent's name.
     pub const NAME: &str = "mock";
 
+    /// Returns whether a text names the mock, ignoring case and surrounding space.
     pub fn is_named(text: &str) -> bool {
         text.trim().eq_ignore_ascii_case(Self::NAME)
     }
 
+    /// Checks the steps. It fails on a path outside the project, and on a NUL character.
     pub fn new(steps: Vec<MockStep>, default_summary: Option<String>) -> Result<Self> {
         let mut paths = steps.iter().flat_map(|step| step.files.keys().chain(&step.delete_files));
         if let Some(path) = paths.find(|path| ProjectPath::new(path).is_none()) {
@@ -68,11 +71,12 @@ impl Mock {
         Ok(mock)
     }
 
+    /// Returns the bash command that applies a step.
     pub(super) fn argv(&self) -> Vec<String> {
         ["bash", "-c", PROGRAM, Self::NAME, &self.steps.len().max(1).to_string()].map(str::to_owned).into()
     }
 
-    /// The steps go in as data, so that no path or content is ever read as code.
+    /// Encodes the steps for that command. The steps go in as data, so that no path or content is ever read as code.
     pub(super) fn stdin(&self) -> Vec<u8> {
         let record = |(step, fields): (usize, [&str; 3])| format!("{step}\0{}\0", fields.join("\0"));
         self.actions().into_iter().map(record).collect::<String>().into_bytes()
@@ -80,7 +84,10 @@ impl Mock {
 
     fn actions(&self) -> Vec<(usize, [&str; 3])> {
         let default_summary = self.default_summary.as_deref().unwrap_or(SUMMARY);
-        let mut actions = Vec::from_iter(self.steps.is_empty().then_some((1, ["say", default_summary, ""])));
+        let mut actions = Vec::new();
+        if self.steps.is_empty() {
+            actions.push((1, ["say", default_summary, ""]));
+        }
         for (number, step) in (1..).zip(&self.steps) {
             let writes = step.files.iter().map(|(path, content)| ["write", path, content]);
             let deletes = step.delete_files.iter().map(|path| ["delete", path, ""]);

@@ -39,7 +39,7 @@ pub use resolve::{Agent, Options};
 pub use spec::AgentSpec;
 pub use tuning::{Tuning, has_option};
 
-/// Whether this text is an adapter's bare name, and so no command.
+/// Returns whether a text is an adapter's bare name, and so no command.
 pub fn is_adapter(text: &str) -> bool {
     adapters::named(text).is_ok()
 }

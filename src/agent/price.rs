@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::journal::{Cost, Tokens};
 
-/// Each field is the cost of a million tokens.
+/// Holds what a model charges. Each field is the cost of a million tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Price {
     pub input: Cost,
@@ -16,6 +16,7 @@ pub struct Price {
 }
 
 impl Price {
+    /// Returns the cost of these tokens at this price.
     pub(super) fn of(self, tokens: Tokens) -> Cost {
         self.input.per_million(tokens.input)
             + self.output.per_million(tokens.output)
@@ -24,21 +25,23 @@ impl Price {
     }
 }
 
-/// The prices that apply to one agent.
+/// Holds the prices that apply to one agent.
 #[derive(Clone, Debug)]
 pub(super) enum Pricing {
-    /// A model on the user's own machine, or none at all.
+    /// The model is on the user's own machine, or there is none.
     Free,
-    /// `model` is the one that was asked for, and stands in where the stream names none.
+    /// The user's price list applies. `model` is the one that was asked for, and stands in where the stream names none.
     Listed { prices: BTreeMap<String, Price>, model: Option<String> },
 }
 
 impl Pricing {
+    /// Returns whether the agent costs nothing, whatever it uses.
     pub fn is_free(&self) -> bool {
         matches!(self, Self::Free)
     }
 
-    /// `provider/model` also matches a price that is listed under `model`.
+    /// Returns the price of the model that the CLI reported, or else of the one that was asked for. `provider/model`
+    /// also matches a price that is listed under `model`.
     pub fn price(&self, reported: Option<&str>) -> Option<Price> {
         let Self::Listed { prices, model } = self else { return Some(Price::default()) };
         let model = reported.or(model.as_deref())?;

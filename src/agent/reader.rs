@@ -24,7 +24,8 @@ const MAX_LINE: usize = 8 * 1024 * 1024;
 const TOKEN_STEP: u64 = 500_000;
 const COST_STEP: Cost = Cost::cents(50);
 
-/// Give it output that is already redacted, since it cuts text short and a cut secret would not be recognised.
+/// Turns one turn's output into activity to show, and at the end into a [`Report`]. Give it output that is already
+/// redacted, since it cuts text short and a cut secret would not be recognised.
 pub struct Reader {
     adapter: Option<&'static Adapter>,
     /// `None` where the output is passed through.
@@ -34,8 +35,9 @@ pub struct Reader {
     store: Store,
     learned_prices: LearnedPrices,
     pub(super) login: TurnLogin,
+    /// Names the file to which the CLI writes its token counts, if it writes one.
     pub(super) usage_file: Option<PathBuf>,
-    /// The folder for a turn on the host, which lasts as long as this does.
+    /// Holds the temporary folder of a turn on the host, which lasts as long as the reader.
     pub(super) scratch: Option<TempDir>,
     stream: Stream,
     line: Vec<u8>,
@@ -47,6 +49,7 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// Makes a reader that parses the adapter's format if `parsed` is true, and otherwise passes the output through.
     pub(super) fn new(
         adapter: Option<&'static Adapter>,
         parsed: bool,
@@ -56,7 +59,7 @@ impl Reader {
     ) -> Self {
         Self {
             adapter,
-            format: adapter.filter(|_| parsed).map(|adapter| adapter.format),
+            format: if parsed { adapter.map(|adapter| adapter.format) } else { None },
             pricing,
             learned_prices: LearnedPrices::read(&store),
             store,
@@ -73,13 +76,16 @@ impl Reader {
         }
     }
 
-    /// `made_up_id` is for an agent that names no conversation itself.
-    pub(super) fn converse(&mut self, made_up_id: Option<String>, resumes: Option<&Conversation>) {
-        let counts_all = made_up_id.is_none() && self.adapter.is_some_and(|adapter| adapter.counts_conversation);
-        self.stream.earlier.extend(resumes.filter(|_| counts_all).into_iter().flat_map(|it| it.tokens.clone()));
-        self.stream.conversation = made_up_id;
+    /// Puts the turn in a conversation. `generated_id` is for an agent that names no conversation itself.
+    pub(super) fn set_conversation(&mut self, generated_id: Option<String>, resumes: Option<&Conversation>) {
+        let counts_all = generated_id.is_none() && self.adapter.is_some_and(|adapter| adapter.counts_conversation);
+        if counts_all && let Some(conversation) = resumes {
+            self.stream.earlier.extend(conversation.tokens.clone());
+        }
+        self.stream.conversation = generated_id;
     }
 
+    /// Takes a chunk of stdout, of any size, and returns what there is to show.
     pub fn stdout(&mut self, chunk: Bytes) -> Vec<Activity> {
         if self.format.is_none() {
             self.stdout.push(&chunk);
@@ -102,29 +108,33 @@ impl Reader {
         std::mem::take(&mut self.stream.activity)
     }
 
-    /// What the turn has used so far, as far as the CLI has told.
+    /// Returns what the turn has used so far, as far as the CLI has told.
     pub fn usage(&self) -> Usage {
         self.stream.usage(&self.pricing, &self.learned_prices)
     }
 
-    /// The filter through which stdout goes to the log.
+    /// Makes the filter through which stdout goes to the log.
     pub fn log_filter(&self) -> LogFilter {
         LogFilter::new(self.adapter.and_then(|adapter| adapter.unlogged))
     }
 
-    /// A command to run beside the agent, for [`Self::tally`], while the CLI keeps its usage out of the stream.
+    /// Returns a command to run beside the agent, for [`Self::tally`], while the CLI keeps its usage out of the stream.
     pub fn tally_command(&self) -> Option<[&str; 5]> {
         Some(["bash", "-c", self.adapter?.tally?.script, "tally", self.stream.session.as_deref()?])
     }
 
+    /// Takes the output of [`Self::tally_command`], and returns what there is to show.
     pub fn tally(&mut self, output: &[u8]) -> Vec<Activity> {
-        if let Some((tally, record)) = self.adapter.and_then(|it| it.tally).zip(serde_json::from_slice(output).ok()) {
+        if let Some(tally) = self.adapter.and_then(|adapter| adapter.tally)
+            && let Ok(record) = serde_json::from_slice(output)
+        {
             (tally.parse)(&mut self.stream, &record);
         }
         self.note_growth();
         std::mem::take(&mut self.stream.activity)
     }
 
+    /// Takes a chunk of stderr, and returns it without the lines that the CLI prints in every turn.
     pub fn stderr(&mut self, chunk: Bytes) -> Vec<Activity> {
         let noise = self.adapter.map_or(&[][..], |adapter| adapter.noise);
         let is_news = |line: &&[u8]| !noise.iter().any(|start| line.starts_with(start.as_bytes()));
@@ -136,12 +146,13 @@ impl Reader {
         vec![Activity::Raw(chunk)]
     }
 
-    /// The agent has given its result, and should exit within moments. This turns false again if it resumes work.
+    /// Returns whether the agent has given its result, and so should exit within moments. This turns false again if it
+    /// resumes work.
     pub fn finished(&self) -> bool {
         self.stream.finished
     }
 
-    /// The agent is retrying with a key that was refused, which can take minutes and cannot succeed.
+    /// Returns whether the agent is retrying with a key that was refused, which can take minutes and cannot succeed.
     pub fn auth_rejected(&self) -> bool {
         self.stream.refused.is_some() && self.login.is_fixed()
     }
@@ -151,17 +162,22 @@ impl Reader {
         self.login.sync(content)
     }
 
-    /// `exit_code` is `None` when wgm or a signal ended the agent. `files` has those of [`super::Launch::read_back`]
-    /// that could be read. Call it however the turn ended, or a refreshed login is lost.
+    /// Ends the reading, and reports on the turn. `exit_code` is `None` when wgm or a signal ended the agent. `files`
+    /// has those of [`super::Launch::read_back`] that could be read. Call it however the turn ended, or a refreshed
+    /// login is lost.
     pub fn finish(mut self, exit_code: Option<i32>, files: &BTreeMap<PathBuf, Vec<u8>>) -> Report {
         self.end_line();
         if matches!(self.format, Some(Format::Events { .. })) {
             self.stream.end_draft();
         }
         self.read_usage_file(files);
-        let saved = self.login.file().and_then(|path| files.get(path)).map(|content| self.login.sync(content));
+        let login_file = self.login.file().and_then(|path| files.get(path));
+        let saved = match login_file {
+            Some(content) => self.login.sync(content),
+            None => Ok(Renewal::default()),
+        };
         let failure = self.failure(exit_code).map(|failure| self.login.explain(failure));
-        let unsaved = saved.and_then(Result::err).map(|error| self.login.lost(&error));
+        let unsaved = saved.err().map(|error| self.login.unsaved_failure(&error));
         let text = if self.saw_event { &self.stream.final_text } else { &self.stdout };
         let final_text = text.text();
         let turned_away = failure.as_ref().is_some_and(|failure| failure.kind != FailureKind::Other);
@@ -184,14 +200,16 @@ impl Reader {
         }
     }
 
+    /// Records that the turn used no tokens and cost nothing, which differs from a usage that is unknown.
     pub(super) fn spent_nothing(&mut self) {
-        self.stream.recount(Tokens::default());
+        self.stream.set_total(Tokens::default());
         self.stream.cost = Some(Cost::ZERO);
     }
 
     fn note_growth(&mut self) {
         let amounts = |usage: Usage| (usage.tokens.unwrap_or_default().total(), usage.cost.unwrap_or_default());
-        let (usage, (shown_tokens, shown_cost)) = (self.usage(), amounts(self.shown));
+        let usage = self.usage();
+        let (shown_tokens, shown_cost) = amounts(self.shown);
         let (tokens, cost) = amounts(usage);
         let has_grown = tokens.saturating_sub(shown_tokens) >= TOKEN_STEP || cost >= shown_cost + COST_STEP;
         // The closing total is the report's.
@@ -223,9 +241,8 @@ impl Reader {
     }
 
     fn read_usage_file(&mut self, files: &BTreeMap<PathBuf, Vec<u8>>) {
-        let Some((path, parse)) = self.usage_file.as_ref().zip(self.adapter.and_then(|it| it.usage_file)) else {
-            return;
-        };
+        let Some(path) = &self.usage_file else { return };
+        let Some(parse) = self.adapter.and_then(|adapter| adapter.usage_file) else { return };
         let content = if self.scratch.is_some() { std::fs::read(path).ok() } else { files.get(path).cloned() };
         if let Some(usage) = content.and_then(|content| serde_json::from_slice(&content).ok()) {
             parse(&mut self.stream, &usage);
@@ -233,21 +250,22 @@ impl Reader {
     }
 
     fn failure(&mut self, exit_code: Option<i32>) -> Option<Failure> {
-        let refused = self.auth_rejected().then(|| self.stream.refused.take()).flatten();
+        let refused = if self.auth_rejected() { self.stream.refused.take() } else { None };
         let by_code = exit_code.zip(self.adapter).and_then(|(code, adapter)| (adapter.http_status)(code));
         let reported = refused.or(self.stream.failure.take());
         if let Some(status) = by_code {
-            let message = reported.map_or_else(|| self.last_words(), |failure| failure.message);
+            let message = reported.map_or_else(|| self.last_output_line(), |failure| failure.message);
             return Some(Failure::classify(Some(status), &message));
         }
         let closes = self.saw_event && matches!(self.format, Some(Format::Events { closes: true, .. }));
         reported.or_else(|| match exit_code {
             _ if self.stream.out_of_turns => None,
             Some(0) | None if self.stream.finished => None,
-            Some(0) => closes.then(|| Failure::other("the agent exited without giving a result")),
+            Some(0) if closes => Some(Failure::other("the agent exited without giving a result")),
+            Some(0) => None,
             None => Some(Failure::other("the agent was ended before it finished")),
             Some(code) => {
-                let words = self.last_words();
+                let words = self.last_output_line();
                 if self.adapter.is_some_and(|it| it.error_prefixes.iter().any(|start| words.starts_with(start))) {
                     return Some(Failure::classify(None, &words));
                 }
@@ -257,8 +275,8 @@ impl Reader {
         })
     }
 
-    /// The last line of stderr, or else of stdout.
-    fn last_words(&self) -> String {
+    /// Returns the last line of stderr, or else of stdout.
+    fn last_output_line(&self) -> String {
         let last = |tail: &Tail| tail.text().lines().rfind(|line| !line.trim().is_empty()).map(str::to_owned);
         last(&self.stderr).or_else(|| last(&self.stdout)).unwrap_or_default()
     }

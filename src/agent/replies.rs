@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::learned_prices::LearnedPrices;
 use super::report::one_line;
-use super::stream::less;
+use super::stream::subtract;
 use crate::journal::{Cost, Tokens};
 
 /// How many replies are remembered. Subagents work side by side, so their reports are interleaved.
 const MAX_RECENT: usize = 256;
 const MAX_MODELS: usize = 64;
 
+/// Tracks the tokens of recent replies, so that each token is counted once.
 #[derive(Default)]
 pub(super) struct Replies {
     recent: VecDeque<Reply>,
@@ -31,7 +32,7 @@ impl Replies {
         let position = self.recent.iter().rposition(|reply| reply.id == id);
         let known = position.and_then(|position| self.recent.remove(position));
         let mut reply = known.unwrap_or_else(|| Reply { id, model: model.map(one_line), tokens: Tokens::default() });
-        let new = less(totals, reply.tokens);
+        let new = subtract(totals, reply.tokens);
         reply.tokens = reply.tokens + new;
 
         let model = reply.model.clone();
@@ -52,11 +53,12 @@ impl Replies {
         self.unbilled.clear();
     }
 
+    /// Returns whether a reply has come since the CLI last gave a cost.
     pub fn has_unbilled(&self) -> bool {
         !self.unbilled.is_empty()
     }
 
-    /// The cost of the replies that the CLI has not billed yet, as far as their models have a price.
+    /// Returns the cost of the replies that the CLI has not billed yet, as far as their models have a price.
     pub fn unbilled_cost(&self, prices: &LearnedPrices) -> Option<Cost> {
         let costs = self.unbilled.iter().filter_map(|(model, tokens)| prices.cost(model, *tokens));
         costs.reduce(|sum, cost| sum + cost)

@@ -8,55 +8,56 @@ use jiff::Timestamp;
 use super::Conversation;
 use crate::journal::Usage;
 
-/// Something to show while the agent runs. All text is the agent's own, and may hold control characters.
+/// Holds something to show while the agent runs. All text is the agent's own, and may hold control characters.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Activity {
-    /// Output that has no structure, as it came.
+    /// The agent printed output that has no structure.
     Raw(Bytes),
-    /// A whole message from the model.
+    /// The model wrote a whole message.
     Text(String),
-    /// `detail` is one short line: the command, the path or the pattern.
+    /// The model called a tool. `detail` is one short line: the command, the path or the pattern.
     Tool { name: String, detail: String },
-    /// A warning from the CLI, such as a retry.
+    /// The CLI gave a warning, such as of a retry.
     Notice(String),
-    /// The turn's total so far, each time that it has grown by a good deal.
+    /// The turn's total has grown by a good deal, and is now this.
     Usage(Usage),
 }
 
+/// Says how a turn ended, and what it used.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Report {
-    /// The last message, or the end of stdout where the output has no structure. At most 256 KiB.
+    /// Holds the last message, or the end of stdout where the output has no structure. It has at most 256 KiB.
     pub final_text: String,
-    /// Of this turn alone, also in a conversation.
+    /// Counts this turn alone, even in a conversation.
     pub usage: Usage,
     pub failure: Option<Failure>,
-    /// `None` where the CLI named none, as when it could not find the one that it was to resume.
+    /// Lets a later turn resume. It is `None` where the CLI named no conversation, as when it could not find the one
+    /// that it was to resume.
     pub conversation: Option<Conversation>,
-    /// Calls of the model, where the CLI counts them.
+    /// Counts the calls of the model, where the CLI reports them.
     pub turns: Option<u64>,
-    /// It stopped at [`super::Tuning::max_turns`], which is no failure.
+    /// Is true if the agent stopped at [`super::Tuning::max_turns`], which is no failure.
     pub out_of_turns: bool,
 }
 
+/// Says why a turn failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Failure {
     pub kind: FailureKind,
-    /// One short line, in the CLI's words where it gave any.
+    /// Holds one short line, in the CLI's words where it gave any.
     pub message: String,
 }
 
+/// Sorts failures by what can be done about them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FailureKind {
-    /// `fix` is the next step, as a full sentence.
-    BadLogin {
-        fix: String,
-    },
-    /// A plain rate limit has no reset time.
-    UsageLimit {
-        resets_at: Option<Timestamp>,
-    },
+    /// The login is missing or was refused. `fix` is the next step, as a full sentence.
+    BadLogin { fix: String },
+    /// The provider's usage limit was reached. A plain rate limit has no reset time.
+    UsageLimit { resets_at: Option<Timestamp> },
+    /// The account has run out of credit.
     NoCredit,
-    /// Another attempt may succeed.
+    /// The cause is none of the above, and another attempt may succeed.
     Other,
 }
 
@@ -76,16 +77,19 @@ const BAD_LOGIN: &[&str] = &[
 const LIMITED: &[&str] = &["429 too many requests", "ratelimiterror", "usage limit", "you've hit your"];
 
 impl Failure {
+    /// Makes a failure, with its message cut to one safe line.
     pub(super) fn new(kind: FailureKind, message: &str) -> Self {
         Self { kind, message: one_line(message) }
     }
 
+    /// Makes a failure after which another attempt may succeed.
     pub(super) fn other(message: &str) -> Self {
         Self::new(FailureKind::Other, message)
     }
 
-    /// Only for what a CLI gave as its own error, never for what the model wrote. An HTTP status outranks the wording,
-    /// except that providers report a lack of credit under 400 and 429 too.
+    /// Works out the kind of a failure from its HTTP status and its message. Use it only for what a CLI gave as its own
+    /// error, never for what the model wrote. A status outranks the wording, except that providers report a lack of
+    /// credit under 400 and 429 too.
     pub(super) fn classify(status: Option<u64>, message: &str) -> Self {
         let lower = message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
@@ -101,6 +105,7 @@ impl Failure {
         Self::new(kind, message)
     }
 
+    /// Sets the reset time of a usage limit, and leaves any other failure as it is.
     pub(super) fn resetting_at(mut self, time: Option<Timestamp>) -> Self {
         if let FailureKind::UsageLimit { resets_at } = &mut self.kind {
             *resets_at = time;

@@ -2,20 +2,21 @@
 
 use super::{Mock, Tuning};
 
+/// Holds an agent as the user named it, before [`super::Agent::resolve`] checks it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AgentSpec {
-    /// `{uses: NAME, model: M}`. The model may be `id,key=value,…`.
+    /// The user wrote `{uses: NAME, model: M}`. The model may be `id,key=value,…`.
     Adapter { name: String, model: Option<String>, tuning: Box<Tuning> },
-    /// `{uses: mock, steps: [...]}`.
+    /// The user wrote `{uses: mock, steps: [...]}`.
     Mock(Mock),
-    /// The words after `--`, run with no shell.
+    /// The user gave words after `--`, which run with no shell.
     Argv(Vec<String>),
-    /// `--agent`, a variable or a scalar in a file: an adapter's bare name, or else a bash command.
+    /// The user gave `--agent`, a variable or a scalar in a file. It is an adapter's bare name, or else a bash command.
     Text(String),
 }
 
 impl AgentSpec {
-    /// With no tuning.
+    /// Names an adapter and its model, with no other options.
     pub fn adapter(name: impl Into<String>, model: Option<String>) -> Self {
         Self::Adapter { name: name.into(), model, tuning: Box::default() }
     }

@@ -5,17 +5,18 @@ use crate::agent::install::Package;
 use crate::agent::local::Server;
 use crate::agent::login::keys;
 use crate::agent::stream::{Stream, Tail, without_cached};
-use crate::agent::tuning::Knob;
+use crate::agent::tuning::CliOption;
 use crate::agent::{Failure, Tier};
 use crate::journal::Tokens;
 use crate::sandbox::Mount;
 
+/// Describes how to install, start and read aider.
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "aider",
     program: "aider",
     package: Package::Recipe(include_str!("../../../images/layers/agent-aider.Containerfile")),
     arguments,
-    flags: &[(Knob::ReasoningEffort, "--reasoning-effort=")],
+    flags: &[(CliOption::ReasoningEffort, "--reasoning-effort=")],
     setup,
     prompt_in_file: true,
     litter: &[".aider.tags.cache.v3", ".aider.tags.cache.v4", ".aider.chat.history.md", ".aider.input.history"],
@@ -25,7 +26,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     any_provider: true,
     other_logins: keys::CLOUDS,
     login_hint: "Set the provider's key, such as ANTHROPIC_API_KEY or OPENAI_API_KEY.",
-    ..Adapter::USUAL
+    ..Adapter::DEFAULTS
 };
 
 fn arguments(call: &Call) -> Vec<String> {
@@ -92,12 +93,14 @@ fn parse(stream: &mut Stream, line: &str) {
         stream.draft.push(line);
     }
     let total = line.trim_end().strip_suffix(" session.").and_then(|line| line.rsplit_once(" message, $"));
-    if let Some((_, total)) = total.filter(|_| line.starts_with("Tokens: ") || line.starts_with("Cost: ")) {
+    if let Some((_, total)) = total
+        && (line.starts_with("Tokens: ") || line.starts_with("Cost: "))
+    {
         stream.cost = total.parse().ok();
     }
 }
 
-/// From "12k sent, 1.2k cache write, 3k cache hit, 50 received."
+/// Parses the token counts in a text such as "12k sent, 1.2k cache write, 3k cache hit, 50 received."
 fn counts(text: &str) -> Option<Tokens> {
     let (text, _) = text.split_once(" received.")?;
     let mut tokens = Tokens::default();

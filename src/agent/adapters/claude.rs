@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::{Adapter, Call, Format, Reports, Setup};
 use crate::agent::install::Package;
 use crate::agent::login::{Key, Layout, LoginFile, keys};
-use crate::agent::stream::{Field, Stream, Tail, less, tokens};
-use crate::agent::tuning::Knob;
+use crate::agent::stream::{LenientJson, Stream, Tail, subtract, tokens};
+use crate::agent::tuning::CliOption;
 use crate::agent::{Failure, Place, Price, Tier};
 use crate::journal::{Cost, Tokens};
 
@@ -26,18 +26,19 @@ const LONG_WRITE_FACTOR: f64 = 2.0;
 /// The factor for cache reads differs between models.
 const READ_FACTORS: [f64; 3] = [0.1, 0.05, 0.025];
 
+/// Describes how to install, start and read Claude Code.
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "claude",
     program: "claude",
     package: Package::npm("@anthropic-ai/claude-code", &["@anthropic-ai/claude-code-linux-{cpu}/claude"]),
     arguments,
     flags: &[
-        (Knob::MaxTurns, "--max-turns="),
-        (Knob::PermissionMode, "--permission-mode="),
-        (Knob::AllowedTools, "--allowedTools="),
-        (Knob::DisallowedTools, "--disallowedTools="),
-        (Knob::ReasoningEffort, "--effort="),
-        (Knob::Agent, "--agent="),
+        (CliOption::MaxTurns, "--max-turns="),
+        (CliOption::PermissionMode, "--permission-mode="),
+        (CliOption::AllowedTools, "--allowedTools="),
+        (CliOption::DisallowedTools, "--disallowedTools="),
+        (CliOption::ReasoningEffort, "--effort="),
+        (CliOption::Agent, "--agent="),
     ],
     resume: Some("--resume"),
     transcripts: Some(".claude/projects"),
@@ -67,12 +68,12 @@ pub(super) const ADAPTER: Adapter = Adapter {
     hosts: &["api.anthropic.com", "platform.claude.com"],
     login_hint: "Run `claude` and log in, or set ANTHROPIC_API_KEY, or set CLAUDE_CODE_OAUTH_TOKEN to the token that \
                  `claude setup-token` prints.",
-    ..Adapter::USUAL
+    ..Adapter::DEFAULTS
 };
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => call.approving("--dangerously-skip-permissions"),
+        Tier::Full => call.approval_flag("--dangerously-skip-permissions"),
         Tier::Edit => "--tools Read,Edit,Write,Glob,Grep --permission-mode acceptEdits",
         Tier::ReadOnly => "--tools Read,Glob,Grep --permission-mode dontAsk",
     };
@@ -104,15 +105,20 @@ fn parse(stream: &mut Stream, event: &Value) {
         // With `error`, it is the CLI speaking, and the result repeats it.
         "assistant" if event["error"].is_null() => reply(stream, &event["message"]),
         "stream_event" => partial_reply(stream, event),
-        "system" if event["subtype"] == "init" => stream.opened(&event["session_id"]),
+        "system" if event["subtype"] == "init" => stream.set_conversation_id(&event["session_id"]),
         "system" if event["subtype"] == "api_retry" => {
-            let (status, error) = (event["error_status"].as_u64(), event["error"].text());
+            let status = event["error_status"].as_u64();
+            let error = event["error"].text();
             stream.notice(&format!("the request failed ({error}); retry {}", event["attempt"]));
-            stream.refused = (status == Some(401)).then(|| Failure::classify(status, "the API refused the key (401)"));
+            stream.refused = if status == Some(401) {
+                Some(Failure::classify(status, "the API refused the key (401)"))
+            } else {
+                None
+            };
         }
         "rate_limit_event" => {
             let limit = &event["rate_limit_info"];
-            let reset = limit["resetsAt"].as_i64().filter(|_| limit["status"] == "rejected");
+            let reset = if limit["status"] == "rejected" { limit["resetsAt"].as_i64() } else { None };
             stream.resets_at = reset.and_then(|second| Timestamp::from_second(second).ok());
         }
         "result" => result(stream, event),
@@ -122,10 +128,11 @@ fn parse(stream: &mut Stream, event: &Value) {
 
 fn reply(stream: &mut Stream, message: &Value) {
     // A background task can wake the agent after a result.
-    (stream.finished, stream.refused) = (false, None);
+    stream.finished = false;
+    stream.refused = None;
     for block in message["content"].items() {
         match block["type"].text() {
-            "text" => stream.say(block["text"].text()),
+            "text" => stream.add_message(block["text"].text()),
             "tool_use" => stream.tool(block["name"].text(), &block["input"]),
             _ => {}
         }
@@ -159,7 +166,7 @@ fn reply_tokens(usage: &Value) -> Tokens {
 /// Notes each model's price under the name that its replies have, which lacks a suffix such as `[1m]`.
 fn learn_prices(stream: &mut Stream, by_model: &Value) {
     for (model, usage) in by_model.as_object().into_iter().flatten() {
-        let Some(price) = price_behind(usage) else { continue };
+        let Some(price) = derive_price(usage) else { continue };
         let name = model.split_once('[').map_or(model.as_str(), |(name, _)| name);
         for name in [name, usage["canonicalModel"].text()] {
             if (1..=200).contains(&name.len()) {
@@ -171,7 +178,7 @@ fn learn_prices(stream: &mut Stream, by_model: &Value) {
 
 /// Works out a model's price from its totals in a result. A list price is a whole number of cents for a million
 /// tokens, which tells the right factor for cache reads from the others.
-fn price_behind(usage: &Value) -> Option<Price> {
+fn derive_price(usage: &Value) -> Option<Price> {
     let tokens = model_tokens(usage);
     let dollars = usage["costUSD"].as_f64()?;
     if usage["costBasis"] == "unknown" || dollars <= 0.0 || tokens.total() == 0 {
@@ -202,9 +209,13 @@ fn model_tokens(usage: &Value) -> Tokens {
 
 /// A result's totals cover the whole conversation. The first of a turn also tells which part of them is new.
 fn note_earlier_turns(stream: &mut Stream, by_model: &Value, new: &Value) {
-    for (model, total) in by_model.as_object().filter(|_| new.is_object()).into_iter().flatten() {
+    let Some(by_model) = by_model.as_object() else { return };
+    if !new.is_object() {
+        return;
+    }
+    for (model, total) in by_model {
         let cost = |usage: &Value| usage["costUSD"].dollars().unwrap_or_default();
-        stream.earlier.insert(Some(model.clone()), less(model_tokens(total), model_tokens(&new[model])));
+        stream.earlier.insert(Some(model.clone()), subtract(model_tokens(total), model_tokens(&new[model])));
         stream.earlier_cost = stream.earlier_cost + cost(total).saturating_sub(cost(&new[model]));
     }
 }
@@ -215,13 +226,14 @@ fn result(stream: &mut Stream, event: &Value) {
         note_earlier_turns(stream, by_model, &event["model_usage_since_last_result"]);
     }
     stream.turns = Some(stream.turns.unwrap_or_default().saturating_add(event["num_turns"].count()));
-    stream.settle(by_model, model_tokens);
+    stream.set_totals_by_model(by_model, model_tokens);
     let mut models = by_model.as_object().into_iter().flat_map(|models| models.values()).peekable();
     if models.peek().is_none() {
         stream.count(None, Tokens::default());
     }
     // It prices a model that it does not know as if it were its default one.
-    stream.cost = event["total_cost_usd"].dollars().filter(|_| models.all(|usage| usage["costBasis"] != "unknown"));
+    let knows_every_price = models.all(|usage| usage["costBasis"] != "unknown");
+    stream.cost = if knows_every_price { event["total_cost_usd"].dollars() } else { None };
     stream.replies.mark_billed();
     learn_prices(stream, by_model);
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::{Adapter, Call, Format, Setup, Tally};
 use crate::agent::install::Package;
 use crate::agent::login::{Key, Layout, LoginFile, keys};
-use crate::agent::stream::{Field, Stream, tokens, without_cached};
-use crate::agent::tuning::Knob;
+use crate::agent::stream::{LenientJson, Stream, tokens, without_cached};
+use crate::agent::tuning::CliOption;
 use crate::agent::{Failure, Tier};
 
 /// The only variable that `codex exec` takes a key from.
@@ -27,6 +27,7 @@ features.plugins = false
 const TALLY: &str = r#"tail -n 200 "${CODEX_HOME:-$HOME/.codex}"/sessions/*/*/*/*"$1".jsonl |
     grep -F -e '"thread_token_usage":' -e '"total_token_usage":' | tail -n 1"#;
 
+/// Describes how to install, start and read Codex.
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "codex",
     program: "codex",
@@ -37,7 +38,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
         folder_marker: Some("codex-package.json"),
     },
     arguments,
-    flags: &[(Knob::ReasoningEffort, "--config=model_reasoning_effort=")],
+    flags: &[(CliOption::ReasoningEffort, "--config=model_reasoning_effort=")],
     last_word: Some("-"),
     resume: Some("resume"),
     transcripts: Some(".codex/sessions"),
@@ -59,12 +60,12 @@ pub(super) const ADAPTER: Adapter = Adapter {
     }),
     hosts: &["chatgpt.com", "auth.openai.com", "api.openai.com"],
     login_hint: "Run `codex login`, or set CODEX_API_KEY.",
-    ..Adapter::USUAL
+    ..Adapter::DEFAULTS
 };
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => call.approving("--dangerously-bypass-approvals-and-sandbox"),
+        Tier::Full => call.approval_flag("--dangerously-bypass-approvals-and-sandbox"),
         Tier::Edit => r#"-s workspace-write -c approval_policy="never" --disable shell_tool"#,
         Tier::ReadOnly => r#"-s read-only -c approval_policy="never""#,
     };
@@ -88,7 +89,7 @@ fn parse(stream: &mut Stream, event: &Value) {
     let item = &event["item"];
     match (event["type"].text(), item["type"].text()) {
         ("thread.started", _) => {
-            stream.opened(&event["thread_id"]);
+            stream.set_conversation_id(&event["thread_id"]);
             stream.session = event["thread_id"].as_str().map(str::to_owned);
         }
         ("item.started", "command_execution") => {
@@ -96,8 +97,12 @@ fn parse(stream: &mut Stream, event: &Value) {
         }
         ("item.started", "web_search") => stream.tool("search", item),
         ("item.started", "mcp_tool_call") => stream.tool(item["tool"].text(), &item["arguments"]),
-        ("item.completed", "file_change") => item["changes"].items().iter().for_each(|it| stream.tool("edit", it)),
-        ("item.completed", "agent_message") => stream.say(item["text"].text()),
+        ("item.completed", "file_change") => {
+            for change in item["changes"].items() {
+                stream.tool("edit", change);
+            }
+        }
+        ("item.completed", "agent_message") => stream.add_message(item["text"].text()),
         ("item.completed", "error") => {
             let message = item["message"].text();
             stream.notice(message);
@@ -109,11 +114,13 @@ fn parse(stream: &mut Stream, event: &Value) {
             let message = event["message"].text();
             stream.notice(message);
             let cause = message.split_once(" (").and_then(|(_, cause)| cause.strip_suffix(')')).unwrap_or(message);
-            stream.refused = (status(cause) == Some(401)).then(|| Failure::classify(Some(401), cause));
+            stream.refused = if status(cause) == Some(401) { Some(Failure::classify(Some(401), cause)) } else { None };
         }
         ("turn.completed", _) => {
             total(stream, &event["usage"]);
-            (stream.finished, stream.refused, stream.session) = (true, None, None);
+            stream.finished = true;
+            stream.refused = None;
+            stream.session = None;
         }
         ("turn.failed", _) => {
             let message = event["error"]["message"].text();
@@ -127,15 +134,19 @@ fn parse(stream: &mut Stream, event: &Value) {
 
 fn tally(stream: &mut Stream, record: &Value) {
     let usages = [&record["payload"]["thread_token_usage"], &record["payload"]["info"]["total_token_usage"]];
-    usages.into_iter().filter(|usage| usage.is_object()).for_each(|usage| total(stream, usage));
+    for usage in usages {
+        if usage.is_object() {
+            total(stream, usage);
+        }
+    }
 }
 
 fn total(stream: &mut Stream, usage: &Value) {
     let names = ["input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"];
-    stream.recount(without_cached(tokens(usage, names)));
+    stream.set_total(without_cached(tokens(usage, names)));
 }
 
-/// The model's own command, from `/bin/bash -c 'COMMAND'`.
+/// Extracts the model's own command from `/bin/bash -c 'COMMAND'`.
 fn unwrapped(command: &str) -> String {
     match shlex::split(command).as_deref() {
         Some([_, flag, script]) if flag == "-c" || flag == "-lc" => script.clone(),
@@ -143,12 +154,12 @@ fn unwrapped(command: &str) -> String {
     }
 }
 
-/// From "unexpected status 401 …" or "last status: 429 …".
+/// Parses the HTTP status in "unexpected status 401 …" or "last status: 429 …".
 fn status(message: &str) -> Option<u64> {
     message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok()
 }
 
-/// From "try again at 7:01 AM." or "try again at Jan 5th, 2027 7:01 AM.", in the CLI's own zone.
+/// Parses the time in "try again at 7:01 AM." or "try again at Jan 5th, 2027 7:01 AM.", in the CLI's own zone.
 fn reset_time(message: &str, now: &ZonedDateTime) -> Option<Timestamp> {
     let text = message.rsplit_once("ry again at ")?.1.trim_end_matches('.');
     let text = ["st,", "nd,", "rd,", "th,"].iter().fold(text.to_owned(), |text, ordinal| text.replace(ordinal, ","));

@@ -5,22 +5,23 @@ use serde_json::Value;
 use super::{Adapter, Call, Format, Setup, USAGE_FILE};
 use crate::agent::install::Package;
 use crate::agent::login::Key;
-use crate::agent::stream::{Field, Stream, tokens, without_cached};
-use crate::agent::tuning::Knob;
+use crate::agent::stream::{LenientJson, Stream, tokens, without_cached};
+use crate::agent::tuning::CliOption;
 use crate::agent::{Failure, Tier};
 
 const PROVIDER_URL: &str = "COPILOT_PROVIDER_BASE_URL";
 
+/// Describes how to install, start and read Copilot.
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "copilot",
     program: "copilot",
     package: Package::npm("@github/copilot", &["@github/copilot-linux-{cpu}/copilot"]),
     arguments,
     flags: &[
-        (Knob::AllowedTools, "--allow-tool="),
-        (Knob::DisallowedTools, "--deny-tool="),
-        (Knob::ReasoningEffort, "--reasoning-effort="),
-        (Knob::Agent, "--agent="),
+        (CliOption::AllowedTools, "--allow-tool="),
+        (CliOption::DisallowedTools, "--deny-tool="),
+        (CliOption::ReasoningEffort, "--reasoning-effort="),
+        (CliOption::Agent, "--agent="),
     ],
     resume: Some("--resume"),
     transcripts: Some(".copilot/session-state"),
@@ -37,12 +38,12 @@ pub(super) const ADAPTER: Adapter = Adapter {
     other_logins: &["GH_TOKEN", "GITHUB_TOKEN", "COPILOT_PROVIDER_"],
     hosts: &["*.githubcopilot.com", "api.github.com"],
     login_hint: "Set COPILOT_GITHUB_TOKEN to a fine-grained token that has only the Copilot Requests permission.",
-    ..Adapter::USUAL
+    ..Adapter::DEFAULTS
 };
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => call.approving("--allow-all"),
+        Tier::Full => call.approval_flag("--allow-all"),
         Tier::Edit => "--allow-tool=write --deny-tool=shell",
         Tier::ReadOnly => "--deny-tool=write --deny-tool=shell",
     };
@@ -65,22 +66,22 @@ fn setup(call: &Call, setup: &mut Setup) {
 fn parse(stream: &mut Stream, event: &Value) {
     let data = &event["data"];
     match event["type"].text() {
-        "assistant.message" => stream.say(data["content"].text()),
+        "assistant.message" => stream.add_message(data["content"].text()),
         "tool.execution_start" => stream.tool(data["toolName"].text(), &data["arguments"]),
         "session.error" => {
             stream.failure = Some(Failure::classify(data["statusCode"].as_u64(), data["message"].text()))
         }
         "result" => {
-            stream.opened(&event["sessionId"]);
+            stream.set_conversation_id(&event["sessionId"]);
             let failure = stream.failure.take().unwrap_or_else(|| Failure::other("Copilot reported a failure"));
-            stream.finish((event["exitCode"] != 0).then_some(failure));
+            stream.finish(if event["exitCode"] == 0 { None } else { Some(failure) });
         }
         _ => {}
     }
 }
 
 fn usage(stream: &mut Stream, file: &Value) {
-    stream.settle(&file["modelMetrics"], |model| {
+    stream.set_totals_by_model(&file["modelMetrics"], |model| {
         without_cached(tokens(&model["usage"], ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]))
     });
 }

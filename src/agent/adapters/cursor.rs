@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::{Adapter, Call, Format};
 use crate::agent::install::Package;
 use crate::agent::login::Key;
-use crate::agent::stream::{Field, Stream, tokens};
+use crate::agent::stream::{LenientJson, Stream, tokens};
 use crate::agent::{Failure, Tier};
 
+/// Describes how to install, start and read Cursor's CLI.
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "cursor",
     program: "cursor-agent",
@@ -23,12 +24,12 @@ pub(super) const ADAPTER: Adapter = Adapter {
     keys: &[Key::direct("CURSOR_API_KEY")],
     hosts: &["*.cursor.sh", "cursor.com"],
     login_hint: "Set CURSOR_API_KEY.",
-    ..Adapter::USUAL
+    ..Adapter::DEFAULTS
 };
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => call.approving("--force"),
+        Tier::Full => call.approval_flag("--force"),
         Tier::Edit => "",
         Tier::ReadOnly => "--mode ask",
     };
@@ -36,9 +37,13 @@ fn arguments(call: &Call) -> Vec<String> {
 }
 
 fn parse(stream: &mut Stream, event: &Value) {
-    stream.opened(&event["session_id"]);
+    stream.set_conversation_id(&event["session_id"]);
     match event["type"].text() {
-        "assistant" => event["message"]["content"].items().iter().for_each(|block| stream.say(block["text"].text())),
+        "assistant" => {
+            for block in event["message"]["content"].items() {
+                stream.add_message(block["text"].text());
+            }
+        }
         "tool_call" if event["subtype"] == "started" => {
             for (kind, call) in event["tool_call"].as_object().into_iter().flatten() {
                 if let Some(name) = kind.strip_suffix("ToolCall") {
@@ -51,7 +56,8 @@ fn parse(stream: &mut Stream, event: &Value) {
                 stream
                     .count(None, tokens(usage, ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"]));
             }
-            stream.finish((event["is_error"] == true).then(|| Failure::other(event["result"].text())));
+            let failure = if event["is_error"] == true { Some(Failure::other(event["result"].text())) } else { None };
+            stream.finish(failure);
         }
         _ => {}
     }

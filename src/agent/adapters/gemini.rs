@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use super::{Adapter, Call, Format, Setup};
 use crate::agent::install::Package;
 use crate::agent::login::{Layout, LoginFile, keys};
-use crate::agent::stream::{Field, Stream, tokens, without_cached};
+use crate::agent::stream::{LenientJson, Stream, tokens, without_cached};
 use crate::agent::{Failure, Tier};
 
+/// Describes how to install, start and read Gemini's CLI.
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "gemini",
     program: "gemini",
@@ -38,7 +39,7 @@ pub(super) const ADAPTER: Adapter = Adapter {
     other_logins: &["GOOGLE_"],
     hosts: &["cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "generativelanguage.googleapis.com"],
     login_hint: "Run `gemini` and log in, or set GEMINI_API_KEY.",
-    ..Adapter::USUAL
+    ..Adapter::DEFAULTS
 };
 
 fn arguments(call: &Call) -> Vec<String> {
@@ -66,19 +67,22 @@ fn setup(call: &Call, setup: &mut Setup) {
 
 fn parse(stream: &mut Stream, event: &Value) {
     match event["type"].text() {
-        "init" => stream.opened(&event["session_id"]),
+        "init" => stream.set_conversation_id(&event["session_id"]),
         "message" if event["role"] == "assistant" => stream.draft.push(event["content"].text()),
         "tool_use" => stream.tool(event["tool_name"].text(), &event["parameters"]),
         "error" => stream.notice(event["message"].text()),
         "result" => {
-            stream.settle(&event["stats"]["models"], |usage| {
+            stream.set_totals_by_model(&event["stats"]["models"], |usage| {
                 let mut tokens = tokens(usage, ["input_tokens", "output_tokens", "cached", ""]);
                 // Thinking is billed as output, and shows only in the total.
                 tokens.output = tokens.output.max(usage["total_tokens"].count().saturating_sub(tokens.input));
                 without_cached(tokens)
             });
-            let failed = event["status"] != "success";
-            stream.finish(failed.then(|| Failure::classify(None, event["error"]["message"].text())));
+            if event["status"] == "success" {
+                stream.finish(None);
+            } else {
+                stream.finish(Some(Failure::classify(None, event["error"]["message"].text())));
+            }
         }
         _ => {}
     }

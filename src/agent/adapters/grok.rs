@@ -5,17 +5,18 @@ use serde_json::Value;
 use super::{Adapter, Call, Format, PROMPT_FILE};
 use crate::agent::install::Package;
 use crate::agent::login::{Key, keys};
-use crate::agent::stream::{Field, Stream, tokens};
-use crate::agent::tuning::Knob;
+use crate::agent::stream::{LenientJson, Stream, tokens};
+use crate::agent::tuning::CliOption;
 use crate::agent::{Failure, Tier};
 
+/// Describes how to install, start and read Grok Build.
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "grok",
     program: "grok",
     untested: true,
     package: Package::npm("@xai-official/grok", &[]),
     arguments,
-    flags: &[(Knob::MaxTurns, "--max-turns="), (Knob::ReasoningEffort, "--effort=")],
+    flags: &[(CliOption::MaxTurns, "--max-turns="), (CliOption::ReasoningEffort, "--effort=")],
     resume: Some("--resume"),
     transcripts: Some(".grok/sessions"),
     prompt_in_file: true,
@@ -25,12 +26,12 @@ pub(super) const ADAPTER: Adapter = Adapter {
     keys: &[Key { url_vars: &["GROK_MODELS_BASE_URL"], ..keys::XAI }],
     hosts: &["api.x.ai"],
     login_hint: "Set XAI_API_KEY.",
-    ..Adapter::USUAL
+    ..Adapter::DEFAULTS
 };
 
 fn arguments(call: &Call) -> Vec<String> {
     let tier = match call.tier {
-        Tier::Full => call.approving("--always-approve"),
+        Tier::Full => call.approval_flag("--always-approve"),
         Tier::Edit => "--always-approve --disallowed-tools run_terminal_cmd,run_terminal_command",
         Tier::ReadOnly => "--tools read_file,grep,list_dir",
     };
@@ -45,7 +46,7 @@ fn parse(stream: &mut Stream, event: &Value) {
         "tool_call" => stream.tool(event["title"].text(), &event["rawInput"]),
         "error" => stream.finish(Some(Failure::classify(None, event["message"].text()))),
         "end" => {
-            stream.opened(&event["sessionId"]);
+            stream.set_conversation_id(&event["sessionId"]);
             if let Some(usage) = event.get("usage") {
                 let names = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
                 stream.count(None, tokens(usage, names));

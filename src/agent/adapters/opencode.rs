@@ -5,23 +5,24 @@ use serde_json::{Value, json};
 use super::{Adapter, Call, Format, Reports, Setup};
 use crate::agent::install::Package;
 use crate::agent::login::{Layout, LoginFile, keys};
-use crate::agent::stream::{Field, Stream};
-use crate::agent::tuning::Knob;
+use crate::agent::stream::{LenientJson, Stream};
+use crate::agent::tuning::CliOption;
 use crate::agent::{Failure, Tier};
 use crate::journal::{Cost, Tokens};
 
 const CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
+/// Describes how to install, start and read opencode.
 pub(super) const ADAPTER: Adapter = Adapter {
     name: "opencode",
     program: "opencode",
     package: Package::npm("opencode-ai", &["opencode-linux-{cpu}/bin/opencode"]),
     arguments,
     flags: &[
-        (Knob::Agent, "--agent="),
-        (Knob::Variant, "--variant="),
-        (Knob::ReasoningEffort, "--variant="),
-        (Knob::Pure, "--pure"),
+        (CliOption::Agent, "--agent="),
+        (CliOption::Variant, "--variant="),
+        (CliOption::ReasoningEffort, "--variant="),
+        (CliOption::Pure, "--pure"),
     ],
     resume: Some("--session"),
     setup,
@@ -43,12 +44,15 @@ pub(super) const ADAPTER: Adapter = Adapter {
     hosts: &["chatgpt.com", "auth.openai.com", "opencode.ai"],
     other_logins: keys::CLOUDS,
     login_hint: "Run `opencode auth login`, or set the provider's key, such as ANTHROPIC_API_KEY.",
-    ..Adapter::USUAL
+    ..Adapter::DEFAULTS
 };
 
 fn arguments(call: &Call) -> Vec<String> {
     // A title of its own would cost a model call that no event reports.
-    call.words(&["run --format json --title wgm", if call.tier == Tier::Full { call.approving("--auto") } else { "" }])
+    call.words(&[
+        "run --format json --title wgm",
+        if call.tier == Tier::Full { call.approval_flag("--auto") } else { "" },
+    ])
 }
 
 fn setup(call: &Call, setup: &mut Setup) {
@@ -63,7 +67,9 @@ fn setup(call: &Call, setup: &mut Setup) {
         }
     }
     // Its usual folder has the login too.
-    if let Some(thread) = call.thread.filter(|_| call.sandboxed()) {
+    if let Some(thread) = call.thread
+        && call.sandboxed()
+    {
         setup.set("OPENCODE_DB", thread.own_folder(true).join("opencode.db").display());
     }
     let mut providers = serde_json::Map::new();
@@ -71,7 +77,9 @@ fn setup(call: &Call, setup: &mut Setup) {
         let options = json!({"baseURL": gateway.versioned_url, "apiKey": gateway.credential.placeholder()});
         providers.insert(gateway.provider.to_owned(), json!({"options": options}));
     }
-    if let Some((local, (provider, _))) = call.local.zip(call.model.and_then(|model| model.split_once('/'))) {
+    if let Some(local) = call.local
+        && let Some((provider, _)) = call.model.and_then(|model| model.split_once('/'))
+    {
         let options = json!({"baseURL": format!("{}/v1", local.url())});
         let entry = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {&local.model: {}}});
         providers.insert(provider.to_owned(), entry);
@@ -83,10 +91,10 @@ fn setup(call: &Call, setup: &mut Setup) {
 
 fn parse(stream: &mut Stream, event: &Value) {
     let part = &event["part"];
-    stream.opened(&event["sessionID"]);
+    stream.set_conversation_id(&event["sessionID"]);
     match event["type"].text() {
         "step_start" => stream.finished = false,
-        "text" => stream.say(part["text"].text()),
+        "text" => stream.add_message(part["text"].text()),
         "tool_use" => stream.tool(part["tool"].text(), &part["state"]["input"]),
         "step_finish" => {
             let count = &part["tokens"];
@@ -108,7 +116,10 @@ fn parse(stream: &mut Stream, event: &Value) {
         "error" => {
             let error = &event["error"];
             let message = error["data"]["message"].as_str().unwrap_or(error["name"].text());
-            let status = error["data"]["statusCode"].as_u64().or((error["name"] == "ProviderAuthError").then_some(401));
+            let mut status = error["data"]["statusCode"].as_u64();
+            if status.is_none() && error["name"] == "ProviderAuthError" {
+                status = Some(401);
+            }
             stream.finish(Some(Failure::classify(status, message)));
         }
         _ => {}

@@ -23,7 +23,8 @@ struct Segment {
     size: u64,
 }
 
-/// It reads a few headers, and runs nothing. `arch` is `x86_64` or `aarch64`.
+/// Returns whether the base image has the loader and the libraries that a program needs. It reads a few headers, and
+/// runs nothing. `arch` is `x86_64` or `aarch64`.
 pub(super) fn runs_on_base(path: &Path, arch: &str) -> bool {
     File::open(path).ok().and_then(|file| inspect(&file, arch)).unwrap_or(false)
 }
@@ -35,8 +36,12 @@ fn inspect(file: &File, arch: &str) -> Option<bool> {
         _ => return None,
     };
     let read = |offset: u64, size: u64| {
-        let mut bytes = vec![0; usize::try_from(size).ok().filter(|_| size <= MAX_TABLE)?];
-        file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+        if size > MAX_TABLE {
+            return None;
+        }
+        let mut bytes = vec![0; usize::try_from(size).ok()?];
+        file.read_exact_at(&mut bytes, offset).ok()?;
+        Some(bytes)
     };
     let header = read(0, 64)?;
     // 64 bits, little-endian.

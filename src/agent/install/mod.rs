@@ -14,41 +14,47 @@ use crate::sandbox::Mount;
 const NPM_RECIPE: &str = include_str!("../../../images/layers/agent-npm.Containerfile");
 const MOUNT_POINT: &str = "/opt/wgm-agents";
 
+/// Says how an agent's program gets into the container.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Install {
-    /// A custom command, which must be in the image or the project.
+    /// Nothing is installed. A custom command must be in the image or the project.
     Nothing,
-    /// The host's own program, and the folder to put on the container's `PATH`.
+    /// The host's own program is mounted, and `path` is the folder to put on the container's `PATH`.
     Mount { mount: Mount, path: PathBuf },
-    /// A Containerfile fragment to add to the base image. It puts the program in /usr/local/bin.
+    /// A Containerfile fragment is added to the base image. It puts the program in /usr/local/bin.
     Layer { name: &'static str, recipe: String },
 }
 
+/// Says how a CLI is distributed.
 pub(super) enum Package {
+    /// The CLI is an npm package.
     Npm {
         name: &'static str,
-        /// Where a launcher's platform binary is, under a `node_modules`. `{arch}` is as in `x86_64`, `{cpu}` as in `x64`.
+        /// Lists where a launcher's platform binary may be, under a `node_modules`. `{arch}` is as in `x86_64`, and
+        /// `{cpu}` as in `x64`.
         binaries: &'static [&'static str],
         /// The binary works only from the `bin` of a folder that holds this file.
         folder_marker: Option<&'static str>,
     },
-    /// A fragment in which `@VERSION@` stands for the host's version, or for nothing.
+    /// A Containerfile fragment installs the CLI. In it, `@VERSION@` stands for the host's version, or for nothing.
     Recipe(&'static str),
 }
 
 impl Package {
+    /// Describes an npm package whose binary needs no files beside it.
     pub const fn npm(name: &'static str, binaries: &'static [&'static str]) -> Self {
         Self::Npm { name, binaries, folder_marker: None }
     }
 }
 
 impl Agent {
-    /// `arch` is the engine's, as in `x86_64` or `amd64`. This reads a few files and runs nothing.
+    /// Chooses between mounting the host's program and installing it in a layer. `arch` is the engine's, as in `x86_64`
+    /// or `amd64`. This reads a few files and runs nothing.
     pub fn install(&self, arch: &str) -> Install {
         let (adapter, program) = match &self.kind {
             Kind::Named(adapter) => (adapter, adapter.program),
-            Kind::Typed(typed, Some(adapter)) if !typed.is_in(&self.host.cwd) => (adapter, typed.program()),
-            Kind::Typed(..) | Kind::Mock(_) => return Install::Nothing,
+            Kind::Command(typed, Some(adapter)) if !typed.is_in(&self.host.cwd) => (adapter, typed.program()),
+            Kind::Command(..) | Kind::Mock(_) => return Install::Nothing,
         };
         let program = program.strip_prefix("~/").map_or(program.into(), |rest| self.host.home.join(rest));
         let found = self.host.which(&program.to_string_lossy()).and_then(|path| path.canonicalize().ok());
@@ -73,17 +79,21 @@ fn mount(adapter: &Adapter, found: &Path, arch: &str) -> Option<Install> {
         "aarch64" | "arm64" => ("aarch64", "arm64"),
         _ => return None,
     };
-    // Node looks for a launcher's dependencies in the `node_modules` of each folder above it.
-    let above = found.ancestors().skip(1).filter(|_| found.iter().any(|part| part == "node_modules"));
-    let platform = above.flat_map(|folder| {
-        binaries
-            .iter()
-            .map(move |it| folder.join("node_modules").join(it.replace("{arch}", arch).replace("{cpu}", cpu)))
-    });
+    let mut candidates = Vec::new();
     // A version manager's shim is one program under many names, and needs the manager's own files.
-    let is_itself = found.to_string_lossy().to_lowercase().contains(adapter.program);
-    let mut candidates = is_itself.then(|| found.to_owned()).into_iter().chain(platform);
-    let binary = candidates.find(|binary| elf::runs_on_base(binary, arch))?.canonicalize().ok()?;
+    if found.to_string_lossy().to_lowercase().contains(adapter.program) {
+        candidates.push(found.to_owned());
+    }
+    // Node looks for a launcher's dependencies in the `node_modules` of each folder above it.
+    if found.iter().any(|part| part == "node_modules") {
+        for folder in found.ancestors().skip(1) {
+            for pattern in binaries {
+                let binary = pattern.replace("{arch}", arch).replace("{cpu}", cpu);
+                candidates.push(folder.join("node_modules").join(binary));
+            }
+        }
+    }
+    let binary = candidates.iter().find(|binary| elf::runs_on_base(binary, arch))?.canonicalize().ok()?;
 
     let folder = Path::new(MOUNT_POINT).join(adapter.name);
     let path = folder.join("bin");
@@ -91,13 +101,17 @@ fn mount(adapter: &Adapter, found: &Path, arch: &str) -> Option<Install> {
         None => Mount::read_only(binary, path.join(adapter.program)),
         Some(marker) => {
             let is_in_bin = binary.ends_with(Path::new("bin").join(adapter.program));
-            Mount::read_only(binary.ancestors().nth(2).filter(|root| is_in_bin && root.join(marker).is_file())?, folder)
+            let root = binary.ancestors().nth(2)?;
+            if !is_in_bin || !root.join(marker).is_file() {
+                return None;
+            }
+            Mount::read_only(root, folder)
         }
     };
     Some(Install::Mount { mount, path })
 }
 
-/// Read from where installers leave it, since `--version` can take seconds.
+/// Reads a program's version from where installers leave it, since `--version` can take seconds.
 fn version(adapter: &Adapter, found: &Path) -> Option<String> {
     let from_npm = || {
         let Package::Npm { name, .. } = adapter.package else { return None };

@@ -19,8 +19,8 @@ const MAX_OUTPUT: u64 = 64 * 1024;
 /// A key that is refused after this long may have expired, and is worth fetching again.
 const MAY_EXPIRE: Duration = Duration::from_secs(60);
 
-/// `key_command`: a bash command for each variable. Clones share their results, so each command runs once for all
-/// the roles and turns of a run, and again only if its key stops working.
+/// Runs the bash commands of the `key_command` setting, and caches the keys that they print. Clones share the cache, so
+/// each command runs once for all the roles and turns of a run, and again only if its key stops working.
 #[derive(Clone, Debug, Default)]
 pub struct KeyCommands {
     commands: BTreeMap<String, String>,
@@ -28,14 +28,17 @@ pub struct KeyCommands {
 }
 
 impl KeyCommands {
+    /// Takes a command for each variable's name, and runs none of them yet.
     pub fn new(commands: BTreeMap<String, String>) -> Self {
         Self { commands, results: Arc::default() }
     }
 
+    /// Lists the variables that have a command.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
         self.commands.keys().map(String::as_str)
     }
 
+    /// Returns a variable's key, and runs its command if none is cached. It is `None` for a variable with no command.
     pub(super) async fn get(&self, var: &str, host: &Host) -> Result<Option<Secret>> {
         let Some(command) = self.commands.get(var) else { return Ok(None) };
         let mut results = self.results.lock().await;
@@ -49,7 +52,7 @@ impl KeyCommands {
         Ok(results.get(var).map(|(key, _)| key.clone()))
     }
 
-    /// Says whether it is worth another attempt.
+    /// Drops a cached key that is old enough to have expired. It returns whether another attempt may get a new key.
     pub(super) fn forget_if_old(&self, var: &str) -> bool {
         // Whoever holds the lock is fetching a key right now.
         let Ok(mut results) = self.results.try_lock() else { return true };
@@ -74,7 +77,8 @@ async fn run(command: &str, host: &Host, limit: Duration) -> Result<Secret, Stri
         .kill_on_drop(true)
         .spawn()
         .map_err(|error| format!("cannot start: {error}"))?;
-    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let stdout = child.stdout.take();
+    let stderr = child.stderr.take();
     let ended = tokio::time::timeout(limit, async { tokio::join!(read(stdout), read(stderr), child.wait()) });
     let (stdout, stderr, status) = ended.await.map_err(|_| format!("gave no answer in {} seconds", limit.as_secs()))?;
     let status = status.map_err(|error| format!("failed: {error}"))?;

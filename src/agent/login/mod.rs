@@ -26,36 +26,48 @@ use crate::host::Host;
 use crate::sandbox::Secret;
 use crate::sandbox::egress::{Credential, HostRule};
 
-/// A key that stays on the host.
+/// Describes a provider that the agent reaches through wgm's gateway, so that its key stays on the host.
 pub(super) struct Gateway {
     pub provider: &'static str,
     pub credential: Credential,
-    /// The base URL in the container, for a client that expects the API's version in it.
+    /// Holds the base URL in the container, for a client that expects the API's version in it.
     pub versioned_url: String,
 }
 
+/// Holds the login that was found for a turn, in the forms in which it reaches the agent.
 #[derive(Default)]
 pub(super) struct Login {
     pub env: BTreeMap<String, String>,
     pub gateways: Vec<Gateway>,
+    /// Lists the hosts that the agent must reach without the gateway.
     pub hosts: Vec<HostRule>,
+    /// Lists the keys and tokens to redact.
     pub secrets: Vec<Secret>,
+    /// Holds the part that the turn's reader keeps.
     pub turn: TurnLogin,
     /// The login file, and the grants in it that the sandbox gets.
     subscription: Option<(&'static LoginFile, Vec<String>)>,
 }
 
 impl Agent {
-    /// How to give the sandbox a login, where it has none and the CLI can make a long-lived token. That is the case
-    /// on macOS, where Claude Code keeps its login in the keychain.
+    /// Returns how to give the sandbox a login, where it has none and the CLI can make a long-lived token. That is the
+    /// case on macOS, where Claude Code keeps its login in the keychain.
     pub async fn token_setup(&self, place: Place) -> Result<Option<TokenSetup>> {
         let is_missing = self.find_login(place).await?.require(self, place).is_err();
-        let installed = self.adapter().filter(|adapter| is_missing && self.host.which(adapter.program).is_some());
-        Ok(installed.and_then(|adapter| TokenSetup::of(adapter, &self.host)))
+        if is_missing
+            && let Some(adapter) = self.adapter()
+            && self.host.which(adapter.program).is_some()
+        {
+            return Ok(TokenSetup::of(adapter, &self.host));
+        }
+        Ok(None)
     }
 
+    /// Looks for the agent's login in the variables, the key commands, its login file and wgm's stored token. To find
+    /// none is no error here: see [`Login::require`].
     pub(super) async fn find_login(&self, place: Place) -> Result<Login> {
-        let (adapter, sandboxed) = (self.adapter(), place != Place::Host);
+        let adapter = self.adapter();
+        let sandboxed = place != Place::Host;
         let mut login = Login::default();
         login.turn.hint = adapter.map_or("", |adapter| adapter.login_hint);
         login.turn.commands = self.options.key_commands.clone();
@@ -63,7 +75,10 @@ impl Agent {
             return Ok(login);
         }
         let takes_all = adapter.is_none_or(|adapter| adapter.any_provider);
-        let provider = self.model().filter(|_| takes_all).and_then(|model| Some(model.split_once('/')?.0));
+        let provider = match self.model().and_then(|model| model.split_once('/')) {
+            Some((prefix, _)) if takes_all => Some(prefix),
+            _ => None,
+        };
         let keys = adapter.map_or(keys::WELL_KNOWN, |adapter| adapter.keys);
         let keys: Vec<_> = keys.iter().filter(|key| provider.is_none_or(|provider| key.serves(provider))).collect();
         let is_among = |names: &[String], var: &str| sandboxed && names.iter().any(|name| name == var);
@@ -71,9 +86,9 @@ impl Agent {
         // A variable that no gateway knows goes only where the user has sent it.
         for var in self.options.key_commands.names() {
             let is_well_known = keys::WELL_KNOWN.iter().any(|key| key.var == var);
-            if is_among(&self.options.passed_env, var) || !sandboxed && takes_all && !is_well_known {
-                let secret = login.variable(self, var).await?;
-                login.env.extend(secret.map(|secret| (var.to_owned(), secret.expose().to_owned())));
+            let is_wanted = is_among(&self.options.passed_env, var) || !sandboxed && takes_all && !is_well_known;
+            if is_wanted && let Some(secret) = login.variable(self, var).await? {
+                login.env.insert(var.to_owned(), secret.expose().to_owned());
             }
         }
 
@@ -109,11 +124,13 @@ impl Agent {
 }
 
 impl Login {
-    /// On the host the CLI may have a login that wgm cannot see, and says so itself if it has none.
+    /// Fails if an adapter's CLI would have no login in the sandbox. On the host the CLI may have a login that wgm
+    /// cannot see, and says so itself if it has none.
     pub fn require(&self, agent: &Agent, place: Place) -> Result<()> {
-        let Some(adapter) = agent.adapter().filter(|_| place != Place::Host && agent.local.is_none()) else {
+        let Some(adapter) = agent.adapter() else { return Ok(()) };
+        if place == Place::Host || agent.local.is_some() {
             return Ok(());
-        };
+        }
         let is_login = |name: &String| {
             adapter.keys.iter().any(|key| key.var == name)
                 || adapter.other_logins.iter().any(|start| name.starts_with(start))
@@ -128,22 +145,22 @@ impl Login {
         Err(if adapter.any_provider { error.hint(PREFIX_HINT) } else { error })
     }
 
-    /// The login file for the sandbox, if that is the login.
+    /// Returns the path and the content of the sandbox's login file, if the login is a subscription.
     pub async fn stage(&mut self, host: &Host) -> Result<Option<(PathBuf, Vec<u8>)>> {
         let Some((format, grants)) = self.subscription.take() else { return Ok(None) };
-        let staged = self.turn.staged.insert(staged::Staged::new(format, grants, host).await?);
+        let staged = self.turn.staged.insert(staged::StagedLogin::new(format, grants, host).await?);
         self.secrets.extend(staged.secrets());
         Ok(Some((staged.sandbox_path.clone(), staged.content())))
     }
 
-    /// A variable's value, from the environment or else from its `key_command`.
+    /// Returns a variable's value, from the environment or else from its `key_command`.
     async fn variable(&mut self, agent: &Agent, var: &str) -> Result<Option<Secret>> {
         if let Some(value) = agent.host.var(var).map(str::trim).filter(|value| !value.is_empty()) {
-            return Ok(Some(self.using(Secret::new(value), format!("Check the key in {var}."))));
+            return Ok(Some(self.record_key(Secret::new(value), format!("Check the key in {var}."))));
         }
         let Some(secret) = agent.options.key_commands.get(var, &agent.host).await? else { return Ok(None) };
         self.turn.fetched.push(var.to_owned());
-        Ok(Some(self.using(secret, format!("Check the key that the key_command for {var} prints."))))
+        Ok(Some(self.record_key(secret, format!("Check the key that the key_command for {var} prints."))))
     }
 
     async fn key(
@@ -170,15 +187,15 @@ impl Login {
             return Ok(secret);
         }
         if let Some(secret) = in_file {
-            return Ok(Some(self.using(secret, self.turn.hint.to_owned())));
+            return Ok(Some(self.record_key(secret, self.turn.hint.to_owned())));
         }
         let setup = adapter.and_then(|adapter| TokenSetup::of(adapter, &agent.host));
         let Some(setup) = setup.filter(|setup| setup.var == key.var) else { return Ok(None) };
         let fix = format!("Delete the stored token in {}, and run wgm again.", setup.path.display());
-        Ok(setup.load()?.map(|secret| self.using(secret, fix)))
+        Ok(setup.load()?.map(|secret| self.record_key(secret, fix)))
     }
 
-    fn using(&mut self, secret: Secret, fix: String) -> Secret {
+    fn record_key(&mut self, secret: Secret, fix: String) -> Secret {
         self.secrets.push(secret.clone());
         self.turn.key_fixes.push(fix);
         secret
@@ -187,9 +204,12 @@ impl Login {
     fn add(&mut self, key: &Key, secret: Secret, host: &Host, sandboxed: bool) -> Result<()> {
         let var = key.stands_in_for.unwrap_or(key.var);
         let upstream = base_url(key, host).map(|(_, url)| url).or(key.upstream);
-        let Some(upstream) = upstream.filter(|_| sandboxed) else {
-            self.env.insert(var.to_owned(), secret.expose().to_owned());
-            return Ok(());
+        let upstream = match upstream {
+            Some(upstream) if sandboxed => upstream,
+            _ => {
+                self.env.insert(var.to_owned(), secret.expose().to_owned());
+                return Ok(());
+            }
         };
         let credential = Credential::new(secret, upstream, var)?.placeholder_prefix(key.placeholder_prefix);
         let credential = key.url_vars.iter().fold(credential, |credential, var| credential.url_var(var));
@@ -199,15 +219,18 @@ impl Login {
         Ok(())
     }
 
-    /// An adapter whose every request goes through the gateway needs no host at all.
+    /// Lists the hosts that the agent must reach directly. An adapter whose every request goes through the gateway
+    /// needs no host at all.
     fn allow_hosts(&mut self, agent: &Agent, keys: &[&Key], takes_all: bool) -> Result<()> {
         let adapter = agent.adapter();
         let is_direct = self.gateways.is_empty() || self.subscription.is_some();
         if adapter.is_none() || takes_all && is_direct {
             self.hosts = HostRule::model_apis();
         }
-        for name in adapter.filter(|_| is_direct).map_or(&[][..], |adapter| adapter.hosts) {
-            self.hosts.push(name.parse()?);
+        if is_direct && let Some(adapter) = adapter {
+            for name in adapter.hosts {
+                self.hosts.push(name.parse()?);
+            }
         }
         // A base URL with no key of wgm's to go with it, such as a proxy that needs none.
         for (var, url) in keys.iter().filter_map(|key| base_url(key, &agent.host)) {

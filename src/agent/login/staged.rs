@@ -18,16 +18,17 @@ use crate::workspace::write_atomic;
 const LEASE_WAIT: Duration = Duration::from_secs(30);
 const LEASE_POLL: Duration = Duration::from_millis(50);
 
-/// What to do after [`crate::agent::Reader::sync_login`]. Usually nothing.
+/// Tells the caller what to do after [`crate::agent::Reader::sync_login`]. It is usually empty.
 #[derive(Default)]
 pub struct Renewal {
-    /// New content for the polled file, because the login was refreshed outside this turn.
+    /// Holds new content for the polled file, if the login was refreshed outside this turn.
     pub write: Option<Vec<u8>>,
-    /// New tokens to redact.
+    /// Lists the new tokens to redact.
     pub secrets: Vec<Secret>,
 }
 
-pub(super) struct Staged {
+/// Keeps the sandbox's copy of a login file in step with the host's during one turn.
+pub(super) struct StagedLogin {
     format: &'static LoginFile,
     host_path: PathBuf,
     pub sandbox_path: PathBuf,
@@ -41,7 +42,9 @@ pub(super) struct Staged {
     renewed_elsewhere: bool,
 }
 
-impl Staged {
+impl StagedLogin {
+    /// Reads these grants from the host's file. If a token is due for a refresh, it waits up to [`LEASE_WAIT`] for
+    /// another run that is refreshing it.
     pub async fn new(format: &'static LoginFile, grants: Vec<String>, host: &Host) -> Result<Self> {
         let host_path = format.host_path(host);
         let mut staged = Self {
@@ -64,23 +67,28 @@ impl Staged {
             staged.agreed = format.excerpt(&file::read(&staged.host_path)?, &staged.grants);
             staged.was_due = staged.is_due();
             if !staged.was_due || is_free || started.elapsed() > LEASE_WAIT {
-                staged.lease = staged.was_due.then_some(lease);
+                if staged.was_due {
+                    staged.lease = Some(lease);
+                }
                 return Ok(staged);
             }
             tokio::time::sleep(LEASE_POLL).await;
         }
     }
 
+    /// Returns the JSON to write to the sandbox's copy.
     pub fn content(&self) -> Vec<u8> {
         self.agreed.to_string().into_bytes()
     }
 
+    /// Returns the tokens in the copy, for redaction.
     pub fn secrets(&self) -> Vec<Secret> {
         let tokens = self.grants.iter().flat_map(|name| self.format.tokens(grant(&self.agreed, name)));
         tokens.flatten().filter(|token| !token.is_empty()).map(Secret::new).collect()
     }
 
-    /// The sandbox's tokens replace the host's only while the host still has the ones that they came from.
+    /// Takes the content of the sandbox's copy, and carries a refresh on either side over to the other. The sandbox's
+    /// tokens replace the host's only while the host still has the ones that they came from.
     pub fn sync(&mut self, content: &[u8]) -> Result<Renewal> {
         // A file that is being rewritten may be caught half done. The next poll sees the rest.
         let Ok(theirs) = serde_json::from_slice::<Value>(content) else { return Ok(Renewal::default()) };
@@ -96,7 +104,8 @@ impl Staged {
         if self.grants.iter().any(|name| self.format.tokens(grant(&ours, name)).iter().all(Option::is_none)) {
             return Ok(Renewal::default());
         }
-        let (mut pushed, mut pulled) = (false, false);
+        let mut pushed = false;
+        let mut pulled = false;
         for name in &self.grants {
             if self.format.tokens(grant(&ours, name)) != self.format.tokens(grant(&self.agreed, name)) {
                 pulled = true;
@@ -113,10 +122,11 @@ impl Staged {
         self.agreed = self.format.excerpt(&ours, &self.grants);
         self.renewed_elsewhere |= pulled;
         self.lease = None;
-        Ok(Renewal { write: pulled.then(|| self.content()), secrets: self.secrets() })
+        let write = if pulled { Some(self.content()) } else { None };
+        Ok(Renewal { write, secrets: self.secrets() })
     }
 
-    /// Whether a refusal may only mean that another run spent the refresh token first.
+    /// Returns whether a refusal may only mean that another run spent the refresh token first.
     pub fn may_have_lost_a_race(&self) -> bool {
         let tokens = |file| self.grants.iter().map(|name| self.format.tokens(grant(file, name))).collect::<Vec<_>>();
         let ours = file::read(&self.host_path).unwrap_or_default();
@@ -130,7 +140,9 @@ impl Staged {
 
 fn open(path: &Path) -> Result<File> {
     let create = || {
-        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder)?;
+        }
         File::create(path)
     };
     create().context(|| format!("cannot create {}", path.display()))

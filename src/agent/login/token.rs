@@ -9,16 +9,20 @@ use crate::host::Host;
 use crate::sandbox::Secret;
 use crate::workspace::write_atomic;
 
-/// Run `command` on the user's terminal, ask for the token that it prints, and [`Self::store`] it.
+/// Says how to get a long-lived token for a CLI. The caller runs `command` on the user's terminal, asks for the token
+/// that it prints, and gives that to [`Self::store`].
 #[derive(Clone, Debug)]
 pub struct TokenSetup {
     pub command: &'static [&'static str],
+    /// Names the file in which wgm keeps the token.
     pub path: PathBuf,
+    /// Names the variable that gives the token to the CLI.
     pub(super) var: &'static str,
     prefix: &'static str,
 }
 
 impl TokenSetup {
+    /// Returns the setup for an adapter, or `None` if its CLI makes no such token.
     pub(super) fn of(adapter: &Adapter, host: &Host) -> Option<Self> {
         let (command, var) = adapter.token_command?;
         let prefix = adapter.keys.iter().find(|key| key.var == var)?.placeholder_prefix;
@@ -27,7 +31,8 @@ impl TokenSetup {
         Some(Self { command, path: host.config_dir.join("tokens").join(adapter.name), var, prefix })
     }
 
-    /// White space is dropped, since a terminal wraps a long token. Only the user can read the file.
+    /// Checks and saves the token that the user pasted. White space is dropped, since a terminal wraps a long token.
+    /// Only the user can read the file.
     pub fn store(&self, pasted: &str) -> Result<()> {
         let token: String = pasted.split_whitespace().collect();
         if !token.starts_with(self.prefix) || !is_token(&token) {
@@ -40,6 +45,7 @@ impl TokenSetup {
         write_atomic(&self.path, token)
     }
 
+    /// Reads the stored token, if there is one.
     pub(super) fn load(&self) -> Result<Option<Secret>> {
         match std::fs::read_to_string(&self.path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
