@@ -14,38 +14,42 @@ use crate::text::named;
 
 const MAX_ITEMS: usize = 1000;
 
-/// Its items have names of their own, and their needs hold no cycle.
+/// Holds a batch file that has been read and checked. Its items have distinct names, and their needs form no cycle.
 #[derive(Debug)]
 pub struct Batch {
     pub name: String,
-    /// Absolute.
+    /// Holds the batch file's absolute path.
     pub file: PathBuf,
+    /// Limits how many items run at once.
     pub concurrency: NonZeroUsize,
+    /// Is true if further items start after one has failed.
     pub continue_on_error: bool,
     pub items: Vec<Item>,
     pub warnings: Vec<String>,
 }
 
+/// Holds one loop spec of a batch, and what it waits for.
 #[derive(Debug)]
 pub struct Item {
     pub name: String,
+    /// Gives the line at which the batch lists the item.
     pub line: u64,
-    /// With the item's `base` applied. A spec that cannot be read fails its item, and not the batch.
+    /// Holds the spec, with the item's `base` applied. A spec that cannot be read fails its item, and not the batch.
     pub spec: Result<Spec>,
-    /// The positions of the items that must succeed first.
+    /// Lists the positions of the items that must succeed first.
     pub needs: Vec<usize>,
-    /// Its own, over the batch's defaults.
+    /// Holds the item's own overrides, filled in from the batch's defaults.
     pub overrides: Overrides,
 }
 
 impl Batch {
-    /// Whether a file is one, going by its name.
+    /// Returns whether a file is a batch, going by its name.
     pub fn is_named(path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         matches!(name.rsplit_once('.'), Some((stem, "yaml" | "yml" | "json")) if stem.ends_with("batch"))
     }
 
-    /// `path` is as the user gave it. The error names every fault of the batch itself.
+    /// Reads and checks a batch file. `path` is as the user gave it. The error names every fault of the batch itself.
     pub fn open(path: &Path, host: &Host) -> Result<Self> {
         let (file, text) = read_file(path, host)?;
         let shown = path.display().to_string();
@@ -74,8 +78,9 @@ struct Draft<'a> {
 impl Reader<'_> {
     fn batch(&self, keys: &Keys) -> Batch {
         version(keys.get("version"));
-        let (defaults, list) = (keys.section("defaults", overrides), keys.get("items"));
-        let mut items = list.some_items();
+        let defaults = keys.section("defaults", overrides);
+        let list = keys.get("items");
+        let mut items = list.non_empty_items();
         if items.len() > MAX_ITEMS {
             list.fault(format!("a batch has at most {MAX_ITEMS} items, so split this one"));
             items.clear();
@@ -92,27 +97,30 @@ impl Reader<'_> {
     }
 
     fn item<'a>(&self, item: Field<'a>, keys: &Keys<'a>, defaults: &Overrides) -> Draft<'a> {
-        let (name, file, inline) = (keys.get("name").required(), keys.get("spec"), keys.get("inline"));
+        let name = keys.get("name").required();
+        let file = keys.get("spec");
+        let inline = keys.get("inline");
         keys.get("description").text();
         if file.is_given() == inline.is_given() {
             item.fault("an item needs exactly one of `spec` and `inline`");
         }
-        let spec = match file.filled() {
+        let spec = match file.non_blank_text() {
             Some(file) => Spec::open(&self.path.with_file_name(file), self.host),
             None => Spec::inline(inline.node(), self.document, self.file),
         };
         // A base on the command line needs no approval, and one in a file does.
         let mut overrides = overrides(keys).or(defaults);
         let base = overrides.base.take().map(|base| self.file.with_file_name(base));
-        let (spec, line) = (spec.map(|spec| spec.based_on(base)), item.line());
-        let item = Item { name: name.filled().unwrap_or_default(), line, spec, needs: Vec::new(), overrides };
+        let spec = spec.map(|spec| spec.based_on(base));
+        let line = item.line();
+        let item = Item { name: name.non_blank_text().unwrap_or_default(), line, spec, needs: Vec::new(), overrides };
         Draft { item, name, needs: keys.get("needs").items() }
     }
 }
 
 fn overrides(keys: &Keys) -> Overrides {
     Overrides {
-        base: keys.get("base").filled().map(Into::into),
+        base: keys.get("base").non_blank_text().map(Into::into),
         max_iterations: keys.get("maxIterations").positive(),
         baseline: keys.get("baseline").parse(),
         skip_preflight: keys.get("skipPreflight").switch(),
@@ -128,7 +136,7 @@ fn link(mut drafts: Vec<Draft>) -> Vec<Item> {
         }
     }
     for (at, Draft { item, needs, .. }) in drafts.iter_mut().enumerate() {
-        for (field, need) in needs.iter().filter_map(|field| Some((field, field.filled()?))) {
+        for (field, need) in needs.iter().filter_map(|field| Some((field, field.non_blank_text()?))) {
             match positions.get(&need) {
                 None => field.fault(format!("`{}` needs `{need}`, which is no item of this batch", item.name)),
                 Some(other) if *other == at => field.fault(format!("`{need}` needs itself")),

@@ -18,16 +18,18 @@ const FILES: [&str; 2] = [".devcontainer/devcontainer.json", ".devcontainer.json
 /// The parser calls itself for each level and has no limit. No text has more levels than opening brackets.
 const MAX_BRACKETS: usize = 500;
 
-/// An image to build from the project's files, as the sandbox's.
+/// Describes how to build the sandbox's image from the project's files.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ImageBuild {
     pub recipe: Recipe,
-    /// `None` is the project's root.
+    /// Names the build's context folder. `None` is the project's root.
     pub context: Option<ProjectPath>,
     pub args: BTreeMap<String, String>,
+    /// Names the stage at which the build stops.
     pub target: Option<String>,
 }
 
+/// Holds the image or the build that a project's devcontainer.json names.
 pub(super) struct Devcontainer {
     pub file: ProjectPath,
     source: Source,
@@ -58,7 +60,8 @@ struct BuildKeys {
 }
 
 impl Devcontainer {
-    /// `None` too when it names wgm's own base, as the file that `wgm devcontainer init` writes does.
+    /// Reads the project's devcontainer.json. It returns `None` if there is none, or if it names wgm's own base, as the
+    /// file that `wgm devcontainer init` writes does.
     pub fn read(project: &Project) -> Result<Option<Self>> {
         let Some(file) = FILES.map(ProjectPath::fixed).into_iter().find(|file| project.exists(file)) else {
             return Ok(None);
@@ -79,7 +82,10 @@ impl Devcontainer {
         };
         let source = match (keys.build, keys.image) {
             (Some(BuildKeys { dockerfile, context, args, target }), _) => {
-                let recipe = inside(&dockerfile)?.map(|path| Recipe::read(project, path)).transpose()?.flatten();
+                let recipe = match inside(&dockerfile)? {
+                    Some(path) => Recipe::read(project, path)?,
+                    None => None,
+                };
                 let recipe = recipe.ok_or_else(|| bad("names no file as its `dockerfile`"))?;
                 Source::Build(ImageBuild { recipe, context: inside(context.as_deref().unwrap_or("."))?, args, target })
             }
@@ -92,6 +98,7 @@ impl Devcontainer {
         Ok(Some(Self { file, source, has_features: !keys.features.is_empty() }))
     }
 
+    /// Returns what the user must approve before the image is used.
     pub fn permission(&self) -> PermissionRequest {
         let what = match &self.source {
             Source::Image(image) => format!("pull and run the image {image} as the sandbox"),
@@ -107,8 +114,11 @@ impl Devcontainer {
         PermissionRequest { file: self.file.to_string(), what }
     }
 
+    /// Makes it the sandbox's image, and warns if the file has `features`, which wgm does not install.
     pub fn apply(self, sandbox: &mut SandboxSettings, warnings: &mut Vec<String>) {
-        warnings.extend(self.has_features.then(|| format!("wgm does not install the `features` of {}", self.file)));
+        if self.has_features {
+            warnings.push(format!("wgm does not install the `features` of {}", self.file));
+        }
         match self.source {
             Source::Image(image) => sandbox.image = Some(image),
             Source::Build(build) => sandbox.build = Some(build),

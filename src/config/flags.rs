@@ -36,13 +36,16 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// For a run that works in another folder than `cwd`: the paths that the user typed mean what they do in the shell.
-    pub(super) fn anchored(&self, cwd: &Path) -> Self {
+    /// Returns the flags with their paths joined to `cwd`, for a run that works in another folder. The paths that the
+    /// user typed then mean what they do in the shell.
+    pub(super) fn with_absolute_paths(&self, cwd: &Path) -> Self {
         let mut flags = self.clone();
         let RunFlags { gates, scenarios, report, trace, otlp, metrics, .. } = &mut flags.run;
         let ledger = metrics.as_mut().filter(|path| !is_off(path));
         let paths = [gates, scenarios, report, trace, &mut otlp.otlp_file].into_iter().flatten();
-        paths.chain(ledger).for_each(|path| *path = cwd.join(&path));
+        for path in paths.chain(ledger) {
+            *path = cwd.join(&path);
+        }
         for mount in flags.sandbox.devcontainer_mount.iter_mut().filter(|mount| !mount.starts_with(['~', ':'])) {
             *mount = cwd.join(&mount).to_string_lossy().into_owned();
         }

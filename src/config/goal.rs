@@ -13,28 +13,38 @@ use crate::host::Host;
 use crate::journal::Mode;
 use crate::workspace::Project;
 
+/// Names the file in which the user states the goal.
 pub const GOAL_FILE: &str = "GOAL.md";
+/// Names the default file for the agent's notes, beside the goal.
 pub const STATE_FILE: &str = "STATE.md";
+/// Names the default file for the agent's plan, beside the goal.
 pub const PLAN_FILE: &str = "PLAN.md";
+/// Names the default folder in which the agent works, beside the goal.
 pub const WORKSPACE: &str = "workspace";
 
-/// Every path is absolute.
+/// Holds the settings that only a goal's run has. Every path is absolute.
 #[derive(Clone, Debug)]
 pub struct GoalSettings {
+    /// Names the goal after its folder.
     pub name: String,
-    /// The one that holds GOAL.md.
+    /// Names the folder that holds GOAL.md.
     pub folder: PathBuf,
     pub workspace: PathBuf,
     pub goal: PathBuf,
+    /// Names the file of the agent's notes.
     pub state: PathBuf,
     pub plan: PathBuf,
-    /// In place of wgm's own.
+    /// Names a manual that the agent gets in place of wgm's own.
     pub manual: Option<PathBuf>,
+    /// Is false if `--no-plan` skips the plan phase.
     pub plans: bool,
+    /// Starts a new conversation after this many iterations.
     pub reset_every: Option<NonZeroU64>,
+    /// Starts a new conversation after this many tokens.
     pub token_budget: Option<NonZeroU64>,
+    /// Sets the wait between iterations.
     pub idle: Duration,
-    /// Counted over all runs.
+    /// Ends the run once the goal has had this many iterations, over all its runs.
     pub last_iteration: Option<NonZeroU64>,
 }
 
@@ -71,12 +81,16 @@ pub struct GoalFlags {
 }
 
 impl GoalSettings {
-    /// `file` and the flags are relative to `host.cwd`. It writes nothing.
+    /// Works out the paths and the settings of the goal in `file`. `file` and the flags are relative to `host.cwd`. It
+    /// writes nothing.
     pub fn resolve(file: &Path, own: &GoalFlags, flags: &Flags, host: &Host) -> Result<Self> {
         let goal = in_real_folder(&host.cwd.join(file));
-        let Some(folder) = goal.parent().filter(|_| goal.is_file()).map(Path::to_owned) else {
-            return Err(Error::config(format!("{} does not exist", file.display()))
-                .hint("Check the path, or start a goal with `wgm init --goal NAME`."));
+        let folder = match goal.parent() {
+            Some(folder) if goal.is_file() => folder.to_owned(),
+            _ => {
+                return Err(Error::config(format!("{} does not exist", file.display()))
+                    .hint("Check the path, or start a goal with `wgm init --goal NAME`."));
+            }
         };
         let named = |path: &Option<PathBuf>| path.as_ref().map(|path| in_real_folder(&host.cwd.join(path)));
         let workspace = named(&own.workspace).unwrap_or_else(|| folder.join(WORKSPACE));
@@ -85,8 +99,8 @@ impl GoalSettings {
             return Err(Error::config(format!("{} is a symlink", workspace.display()))
                 .hint("If the agent is to work where it leads, name that folder with --workspace."));
         }
-        let [state, plan] = [(&own.state, STATE_FILE), (&flags.run.plan, PLAN_FILE)]
-            .map(|(flag, name)| named(flag).unwrap_or_else(|| folder.join(name)));
+        let state = named(&own.state).unwrap_or_else(|| folder.join(STATE_FILE));
+        let plan = named(&flags.run.plan).unwrap_or_else(|| folder.join(PLAN_FILE));
         let manual = named(&own.prompt);
         if state == plan || [&state, &plan].into_iter().any(|file| *file == goal || Some(file) == manual.as_ref()) {
             return Err(Error::config("--state and --plan must each name a file of its own")
@@ -110,20 +124,20 @@ impl GoalSettings {
     }
 }
 
-/// With the symlinks resolved that lead to it, though not one that it is itself.
+/// Resolves the symlinks in a path's folders, but not one that the path itself names.
 fn in_real_folder(path: &Path) -> PathBuf {
     let real = path.parent().and_then(|folder| Some(folder.canonicalize().ok()?.join(path.file_name()?)));
     real.unwrap_or_else(|| path.to_owned())
 }
 
-/// The project of the goal that this folder holds, if it holds one with the usual layout.
+/// Returns the workspace of the goal in this folder, if it holds one with the usual layout.
 pub fn workspace_of(folder: &Path) -> Option<PathBuf> {
     let workspace = folder.join(WORKSPACE);
     let is_goal = [GOAL_FILE, STATE_FILE].iter().all(|name| folder.join(name).is_file());
     (is_goal && workspace.is_dir() && !workspace.is_symlink()).then_some(workspace)
 }
 
-/// `invoked` is where the user stands, and `project` is the workspace.
+/// Loads the settings of a goal's run. `invoked` is where the user stands, and `project` is the workspace.
 pub fn load(
     goal: GoalSettings,
     flags: &Flags,
@@ -139,23 +153,30 @@ pub fn load(
     source.layer.plan_config = Some((Location::new(&host.cwd, &goal.goal), PlanConfig::Goal(Box::new(goal))));
     // The manual lets the agent leave jobs running.
     source.layer.defaults.get_or_insert_default().sandbox.lifetime = Some(Lifetime::Run);
-    super::load_with(Some(source), Mode::Build, &flags.anchored(&invoked.cwd), &host, project, ask)
+    super::load_with(Some(source), Mode::Build, &flags.with_absolute_paths(&invoked.cwd), &host, project, ask)
 }
 
-/// The wgm.yml beside GOAL.md.
+/// Reads the wgm.yml beside GOAL.md.
 fn source_in(folder: &Path, host: &Host, project: &Project) -> Result<Option<Source>> {
+    if folder == project.root() {
+        return Ok(None);
+    }
     let location = Location::Outside(folder.join(PROJECT_FILE));
-    let source = (folder != project.root()).then(|| Source::of_settings(&location, host, project)).transpose()?;
-    Ok(source.flatten().map(|source| Source { in_project: true, ..source }))
+    let source = Source::of_settings(&location, host, project)?;
+    Ok(source.map(|source| Source { in_project: true, ..source }))
 }
 
-/// That file, for a command that is run in the workspace.
+/// Reads the wgm.yml beside GOAL.md, for a command that is run in the goal's workspace.
 pub(super) fn source_above(host: &Host, project: &Project) -> Result<Option<Source>> {
-    let folder = project.root().parent().filter(|above| workspace_of(above).is_some_and(|it| it == project.root()));
-    folder.map_or(Ok(None), |folder| source_in(folder, host, project))
+    let Some(folder) = project.root().parent() else { return Ok(None) };
+    if workspace_of(folder).as_deref() != Some(project.root()) {
+        return Ok(None);
+    }
+    source_in(folder, host, project)
 }
 
-/// The default. The agent's own commits do not leave the sandbox, so wgm's are the workspace's history.
+/// Returns whether a run commits when no setting says, which only a goal's can. The agent's own commits do not leave
+/// the sandbox, so wgm's are the workspace's history.
 pub(super) fn commits(sources: &Sources, project: &Project) -> bool {
     let has_checkpoints = sources.first(|layer| &layer.checkpoint_interval).is_some_and(|count| count.0 > 0);
     let is_goal = sources.layers().any(|layer| matches!(layer.plan_config, Some((_, PlanConfig::Goal(_)))));

@@ -46,17 +46,19 @@ use crate::workspace::Project;
 use devcontainer::Devcontainer;
 use sources::{Source, Sources};
 
-/// The folder of a project's own prompt templates.
+/// Names the folder of a project's own prompt templates.
 pub const PROMPTS_DIR: &str = ".wgm/prompts";
 
+/// Holds a run's settings, and the warnings that came up while they were read.
 #[derive(Debug)]
 pub struct Loaded {
     pub settings: Settings,
     pub warnings: Vec<String>,
 }
 
-/// `ask` is called only when the project's files hold settings that need approval. It shows them and
-/// returns the user's answer, or `false` when there is no terminal. A yes is remembered.
+/// Reads the flags, the variables and the files into a run's settings. `ask` is called only when the project's files
+/// hold settings that need approval. It shows them and returns the user's answer, or `false` when there is no terminal.
+/// A yes is remembered.
 pub fn load(
     mode: Mode,
     flags: &Flags,
@@ -124,17 +126,21 @@ fn load_with(
     Ok(Loaded { settings, warnings })
 }
 
-/// What a run with these flags would ask the user to approve.
+/// Lists what a run with these flags would ask the user to approve.
 pub fn pending(flags: &Flags, host: &Host, project: &Project) -> Result<Pending> {
     let mut sources =
         Sources::read(goal::source_above(host, project)?, Mode::Build, flags, host, project, &mut Vec::new())?;
     let mut permissions = permission::filter(&mut sources, flags, host, project)?;
-    permissions.extend(Recipe::of_project(project)?.iter().map(recipe::permission));
-    permissions.extend(Devcontainer::read(project).ok().flatten().map(|own| own.permission()));
+    if let Some(own) = Recipe::of_project(project)? {
+        permissions.push(recipe::permission(&own));
+    }
+    if let Ok(Some(own)) = Devcontainer::read(project) {
+        permissions.push(own.permission());
+    }
     Pending::among(permissions, host, project)
 }
 
-/// Whether the environment does, for a command that loads no settings.
+/// Returns whether `WGM_DEVCONTAINER` turns the sandbox off. It is for a command that loads no settings.
 pub fn turns_sandbox_off(host: &Host) -> bool {
     matches!(sources::variable(host, "WGM_DEVCONTAINER"), Ok(Some(scalar::Switch(false))))
 }

@@ -11,17 +11,19 @@ use super::Location;
 use crate::digest::{self, Encode, record};
 use crate::journal::Alert;
 
+/// Lists where a run's notifications, events, spans and report go.
 #[derive(Clone, Debug, Default)]
 pub struct Observers {
     pub notifications: Vec<Notification>,
+    /// Names the file that gets the report when the run ends.
     pub report: Option<Location>,
-    /// Files that get every event.
+    /// Lists the files that get every event.
     pub traces: Vec<Location>,
     pub otlp: Vec<Otlp>,
 }
 
 impl Observers {
-    /// All that they write.
+    /// Lists every file that the observers write.
     pub fn files(&self) -> impl Iterator<Item = &Location> {
         self.report.iter().chain(&self.traces).chain(self.otlp.iter().filter_map(|otlp| otlp.file.as_ref()))
     }
@@ -42,10 +44,12 @@ pub enum Notification {
     },
 }
 
+/// Describes one export of a run's spans in OpenTelemetry's format.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Otlp {
+    /// Names a file that gets the spans as JSON.
     pub file: Option<Location>,
-    /// `None` leaves it to the OTEL variables.
+    /// Holds the collector's URL. `None` leaves it to the OTEL variables.
     pub endpoint: Option<String>,
     pub service_name: Option<String>,
     pub headers: BTreeMap<String, String>,
@@ -80,13 +84,13 @@ pub struct OtlpFlags {
 }
 
 impl OtlpFlags {
+    /// Returns the export that the flags ask for, if either is given.
     pub(super) fn resolve(&self, root: &Path) -> Option<Otlp> {
         let file = self.otlp_file.as_ref().map(|path| Location::new(root, path));
-        (self.otlp.is_some() || file.is_some()).then(|| Otlp {
-            file,
-            endpoint: self.otlp.clone().flatten(),
-            ..Otlp::default()
-        })
+        if self.otlp.is_none() && file.is_none() {
+            return None;
+        }
+        Some(Otlp { file, endpoint: self.otlp.clone().flatten(), ..Otlp::default() })
     }
 }
 
@@ -97,6 +101,7 @@ pub(super) fn destination(url: &str, all: &impl Encode) -> String {
     format!("{origin} (fingerprint {})", digest::short(all.encode()))
 }
 
+/// Returns whether a text is a valid http or https URL.
 pub(super) fn is_web_url(text: &str) -> bool {
     url::Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }

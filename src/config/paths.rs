@@ -11,17 +11,28 @@ use crate::journal::Mode;
 use crate::workspace::{Project, ProjectPath};
 
 impl Settings {
-    /// Where in the project holdouts are, and where this run may write some.
+    /// Lists the project's folders that hold holdouts, or in which this run may write some.
     pub fn holdout_folders(&self, root: &Path) -> Vec<ProjectPath> {
-        let named = self.scenarios.iter().map(|folder| folder.absolute(root));
-        let spellings = named.flat_map(|folder| folder.canonicalize().into_iter().chain([folder]));
-        let usual = DEFAULT_SCENARIOS.into_iter().filter(|_| self.mode != Mode::Build).map(ProjectPath::fixed);
-        let folders = spellings.filter_map(|folder| ProjectPath::from_user(root, folder)).chain(usual);
-        BTreeSet::from_iter(folders).into_iter().collect()
+        let mut folders = BTreeSet::new();
+        if let Some(named) = &self.scenarios {
+            let written = named.absolute(root);
+            if let Ok(real) = written.canonicalize()
+                && let Some(folder) = ProjectPath::from_user(root, real)
+            {
+                folders.insert(folder);
+            }
+            if let Some(folder) = ProjectPath::from_user(root, written) {
+                folders.insert(folder);
+            }
+        }
+        if self.mode != Mode::Build {
+            folders.extend(DEFAULT_SCENARIOS.map(ProjectPath::fixed));
+        }
+        folders.into_iter().collect()
     }
 
-    /// The folder in which a planner has left scenarios, or YAML that is meant as some. One that is reached through a
-    /// symlink does not count, since what is wrong with its files would be quoted to the agent.
+    /// Returns the folder in which a planner has left scenarios, or YAML that is meant as some. One that is reached
+    /// through a symlink does not count, since what is wrong with its files would be quoted to the agent.
     pub fn planned_scenarios(&self, project: &Project) -> Option<Location> {
         let folder = match &self.scenarios {
             Some(chosen) => chosen.in_project()?.clone(),
@@ -35,6 +46,7 @@ impl Settings {
     }
 }
 
+/// Chooses a run's paths from its sources of settings, and checks that they exist.
 pub(super) struct Paths<'a> {
     pub mode: Mode,
     pub flags: &'a Flags,
@@ -44,7 +56,7 @@ pub(super) struct Paths<'a> {
 }
 
 impl Paths<'_> {
-    /// Something that must exist does not. A dry run goes on.
+    /// Reports that something which must exist does not. That is an error, but only a warning in a dry run.
     pub fn missing(&mut self, message: String, hint: &str) -> Result<()> {
         if !self.flags.run.dry_run {
             return Err(Error::config(message).hint(hint));
@@ -53,6 +65,7 @@ impl Paths<'_> {
         Ok(())
     }
 
+    /// Returns the path of the Markdown plan, which must be in the project.
     pub fn plan(&mut self) -> Result<ProjectPath> {
         let Some(named) = self.sources.first(|layer| &layer.plan) else {
             let [kept_aside, in_root] =
@@ -69,7 +82,7 @@ impl Paths<'_> {
         Ok(plan)
     }
 
-    /// The folder that `extract` learns from. `None` is the project itself, which needs no mount of its own.
+    /// Returns the folder that `extract` learns from. `None` is the project itself, which needs no mount of its own.
     pub fn source(&mut self) -> Result<Option<PathBuf>> {
         let Some(named) = &self.flags.run.source else { return Ok(None) };
         let source = self.project.root().join(named);
@@ -83,11 +96,13 @@ impl Paths<'_> {
         Ok(if source == self.project.root() { None } else { Some(source) })
     }
 
+    /// Returns the ledger's path, or `None` if it is turned off.
     pub fn metrics(&self) -> Option<Location> {
         let named = self.sources.first(|layer| &layer.metrics).unwrap_or_else(|| ".wgm/metrics.tsv".into());
-        (!is_off(&named)).then(|| Location::new(self.project.root(), &named))
+        if is_off(&named) { None } else { Some(Location::new(self.project.root(), &named)) }
     }
 
+    /// Returns the holdout folder that is named, or else the default one that has scenarios.
     pub fn scenarios(&mut self) -> Result<Option<Location>> {
         let root = self.project.root();
         let Some(named) = self.sources.first(|layer| &layer.scenarios) else {
@@ -120,16 +135,16 @@ impl Paths<'_> {
         Ok(folders.into_iter().next().map(Location::Project))
     }
 
-    /// The default folder that would take the place of these holdouts in the next run, and so expose them, if an agent
-    /// wrote a scenario there.
-    pub fn rival_of(&self, scenarios: Option<&Location>) -> Option<ProjectPath> {
+    /// Returns the default folder that would take the place of these holdouts in the next run, and so expose them, if
+    /// an agent wrote a scenario there.
+    pub fn shadowing_folder(&self, scenarios: Option<&Location>) -> Option<ProjectPath> {
         let [first, second] = DEFAULT_SCENARIOS.map(ProjectPath::fixed);
         let by_default = self.sources.first(|layer| &layer.scenarios).is_none();
         (by_default && scenarios?.in_project() == Some(&second)).then_some(first)
     }
 }
 
-/// Whether a path given for the ledger turns it off.
+/// Returns whether a path given for the ledger turns it off.
 pub(super) fn is_off(ledger: &Path) -> bool {
     matches!(ledger.to_str(), Some("off" | "false"))
 }

@@ -24,10 +24,12 @@ const COMMON_SERVICES: [&str; 8] = ["postgres", "mysql", "mariadb", "mongo", "re
 /// The default sizes depend on the engine, so only a size this small is known not to raise them.
 const MODEST_SIZE: Bytes = Bytes(NonZeroU64::MIN.saturating_add((1 << 30) - 1));
 
+/// Describes one thing in a project's files that needs the user's approval.
 pub(super) struct PermissionRequest {
+    /// Names the file that asks for it.
     pub file: String,
-    /// Shown to the user and hashed for the approval, so it holds the whole value, encoded. Its words are a stored
-    /// format: to change them is to drop the approval.
+    /// Says what it would do. It is shown to the user and hashed for the approval, so it holds the whole value,
+    /// encoded. Its words are a stored format: to change them is to drop the approval.
     pub what: String,
 }
 
@@ -51,7 +53,8 @@ pub(super) fn filter(
 
     let mut permissions = Vec::new();
     let mut gates_are_shadowed = false;
-    let (nothing, own) = (Layer::default(), user_file(host).to_string());
+    let nothing = Layer::default();
+    let own = user_file(host).to_string();
     for index in 0..sources.files.len() {
         let Some((file, weaker)) = sources.files[index..].split_first_mut() else { break };
         if gates_are_shadowed {
@@ -79,6 +82,7 @@ pub(super) fn filter(
     Ok(permissions)
 }
 
+/// Goes through one project file's layer, and collects what needs approval.
 struct TrustFilter<'a> {
     found: Vec<String>,
     untrusted: bool,
@@ -99,12 +103,12 @@ impl TrustFilter<'_> {
         !self.untrusted
     }
 
-    /// A value that a flag overrides has no effect, and so needs no approval.
-    fn one<T>(&mut self, value: &mut Option<T>, flag: &Option<T>, what: impl FnOnce(&T) -> Option<String>) {
+    /// Checks a single value. A value that a flag overrides has no effect, and so needs no approval.
+    fn check_value<T>(&mut self, value: &mut Option<T>, flag: &Option<T>, what: impl FnOnce(&T) -> Option<String>) {
         value.take_if(|value| flag.is_some() || !self.keeps(what(value)));
     }
 
-    fn each<T>(&mut self, values: &mut Vec<T>, what: impl Fn(&T) -> Option<String>) {
+    fn check_list<T>(&mut self, values: &mut Vec<T>, what: impl Fn(&T) -> Option<String>) {
         values.retain(|value| self.keeps(what(value)));
     }
 
@@ -120,20 +124,22 @@ impl TrustFilter<'_> {
             // These are gone or refused by now.
             written_gates: _, key_command: _, defaults: _,
         } = layer;
-        let (flags, off, root) = (self.invocation, self.off, self.root);
+        let flags = self.invocation;
+        let off = self.off;
+        let root = self.root;
 
         // An agent that a flag overrides stays in its layer, because it tells whose model that layer names.
         let has_effect = |agent: &Agent| flags.agent.is_none() || matches!(agent.0, AgentSpec::Adapter { .. });
-        self.one(agent, &None, |agent| agent_permission(agent, off).filter(|_| has_effect(agent)));
-        self.one(frugal, &flags.roles.frugal, |agent| agent_permission(agent, off));
+        self.check_value(agent, &None, |agent| if has_effect(agent) { agent_permission(agent, off) } else { None });
+        self.check_value(frugal, &flags.roles.frugal, |agent| agent_permission(agent, off));
         for role in [planner, judge, verifier, replanner, gardener] {
-            self.one(role, &None, |agent| agent_permission(agent, off));
+            self.check_value(role, &None, |agent| agent_permission(agent, off));
         }
-        self.one(model, &flags.model, |model| local_model(&model.0));
+        self.check_value(model, &flags.model, |model| local_model(&model.0));
 
         for gate in gates.iter_mut().flatten() {
             let on_host = (off || gate.r#where == Some(Place::Host)) && !self.user_chose_host_gates;
-            if !self.keeps(on_host.then(|| format!("run the gate {} on this machine", gate.run.0.encode()))) {
+            if on_host && !self.keeps(Some(format!("run the gate {} on this machine", gate.run.0.encode()))) {
                 gate.r#where = None;
             }
         }
@@ -159,27 +165,28 @@ impl TrustFilter<'_> {
         }
         let on_host =
             |key| move |command: &Command| Some(format!("run {} on this machine, as {key}", command.0.encode()));
-        self.one(notify, &flags.notify, on_host("notify"));
-        self.one(cost_cmd, &flags.cost_cmd, on_host("cost_cmd"));
+        self.check_value(notify, &flags.notify, on_host("notify"));
+        self.check_value(cost_cmd, &flags.cost_cmd, on_host("cost_cmd"));
 
         let path =
             |key| move |path: &PathBuf| is_sensitive(root, path).then(|| format!("use {} as {key}", path.encode()));
-        self.one(plan, &flags.plan, path("the plan"));
-        self.one(metrics, &flags.metrics, path("the ledger"));
-        self.one(scenarios, &flags.scenarios, path("the scenarios folder"));
+        self.check_value(plan, &flags.plan, path("the plan"));
+        self.check_value(metrics, &flags.metrics, path("the ledger"));
+        self.check_value(scenarios, &flags.scenarios, path("the scenarios folder"));
 
-        self.each(notifications, |notification| match notification {
+        self.check_list(notifications, |notification| match notification {
             Notification::Desktop { .. } => None,
             Notification::Webhook { url, .. } => Some(format!("send notifications to {}", destination(url, url))),
         });
         let trace = |file: &Location| path("a trace")(&file.absolute(root));
-        self.each(traces, trace);
-        self.each(otlp, |otlp| {
+        self.check_list(traces, trace);
+        self.check_list(otlp, |otlp| {
             let sends = otlp.endpoint.as_ref().map(|url| format!("send traces to {}", destination(url, otlp)));
-            sends
-                .into_iter()
-                .chain(otlp.file.as_ref().and_then(trace))
-                .reduce(|sends, writes| format!("{sends} and {writes}"))
+            let writes = otlp.file.as_ref().and_then(trace);
+            match (sends, writes) {
+                (Some(sends), Some(writes)) => Some(format!("{sends} and {writes}")),
+                (sends, writes) => sends.or(writes),
+            }
         });
 
         self.limits(limits);
@@ -192,7 +199,7 @@ impl TrustFilter<'_> {
             let image = &service.value.image.0;
             let (name, tag) = image.split_once(':').unwrap_or((image, ""));
             let is_common = COMMON_SERVICES.contains(&name) && !tag.contains('/');
-            self.keeps((!is_common).then(|| format!("pull and run the image {image} as a service")))
+            is_common || self.keeps(Some(format!("pull and run the image {image} as a service")))
         });
         self.sandbox(sandbox);
     }
@@ -207,15 +214,18 @@ impl TrustFilter<'_> {
             max_consecutive_failures: _, max_retries: _, retry_base_delay: _, retry_max_delay: _, escalate_after: _,
             downgrade_after: _, engine_wait: _, max_changed_files: _, max_changed_lines: _,
         } = limits;
-        let (flags, user) = (&self.invocation.limits, &self.user.limits);
-        let count = |key, own: &Option<Count>, n: &Count| raised(n.0, own.as_ref()?.0).then(|| raise(key, n.0));
-        self.one(max_iterations, &None, |n| count("limits.max_iterations", &user.max_iterations, n));
-        self.one(max_tokens, &flags.max_tokens, |n| count("limits.max_tokens", &user.max_tokens, n));
-        self.one(max_runtime, &flags.max_runtime, |span| {
-            raised(span.0, user.max_runtime.as_ref()?.0).then(|| raise("limits.max_runtime", span.0.as_secs()))
+        let flags = &self.invocation.limits;
+        let user = &self.user.limits;
+        let count =
+            |key, own: &Option<Count>, n: &Count| is_looser(n.0, own.as_ref()?.0).then(|| describe_loosening(key, n.0));
+        self.check_value(max_iterations, &None, |n| count("limits.max_iterations", &user.max_iterations, n));
+        self.check_value(max_tokens, &flags.max_tokens, |n| count("limits.max_tokens", &user.max_tokens, n));
+        self.check_value(max_runtime, &flags.max_runtime, |span| {
+            is_looser(span.0, user.max_runtime.as_ref()?.0)
+                .then(|| describe_loosening("limits.max_runtime", span.0.as_secs()))
         });
-        self.one(max_cost, &flags.max_cost, |money| {
-            raised(money.0, user.max_cost.as_ref()?.0).then(|| raise("limits.max_cost", money.0))
+        self.check_value(max_cost, &flags.max_cost, |money| {
+            is_looser(money.0, user.max_cost.as_ref()?.0).then(|| describe_loosening("limits.max_cost", money.0))
         });
     }
 
@@ -228,35 +238,48 @@ impl TrustFilter<'_> {
             // Refused by now.
             build_network: _,
         } = sandbox;
-        let (flags, user, host) = (&self.invocation.sandbox, &self.user.sandbox, self.host);
-        self.one(enabled, &flags.enabled, |on| {
+        let flags = &self.invocation.sandbox;
+        let user = &self.user.sandbox;
+        let host = self.host;
+        self.check_value(enabled, &flags.enabled, |on| {
             (!on.0 && user.enabled != Some(Switch(false))).then(|| "turn the sandbox off".to_owned())
         });
-        self.one(image, &flags.image, |image| Some(format!("pull and run the image {} as the sandbox", image.0)));
-        self.each(packages, |package| Some(format!("install {}, whose scripts run outside the proxy", package.0)));
+        self.check_value(image, &flags.image, |image| {
+            Some(format!("pull and run the image {} as the sandbox", image.0))
+        });
+        self.check_list(packages, |package| {
+            Some(format!("install {}, whose scripts run outside the proxy", package.0))
+        });
 
         let size = |key, own: &Option<Bytes>, size: &Bytes| {
-            (size > own.as_ref().unwrap_or(&MODEST_SIZE)).then(|| raise(key, format!("{} KiB", size.0.get() >> 10)))
+            (size > own.as_ref().unwrap_or(&MODEST_SIZE))
+                .then(|| describe_loosening(key, format!("{} KiB", size.0.get() >> 10)))
         };
-        self.one(memory, &None, |bytes| size("sandbox.memory", &user.memory, bytes));
-        self.one(tmp, &None, |bytes| size("sandbox.tmp", &user.tmp, bytes));
-        self.one(cpus, &None, |n| raised(n.0, user.cpus.as_ref()?.0).then(|| raise("sandbox.cpus", n.0)));
+        self.check_value(memory, &None, |bytes| size("sandbox.memory", &user.memory, bytes));
+        self.check_value(tmp, &None, |bytes| size("sandbox.tmp", &user.tmp, bytes));
+        self.check_value(cpus, &None, |n| {
+            is_looser(n.0, user.cpus.as_ref()?.0).then(|| describe_loosening("sandbox.cpus", n.0))
+        });
         let own_processes = user.processes.as_ref().map_or(Resources::DEFAULT_PROCESSES, |n| n.0);
-        self.one(processes, &None, |n| raised(n.0, own_processes).then(|| raise("sandbox.processes", n.0)));
+        self.check_value(processes, &None, |n| {
+            is_looser(n.0, own_processes).then(|| describe_loosening("sandbox.processes", n.0))
+        });
 
-        self.each(allow, |rule| (!user.allow.contains(rule)).then(|| format!("let the sandbox connect to {}", rule.0)));
-        self.one(network, &flags.network, |network| {
+        self.check_list(allow, |rule| {
+            (!user.allow.contains(rule)).then(|| format!("let the sandbox connect to {}", rule.0))
+        });
+        self.check_value(network, &flags.network, |network| {
             let rank = |network| [Network::None, Network::Allowlist, Network::Open].iter().position(|n| *n == network);
             (rank(*network) > rank(user.network.unwrap_or_default())).then(|| format!("set the network to {network}"))
         });
-        self.each(reveal, |glob| Some(format!("show the agent the hidden files {}", glob.0.encode())));
+        self.check_list(reveal, |glob| Some(format!("show the agent the hidden files {}", glob.0.encode())));
         if self.off {
             return;
         }
-        self.each(env, |Variable((name, value))| {
+        self.check_list(env, |Variable((name, value))| {
             value.is_none().then(|| format!("pass your ${name} into the sandbox"))
         });
-        self.each(mounts, |text| {
+        self.check_list(mounts, |text| {
             let Mount { source, target, read_only } = Mount::parse(&text.value, host).ok()?;
             // The real path, so that an approval does not follow a symlink that is changed afterwards.
             let source = source.canonicalize().unwrap_or(source);
@@ -285,10 +308,10 @@ fn agent_permission(agent: &Agent, off: bool) -> Option<String> {
             }
             local_model(&words.join(" "))
         }
-        AgentSpec::Mock(mock) => {
-            off.then(|| format!("apply the mock agent's steps on this machine: {}", mock.encode()))
+        AgentSpec::Mock(mock) if off => {
+            Some(format!("apply the mock agent's steps on this machine: {}", mock.encode()))
         }
-        AgentSpec::Argv(_) => None,
+        AgentSpec::Mock(_) | AgentSpec::Argv(_) => None,
     }
 }
 
@@ -296,7 +319,8 @@ fn local_model(text: &str) -> Option<String> {
     may_be_local(text).then(|| format!("connect to the model server on this machine, for {}", text.encode()))
 }
 
-/// Outside the project, or one of git's files or a hidden `.env` file, which wgm would read or write for the agent.
+/// Returns whether a path is outside the project, or is one of git's files or a hidden `.env` file, which wgm would
+/// read or write for the agent.
 pub(super) fn is_sensitive(root: &Path, path: &Path) -> bool {
     ProjectPath::from_user(root, path).is_none_or(|inside| {
         let mut names = inside.as_path().iter().map(|name| name.to_string_lossy().to_lowercase());
@@ -304,11 +328,11 @@ pub(super) fn is_sensitive(root: &Path, path: &Path) -> bool {
     })
 }
 
-/// Zero is no limit.
-fn raised<T: Default + PartialOrd>(limit: T, own: T) -> bool {
+/// Returns whether `limit` is looser than the user's `own`. Zero is no limit.
+fn is_looser<T: Default + PartialOrd>(limit: T, own: T) -> bool {
     own != T::default() && (limit == T::default() || limit > own)
 }
 
-fn raise(key: &str, value: impl std::fmt::Display) -> String {
+fn describe_loosening(key: &str, value: impl std::fmt::Display) -> String {
     format!("loosen {key} to {value}")
 }

@@ -22,6 +22,8 @@ use crate::journal::{Cost, Mode};
 use crate::sandbox::Mount;
 use crate::workspace::Project;
 
+/// Takes each setting from the strongest layer that has it, or else its default. The layers must have been through
+/// `permission::filter`.
 pub(super) fn settings(
     mode: Mode,
     flags: &Flags,
@@ -71,7 +73,7 @@ pub(super) fn settings(
         verify: verify && mode == Mode::Build,
         verify_unchecked: verify_setting != Some(false),
         protect: unique(sources.all(|layer| &layer.protect).map(|glob| glob.0)),
-        config_files: sources.config_files.iter().cloned().chain(paths.rival_of(scenarios.as_ref())).collect(),
+        config_files: sources.config_files.iter().cloned().chain(paths.shadowing_folder(scenarios.as_ref())).collect(),
         scenarios,
         threshold: sources.first(|layer| &layer.threshold).map_or(95, |percent| percent.0),
         stratified: is_on(|layer| &layer.stratified),
@@ -163,18 +165,23 @@ fn sandbox(sources: &Sources, host: &Host, paths: &mut Paths) -> Result<SandboxS
         return Err(Error::config("--devcontainer-mount requires --devcontainer, and the sandbox is off")
             .hint("Drop the mount, or pass --devcontainer."));
     }
-    let (mut mounts, mut env) = (Vec::<Mount>::new(), Vec::<EnvVar>::new());
-    for text in sources.all(|layer| &layer.sandbox.mounts).filter(|_| enabled) {
-        let mount = Mount::parse(&text.value, host)?;
-        mounts.retain(|weaker| weaker.target != mount.target);
-        mounts.push(mount);
-    }
-    for mount in mounts.iter().filter(|mount| !mount.source.exists()) {
-        paths.missing(format!("mount source not found: {:?}", mount.source), "Create it, or correct the mount.")?;
-    }
-    for variable in sources.all(|layer| &layer.sandbox.env).filter(|_| enabled).map(EnvVar::from) {
-        env.retain(|weaker| weaker.name != variable.name);
-        env.push(variable);
+    let mut mounts = Vec::<Mount>::new();
+    let mut env = Vec::<EnvVar>::new();
+    let mut setup = None;
+    if enabled {
+        for text in sources.all(|layer| &layer.sandbox.mounts) {
+            let mount = Mount::parse(&text.value, host)?;
+            mounts.retain(|weaker| weaker.target != mount.target);
+            mounts.push(mount);
+        }
+        for mount in mounts.iter().filter(|mount| !mount.source.exists()) {
+            paths.missing(format!("mount source not found: {:?}", mount.source), "Create it, or correct the mount.")?;
+        }
+        for variable in sources.all(|layer| &layer.sandbox.env).map(EnvVar::from) {
+            env.retain(|weaker| weaker.name != variable.name);
+            env.push(variable);
+        }
+        setup = sources.first(|layer| &layer.sandbox.setup).map(|command| command.0);
     }
     let processes = sources.first(|layer| &layer.sandbox.processes);
     Ok(SandboxSettings {
@@ -186,7 +193,7 @@ fn sandbox(sources: &Sources, host: &Host, paths: &mut Paths) -> Result<SandboxS
         build: None,
         toolchains: sources.first(|layer| &layer.sandbox.toolchains).map(unique),
         packages: unique(sources.all(|layer| &layer.sandbox.packages).map(|package| package.0)),
-        setup: sources.first(|layer| &layer.sandbox.setup).filter(|_| enabled).map(|command| command.0),
+        setup,
         allow: unique(sources.all(|layer| &layer.sandbox.allow).map(|allowed| allowed.0)),
         network: sources.first(|layer| &layer.sandbox.network).unwrap_or_default(),
         mounts,
@@ -214,7 +221,8 @@ fn gate(keys: GateKeys, all_on_host: bool) -> Gate {
     }
 }
 
-/// Cached tokens with no price of their own cost as much as input, so they never count as free.
+/// Makes a model's price from its keys. Cached tokens with no price of their own cost as much as input, so they never
+/// count as free.
 pub(super) fn price(keys: PriceKeys) -> Price {
     let input = keys.input.0;
     let [cache_read, cache_write] = [keys.cache_read, keys.cache_write].map(|own| own.map_or(input, |own| own.0));

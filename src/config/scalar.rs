@@ -18,7 +18,8 @@ type Parsed<T> = Result<T, String>;
 
 /// Declares a checked value: its type, its JSON Schema and its parser.
 macro_rules! scalar {
-    ($name:ident($inner:ty), $schema:tt, $parse:expr) => {
+    ($(#[$doc:meta])* $name:ident($inner:ty), $schema:tt, $parse:expr) => {
+        $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, PartialOrd)]
         pub struct $name(pub $inner);
 
@@ -53,62 +54,110 @@ macro_rules! scalar {
     };
 }
 
-scalar!(Count(u64), {"type": "integer", "minimum": 0}, count);
-scalar!(Percent(u8), {"type": "integer", "minimum": 0, "maximum": 100}, |text| {
-    u8::try_from(count(text)?).ok().filter(|n| *n <= 100).ok_or_else(|| expected("a non-negative integer up to 100"))
-});
-scalar!(Span(Duration), {"type": ["integer", "string"], "minimum": 0, "pattern": "^([0-9]+ ?[smhd]? ?)+$"}, span);
-scalar!(Bytes(NonZeroU64), {"type": "string", "pattern": "^[0-9.]+ ?[kKmMgGtT]i?[bB]?$"}, bytes);
-scalar!(Money(Cost), {"type": ["number", "string"], "minimum": 0}, |text| {
-    text.parse().map_err(|_| expected("a non-negative number"))
-});
-scalar!(Cpus(f64), {"type": "number", "minimum": 0}, |text| {
-    let usable = |n: &f64| *n == 0.0 || (0.01..=4096.0).contains(n);
-    text.parse().ok().filter(usable).ok_or_else(|| expected("a number of CPUs from 0.01 to 4096, or 0 for no limit"))
-});
-scalar!(Switch(bool), {"type": "boolean"}, |text| match text.to_ascii_lowercase().as_str() {
-    "1" | "true" | "yes" | "on" => Ok(true),
-    "0" | "false" | "no" | "off" => Ok(false),
-    _ => Err(expected("true or false (or 1 or 0)")),
-});
-scalar!(Command(String), {"type": ["string", "boolean", "number"]}, |text| {
-    // bash gets it as one argument, and Linux takes no longer one.
-    if text.len() >= 128 << 10 {
-        return Err(expected("a command of less than 128 KiB; put a longer one in a script"));
+scalar! {
+    /// Holds a whole number from 0.
+    Count(u64), {"type": "integer", "minimum": 0}, count
+}
+scalar! {
+    /// Holds a whole number from 0 to 100.
+    Percent(u8), {"type": "integer", "minimum": 0, "maximum": 100}, |text| {
+        u8::try_from(count(text)?).ok().filter(|n| *n <= 100).ok_or_else(|| expected("a non-negative integer up to 100"))
     }
-    let runs = text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
-    checked(text, runs && !text.contains('\0'), "a command")
-});
-scalar!(Model(String), {"type": "string"}, |text| {
-    checked(text, is_name(text, |c| c.is_ascii_graphic()), "a model's name, such as sonnet or ollama/qwen3")
-});
-scalar!(Image(String), {"type": "string"}, |text| {
-    let valid = is_name(text, |c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
-    checked(text, valid, "an image reference, such as postgres:17")
-});
-scalar!(Package(String), {"type": "string", "pattern": "^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$"}, |text| {
-    // apt reads a trailing `-` as "remove this package".
-    let valid = is_name(text, |c| matches!(c, 'a'..='z' | '0'..='9' | '+' | '.' | '-')) && !text.ends_with(['-', '.']);
-    checked(text, valid && text.len() > 1, "a Debian package's name, such as libpq-dev")
-});
-scalar!(Name(String), {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_.-]*$"}, |text| {
-    checked(text, is_name(text, |c| c.is_ascii_alphanumeric() || "._-".contains(c)), "letters, digits, `.`, `_` and `-`")
-});
-scalar!(VarName(String), {"type": "string", "pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}, |text| {
-    let valid = text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    checked(text, valid, "a variable's name: letters, digits and `_`")
-});
-scalar!(Glob(String), {"type": "string"}, |text| {
-    let glob = text.trim_start_matches("./");
-    globset::Glob::new(glob).map_err(|error| error.kind().to_string())?;
-    let inside = !glob.is_empty() && !glob.starts_with('/') && glob.split('/').all(|part| part != "..");
-    checked(glob, inside, "a pattern relative to the project, such as tests/**")
-});
-scalar!(Allowed(HostRule), {"type": "string"}, |text| text.parse().map_err(|error| with_hints(&error)));
-scalar!(Variable((String, Option<String>)), {"type": "string", "pattern": "^[A-Za-z_][A-Za-z0-9_]*(=|$)"}, |text| {
-    let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value.to_owned())));
-    Ok((name.parse::<VarName>()?.0, value))
-});
+}
+scalar! {
+    /// Holds a duration, written as seconds or with units, as in `1h30m`.
+    Span(Duration), {"type": ["integer", "string"], "minimum": 0, "pattern": "^([0-9]+ ?[smhd]? ?)+$"}, span
+}
+scalar! {
+    /// Holds a size, written with its unit, as in `512m`.
+    Bytes(NonZeroU64), {"type": "string", "pattern": "^[0-9.]+ ?[kKmMgGtT]i?[bB]?$"}, bytes
+}
+scalar! {
+    /// Holds an amount of money that is not negative.
+    Money(Cost), {"type": ["number", "string"], "minimum": 0}, |text| {
+        text.parse().map_err(|_| expected("a non-negative number"))
+    }
+}
+scalar! {
+    /// Holds a number of CPUs, which may be a fraction. 0 is no limit.
+    Cpus(f64), {"type": "number", "minimum": 0}, |text| {
+        let usable = |n: &f64| *n == 0.0 || (0.01..=4096.0).contains(n);
+        text.parse().ok().filter(usable).ok_or_else(|| expected("a number of CPUs from 0.01 to 4096, or 0 for no limit"))
+    }
+}
+scalar! {
+    /// Holds a boolean, written as true, yes, on or 1, or their opposites.
+    Switch(bool), {"type": "boolean"}, |text| match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err(expected("true or false (or 1 or 0)")),
+    }
+}
+scalar! {
+    /// Holds a bash command that is more than comments, and fits in one argument.
+    Command(String), {"type": ["string", "boolean", "number"]}, |text| {
+        // bash gets it as one argument, and Linux takes no longer one.
+        if text.len() >= 128 << 10 {
+            return Err(expected("a command of less than 128 KiB; put a longer one in a script"));
+        }
+        let runs = text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
+        checked(text, runs && !text.contains('\0'), "a command")
+    }
+}
+scalar! {
+    /// Holds a model's name, which cannot be taken for a flag.
+    Model(String), {"type": "string"}, |text| {
+        checked(text, is_name(text, |c| c.is_ascii_graphic()), "a model's name, such as sonnet or ollama/qwen3")
+    }
+}
+scalar! {
+    /// Holds an image reference, such as `postgres:17`.
+    Image(String), {"type": "string"}, |text| {
+        let valid = is_name(text, |c| c.is_ascii_alphanumeric() || "._-/:@".contains(c));
+        checked(text, valid, "an image reference, such as postgres:17")
+    }
+}
+scalar! {
+    /// Holds a Debian package's name.
+    Package(String), {"type": "string", "pattern": "^[a-z0-9][a-z0-9+.-]*[a-z0-9+]$"}, |text| {
+        // apt reads a trailing `-` as "remove this package".
+        let valid = is_name(text, |c| matches!(c, 'a'..='z' | '0'..='9' | '+' | '.' | '-')) && !text.ends_with(['-', '.']);
+        checked(text, valid && text.len() > 1, "a Debian package's name, such as libpq-dev")
+    }
+}
+scalar! {
+    /// Holds a name made of letters, digits, `.`, `_` and `-`.
+    Name(String), {"type": "string", "pattern": "^[A-Za-z0-9][A-Za-z0-9_.-]*$"}, |text| {
+        checked(text, is_name(text, |c| c.is_ascii_alphanumeric() || "._-".contains(c)), "letters, digits, `.`, `_` and `-`")
+    }
+}
+scalar! {
+    /// Holds the name of an environment variable.
+    VarName(String), {"type": "string", "pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}, |text| {
+        let valid = text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        checked(text, valid, "a variable's name: letters, digits and `_`")
+    }
+}
+scalar! {
+    /// Holds a valid glob that stays inside the project.
+    Glob(String), {"type": "string"}, |text| {
+        let glob = text.trim_start_matches("./");
+        globset::Glob::new(glob).map_err(|error| error.kind().to_string())?;
+        let inside = !glob.is_empty() && !glob.starts_with('/') && glob.split('/').all(|part| part != "..");
+        checked(glob, inside, "a pattern relative to the project, such as tests/**")
+    }
+}
+scalar! {
+    /// Holds a host that the sandbox may connect to, written as `HOST[:PORT]`.
+    Allowed(HostRule), {"type": "string"}, |text| text.parse().map_err(|error| with_hints(&error))
+}
+scalar! {
+    /// Holds `NAME`, which passes on the host's variable, or `NAME=VALUE`.
+    Variable((String, Option<String>)), {"type": "string", "pattern": "^[A-Za-z_][A-Za-z0-9_]*(=|$)"}, |text| {
+        let (name, value) = text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value.to_owned())));
+        Ok((name.parse::<VarName>()?.0, value))
+    }
+}
 
 impl From<Variable> for EnvVar {
     fn from(Variable((name, value)): Variable) -> Self {
@@ -116,6 +165,7 @@ impl From<Variable> for EnvVar {
     }
 }
 
+/// Puts an error and its hints in one text, for a parser whose errors are strings.
 pub(super) fn with_hints(error: &Error) -> String {
     format!("{error}. {}", error.hints().join(" "))
 }
@@ -141,7 +191,7 @@ fn count(text: &str) -> Parsed<u64> {
 }
 
 impl Span {
-    /// What a flag takes.
+    /// Parses a flag's value, which is a whole number of seconds with no unit.
     pub(super) fn seconds(text: &str) -> Parsed<Self> {
         count(text).and_then(duration).map(Self)
     }

@@ -8,12 +8,13 @@ use std::collections::VecDeque;
 use super::Document;
 use crate::workspace::{Project, ProjectPath};
 
-/// The folders that are looked in, in order. The first may be the project's own, and hold something else entirely.
+/// Lists the folders that are looked in, in order. The first may be the project's own, and hold something else
+/// entirely.
 pub(super) const DEFAULT_SCENARIOS: [&str; 2] = ["scenarios", ".wgm/scenarios"];
 const MAX_ENTRIES: usize = 10_000;
 const STEP_KINDS: [&str; 4] = ["action", "request", "run", "keys"];
 
-/// The default folders that hold something which is meant as a scenario.
+/// Lists the default folders that hold something which is meant as a scenario.
 pub(super) fn with_scenarios(project: &Project) -> Vec<ProjectPath> {
     let [shared, own] = DEFAULT_SCENARIOS.map(ProjectPath::fixed);
     let mut found = Vec::new();
@@ -26,6 +27,7 @@ pub(super) fn with_scenarios(project: &Project) -> Vec<ProjectPath> {
     found
 }
 
+/// Returns whether a folder has a YAML file at any depth, among its first [`MAX_ENTRIES`] entries.
 pub(super) fn has_yaml(project: &Project, folder: &ProjectPath) -> bool {
     files(project, folder).any(|file| is_yaml(&file))
 }

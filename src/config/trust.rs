@@ -27,7 +27,7 @@ struct Approvals {
     approved: BTreeSet<String>,
 }
 
-/// The settings in a project's files that still need approval. It prints as a list for a prompt.
+/// Holds the settings in a project's files that still need approval. It prints as a list for a prompt.
 pub struct Pending {
     permissions: Vec<PermissionRequest>,
     earlier: BTreeSet<String>,
@@ -36,6 +36,7 @@ pub struct Pending {
 }
 
 impl Pending {
+    /// Keeps those of `permissions` that the user has not yet approved for this project.
     pub(super) fn among(mut permissions: Vec<PermissionRequest>, host: &Host, project: &Project) -> Result<Self> {
         let name = hash(project.root().as_os_str().as_encoded_bytes());
         let store = host.state_dir.join("trust").join(format!("{name}.json"));
@@ -56,6 +57,7 @@ impl Pending {
         Ok(Self { permissions, earlier, project: project.root().display().to_string(), store })
     }
 
+    /// Returns whether nothing is left to approve.
     pub fn is_empty(&self) -> bool {
         self.permissions.is_empty()
     }
@@ -71,11 +73,15 @@ impl Pending {
 impl fmt::Display for Pending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("these settings of the project reach outside the sandbox and are not approved:")?;
-        self.permissions.iter().try_for_each(|permission| write!(f, "\n  {}: {}", permission.file, permission.what))
+        for permission in &self.permissions {
+            write!(f, "\n  {}: {}", permission.file, permission.what)?;
+        }
+        Ok(())
     }
 }
 
-/// For something that is judged by itself, apart from the settings. A yes is remembered.
+/// Returns whether one thing that is judged apart from the settings is approved, and asks if need be. A yes is
+/// remembered.
 pub(super) fn is_approved(
     permission: PermissionRequest,
     flags: &Flags,
@@ -90,13 +96,18 @@ pub(super) fn is_approved(
     if pending.is_empty() {
         return Ok(true);
     }
-    if !flags.run.dry_run && ask(&pending) { pending.approve().map(|()| true) } else { Ok(false) }
+    if flags.run.dry_run || !ask(&pending) {
+        return Ok(false);
+    }
+    pending.approve()?;
+    Ok(true)
 }
 
 fn key(permission: &PermissionRequest) -> String {
     hash(format!("{}\0{}", permission.file, permission.what).as_bytes())
 }
 
+/// Returns the SHA-256 of some bytes in URL-safe base64, which can be a file's name.
 pub(super) fn hash(bytes: &[u8]) -> String {
     base64::engine::general_purpose::URL_SAFE_NO_PAD.encode(Sha256::digest(bytes))
 }

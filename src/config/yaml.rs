@@ -21,6 +21,7 @@ const MAX_DEPTH: usize = 32;
 const MAX_ALIASES: usize = 1000;
 const MAX_VALUES: usize = 100_000;
 
+/// Holds a YAML file's text and its name, so that errors can quote the line.
 pub struct Document<'a> {
     name: &'a str,
     text: &'a str,
@@ -29,14 +30,15 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    /// The most that a caller should read of a YAML file.
+    /// Limits how much of a YAML file a caller should read.
     pub const MAX_BYTES: u64 = 1 << 20;
 
+    /// Wraps a text, without its byte order mark. `name` is what errors call the file.
     pub fn new(name: &'a str, text: &'a str) -> Self {
         Self { name, text: text.trim_start_matches('\u{feff}'), starts: OnceLock::new() }
     }
 
-    /// The text of a file that is not opened through a project. `None` when there is no such file.
+    /// Reads the text of a file that is not opened through a project. It returns `None` when there is no such file.
     pub fn read(path: &Path, name: &str) -> Result<Option<String>> {
         let mut bytes = Vec::new();
         match File::open(path).and_then(|file| file.take(Self::MAX_BYTES + 1).read_to_end(&mut bytes)) {
@@ -51,6 +53,7 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// Deserializes the text, within limits on its depth, its aliases and its values.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         self.refuse_misreadings()?;
         let options = serde_saphyr::options! {
@@ -84,25 +87,27 @@ impl<'a> Document<'a> {
         Ok(())
     }
 
-    /// Whether an anchor is set on this line, as in `common: &common`.
+    /// Returns whether an anchor is set on this line, as in `common: &common`.
     pub(super) fn has_anchor_on(&self, line: u64) -> bool {
         self.line(line as usize)
             .is_some_and(|line| line.split_whitespace().nth(1).is_some_and(|it| it.starts_with('&')))
     }
 
-    /// A scalar as it stands in the file: `1.0`, where YAML read the number 1.
+    /// Returns a scalar as it stands in the file: `1.0`, where YAML read the number 1.
     pub(super) fn as_written<T>(&self, value: &Spanned<T>) -> Option<&'a str> {
         let span = value.defined.span();
         let start = usize::try_from(span.byte_offset()?).ok()?;
         self.text.get(start..)?.get(..usize::try_from(span.byte_len()?).ok()?)
     }
 
+    /// Makes an error that names the file, and quotes the line of `value`.
     pub fn error_at<T>(&self, value: &Spanned<T>, message: &str) -> Error {
         self.error_on_line(value.referenced.line() as usize, message)
     }
 
     fn error_on_line(&self, number: usize, message: &str) -> Error {
-        let (name, message) = (self.name, printable(message));
+        let name = self.name;
+        let message = printable(message);
         Error::config(match self.line(number) {
             Some(line) => format!("{name}:{number}: {message}\n  {number} | {}", printable(line)),
             None => format!("{name}: {message}"),
@@ -146,11 +151,19 @@ impl<'a> Document<'a> {
             other => {
                 let indented_by_tab =
                     self.line(line).is_some_and(|line| line.trim_start_matches(' ').starts_with('\t'));
-                let hint = indented_by_tab.then(|| "Indent with spaces: YAML allows no tab there.".into());
-                (UserMessageFormatter.format_message(other).into_owned(), hint.or_else(|| self.quoted_form(line)))
+                let hint = if indented_by_tab {
+                    Some("Indent with spaces: YAML allows no tab there.".into())
+                } else {
+                    self.quoted_form(line)
+                };
+                (UserMessageFormatter.format_message(other).into_owned(), hint)
             }
         };
-        hint.into_iter().fold(self.error_on_line(line, &message), Error::hint)
+        let error = self.error_on_line(line, &message);
+        match hint {
+            Some(hint) => error.hint(hint),
+            None => error,
+        }
     }
 
     /// How to write this line if it is a command that YAML takes for something else.
@@ -173,11 +186,11 @@ impl<'a> Document<'a> {
 const QUOTE_COLONS: &str = "If that is a command, put it in quotes: YAML reads `: ` as the end of a key.";
 
 fn suggest(written: &str, known: &[&str]) -> Option<String> {
-    nearest(written, known).map(|key| format!("Did you mean `{key}`?"))
+    nearest_key(written, known).map(|key| format!("Did you mean `{key}`?"))
 }
 
-/// The key that is misspelt here, or that has had something such as a unit added.
-pub(super) fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
+/// Finds the known key that `written` misspells, or adds something such as a unit to.
+pub(super) fn nearest_key<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
     let plain = |key: &str| key.chars().filter(char::is_ascii_alphanumeric).take(64).collect::<String>().to_lowercase();
     let is_extended = |key: &str| !written.contains(' ') && written.replace('-', "_").starts_with(&format!("{key}_"));
     let distances = known.iter().map(|key| (strsim::osa_distance(&plain(written), &plain(key)), *key));
@@ -208,12 +221,13 @@ impl<T: FromStr<Err = String>> Visitor<'_> for Parse<T> {
     }
 }
 
-/// A mapping, or a scalar that is short for one. An untagged enum would lose the mapping's errors.
+/// Holds a mapping, or a scalar that is short for one. An untagged enum would lose the mapping's errors.
 #[derive(Clone, Debug)]
 pub enum Short<T> {
     Text(String),
-    /// A boolean, number or null, respelt. `Document::as_written` has its exact text.
+    /// YAML read a boolean, a number or null, which is respelt here. `Document::as_written` has its exact text.
     Typed(String),
+    /// The value is written as the whole mapping.
     Full(T),
 }
 

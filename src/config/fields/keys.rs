@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use super::Field;
 use super::node::{Entry, Node, Shape};
 use crate::config::limit_names::{is_comment, names_a_limit};
-use crate::config::yaml::nearest;
+use crate::config::yaml::nearest_key;
 
 impl<'a> Field<'a> {
     fn mapping(self) -> Option<&'a [Entry]> {
@@ -16,19 +16,19 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// A mapping whose keys are the user's own.
+    /// Lists the entries of a mapping whose keys are the user's own.
     pub fn entries(self) -> impl Iterator<Item = (&'a str, Self)> {
         let entry = move |(key, at): &'a Entry| (&*key.value, Self { name: &key.value, at, ..self });
         self.mapping().unwrap_or_default().iter().map(entry)
     }
 
-    /// A mapping in which a key that `read` does not ask for is a fault.
+    /// Reads a mapping with `read`. A key that `read` does not ask for is a fault.
     pub fn keys<T>(self, read: impl FnOnce(&Keys<'a>) -> T) -> T {
         self.with_keys(false, read)
     }
 
-    /// Like [`Self::keys`], but other keys are passed over, with a warning if they look like a slip. One that
-    /// is meant as a limit is still a fault, unless it only holds an anchor for use elsewhere.
+    /// Reads a mapping like [`Self::keys`], but passes over other keys, with a warning if they look like a slip. One
+    /// that is meant as a limit is still a fault, unless it only holds an anchor for use elsewhere.
     pub fn open_keys<T>(self, read: impl FnOnce(&Keys<'a>) -> T) -> T {
         self.with_keys(true, read)
     }
@@ -40,7 +40,7 @@ impl<'a> Field<'a> {
         let value = read(&keys);
         let asked = keys.asked.into_inner();
         for (key, node) in keys.entries.iter().filter(|(key, _)| !asked.contains(&&*key.value)) {
-            let meant = nearest(&key.value, &asked).map(|meant| format!("did you mean `{meant}`?"));
+            let meant = nearest_key(&key.value, &asked).map(|meant| format!("did you mean `{meant}`?"));
             let is_lost_limit =
                 is_open && is_limit(&key.value, node) && !self.reader.document.has_anchor_on(key.referenced.line());
             match (is_open, meant) {
@@ -72,6 +72,7 @@ fn is_limit(key: &str, node: &Node) -> bool {
     !is_comment(key) && (names_a_limit(key) || children.iter().any(|(key, node)| is_limit(&key.value, node)))
 }
 
+/// Gives out the fields of a mapping, and remembers which were asked for, so that the rest can be reported.
 pub struct Keys<'a> {
     owner: Field<'a>,
     entries: &'a [Entry],
@@ -79,6 +80,7 @@ pub struct Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
+    /// Returns the field of this name, which may be missing, and marks the key as known.
     pub fn get(&self, name: &'a str) -> Field<'a> {
         self.asked.borrow_mut().push(name);
         match self.entries.iter().find(|(key, _)| key.value == name) {
@@ -87,7 +89,7 @@ impl<'a> Keys<'a> {
         }
     }
 
-    /// A mapping that is read as empty when it is left out, so that what it requires is still asked for.
+    /// Reads a nested mapping. One that is left out is read as empty, so that what it requires is still asked for.
     pub fn section<T>(&self, name: &'a str, read: impl FnOnce(&Keys<'a>) -> T) -> T {
         let field = self.get(name);
         if field.is_given {
@@ -97,7 +99,7 @@ impl<'a> Keys<'a> {
         }
     }
 
-    /// For when a fault has left it unknown which keys belong here.
+    /// Marks every key as known. It is for when a fault has left it unknown which keys belong here.
     pub fn accept_all(&self) {
         self.asked.borrow_mut().extend(self.entries.iter().map(|(key, _)| &*key.value));
     }

@@ -6,18 +6,20 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
-/// Any YAML value, as it was written.
+/// Holds any YAML value, with its place in the file.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(transparent)]
 pub struct Node(pub(super) Spanned<Shape>);
 
+/// Pairs a key of a mapping with its value.
 pub(super) type Entry = (Spanned<String>, Node);
 
+/// Holds the content of a [`Node`].
 #[derive(Clone, Debug)]
 pub(super) enum Shape {
     Null,
     Text(String),
-    /// A boolean or a number, respelt.
+    /// YAML read a boolean or a number, so this text may be spelt differently from the file's.
     Typed(String),
     List(Vec<Node>),
     Map(Vec<Entry>),

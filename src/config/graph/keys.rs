@@ -26,7 +26,8 @@ const COMMANDS: [(&str, Option<(&str, bool)>); 3] =
     [("typecheck", Some(("npx tsc --noEmit", false))), ("test", Some(("npm test", true))), ("build", None)];
 const TIERS: [(&str, Tier); 3] = [("readonly", Tier::ReadOnly), ("edit", Tier::Edit), ("full", Tier::Full)];
 
-/// Without the file there are no gates and no dev server, whose defaults are those of a Node project.
+/// Reads ralph.config.json into the graph's own settings and a layer of general ones. Without the file there are no
+/// gates and no dev server, whose defaults are those of a Node project.
 pub(super) fn read(project: &Project, mode: Mode) -> Result<(GraphSettings, Layer)> {
     let text = read_text(project, &ProjectPath::fixed(CONFIG_FILE), Document::MAX_BYTES)?;
     let json = Json::new(CONFIG_FILE, text.as_deref().unwrap_or("{}"));
@@ -35,7 +36,8 @@ pub(super) fn read(project: &Project, mode: Mode) -> Result<(GraphSettings, Laye
     top.map("version", "2", |version: f64| (version == 2.0).then_some(()));
     let [roles, gates, verify] = ["roles", "gates", "verify"].map(|key| top.section(key));
     let period = |key| top.section(key).integer("everyIterations", POSITIVE, 1).and_then(NonZeroU64::new);
-    let (replan_every, garden_every) = (period("replan"), period("garden"));
+    let replan_every = period("replan");
+    let garden_every = period("garden");
     let [coder, verifier, planner, replanner, gardener] =
         ["coder", "verifier", "planner", "replanner", "gardener"].map(|name| role(&roles, name));
     let unlock = verify.word("unlockOn", &[("verified", Unlock::Verified), ("passed", Unlock::Passed)]);
@@ -49,13 +51,13 @@ pub(super) fn read(project: &Project, mode: Mode) -> Result<(GraphSettings, Laye
         garden_every,
         tier: if mode == Mode::Plan { planner.1.unwrap_or(Tier::Edit) } else { coder.1.unwrap_or(Tier::Full) },
         gardener_tier: gardener.1.unwrap_or(Tier::Full),
-        dev_server: text.as_ref().and_then(|_| dev_server(&top.section("devServer"))),
+        dev_server: if text.is_some() { dev_server(&top.section("devServer")) } else { None },
         prompts: Vec::new(),
         idea: None,
         prd_only: false,
     };
     graph.file = graph.in_spec_dir(FEATURES_FILE);
-    let commands = text.as_ref().map(|_| commands(&gates));
+    let commands = if text.is_some() { Some(commands(&gates)) } else { None };
     let names_a_gate = COMMANDS.iter().any(|(name, _)| gates.raw(name).is_some());
     let (written, by_default) = if names_a_gate { (commands, None) } else { (None, commands) };
     let mut layer = Layer {
@@ -67,10 +69,17 @@ pub(super) fn read(project: &Project, mode: Mode) -> Result<(GraphSettings, Laye
         notifications: top.children("notifications").iter().filter_map(notification).collect(),
         ..Layer::default()
     };
+    layer.roles.verifier = verifier.0;
+    layer.roles.planner = planner.0;
     // An agent that never gets a turn needs no login.
-    (layer.roles.verifier, layer.roles.planner) = (verifier.0, planner.0);
-    (layer.roles.replanner, layer.roles.gardener) = (replan_every.and(replanner.0), garden_every.and(gardener.0));
-    json.finish().map(|()| (graph, layer))
+    if replan_every.is_some() {
+        layer.roles.replanner = replanner.0;
+    }
+    if garden_every.is_some() {
+        layer.roles.gardener = gardener.0;
+    }
+    json.finish()?;
+    Ok((graph, layer))
 }
 
 fn defaults(gates: Option<Vec<GateKeys>>) -> Layer {
@@ -98,7 +107,10 @@ fn spec_dir(top: &Object, project: &Project) -> Option<ProjectPath> {
     let folder = top.map("specDir", "a folder in the project", |text: String| {
         let path = text.replace('\\', "/");
         let is_root = project.root().join(&path) == project.root();
-        (is_root || !is_sensitive(project.root(), path.as_ref())).then(|| ProjectPath::from_user(project.root(), path))
+        if !is_root && is_sensitive(project.root(), path.as_ref()) {
+            return None;
+        }
+        Some(ProjectPath::from_user(project.root(), path))
     });
     folder.unwrap_or_else(|| Some(ProjectPath::fixed("specs/phase1")))
 }
@@ -143,14 +155,16 @@ fn limits(top: &Object, gates: &Object) -> LimitKeys {
     let budgets = top.section("budgets");
     let amount =
         |key| budgets.map(key, "a number above 0", |amount: f64| (amount > 0.0 && amount < 1e9).then_some(amount));
-    let (max_changed_files, max_changed_lines) = match (!is_off(gates, "diff")).then(|| gates.child("diff")) {
-        None => (Some(Count(0)), Some(Count(0))),
-        Some(None) => (None, None),
-        Some(Some(diff)) => {
-            diff.require(&["maxFiles", "maxLines"]);
-            (count(&diff, "maxFiles"), count(&diff, "maxLines"))
-        }
-    };
+    let mut max_changed_files = None;
+    let mut max_changed_lines = None;
+    if is_off(gates, "diff") {
+        max_changed_files = Some(Count(0));
+        max_changed_lines = Some(Count(0));
+    } else if let Some(diff) = gates.child("diff") {
+        diff.require(&["maxFiles", "maxLines"]);
+        max_changed_files = count(&diff, "maxFiles");
+        max_changed_lines = count(&diff, "maxLines");
+    }
     let stall = count(&top.section("stall"), "noProgressIterations");
     LimitKeys {
         max_iterations: count(&budgets, "maxIterations"),
@@ -189,5 +203,6 @@ fn dev_server(keys: &Object) -> Option<DevServer> {
             .map("env", "variables' names with their texts", |env| Some(env).filter(is_usable))
             .unwrap_or_default(),
     };
-    keys.get("enabled", "true or false").unwrap_or(true).then_some(server)
+    let is_enabled = keys.get("enabled", "true or false").unwrap_or(true);
+    if is_enabled { Some(server) } else { None }
 }

@@ -23,7 +23,8 @@ const DEFAULT_CONFIG: &str = r#"{
 }
 "#;
 
-/// Says what it did. It overwrites nothing, and writes nothing when the list has a fault.
+/// Converts feature_list.json to a graph, moves the old loop's scripts aside, and returns a sentence for each step. It
+/// overwrites nothing, and writes nothing when the list has a fault.
 pub fn migrate(project: &Project, now: Timestamp) -> Result<Vec<String>> {
     let (graph, _) = keys::read(project, Mode::Build)?;
     let places = [graph.in_spec_dir(LIST), ProjectPath::fixed(LIST)];
@@ -35,9 +36,16 @@ pub fn migrate(project: &Project, now: Timestamp) -> Result<Vec<String>> {
     let converted = Graph::from_list(&list.to_string(), &text?, now)?;
 
     let scripts = SCRIPTS.map(ProjectPath::fixed).into_iter().filter(|script| project.exists(script));
-    let moves: Vec<_> = (scripts.filter_map(|from| Some((ProjectPath::fixed(".ralph/legacy").join(&from)?, from))))
-        .chain(list.join(format!("../{LIST}.v1.bak")).map(|backup| (backup, list.clone())))
-        .collect();
+    // Each move is a destination and its source.
+    let mut moves = Vec::new();
+    for script in scripts {
+        if let Some(legacy) = ProjectPath::fixed(".ralph/legacy").join(&script) {
+            moves.push((legacy, script));
+        }
+    }
+    if let Some(backup) = list.join(format!("../{LIST}.v1.bak")) {
+        moves.push((backup, list.clone()));
+    }
     if let Some(taken) = moves.iter().map(|(to, _)| to).chain([&graph.file]).find(|path| project.exists(path)) {
         return Err(Error::config(format!("{taken} already exists")).hint("Move it away if you mean to migrate again."));
     }

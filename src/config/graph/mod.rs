@@ -27,40 +27,55 @@ use crate::journal::Mode;
 use crate::plan::graph::Unlock;
 use crate::workspace::{Project, ProjectPath};
 
+/// Names a graph's settings file, in the project's root.
 pub const CONFIG_FILE: &str = "ralph.config.json";
+/// Names the graph's default file, in the spec's folder.
 pub const FEATURES_FILE: &str = "features.json";
 
+/// Holds the settings that only a feature graph's run has.
 #[derive(Clone, Debug)]
 pub struct GraphSettings {
+    /// Names the JSON file that holds the graph.
     pub file: ProjectPath,
-    /// Where the PRD, the spec and the prompts are. `None` is the project's root.
+    /// Names the folder of the PRD, the spec and the prompts. `None` is the project's root.
     pub spec_dir: Option<ProjectPath>,
-    /// How often a feature is tried again before it is blocked.
+    /// Says how often a feature is tried again before it is blocked.
     pub retries: u64,
+    /// Says which status a feature needs before those that depend on it may start.
     pub unlock: Unlock,
+    /// Makes the replanner's turn due every Nth iteration. `None` is never.
     pub replan_every: Option<NonZeroU64>,
+    /// Makes the gardener's turn due every Nth iteration. `None` is never.
     pub garden_every: Option<NonZeroU64>,
-    /// The coder's, or in plan mode the planner's.
+    /// Says what the coder may do, or in plan mode the planner.
     pub tier: Tier,
     pub gardener_tier: Tier,
     pub dev_server: Option<DevServer>,
+    /// Holds the project's own prompts, from the spec's folder.
     pub prompts: Vec<Override>,
+    /// Holds the text of `--idea`, from which a graph is planned.
     pub idea: Option<String>,
+    /// Is true if planning stops after the PRD.
     pub prd_only: bool,
 }
 
+/// Says how to start a graph's dev server, and how to tell that it is ready.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DevServer {
-    /// Both are bash.
+    /// Holds the bash command that starts the server.
     pub command: String,
+    /// Holds a bash command to run before that.
     pub install: Option<String>,
     pub port: u16,
+    /// Holds the HTTP path that answers with a status under 500 once the server is ready.
     pub ready_path: String,
+    /// Limits how long the server may take to get ready.
     pub timeout: Duration,
     pub env: BTreeMap<String, String>,
 }
 
 impl DevServer {
+    /// Starts the server when the settings name no command.
     pub const DEFAULT_COMMAND: &str = "npm run dev";
 }
 
@@ -79,23 +94,26 @@ pub struct GraphFlags {
 }
 
 impl GraphSettings {
+    /// Returns the path of this name in the spec's folder.
     pub fn in_spec_dir(&self, name: &'static str) -> ProjectPath {
         self.spec_dir.as_ref().and_then(|folder| folder.join(name)).unwrap_or_else(|| ProjectPath::fixed(name))
     }
 
-    /// The graph that the user has named, or else the one in the specDir.
+    /// Returns the path of the graph that the user has named, or else of the one in the spec's folder.
     pub fn file(project: &Project, named: Option<&Path>) -> Result<ProjectPath> {
         let Some(named) = named else { return keys::read(project, Mode::Build).map(|(graph, _)| graph.file) };
-        ProjectPath::from_user(project.root(), named).filter(|_| !is_sensitive(project.root(), named)).ok_or_else(
-            || {
-                Error::config(format!("the feature graph {named:?} is outside the project's own files"))
-                    .hint("Move it into the project, since its statuses are committed with the code.")
-            },
-        )
+        if let Some(file) = ProjectPath::from_user(project.root(), named)
+            && !is_sensitive(project.root(), named)
+        {
+            return Ok(file);
+        }
+        Err(Error::config(format!("the feature graph {named:?} is outside the project's own files"))
+            .hint("Move it into the project, since its statuses are committed with the code."))
     }
 }
 
-/// The project's graph as a source of settings, if this run is to follow one. `stronger` are the files read so far.
+/// Reads the project's graph as a source of settings, if this run is to follow one. `stronger` are the files read so
+/// far.
 pub(super) fn source(
     mode: Mode,
     flags: &Flags,
@@ -121,7 +139,8 @@ pub(super) fn source(
         return Ok(Some(Source { name, in_project: true, layer }));
     }
 
-    (graph.idea, graph.prd_only) = (flags.graph.idea.clone(), flags.graph.prd_only);
+    graph.idea = flags.graph.idea.clone();
+    graph.prd_only = flags.graph.prd_only;
     graph.prompts = prompts::read(project, &graph.in_spec_dir("prompts"), warnings)?;
     layer.config_files = protected(&graph, mode);
     layer.require_done = Some(Switch(true));
@@ -131,12 +150,15 @@ pub(super) fn source(
     Ok(Some(Source { name, in_project: true, layer }))
 }
 
-/// The warning for when another file's gates take the place of the graph's. `files` are strongest first.
+/// Returns a warning if another file's gates take the place of the graph's. `files` are strongest first.
 pub(super) fn unused_gates(files: &[Source]) -> Option<String> {
     let mut with_gates = files.iter().filter(|file| file.layer.gates.is_some());
     let strongest = &with_gates.next()?.name;
     let is_unused = with_gates.any(|file| file.name == CONFIG_FILE);
-    is_unused.then(|| format!("the gates of {CONFIG_FILE} are not run, because {strongest} lists the gates"))
+    if !is_unused {
+        return None;
+    }
+    Some(format!("the gates of {CONFIG_FILE} are not run, because {strongest} lists the gates"))
 }
 
 fn is_wanted(mode: Mode, flags: &GraphFlags, named: Option<&Path>, project: &Project) -> Result<bool> {
@@ -153,13 +175,13 @@ fn is_wanted(mode: Mode, flags: &GraphFlags, named: Option<&Path>, project: &Pro
         (Mode::Plan, None) if named.is_some_and(is_json) => refuse("a feature graph is planned from an idea"),
         _ if flags.always => Ok(true),
         _ if !mode.needs_plan() => Ok(false),
-        _ => Ok(named.map_or_else(
-            || {
+        _ => match named {
+            Some(named) => Ok(is_json(named)),
+            None => {
                 let has_markdown = exists("IMPLEMENTATION_PLAN.md") || exists(".wgm/IMPLEMENTATION_PLAN.md");
-                !has_markdown && (exists(CONFIG_FILE) || exists("specs/phase1/features.json"))
-            },
-            is_json,
-        )),
+                Ok(!has_markdown && (exists(CONFIG_FILE) || exists("specs/phase1/features.json")))
+            }
+        },
     }
 }
 
@@ -167,8 +189,8 @@ fn is_json(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
 }
 
-/// A whole folder is one mount, which outlasts each rewrite of the graph in it. The next container can then be one
-/// that was started ahead.
+/// Lists the graph's files that the agent may not change. A whole folder is one mount, which outlasts each rewrite of
+/// the graph in it. The next container can then be one that was started ahead.
 fn protected(graph: &GraphSettings, mode: Mode) -> Vec<ProjectPath> {
     let mut paths = vec![ProjectPath::fixed(CONFIG_FILE)];
     match &graph.spec_dir {
@@ -177,6 +199,8 @@ fn protected(graph: &GraphSettings, mode: Mode) -> Vec<ProjectPath> {
         None => paths.extend(["PRD.md", "app_spec.txt", "prompts"].map(ProjectPath::fixed)),
     }
     let is_covered = paths.iter().any(|path| graph.file.starts_with(path));
-    paths.extend((!is_covered && (mode != Mode::Plan || graph.prd_only)).then(|| graph.file.clone()));
+    if !is_covered && (mode != Mode::Plan || graph.prd_only) {
+        paths.push(graph.file.clone());
+    }
     paths
 }

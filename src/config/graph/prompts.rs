@@ -13,14 +13,16 @@ const ROLES: [(&str, &str); 5] = [
     ("gardener", "gardener.md"),
 ];
 
+/// Holds a prompt from a graph's folder, which replaces one of wgm's templates.
 #[derive(Clone, Debug)]
 pub struct Override {
+    /// Names the built-in template that it replaces.
     pub template: &'static str,
     pub file: ProjectPath,
     pub text: String,
 }
 
-/// Where both exist, NAME.eta comes before NAME.md.
+/// Reads the prompts in `folder`, and refuses one with Eta's syntax. Where both exist, NAME.eta comes before NAME.md.
 pub(super) fn read(project: &Project, folder: &ProjectPath, warnings: &mut Vec<String>) -> Result<Vec<Override>> {
     let mut overrides = Vec::new();
     for file in project.list(folder)? {
@@ -28,7 +30,9 @@ pub(super) fn read(project: &Project, folder: &ProjectPath, warnings: &mut Vec<S
         let Some(stem) = name.strip_suffix(".eta").or_else(|| name.strip_suffix(".md")) else { continue };
         let Some((_, template)) = ROLES.iter().find(|(role, _)| *role == stem) else {
             let roles = ROLES.map(|(role, _)| role).join(", ");
-            warnings.extend((stem != "readme").then(|| format!("{file} is not used, since the roles are {roles}")));
+            if stem != "readme" {
+                warnings.push(format!("{file} is not used, since the roles are {roles}"));
+            }
             continue;
         };
         let Some(text) = project.read_text(&file, Document::MAX_BYTES)? else { continue };

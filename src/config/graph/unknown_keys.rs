@@ -8,7 +8,7 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 
 use crate::config::limit_names::{is_comment, names_a_limit};
-use crate::config::yaml::nearest;
+use crate::config::yaml::nearest_key;
 use crate::plan::graph::json::{Json, Object};
 use crate::text::one_line;
 
@@ -76,7 +76,7 @@ fn check_object<'a>(json: &'a Json<'a>, object: &Object<'a>, schema: &Schema) {
             } else if schema.holds_limits && value.get() == "null" {
                 json.fault(value, format!("{name} is null, and would set no limit; give it a value or remove it"));
             }
-        } else if let Some(meant) = nearest(key, &known) {
+        } else if let Some(meant) = nearest_key(key, &known) {
             json.fault(value, format!("{name} is no key; did you mean `{meant}`?"));
         } else if schema.holds_limits {
             json.fault(value, format!("{name} would set no limit; the keys here are {}", known.join(", ")));

@@ -7,6 +7,7 @@ use crate::agent::{AgentSpec, Mock, MockStep};
 use crate::config::Short;
 use crate::config::scalar::{Command, Model, Name};
 
+/// Holds an agent as a settings file names it, with a scalar or with a mapping.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Short<AgentKeys>")]
 pub struct Agent(pub AgentSpec);

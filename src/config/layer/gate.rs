@@ -23,6 +23,7 @@ pub struct GateKeys {
 }
 
 impl GateKeys {
+    /// Makes a gate that has only a command, as a scalar in the list does.
     pub fn new(run: Command) -> Self {
         Self { run, name: None, timeout: None, r#where: None, baseline: None, junit: None }
     }

@@ -39,7 +39,7 @@ pub(super) struct Layer {
     #[schemars(with = "Option<Vec<Short<GateKeys>>>")]
     #[serde(rename = "gates", deserialize_with = "present")]
     pub written_gates: Option<Spanned<WrittenGates>>,
-    /// `written_gates`, once each scalar has been given its text as written.
+    /// Holds `written_gates`, once each scalar has been given its text as written.
     #[serde(skip)]
     pub gates: Option<Vec<GateKeys>>,
     /// Have a second, read-only agent check finished work. Naming `roles.verifier` turns it on. Left unset, it
@@ -93,16 +93,19 @@ pub(super) struct Layer {
     #[schemars(with = "Option<SandboxKeys>")]
     #[serde(deserialize_with = "or_empty")]
     pub sandbox: SandboxKeys,
-    /// The plan of a graph, a spec or a goal. This and the rest come only from those files.
+    /// Holds the plan of a graph, a spec or a goal. This field and those below come only from such files.
     #[serde(skip)]
     pub plan_config: Option<(Location, PlanConfig)>,
-    /// What that kind of plan takes where no source says anything.
+    /// Holds what that kind of plan takes where no source says anything.
     #[serde(skip)]
     pub defaults: Option<Box<Layer>>,
+    /// Lists more files that the plan takes settings from, which the agent may not change.
     #[serde(skip)]
     pub config_files: Vec<ProjectPath>,
+    /// Lists the files to which a spec's observers write events.
     #[serde(skip)]
     pub traces: Vec<Location>,
+    /// Lists a spec's OpenTelemetry exports.
     #[serde(skip)]
     pub otlp: Vec<Otlp>,
 }

@@ -15,89 +15,109 @@ use crate::journal::{Cost, Mode, Subject};
 use crate::sandbox::container::project::Recipe;
 use crate::workspace::ProjectPath;
 
+/// Holds all the settings of one run, merged from flags, variables and files, with the defaults applied.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub mode: Mode,
+    /// Holds the text of `--request`, unless it is blank.
     pub request: Option<String>,
-    /// It may not exist yet. A Markdown plan is always in the project.
+    /// Names the plan's file, which may not exist yet. A Markdown plan is always in the project.
     pub plan: Location,
     pub plan_config: PlanConfig,
-    /// The exemplar of extract mode, absolute.
+    /// Holds the absolute path of the folder that extract mode learns from. `None` is the project itself.
     pub source: Option<PathBuf>,
-    /// `None` when the user named none.
+    /// Names the main agent. It is `None` when the user named none.
     pub agent: Option<AgentSpec>,
-    /// The model of the main agent, whether that was named or is found.
+    /// Names the model of the main agent, whether that agent was named or is found.
     pub model: Option<String>,
     pub roles: Roles,
-    /// Pipe the prompt to a custom command, instead of passing it as the last argument.
+    /// Is true if a custom command gets the prompt on stdin, and not as its last argument.
     pub prompt_stdin: bool,
+    /// Maps models' names to the user's prices.
     pub prices: BTreeMap<String, Price>,
-    /// By variable name, a host command that prints that key.
+    /// Maps a variable's name to a host command that prints that key.
     pub key_commands: BTreeMap<String, String>,
     pub gates: Vec<Gate>,
-    /// The name of the file that `gates` came from, for display.
+    /// Names the file that `gates` came from, for display.
     pub gate_file: Option<String>,
-    /// Whether the verifier checks finished work.
+    /// Is true if the verifier checks finished work.
     pub verify: bool,
-    /// Whether, without `verify`, it is still asked on a claim about the tasks that nothing else checks.
+    /// Is true if, even without `verify`, a claim of done has the verifier look at the tasks that nothing else checks.
     pub verify_unchecked: bool,
-    /// Valid globs, relative to the project.
+    /// Lists valid globs, relative to the project, of the paths that the agent may not change.
     pub protect: Vec<String>,
-    /// The files and folders that this run or a later one takes settings from. Those that do not
-    /// exist need protecting too, or an agent could write the next run's gates.
+    /// Lists the files and folders that this run or a later one takes settings from. Those that do not exist need
+    /// protecting too, or an agent could write the next run's gates.
     pub config_files: Vec<ProjectPath>,
-    /// The holdout folder. In plan and grill mode it may not exist yet.
+    /// Names the holdout folder. In plan and grill mode it may not exist yet.
     pub scenarios: Option<Location>,
+    /// Sets the score, from 0 to 100, that the holdout scenarios must reach.
     pub threshold: u8,
+    /// Is true if a tier of scenarios is admitted only once the lower tiers pass.
     pub stratified: bool,
     pub limits: Limits,
     pub retry: Retry,
     pub escalation: Escalation,
+    /// Is true if each iteration is committed.
     pub commit: bool,
+    /// Commits every Nth iteration.
     pub checkpoint_interval: Option<NonZeroU64>,
+    /// Names the ledger, unless it is turned off.
     pub metrics: Option<Location>,
+    /// Holds a host command that is told of start, retry, error and complete events.
     pub notify: Option<String>,
     pub observers: Observers,
+    /// Holds a host command that prints each iteration's cost.
     pub cost_cmd: Option<String>,
+    /// Names the larger task that this run is part of, from `WGM_PARENT_TASK` or a swarm.
     pub parent_task: Option<String>,
+    /// Is true if wgm exits 0 only when the work is verified as done.
     pub require_done: bool,
+    /// Is true if the run starts anew, instead of resuming one that crashed.
     pub fresh: bool,
     pub dry_run: bool,
     pub sandbox: SandboxSettings,
     pub services: BTreeMap<String, Service>,
-    /// The project's Containerfiles that may be built, as they were when the run began.
+    /// Holds the project's Containerfiles that may be built, as they were when the run began.
     pub approved_recipes: Vec<Recipe>,
 }
 
 impl Settings {
+    /// Returns the plan's path, if the plan is a Markdown one.
     pub fn markdown_plan(&self) -> Option<&ProjectPath> {
-        self.plan.in_project().filter(|_| matches!(self.plan_config, PlanConfig::Markdown))
+        match self.plan_config {
+            PlanConfig::Markdown => self.plan.in_project(),
+            _ => None,
+        }
     }
 
+    /// Returns what the run works on, as the journal records it.
     pub fn subject(&self) -> Subject {
-        let (plan, name) = (self.plan.in_project().cloned(), self.plan_config.name().map(Into::into));
+        let plan = self.plan.in_project().cloned();
+        let name = self.plan_config.name().map(Into::into);
         Subject { mode: self.mode, kind: self.plan_config.kind(), plan, name }
     }
 
-    /// Whether the run makes commits, in every iteration or at checkpoints.
+    /// Returns whether the run makes commits, in every iteration or at checkpoints.
     pub fn commits(&self) -> bool {
         self.mode == Mode::Build && (self.commit || self.checkpoint_interval.is_some())
     }
 
-    /// Whether a commit takes only what the agent lists as its own.
+    /// Returns whether a commit takes only what the agent lists as its own.
     pub fn wants_manifest(&self) -> bool {
         self.commits() && !self.plan_config.commits_whole()
     }
 
-    /// Only a build plays them.
+    /// Returns the holdout folder if this run plays its scenarios, which only a build does.
     pub fn scored_holdouts(&self) -> Option<&Location> {
-        self.scenarios.as_ref().filter(|_| self.mode == Mode::Build)
+        if self.mode == Mode::Build { self.scenarios.as_ref() } else { None }
     }
 }
 
-/// A role that is `None` falls to the main agent.
+/// Names the agents for particular jobs. A role that is `None` falls to the main agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Roles {
+    /// Names a cheap agent that works until progress stops.
     pub frugal: Option<AgentSpec>,
     pub planner: Option<AgentSpec>,
     pub judge: Option<AgentSpec>,
@@ -106,47 +126,60 @@ pub struct Roles {
     pub gardener: Option<AgentSpec>,
 }
 
+/// Describes a command that checks the project after each iteration.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Gate {
-    /// The command itself, unless the user gave a name.
+    /// Is shown for the gate. It is the command itself, unless the user gave a name.
     pub name: String,
-    /// Bash.
+    /// Holds the bash command.
     pub run: String,
     pub timeout: Option<Duration>,
-    /// Also true of every gate when the sandbox is off.
+    /// Is true if the gate runs on the host, as every gate does when the sandbox is off.
     pub on_host: bool,
-    /// It is judged against its baseline, test by test.
+    /// Is true if the gate is judged against its baseline, test by test.
     pub relative: bool,
-    /// A valid glob of the JUnit files that it writes.
+    /// Holds a valid glob of the JUnit files that the gate writes.
     pub junit: Option<String>,
 }
 
+/// Holds the limits on a run and on its iterations. A limit that is off is `None`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Limits {
     pub max_iterations: Option<NonZeroU64>,
     pub max_runtime: Option<Duration>,
+    /// Ends the run when the plan has made no progress for this long.
     pub idle_timeout: Option<Duration>,
+    /// Ends an attempt of the agent after this long.
     pub agent_timeout: Option<Duration>,
+    /// Ends an agent that has printed nothing for this long.
     pub agent_silence: Option<Duration>,
+    /// Limits the wait for a container engine that has gone away.
     pub engine_wait: Option<Duration>,
     pub max_no_progress_iterations: Option<NonZeroU64>,
     pub max_consecutive_failures: Option<NonZeroU64>,
     pub max_cost: Option<Cost>,
     pub max_tokens: Option<NonZeroU64>,
-    /// In one iteration.
+    /// Fails an iteration that changes more files than this.
     pub max_changed_files: Option<NonZeroU64>,
+    /// Fails an iteration that adds and removes more lines than this.
     pub max_changed_lines: Option<NonZeroU64>,
 }
 
+/// Says how a failed agent is tried again within one iteration.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Retry {
     pub max_retries: u64,
+    /// Sets the longest wait before the first retry. It doubles for each further one.
     pub base_delay: Duration,
+    /// Sets the longest wait before any retry.
     pub max_delay: Duration,
 }
 
+/// Says when the frugal agent and the main one take over from each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Escalation {
+    /// Hands over to the main agent after this many iterations without progress.
     pub escalate_after: Option<NonZeroU64>,
+    /// Hands back to the frugal agent after this many iterations with progress.
     pub downgrade_after: Option<NonZeroU64>,
 }

@@ -17,19 +17,24 @@ use crate::workspace::Project;
 
 const GATES_HINT: &str = "List the commands that must pass, for example `gates: [make test]`.";
 
+/// Says what a settings file is for, which decides the keys that it must and may have.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
+    /// The file is a wgm.yml, which must not be empty.
     Settings,
+    /// The file must list gates.
     Gates,
+    /// The file is the user's config.yml, which alone may have `key_command` and `build_network`.
     User,
 }
 
 impl Source {
-    /// A wgm.yml other than the project's.
+    /// Reads a wgm.yml other than the project's.
     pub fn of_settings(location: &Location, host: &Host, project: &Project) -> Result<Option<Self>> {
         Self::read(location, Kind::Settings, host, project)
     }
 
+    /// Reads and checks a settings file. It returns `None` if there is no such file.
     pub(super) fn read(location: &Location, kind: Kind, host: &Host, project: &Project) -> Result<Option<Self>> {
         let name = location.to_string();
         let text = match location {
@@ -95,7 +100,9 @@ fn check(layer: &Layer, kind: Kind, document: &Document, host: &Host) -> Result<
     for (name, service) in &layer.services {
         let bad = |why: String| document.error_at(service, &format!("in the service `{name}`: {why}"));
         name.parse::<Name>().map_err(bad)?;
-        service.value.env.keys().try_for_each(|name| name.parse::<VarName>().map(drop)).map_err(bad)?;
+        for variable in service.value.env.keys() {
+            variable.parse::<VarName>().map_err(bad)?;
+        }
     }
     let users_own = |error: Error| error.hint(format!("Move it to {}.", host.config_dir.join("config.yml").display()));
     for (name, command) in &layer.key_command {

@@ -12,11 +12,13 @@ use crate::config::scalar::{Command, Switch};
 use crate::error::{Error, Result};
 use crate::host::Host;
 
+/// Parses a variable of the host. It is `None` if unset or empty, and an error if its value is bad.
 pub fn variable<T: FromStr<Err = String>>(host: &Host, name: &str) -> Result<Option<T>> {
     let parse = |text: &str| text.parse().map_err(|why| Error::config(format!("bad {name} {text:?}: {why}")));
     host.var(name).map(parse).transpose()
 }
 
+/// Makes one layer of the flags and the variables, in which a flag beats a variable. `nested` turns the sandbox off.
 pub(super) fn read(flags: &Flags, host: &Host, nested: bool) -> Result<Layer> {
     let Flags { agent, run, sandbox, .. } = flags.clone();
     // Scripts pass `--notify "$HOOK"` with nothing in the variable.
@@ -24,7 +26,7 @@ pub(super) fn read(flags: &Flags, host: &Host, nested: bool) -> Result<Layer> {
     let agent_in = |flag: Option<String>, name| {
         command(flag).or_else(|| command(host.var(name).map(Into::into))).map(|text| Agent(AgentSpec::Text(text.0)))
     };
-    let argv = (!flags.argv.is_empty()).then(|| Agent(AgentSpec::Argv(flags.argv.clone())));
+    let argv = if flags.argv.is_empty() { None } else { Some(Agent(AgentSpec::Argv(flags.argv.clone()))) };
     let on = |flag: bool| flag.then_some(Switch(true));
     let enabled = if nested || run.no_devcontainer { Some(Switch(false)) } else { on(run.devcontainer) };
     Ok(Layer {
@@ -49,15 +51,15 @@ pub(super) fn read(flags: &Flags, host: &Host, nested: bool) -> Result<Layer> {
             image: sandbox.devcontainer_image.or(variable(host, "WGM_DEVCONTAINER_IMAGE")?),
             allow: sandbox.allow_host,
             network: sandbox.network,
-            mounts: sandbox.devcontainer_mount.into_iter().map(in_no_file).collect(),
+            mounts: sandbox.devcontainer_mount.into_iter().map(without_position).collect(),
             env: sandbox.devcontainer_env,
-            build_network: variable(host, "WGM_BUILD_NETWORK")?.map(in_no_file),
+            build_network: variable(host, "WGM_BUILD_NETWORK")?.map(without_position),
             ..SandboxKeys::default()
         },
         ..Layer::default()
     })
 }
 
-fn in_no_file<T>(value: T) -> Spanned<T> {
+fn without_position<T>(value: T) -> Spanned<T> {
     Spanned { value, referenced: serde_saphyr::Location::UNKNOWN, defined: serde_saphyr::Location::UNKNOWN }
 }

@@ -13,6 +13,7 @@ const CLAUDE_MAX_TURNS: u32 = 40;
 /// One switch, under the name that each CLI gives it.
 const APPROVALS: [&str; 3] = ["alwaysApprove", "allowAllTools", "dangerouslySkipPermissions"];
 
+/// Reads a spec's `driver` as an adapter with its options, or as the mock.
 pub(super) fn read(keys: &Keys) -> Option<AgentSpec> {
     let drivers = "claude-agent-sdk, github-copilot, grok, opencode, mock or the name of another adapter";
     let name = keys.get("uses").required().check(drivers, |text| match &*text.trim().to_lowercase() {
@@ -37,27 +38,32 @@ pub(super) fn read(keys: &Keys) -> Option<AgentSpec> {
 /// An option that the adapter lacks is not asked for, and so is an unknown key.
 fn tuning(adapter: &str, options: &Keys) -> Tuning {
     let switch = |name| options.get(name).switch();
-    let knob = |name| has_option(adapter, name).then(|| options.get(name));
-    let (text, list) = (|name| knob(name)?.filled(), |name| knob(name).map(Field::texts).unwrap_or_default());
-    let query = (adapter == "claude").then(|| options.get("queryOptions"));
-    if let Some(query) = query.filter(|query| query.entries().next().is_some()) {
+    let option = |name| if has_option(adapter, name) { Some(options.get(name)) } else { None };
+    let text = |name| option(name)?.non_blank_text();
+    let list = |name| option(name).map(Field::texts).unwrap_or_default();
+    let is_claude = adapter == "claude";
+    if is_claude
+        && let query = options.get("queryOptions")
+        && query.entries().next().is_some()
+    {
         for (key, value) in query.entries().filter(|(key, _)| names_a_limit(key)) {
             value.fault(format!("`{key}` would set no limit here; use `limits`, `maxTurns` or a flag in `extraArgs`"));
         }
         query.warn("`queryOptions` has no effect, since wgm runs the CLI; put its flags in `extraArgs`");
     }
-    let turns = knob("maxTurns").and_then(Field::positive).and_then(|turns| turns.try_into().ok());
-    let approvals = APPROVALS.iter().filter(|_| adapter != "aider").filter_map(|name| switch(*name));
+    let turns = option("maxTurns").and_then(Field::positive).and_then(|turns| turns.try_into().ok());
+    let default_turns = if is_claude { NonZeroU32::new(CLAUDE_MAX_TURNS) } else { None };
+    let approvals: &[&str] = if adapter == "aider" { &[] } else { &APPROVALS };
     Tuning {
-        max_turns: turns.or(NonZeroU32::new(CLAUDE_MAX_TURNS).filter(|_| adapter == "claude")),
+        max_turns: turns.or(default_turns),
         permission_mode: text("permissionMode"),
         allowed_tools: list("allowedTools"),
         disallowed_tools: list("disallowedTools"),
         reasoning_effort: text("reasoningEffort"),
         agent: text("agent"),
         variant: text("variant"),
-        pure: knob("pure").and_then(Field::switch).unwrap_or_default(),
-        approve_all: approvals.min(),
+        pure: option("pure").and_then(Field::switch).unwrap_or_default(),
+        approve_all: approvals.iter().filter_map(|name| switch(*name)).min(),
         env: variables(options.get("env")),
         extra_args: options.get("extraArgs").items().into_iter().filter_map(Field::text).collect(),
         resume: switch("resume").unwrap_or_default(),
@@ -73,7 +79,8 @@ fn mock(options: &Keys) -> Option<Mock> {
         path.to_owned()
     };
     let step = |keys: &Keys| {
-        let (files, deleted) = (keys.get("files").entries(), keys.get("deleteFiles").items().into_iter());
+        let files = keys.get("files").entries();
+        let deleted = keys.get("deleteFiles").items().into_iter();
         MockStep {
             files: files.filter_map(|(path, text)| Some((inside(text, path), text.text()?))).collect(),
             delete_files: deleted.filter_map(|item| Some(inside(item, &item.text()?))).collect(),
@@ -82,7 +89,11 @@ fn mock(options: &Keys) -> Option<Mock> {
         }
     };
     let steps = options.get("steps").items().into_iter().map(|item| item.keys(step)).collect();
-    Mock::new(steps, options.get("defaultSummary").text())
-        .map_err(|error| options.get("steps").fault(error.to_string()))
-        .ok()
+    match Mock::new(steps, options.get("defaultSummary").text()) {
+        Ok(mock) => Some(mock),
+        Err(error) => {
+            options.get("steps").fault(error.to_string());
+            None
+        }
+    }
 }

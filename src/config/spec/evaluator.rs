@@ -12,55 +12,68 @@ use crate::workspace::ProjectPath;
 
 const FEEDBACK_CHARS: usize = 3000;
 
+/// Describes one check that judges the work of a loop spec.
 #[derive(Clone, Debug)]
 pub struct Evaluator {
     pub name: String,
-    /// Where the spec lists it.
+    /// Gives the line at which the spec lists the evaluator.
     pub line: u64,
-    /// Paths or globs, relative to the workspace.
+    /// Lists the paths or globs, relative to the workspace, that are guarded against the agent's changes.
     pub guard: Vec<String>,
-    /// `None` when it only reads a file.
+    /// Holds the command to run. It is `None` when the evaluator only reads a file.
     pub script: Option<Script>,
     pub kind: Kind,
 }
 
+/// Describes a check's command, and how to run it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Script {
-    /// Bash.
+    /// Holds the bash text.
     pub command: String,
-    /// Relative to the workspace, and empty for the workspace itself.
+    /// Names the folder to run in. It is relative to the workspace, and empty for the workspace itself.
     pub cwd: PathBuf,
     pub env: BTreeMap<String, String>,
     pub timeout: Option<Duration>,
 }
 
+/// Says how an evaluator's result is judged.
 #[derive(Clone, Debug)]
 pub enum Kind {
+    /// The exit status decides, with a score in the output if there is one.
     Command(CommandOptions),
+    /// A metric is compared with its bounds and its baseline.
     Experiment(ExperimentOptions),
 }
 
+/// Holds the options of a `command` evaluator.
 #[derive(Clone, Debug)]
 pub struct CommandOptions {
+    /// Gives the exit status that passes.
     pub exit_code: u8,
+    /// Limits how much of the end of a failure's output is kept as feedback.
     pub feedback_chars: usize,
+    /// Finds the score in the output. It has a group around the number.
     pub score: Option<Regex>,
+    /// Limits the scores that pass.
     pub bounds: Bounds,
 }
 
+/// Holds the options of an `experiment` evaluator.
 #[derive(Clone, Debug)]
 pub struct ExperimentOptions {
-    /// Keys and indexes, joined by dots.
+    /// Holds the path to the metric, as keys and indexes joined by dots.
     pub metric: String,
-    /// Read when there is no command.
+    /// Names the file of metrics, which is read when there is no command.
     pub file: Option<ProjectPath>,
+    /// Holds the value that the metric is compared with.
     pub baseline: Option<f64>,
     pub higher_is_better: bool,
+    /// Says by how much the metric must beat `baseline`.
     pub min_delta: f64,
     pub bounds: Bounds,
 }
 
-/// Inclusive.
+/// Holds the inclusive range in which a value passes. Either end may be open.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Bounds {
     pub min: Option<f64>,
@@ -68,8 +81,10 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// Reads the two keys of these names, and records a fault if no value could pass.
     pub(super) fn read(keys: &Keys, [low, high]: [&'static str; 2]) -> Self {
-        let (field, min) = (keys.get(high), keys.get(low).number());
+        let field = keys.get(high);
+        let min = keys.get(low).number();
         let max = field.number();
         if min.zip(max).is_some_and(|(min, max)| min > max) {
             field.fault(format!("`{high}` is below `{low}`, so no value can pass"));
@@ -77,14 +92,24 @@ impl Bounds {
         Self { min, max }
     }
 
+    /// Returns whether either end is set.
     pub fn are_set(self) -> bool {
         self != Self::default()
     }
 
-    /// Such as "is below 0.9".
+    /// Says how a value misses the range, as in "is below 0.9". It is `None` for a value that passes.
     pub fn miss(self, value: f64) -> Option<String> {
-        let below = self.min.filter(|min| value < *min).map(|min| format!("is below {min}"));
-        below.or_else(|| self.max.filter(|max| value > *max).map(|max| format!("is above {max}")))
+        if let Some(min) = self.min
+            && value < min
+        {
+            return Some(format!("is below {min}"));
+        }
+        if let Some(max) = self.max
+            && value > max
+        {
+            return Some(format!("is above {max}"));
+        }
+        None
     }
 }
 
@@ -92,7 +117,7 @@ type Read = fn(&Keys) -> (Option<Script>, Kind);
 
 const KINDS: [(&str, Read); 2] = [("command", command), ("experiment", experiment)];
 
-/// Each evaluator's name, even of one that has a fault, and the evaluators.
+/// Reads a list of evaluators. It returns every name, even of one that has a fault, and then the evaluators.
 pub(super) fn read_all(list: Field) -> (Vec<String>, Vec<Evaluator>) {
     let (names, evaluators): (Vec<_>, Vec<_>) = list.items().into_iter().map(read).unzip();
     (names, evaluators.into_iter().flatten().collect())
@@ -101,7 +126,7 @@ pub(super) fn read_all(list: Field) -> (Vec<String>, Vec<Evaluator>) {
 fn read(item: Field) -> (String, Option<Evaluator>) {
     item.keys(|keys| {
         let uses = keys.get("uses").required().one_of(&KINDS.map(|kind| (kind.0, kind)));
-        let name = keys.get("as").filled().or(uses.map(|(name, _)| name.into())).unwrap_or_default();
+        let name = keys.get("as").non_blank_text().or(uses.map(|(name, _)| name.into())).unwrap_or_default();
         let guard = keys.get("guard").items().into_iter().filter_map(guarded).collect();
         let Some((_, read)) = uses else {
             keys.accept_all();
@@ -123,23 +148,36 @@ fn guarded(item: Field) -> Option<String> {
     })
 }
 
+/// Reads an `env` mapping, and records a fault for each bad name.
 pub(super) fn variables(field: Field) -> BTreeMap<String, String> {
-    let variable = |(name, value): (&str, Field)| {
-        let name = name.parse::<VarName>().map_err(|why| value.fault(why)).ok();
-        name.map(|name| name.0).zip(value.text())
-    };
-    field.entries().filter_map(variable).collect()
+    let mut variables = BTreeMap::new();
+    for (name, value) in field.entries() {
+        let name = name.parse::<VarName>();
+        if let Err(why) = &name {
+            value.fault(why);
+        }
+        // The value is read even under a bad name, so that its own fault is found too.
+        let text = value.text();
+        if let Ok(name) = name
+            && let Some(text) = text
+        {
+            variables.insert(name.0, text);
+        }
+    }
+    variables
 }
 
 fn script(keys: &Keys, command: Field) -> Option<Script> {
-    let (cwd, env) = (keys.get("cwd").text().unwrap_or_default(), variables(keys.get("env")));
+    let cwd = keys.get("cwd").text().unwrap_or_default();
+    let env = variables(keys.get("env"));
     let cwd = PathBuf::from_iter(std::path::Path::new(&cwd).components().filter(|part| part.as_os_str() != "."));
     let timeout = keys.get("timeoutMs").milliseconds();
     Some(Script { command: command.parse::<Command>()?.0.trim_end().to_owned(), cwd, env, timeout })
 }
 
 fn command(keys: &Keys) -> (Option<Script>, Kind) {
-    let (pattern, bounds) = (keys.get("scoreRegex"), Bounds::read(keys, ["scoreGte", "scoreLte"]));
+    let pattern = keys.get("scoreRegex");
+    let bounds = Bounds::read(keys, ["scoreGte", "scoreLte"]);
     if bounds.are_set() && !pattern.is_given() {
         pattern.fault("`scoreGte` and `scoreLte` need a `scoreRegex`");
     }
@@ -162,12 +200,13 @@ fn regex(field: Field) -> Option<Regex> {
 }
 
 fn experiment(keys: &Keys) -> (Option<Script>, Kind) {
-    let (command, file) = (keys.get("command"), keys.get("metricsFile"));
+    let command = keys.get("command");
+    let file = keys.get("metricsFile");
     if !command.is_given() && !file.is_given() {
         command.fault("an experiment needs a `command` or a `metricsFile`");
     }
     let options = ExperimentOptions {
-        metric: keys.get("metric").required().filled().unwrap_or_default(),
+        metric: keys.get("metric").required().non_blank_text().unwrap_or_default(),
         file: file.check("a relative path inside the workspace", |text| ProjectPath::new(text)),
         baseline: keys.get("baseline").number(),
         higher_is_better: keys.get("direction").one_of(&[("increase", true), ("decrease", false)]).unwrap_or(true),

@@ -17,12 +17,13 @@ use crate::journal::Mode;
 use crate::workspace::Project;
 
 impl Spec {
-    /// Absolute, with symlinks resolved. It may not exist yet.
+    /// Returns the folder in which the agent works. It is absolute, with symlinks resolved, and may not exist yet.
     pub fn workspace(&self, overrides: &Overrides, host: &Host) -> PathBuf {
         resolved(&self.base(overrides, host).join(&self.dir))
     }
 
-    /// Unlike a base among the overrides, this one comes from a file, and is approved with the workspace.
+    /// Sets the folder that `workspace.dir` is relative to. Unlike a base among the overrides, this one comes from a
+    /// file, and is approved with the workspace.
     pub(in crate::config) fn based_on(self, base: Option<PathBuf>) -> Self {
         Self { base, ..self }
     }
@@ -39,7 +40,8 @@ impl Spec {
         self.settings.file.parent().unwrap_or(&self.settings.file)
     }
 
-    /// Creates the workspace, and returns the host as the run sees it, from there. `ask` is as for `config::load`.
+    /// Creates the workspace and loads the run's settings. It also returns the host as the run sees it, from there.
+    /// `ask` is as for `config::load`.
     pub fn load(
         &self,
         overrides: &Overrides,
@@ -47,11 +49,12 @@ impl Spec {
         host: &Host,
         mut ask: impl FnMut(&Pending) -> bool,
     ) -> Result<(Host, Loaded)> {
-        let (workspace, project) = (self.workspace(overrides, host), project_around(self.folder(), host));
+        let workspace = self.workspace(overrides, host);
+        let project = project_around(self.folder(), host);
         let is_within = |root: &Path| workspace == root || !is_sensitive(root, &workspace);
-        if !project.is_some_and(is_within)
-            && !overrides.base.as_ref().is_some_and(|_| is_within(&self.base(overrides, host)))
-        {
+        let is_allowed =
+            project.is_some_and(is_within) || overrides.base.is_some() && is_within(&self.base(overrides, host));
+        if !is_allowed {
             self.approve(&workspace, flags, host, &mut ask)?;
         }
         if flags.run.dry_run && !workspace.exists() {
@@ -62,8 +65,8 @@ impl Spec {
             .context(|| format!("cannot create the workspace {}", workspace.display()))
             .map_err(Error::into_config)?;
 
-        // Trust is screened from the workspace, but a file beside the spec is the project's own too.
-        let (beside, screened): (Vec<_>, Vec<_>) = self.observers.iter().cloned().partition(|observer| {
+        // The trust filter judges paths from the workspace, but a file beside the spec is the project's own too.
+        let (beside, filtered): (Vec<_>, Vec<_>) = self.observers.iter().cloned().partition(|observer| {
             let sends = observer.otlp.as_ref().is_some_and(|otlp| otlp.endpoint.is_some());
             !sends
                 && !observer.file.starts_with(&workspace)
@@ -71,8 +74,9 @@ impl Spec {
                 && resolved(&observer.file) == observer.file
         });
         let inside = Host { cwd: workspace, ..host.clone() };
-        let source = self.source(overrides, flags, screened, &inside.cwd);
-        let (flags, project_files) = (flags.anchored(&host.cwd), Project::open(&inside.cwd)?);
+        let source = self.source(overrides, flags, filtered, &inside.cwd);
+        let flags = flags.with_absolute_paths(&host.cwd);
+        let project_files = Project::open(&inside.cwd)?;
         let mut loaded = load_with(Some(source), Mode::Build, &flags, &inside, &project_files, ask)?;
         let settings = &mut loaded.settings;
         for observer in beside {
@@ -120,7 +124,7 @@ impl Spec {
                 max_cost: self.max_cost.clone(),
                 max_tokens: self.max_tokens.map(|tokens| Count(tokens.get())),
                 agent_timeout: settings.iteration_timeout.map(Span),
-                // Red iterations are a spec's ordinary course, and the evaluators judge whatever a failed agent left.
+                // Red iterations are normal for a spec, and the evaluators judge whatever a failed agent left.
                 max_no_progress_iterations: Some(Count(0)),
                 max_consecutive_failures: Some(Count(0)),
                 max_retries: Some(Count(0)),
@@ -130,14 +134,16 @@ impl Spec {
             ..Layer::default()
         };
         layer.defaults.get_or_insert_default().limits.max_iterations = Some(Count(Self::MAX_ITERATIONS));
-        observers.into_iter().for_each(|observer| observer.add_to(workspace, &mut layer.traces, &mut layer.otlp));
+        for observer in observers {
+            observer.add_to(workspace, &mut layer.traces, &mut layer.otlp);
+        }
         // Wherever the spec lies, a stranger may have written it.
         Source { name: self.file_name(), in_project: true, layer }
     }
 }
 
 impl Manifest {
-    /// The settings for validating it alone. Its checks need the approval that gates would.
+    /// Loads the settings for validating a manifest alone. Its checks need the approval that gates would.
     pub fn load(&self, flags: &Flags, host: &Host, ask: impl FnMut(&Pending) -> bool) -> Result<Loaded> {
         let gates = self.checks.iter().map(|check| GateKeys::new(Command(check.script.command.clone()))).collect();
         let layer = Layer { gates: Some(gates), ..Layer::default() };

@@ -29,15 +29,16 @@ pub use starter::starter;
 use super::scalar::Money;
 use crate::agent::AgentSpec;
 
-/// A spec with no fault in it.
+/// Holds a loop spec that has been read, and has no fault in it.
 #[derive(Clone, Debug)]
 pub struct Spec {
-    /// Before any override.
+    /// Holds the settings as the file gives them, before any override.
     pub settings: SpecSettings,
     pub warnings: Vec<String>,
     dir: PathBuf,
     /// Absolute. A batch may put it in place of the spec's own folder.
     base: Option<PathBuf>,
+    /// Holds the spec's `driver`.
     pub(crate) agent: Option<AgentSpec>,
     max_iterations: Option<NonZeroU64>,
     max_cost: Option<Money>,
@@ -48,47 +49,53 @@ pub struct Spec {
 impl Spec {
     const MAX_ITERATIONS: u64 = 5;
 
-    /// Its own limit, or else the default.
+    /// Returns the spec's own limit on iterations, or else the default.
     pub fn max_iterations(&self) -> u64 {
         self.max_iterations.map_or(Self::MAX_ITERATIONS, NonZeroU64::get)
     }
 }
 
-/// What only a spec's run is told.
+/// Holds the settings that only a loop spec's run has.
 #[derive(Clone, Debug, Default)]
 pub struct SpecSettings {
     pub name: String,
-    /// Absolute. For an inline spec it is the file that holds it.
+    /// Holds the spec's absolute path. For an inline spec it is the file that holds it.
     pub file: PathBuf,
     pub description: Option<String>,
     pub requirements: String,
     pub task: TaskType,
-    /// The language, the framework and the package manager.
+    /// Lists the language, the framework and the package manager, as far as they are given.
     pub stack: Vec<String>,
     pub prompts: Prompts,
-    /// Patterns, as in `.gitignore`, of what does not count as a change.
+    /// Lists patterns, as in `.gitignore`, of what does not count as a change.
     pub ignore: Vec<String>,
     pub evaluators: Vec<Evaluator>,
+    /// Limits how many evaluators run at once.
     pub concurrency: usize,
-    /// They run there although the agent is in the sandbox.
+    /// Is true if the evaluators run on the host although the agent is in the sandbox.
     pub evaluators_on_host: bool,
     pub success: Rule,
     pub baseline: Baseline,
+    /// Says what happens when the spec is changed during the run.
     pub spec_guard: Strictness,
+    /// Says what happens when a file that the evaluators rely on is changed.
     pub evaluator_guard: Strictness,
-    /// For the agent and its evaluators together.
+    /// Limits the time of the agent and its evaluators together.
     pub iteration_timeout: Option<Duration>,
-    /// The absolute path of the manifest that validates the evaluators.
+    /// Holds the absolute path of the manifest that validates the evaluators.
     pub checks: Option<PathBuf>,
+    /// Is true if the evaluators' programs are not looked for first.
     pub skip_preflight: bool,
 }
 
 impl SpecSettings {
+    /// Lists the commands of the evaluators that have one.
     pub fn scripts(&self) -> impl Iterator<Item = &Script> {
         self.evaluators.iter().flat_map(|evaluator| &evaluator.script)
     }
 }
 
+/// Says what kind of task a spec has, which selects the advice in its prompt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TaskType {
     #[default]
@@ -99,7 +106,7 @@ pub enum TaskType {
     Generic,
 }
 
-/// The spec's own words, in place of wgm's.
+/// Holds the spec's own prompts, which take the place of wgm's.
 #[derive(Clone, Debug, Default)]
 pub struct Prompts {
     pub system: Option<String>,
@@ -107,7 +114,7 @@ pub struct Prompts {
     pub iteration: Option<String>,
 }
 
-/// What a guard does about a change.
+/// Says what a guard does about a change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Strictness {
     Off,
@@ -116,12 +123,14 @@ pub enum Strictness {
     Error,
 }
 
-/// What happens when the success rule holds before any work.
+/// Says what happens when the success rule holds before any work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Baseline {
-    /// It is not tried.
+    /// The evaluators are not tried before the work.
     Off,
+    /// The run warns, and goes on.
     Warn,
+    /// The run stops.
     #[default]
     Strict,
 }

@@ -9,15 +9,17 @@ use crate::config::{Location, Otlp};
 
 const OTLP_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// Describes one observer of a spec, which writes either events or spans.
 #[derive(Clone, Debug)]
 pub(super) struct Observer {
-    /// Absolute.
+    /// Holds the absolute path of the file to write.
     pub file: PathBuf,
-    /// `None` for JSON lines. It has no file yet.
+    /// Holds the export's settings, without its file. It is `None` for events as JSON lines.
     pub otlp: Option<Otlp>,
 }
 
 impl Observer {
+    /// Reads one item of `observers`. Its file is relative to `folder`.
     pub fn read(item: Field, folder: &Path) -> Option<Self> {
         item.keys(|keys| {
             // Nothing refers to an observer by its name.
@@ -28,12 +30,14 @@ impl Observer {
                 return None;
             };
             keys.section("options", |options| {
-                let file = folder.join(options.get("file").filled().as_deref().unwrap_or(file));
-                Some(Self { file, otlp: is_otlp.then(|| otlp(options)) })
+                let file = folder.join(options.get("file").non_blank_text().as_deref().unwrap_or(file));
+                let otlp = if is_otlp { Some(otlp(options)) } else { None };
+                Some(Self { file, otlp })
             })
         })
     }
 
+    /// Adds the observer to the run's traces or to its exports, according to its kind.
     pub fn add_to(self, workspace: &Path, traces: &mut Vec<Location>, exports: &mut Vec<Otlp>) {
         let file = Location::new(workspace, &self.file);
         match self.otlp {
@@ -50,7 +54,7 @@ fn otlp(options: &Keys) -> Otlp {
         endpoint: options
             .get("endpoint")
             .check("an http or https URL", |text| is_web_url(text).then(|| text.to_owned())),
-        service_name: options.get("serviceName").filled(),
+        service_name: options.get("serviceName").non_blank_text(),
         headers: options.get("headers").entries().filter_map(header).collect(),
         timeout: options.get("timeoutMs").milliseconds().or(Some(OTLP_TIMEOUT)),
     }

@@ -12,7 +12,7 @@ use crate::host::Host;
 use crate::journal::Cost;
 
 impl Spec {
-    /// `path` is as the user gave it.
+    /// Reads and checks a spec's file. `path` is as the user gave it.
     pub fn open(path: &Path, host: &Host) -> Result<Self> {
         let (file, text) = read_file(path, host)?;
         let name = path.display().to_string();
@@ -20,29 +20,31 @@ impl Spec {
         Self::inline(&document.parse()?, &document, &file)
     }
 
-    /// A spec that is part of `document`, which was read from the absolute path `file`.
+    /// Reads a spec that is part of `document`, which was read from the absolute path `file`.
     pub fn inline(node: &Node, document: &Document, file: &Path) -> Result<Self> {
         let (spec, warnings) = node.read(document, |root| root.open_keys(|keys| spec(keys, file)))?;
         Ok(Self { warnings, ..spec })
     }
 }
 
-/// Also returns the absolute path, with the links of its folders resolved.
+/// Reads a file that must exist. It returns the absolute path, with the links of its folders resolved, and the text.
 pub(in crate::config) fn read_file(path: &Path, host: &Host) -> Result<(PathBuf, String)> {
-    let (file, name) = (host.cwd.join(path), path.display().to_string());
+    let file = host.cwd.join(path);
+    let name = path.display().to_string();
     let text = if file.is_file() { Document::read(&file, &name)? } else { None };
     let text = text.ok_or_else(|| Error::config(format!("there is no file {name}")).hint("Check the path."))?;
     Ok((resolved(file.parent().unwrap_or(&file)).join(file.file_name().unwrap_or_default()), text))
 }
 
-/// What a file in `folder` may use without approval: the folder in which wgm was started if the file is in it, or else
-/// its own. A home directory is nobody's project.
+/// Returns the folder that a file in `folder` may use without approval: the one in which wgm was started if the file is
+/// in it, or else its own. A home directory is nobody's project.
 pub(in crate::config) fn project_around<'a>(folder: &'a Path, host: &'a Host) -> Option<&'a Path> {
-    let (home, candidates) = (resolved(&host.home), [&host.invocation.folder, folder]);
+    let home = resolved(&host.home);
+    let candidates = [&host.invocation.folder, folder];
     candidates.into_iter().find(|candidate| folder.starts_with(candidate) && !home.starts_with(candidate))
 }
 
-/// Where an absolute path leads. The part of it that does not exist yet is taken as written.
+/// Returns where an absolute path leads. The part of it that does not exist yet is taken as written.
 pub(super) fn resolved(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut so_far, part| {
         if part == std::path::Component::ParentDir {
@@ -55,6 +57,7 @@ pub(super) fn resolved(path: &Path) -> PathBuf {
     })
 }
 
+/// Records a fault if a `version` is given and is not 1.
 pub(in crate::config) fn version(field: Field) {
     field.one_of(&[("1", ())]);
 }
@@ -65,20 +68,21 @@ fn spec(keys: &Keys, file: &Path) -> Spec {
     let (names, evaluators) = evaluator::read_all(keys.get("evaluators"));
     let agent = keys.get("driver").required().keys(driver::read);
     let mut settings = SpecSettings {
-        name: keys.get("name").required().filled().unwrap_or_default(),
+        name: keys.get("name").required().non_blank_text().unwrap_or_default(),
         file: file.to_owned(),
         description: keys.get("description").text(),
-        requirements: keys.get("requirements").required().filled().unwrap_or_default(),
+        requirements: keys.get("requirements").required().non_blank_text().unwrap_or_default(),
         task: keys.section("task", |task| task_type(task.get("type"))),
         stack: keys.get("stack").keys(stack),
         success: rule::read(keys.get("success"), &names),
         evaluators,
         concurrency: keys.section("evaluation", |it| it.get("concurrency").positive()).map_or(1, |n| n.get() as usize),
         prompts: keys.section("prompts", |prompts| {
-            let [system, initial, iteration] = ["system", "initial", "iteration"].map(|key| prompts.get(key).filled());
+            let [system, initial, iteration] =
+                ["system", "initial", "iteration"].map(|key| prompts.get(key).non_blank_text());
             Prompts { system, initial, iteration }
         }),
-        checks: (keys.get("checkValidation").keys(|it| it.get("manifest").required().filled()))
+        checks: (keys.get("checkValidation").keys(|it| it.get("manifest").required().non_blank_text()))
             .map(|manifest| folder.join(manifest)),
         ..SpecSettings::default()
     };
@@ -86,7 +90,7 @@ fn spec(keys: &Keys, file: &Path) -> Spec {
         // wgm takes its own snapshots, whatever this says.
         workspace.get("snapshot").one_of(&[("none", ()), ("git", ())]);
         settings.ignore = workspace.get("ignore").texts();
-        workspace.get("dir").filled().unwrap_or_default().into()
+        workspace.get("dir").non_blank_text().unwrap_or_default().into()
     });
     let observers = keys.section("observability", |section| {
         section.get("observers").items().into_iter().filter_map(|item| Observer::read(item, folder)).collect()
@@ -129,5 +133,5 @@ fn task_type(field: Field) -> TaskType {
 
 fn stack(keys: &Keys) -> Vec<String> {
     let parts = [keys.get("language").required(), keys.get("framework"), keys.get("packageManager")];
-    parts.into_iter().filter_map(Field::filled).collect()
+    parts.into_iter().filter_map(Field::non_blank_text).collect()
 }

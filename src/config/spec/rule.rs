@@ -4,12 +4,15 @@ use super::Bounds;
 use crate::config::fields::{Field, Keys};
 use crate::text::named;
 
-/// Every name is that of an evaluator, and no list is empty.
+/// Says which results of the evaluators make a spec succeed. Every name is that of an evaluator, and no list is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Rule {
+    /// Every evaluator must pass.
     #[default]
     AllPass,
+    /// The evaluators of these names must pass.
     Pass(Vec<String>),
+    /// One evaluator's score must be within `bounds`, and equal `equals` if that is set.
     Score {
         evaluator: String,
         bounds: Bounds,
@@ -25,7 +28,7 @@ type Read = fn(&Keys, &[String]) -> Rule;
 const TYPES: [(&str, Read); 6] = [
     ("all-pass", |_, _| Rule::AllPass),
     ("pass", |keys, names| {
-        Rule::Pass(keys.get("evaluators").some_items().into_iter().filter_map(|item| name(item, names)).collect())
+        Rule::Pass(keys.get("evaluators").non_empty_items().into_iter().filter_map(|item| name(item, names)).collect())
     }),
     ("score", score),
     ("all", |keys, names| Rule::All(parts(keys, names))),
@@ -33,6 +36,7 @@ const TYPES: [(&str, Read); 6] = [
     ("not", |keys, names| Rule::Not(Box::new(read(keys.get("of").required(), names)))),
 ];
 
+/// Reads a rule, and records a fault for each evaluator that is not among `names`.
 pub(super) fn read(field: Field, names: &[String]) -> Rule {
     field.keys(|keys| match keys.get("type").required().one_of(&TYPES) {
         Some(read) => read(keys, names),
@@ -44,7 +48,7 @@ pub(super) fn read(field: Field, names: &[String]) -> Rule {
 }
 
 fn parts(keys: &Keys, names: &[String]) -> Vec<Rule> {
-    keys.get("of").some_items().into_iter().map(|item| read(item, names)).collect()
+    keys.get("of").non_empty_items().into_iter().map(|item| read(item, names)).collect()
 }
 
 fn score(keys: &Keys, names: &[String]) -> Rule {
@@ -58,7 +62,7 @@ fn score(keys: &Keys, names: &[String]) -> Rule {
 
 /// Under `not`, a misspelt name would otherwise be a rule that always holds.
 fn name(field: Field, names: &[String]) -> Option<String> {
-    let name = field.filled()?;
+    let name = field.non_blank_text()?;
     if !names.contains(&name) {
         let known = if names.is_empty() { "there are none".into() } else { format!("they are {}", named(names, ", ")) };
         field.fault(format!("no evaluator is called `{name}`; {known}"));

@@ -3,7 +3,8 @@
 use crate::agent::{Agent, Options};
 use crate::host::Host;
 
-/// With no `driver`, it is the agent on `PATH`.
+/// Returns the text of a new spec, with an evaluator for each of `checks`. With no `driver`, it names the agent on
+/// `PATH`.
 pub fn starter(name: &str, requirements: &str, checks: &[String], driver: Option<&str>, host: &Host) -> String {
     // A JSON string is a YAML one too.
     let quoted = |text: &str| serde_json::Value::from(text).to_string();

@@ -99,7 +99,7 @@ fn a_gate_file_in_the_repository_is_the_projects_wherever_the_workspace_is() {
     fixture.write("g.yml", "gates: [{run: b, where: host}]").write("jobs/x", "");
     let host = Host { cwd: fixture.host.cwd.join("jobs"), ..fixture.host.clone() };
     let (flags, project) = (parse("--gates ../g.yml").unwrap(), Project::open(&host.cwd).unwrap());
-    assert!(!pending(&flags.anchored(&host.cwd), &host, &project).unwrap().is_empty());
+    assert!(!pending(&flags.with_absolute_paths(&host.cwd), &host, &project).unwrap().is_empty());
 }
 
 #[test]
