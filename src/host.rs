@@ -10,23 +10,24 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Context, Error, Result};
 
-/// Holds the user's secrets, so it has no `Debug`.
+/// Describes the machine and the user that wgm runs for. Holds the user's secrets, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Host {
+    /// Holds the environment that wgm was started with.
     pub vars: BTreeMap<OsString, OsString>,
-    /// The current directory, with symlinks resolved: the project.
+    /// Names the current directory, with symlinks resolved. It is the project.
     pub cwd: PathBuf,
     pub home: PathBuf,
-    /// wgm's folder for journals and snapshots.
+    /// Names wgm's folder for journals and snapshots.
     pub state_dir: PathBuf,
-    /// wgm's folder for the user's own `config.yml`.
+    /// Names wgm's folder for the user's own `config.yml`.
     pub config_dir: PathBuf,
     pub uid: u32,
     pub gid: u32,
     pub invocation: Invocation,
 }
 
-/// Where and when the command was given. The runs that one command starts, such as a swarm's lanes, share it.
+/// Says where and when the command was given. The runs that one command starts, such as a swarm's lanes, share it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Invocation {
     pub folder: PathBuf,
@@ -34,6 +35,7 @@ pub struct Invocation {
 }
 
 impl Host {
+    /// Reads the environment, the folders and the effective user of this process.
     pub fn detect() -> Result<Self> {
         let dirs = directories::BaseDirs::new().ok_or_else(|| {
             Error::config("cannot find your home directory").hint("Set HOME to a directory that you can write to.")
@@ -51,12 +53,12 @@ impl Host {
         })
     }
 
-    /// wgm itself. On Linux this holds even after its file has been replaced.
+    /// Returns a path that starts wgm itself. On Linux it works even after wgm's file has been replaced.
     pub fn own_program() -> std::io::Result<PathBuf> {
         if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
     }
 
-    /// An empty variable counts as unset.
+    /// Returns a variable's value. One that is empty, or is not UTF-8, counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.vars.get(std::ffi::OsStr::new(name))?.to_str().filter(|value| !value.is_empty())
     }
@@ -66,7 +68,8 @@ impl Host {
         which::which_in(program, self.var("PATH"), &self.cwd).ok()
     }
 
-    /// A machine whose home and project are under `root`, with only these variables.
+    /// Makes a machine for tests, whose home and project are under `root`. It has only `PATH`, `HOME` and these
+    /// variables.
     #[cfg(test)]
     pub fn scratch(root: &std::path::Path, vars: &[(&str, &str)]) -> Self {
         let [cwd, home] = ["project", "home"].map(|name| root.join(name));

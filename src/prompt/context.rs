@@ -6,29 +6,32 @@ use super::quote::excerpt;
 use crate::config::{Lifetime, Settings};
 use crate::journal::{Mode, Scoring};
 
+/// Holds the facts from which an iteration's prompt is rendered.
 #[derive(Clone, Copy, Debug)]
 pub struct Context<'a> {
     pub settings: &'a Settings,
-    /// From 1.
+    /// Numbers the iteration, from 1.
     pub iteration: u64,
-    /// The ownership manifest's path, when the run commits.
+    /// Holds the ownership manifest's path, when the run commits.
     pub manifest: Option<&'a str>,
-    /// Why the last iteration failed, or why its claim of done was refused.
+    /// Says why the last iteration failed, or why its claim of done was refused.
     pub failure: Option<Failure<'a>>,
-    /// The latest.
+    /// Holds the latest scores of the holdout scenarios.
     pub scoring: Option<&'a Scoring>,
 }
 
-/// Each part may be empty or of any size, and may hold anything that an agent or a gate printed.
+/// Describes a failed iteration to the next one. Each part may be empty or of any size, and may hold anything that an
+/// agent or a gate printed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Failure<'a> {
     pub headline: &'a str,
     pub output: &'a str,
-    /// What the last turn changed: a list of paths, or a diff.
+    /// Shows what the last turn changed, as a list of paths or a diff.
     pub changes: &'a str,
 }
 
 impl Context<'_> {
+    /// Builds the templates' variables, with long output cut to excerpts.
     pub(super) fn to_value(self) -> Value {
         let settings = self.settings;
         let gates = settings.gates.iter().map(|gate| {
@@ -37,14 +40,16 @@ impl Context<'_> {
         let services = settings.services.iter().map(|(name, service)| {
             context! { name => name.as_str(), image => service.image.as_str(), port => service.port }
         });
-        let sandbox = settings.sandbox.enabled.then(|| {
-            context! {
+        let sandbox = if settings.sandbox.enabled {
+            Some(context! {
                 lasting => settings.sandbox.lifetime == Lifetime::Run,
                 network => settings.sandbox.network.to_string(),
                 allow => settings.sandbox.allow.iter().map(ToString::to_string).collect::<Vec<_>>(),
                 services => services.collect::<Vec<_>>(),
-            }
-        });
+            })
+        } else {
+            None
+        };
         let failure = self.failure.map(|failure| {
             context! {
                 headline => excerpt(failure.headline, 1000, 0),
@@ -58,7 +63,7 @@ impl Context<'_> {
         });
         let config_files = settings.config_files.iter().map(ToString::to_string);
         // The agent that builds is not told where the holdouts are.
-        let scenarios = settings.scenarios.as_ref().filter(|_| settings.mode != Mode::Build);
+        let scenarios = if settings.mode == Mode::Build { None } else { settings.scenarios.as_ref() };
         context! {
             mode => settings.mode.name(),
             iteration => self.iteration,
@@ -82,6 +87,7 @@ impl Context<'_> {
 fn source(settings: &Settings) -> Option<String> {
     match &settings.source {
         Some(source) => Some(source.display().to_string()),
-        None => (settings.mode == Mode::Extract).then(|| ".".to_owned()),
+        None if settings.mode == Mode::Extract => Some(".".to_owned()),
+        None => None,
     }
 }

@@ -2,7 +2,7 @@
 //! all of the machine's memory, and no count of instructions stops that, so it is rendered by a process with limits.
 
 use std::io::{self, Write};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ChildStdin, Command, ExitCode, Stdio};
 
 use minijinja::Value;
 use minijinja::value::ValueKind;
@@ -15,7 +15,7 @@ use crate::config::PROMPTS_DIR;
 use crate::error::{Context, Error, Result};
 use crate::host::Host;
 
-/// The hidden first argument that makes wgm that process.
+/// Is the hidden first argument that makes wgm run [`serve`].
 pub const RENDER_COMMAND: &str = "__render";
 const MAX_SECONDS: u64 = 2;
 const MAX_BYTES: u64 = 512 << 20;
@@ -30,6 +30,7 @@ struct Request {
 
 type Reply = Result<String, String>;
 
+/// Renders a template in a child process with limits. With no `name`, it only compiles the overrides.
 pub(super) fn render(overrides: &Overrides, name: Option<&str>, variables: &Value) -> Result<String> {
     let request =
         Request { overrides: overrides.clone(), name: name.map(str::to_owned), variables: to_json(variables) };
@@ -38,8 +39,14 @@ pub(super) fn render(overrides: &Overrides, name: Option<&str>, variables: &Valu
         command.arg(RENDER_COMMAND).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         // A process group of its own keeps Ctrl+C from looking like a fault of the template.
         let mut child = std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn()?;
-        let sent = child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(&serde_json::to_vec(&request)?));
-        sent.and(child.wait_with_output())
+        let sent = match child.stdin.take() {
+            Some(stdin) => send(stdin, &request),
+            None => Ok(()),
+        };
+        // The child is waited for even if the request could not be sent.
+        let output = child.wait_with_output();
+        sent?;
+        output
     };
     let output = ask().context(|| format!("cannot render the templates in {PROMPTS_DIR}"))?;
     match serde_json::from_slice::<Reply>(&output.stdout) {
@@ -52,19 +59,29 @@ pub(super) fn render(overrides: &Overrides, name: Option<&str>, variables: &Valu
     }
 }
 
+/// Writes the request to the child, and closes its stdin.
+fn send(mut stdin: ChildStdin, request: &Request) -> io::Result<()> {
+    stdin.write_all(&serde_json::to_vec(request)?)
+}
+
+/// Acts as the child process of `render`. It limits its own time and memory, and answers one request from stdin.
 pub fn serve() -> ExitCode {
     for (resource, limit) in [(Resource::Cpu, MAX_SECONDS), (Resource::Data, MAX_BYTES), (Resource::Core, 0)] {
         // This fails where the limit is lower already.
         let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
     }
-    let answered = serde_json::from_reader(io::stdin().lock()).and_then(|Request { overrides, name, variables }| {
-        let rendered = Prompts::compile(overrides).and_then(|prompts| {
-            name.map_or(Ok(String::new()), |name| prompts.render_here(&name, from_json(variables)))
-        });
-        let reply: Reply = rendered.map_err(|error| error.to_string());
-        serde_json::to_writer(io::stdout().lock(), &reply)
+    let Ok(Request { overrides, name, variables }) = serde_json::from_reader(io::stdin().lock()) else {
+        return ExitCode::FAILURE;
+    };
+    let rendered = Prompts::compile(overrides).and_then(|prompts| match name {
+        Some(name) => prompts.render_here(&name, from_json(variables)),
+        None => Ok(String::new()),
     });
-    ExitCode::from(u8::from(answered.is_err()))
+    let reply: Reply = rendered.map_err(|error| error.to_string());
+    match serde_json::to_writer(io::stdout().lock(), &reply) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    }
 }
 
 fn to_json(value: &Value) -> Json {
@@ -80,6 +97,7 @@ fn to_json(value: &Value) -> Json {
     }
 }
 
+/// Converts JSON to a value that a template can use.
 pub fn from_json(json: Json) -> Value {
     match json {
         Json::Null => ().into(),

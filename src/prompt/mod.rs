@@ -24,7 +24,7 @@ const MAX_PROMPT_BYTES: usize = 4 << 20;
 const FIX_TEMPLATE: &str =
     "Correct the template (docs/configuration.md lists its variables), or delete it to use wgm's own.";
 
-/// The text of each, by its name.
+/// Maps the names of a project's own templates to their text.
 type Overrides = std::collections::BTreeMap<String, String>;
 
 macro_rules! templates {
@@ -49,7 +49,7 @@ const BUILT_IN: &[(&str, &str)] = templates![
     "intro.md", "rules.md", "failure.md"
 ];
 
-/// Compiled once, at the start of a run.
+/// Renders prompts from wgm's templates and the project's overrides. It is compiled once, at the start of a run.
 pub struct Prompts {
     templates: Environment<'static>,
     overrides: Overrides,
@@ -112,27 +112,28 @@ impl Prompts {
         Ok(Self { templates, overrides })
     }
 
-    /// The prompt of one iteration, in the mode of the context's settings.
+    /// Renders the prompt of one iteration, in the mode of the context's settings.
     pub fn render(&self, context: &Context) -> Result<String> {
         self.render_safely(&format!("{}.md", context.settings.mode), context.to_value())
     }
 
-    /// Any template, with the variables of `context` and then `more`.
+    /// Renders the template of this name, with the variables of `context` and then `more`.
     pub fn render_as(&self, name: &str, context: &Context, more: Value) -> Result<String> {
         self.render_safely(name, context! { ..context.to_value(), ..more })
     }
 
-    /// Asks the agent to write `content` to `file`, and nothing else.
+    /// Renders the prompt that asks the agent to write `content` to `file`, and nothing else.
     pub fn probe(&self, file: &str, content: &str) -> Result<String> {
         self.render_safely("probe.md", context! { file, content })
     }
 
-    /// Asks the judge to carry out the steps of one scenario.
+    /// Renders the prompt that asks the judge to carry out the steps of one scenario.
     pub fn judge(&self, judge_request: Value) -> Result<String> {
         self.render_safely("judge.md", judge_request)
     }
 
-    /// A unit test's program is not wgm, so it cannot serve as the renderer.
+    /// Renders in a child process if the project has overrides. A unit test's program is not wgm, so it cannot serve as
+    /// the renderer.
     fn render_safely(&self, name: &str, variables: Value) -> Result<String> {
         if self.overrides.is_empty() || cfg!(test) {
             return self.render_here(name, variables);
@@ -142,9 +143,9 @@ impl Prompts {
 
     fn render_here(&self, name: &str, variables: Value) -> Result<String> {
         let mut output = Bounded(Vec::new());
-        (self.templates.get_template(name))
-            .and_then(|template| template.render_captured_to(variables, &mut output).map(drop))
-            .map_err(|error| explain(&error, &self.overrides))?;
+        let explained = |error: minijinja::Error| explain(&error, &self.overrides);
+        let template = self.templates.get_template(name).map_err(explained)?;
+        template.render_captured_to(variables, &mut output).map_err(explained)?;
         Ok(String::from_utf8_lossy(&output.0).trim_end().to_owned())
     }
 }

@@ -2,12 +2,13 @@
 
 use crate::text::plain;
 
-/// About the first `head` and the last `tail` bytes, as plain text: no argument can hold a NUL, and a dry run
-/// prints the prompt.
+/// Returns about the first `head` and the last `tail` bytes. They are made plain text, since no argument can hold a
+/// NUL, and a dry run prints the prompt.
 pub(super) fn excerpt(text: &str, head: usize, tail: usize) -> String {
     if text.len() <= head + tail {
         return plain(text);
     }
-    let (end, start) = (text.floor_char_boundary(head), text.ceil_char_boundary(text.len() - tail));
+    let end = text.floor_char_boundary(head);
+    let start = text.ceil_char_boundary(text.len() - tail);
     format!("{}\n[... {} bytes left out ...]\n{}", plain(&text[..end]), start - end, plain(&text[start..]))
 }

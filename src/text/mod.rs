@@ -8,17 +8,21 @@ pub use plain::{Plain, plain};
 
 const MAX_NAMED: usize = 40;
 
-/// The first few, and how many more there are.
+/// Joins the first 40 items, and says how many more there are.
 pub fn named(items: &[impl Display], separator: &str) -> String {
     first_of(items, MAX_NAMED, separator)
 }
 
+/// Joins the first `limit` items, and says how many more there are.
 pub fn first_of(items: &[impl Display], limit: usize, separator: &str) -> String {
-    let more = (items.len() > limit).then(|| format!("and {} more", items.len() - limit));
-    items.iter().take(limit).map(ToString::to_string).chain(more).collect::<Vec<_>>().join(separator)
+    let mut shown: Vec<_> = items.iter().take(limit).map(ToString::to_string).collect();
+    if items.len() > limit {
+        shown.push(format!("and {} more", items.len() - limit));
+    }
+    shown.join(separator)
 }
 
-/// At most `limit` characters, the last of which is an ellipsis if there were more.
+/// Cuts a text to at most `limit` characters, the last of which is an ellipsis if there were more.
 pub fn clip(text: &str, limit: usize) -> String {
     if text.chars().nth(limit).is_some() {
         text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()

@@ -25,6 +25,7 @@ fn is_text(byte: u8) -> bool {
 }
 
 impl Plain {
+    /// Takes the next chunk, and returns the bytes of it that are safe to print.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
         let mut out = Vec::with_capacity(bytes.len());
         for block in bytes.chunks(256) {
@@ -32,7 +33,9 @@ impl Plain {
             if self.0 == State::Text && block.iter().fold(true, |all, byte| all & is_text(*byte)) {
                 out.extend_from_slice(block);
             } else {
-                block.iter().for_each(|byte| self.step(*byte, &mut out));
+                for byte in block {
+                    self.step(*byte, &mut out);
+                }
             }
         }
         out
@@ -60,13 +63,16 @@ impl Plain {
             (Payload, _) if byte != b'\n' => Payload,
             (_, 0xc2) => AfterC2,
             _ => {
-                out.extend(is_text(byte).then_some(byte));
+                if is_text(byte) {
+                    out.push(byte);
+                }
                 Text
             }
         };
     }
 }
 
+/// Returns a text without its escape sequences and control characters. Tabs and line breaks stay.
 pub fn plain(text: &str) -> String {
     String::from_utf8_lossy(&Plain::default().push(text.as_bytes())).into_owned()
 }
