@@ -12,16 +12,19 @@ use crate::error::{Error, Result};
 /// How many of a missing folder's former neighbours are looked at.
 const MAX_NEIGHBOURS: usize = 2000;
 
+/// A project's folder, identified by its inode and its time of creation as well as by its path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Folder {
-    /// Absolute, with no symlink.
+    /// The absolute path, with no symlink in it.
     pub path: PathBuf,
-    /// Without the device, whose number may change at a reboot.
+    /// The inode's number. The device's is not kept, since it may change at a reboot.
     inode: u64,
-    /// Inodes are reused, often at once. Not every file system has this.
+    /// When the folder was created, where the file system records that. The inode is not enough, since inodes are
+    /// reused, often at once.
     born: Option<SystemTime>,
 }
 
+/// What has become of a [`Folder`] since it was recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "is", rename_all = "lowercase")]
 pub enum Whereabouts {
@@ -32,11 +35,12 @@ pub enum Whereabouts {
     },
     /// Something else has its path.
     Replaced,
-    /// Deleted, or moved further away.
+    /// It was deleted, or moved out of its parent.
     Missing,
 }
 
 impl Folder {
+    /// Records the folder that is at `path` now. Fails if it is no folder, or if its path is not UTF-8.
     pub fn at(path: &Path) -> Result<Self> {
         let unusable = || Error::config(format!("cannot use {} as a project", path.display()));
         let found = path.canonicalize().and_then(|path| Ok((path.metadata()?, path)));
@@ -50,6 +54,7 @@ impl Folder {
         Ok(Self { path, inode: metadata.ino(), born: metadata.created().ok() })
     }
 
+    /// Looks for the folder at its path, and then among the other entries of its parent.
     pub fn whereabouts(&self) -> Whereabouts {
         let there = self.path.symlink_metadata();
         if there.as_ref().is_ok_and(|there| self.matches(there)) {
@@ -64,7 +69,7 @@ impl Folder {
         }
     }
 
-    /// Whether `other` is this folder under another path.
+    /// Returns whether `other` is this folder under another path.
     pub(super) fn has_become(&self, other: &Self) -> bool {
         self.born.is_some()
             && (self.inode, self.born) == (other.inode, other.born)

@@ -10,16 +10,23 @@ use crate::error::{Error, Result};
 
 const MAX_LENGTH: usize = 64;
 
+/// A project's name: up to 64 ASCII letters, digits, `-` and `_`, starting with a letter or a digit, so that it is
+/// never taken for a path or a flag.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(String);
 
 impl Name {
-    /// The folder's own name, as far as a name may hold it. While that is taken, `-2`, `-3` and so on are added.
+    /// Makes a name from the folder's own, as far as a name may hold it. While that is taken, `-2`, `-3` and so on are
+    /// added.
     pub(super) fn after(folder: &Path, is_taken: impl Fn(&Self) -> bool) -> Self {
         let base = folder.file_name().unwrap_or_default().to_string_lossy().replace(|letter| !is_allowed(letter), "-");
-        let base = Some(base.trim_matches(['-', '_'])).filter(|base| !base.is_empty()).unwrap_or("project");
-        let (mut name, mut number) = (Self(format!("{base:.56}")), 1);
+        let base = match base.trim_matches(['-', '_']) {
+            "" => "project",
+            trimmed => trimmed,
+        };
+        let mut name = Self(format!("{base:.56}"));
+        let mut number = 1;
         while is_taken(&name) {
             number += 1;
             name = Self(format!("{base:.56}-{number}"));
@@ -27,6 +34,7 @@ impl Name {
         name
     }
 
+    /// Returns the name as the user types it.
     pub fn as_str(&self) -> &str {
         &self.0
     }

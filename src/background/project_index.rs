@@ -15,56 +15,59 @@ use crate::text::first_of;
 /// For how long a project with no name stays in the overview after its last event.
 const RECENT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
+/// The projects that wgm knew of at one moment, in which they are looked up by name or by path.
 pub struct ProjectIndex<'a> {
     host: &'a Host,
     pub registry: Registry,
-    plates: Vec<ProjectInfo>,
+    /// What each store says about its project and about the command of its last run.
+    infos: Vec<ProjectInfo>,
 }
 
 impl<'a> ProjectIndex<'a> {
-    /// Reads no journal yet.
+    /// Reads the registry and each store's [`ProjectInfo`]. It reads no journal yet.
     pub fn take(host: &'a Host) -> Result<Self> {
-        let mut plates: Vec<_> = Store::all(host).filter_map(|store| store.project_info()).collect();
+        let mut infos: Vec<_> = Store::all(host).filter_map(|store| store.project_info()).collect();
         // So that lane 10 comes after lane 9.
-        plates.sort_by_cached_key(|plate| (plate.project.as_os_str().len(), plate.project.clone()));
-        Ok(Self { host, registry: Registry::read(host)?, plates })
+        infos.sort_by_cached_key(|info| (info.project.as_os_str().len(), info.project.clone()));
+        Ok(Self { host, registry: Registry::read(host)?, infos })
     }
 
-    /// Of the last command that was given in this folder or that worked in it, and of any other that is still going.
-    /// It looks back over this many iterations.
+    /// Reads the status of the last command that was given in this folder or that worked in it, and of any other that
+    /// is still going. It looks back over this many iterations.
     pub fn project_status(&self, path: &Path, iterations: usize) -> ProjectStatus {
-        let plates = self.plates.iter().filter(|plate| plate.project == path || plate.invocation.folder == path);
-        let latest = plates.clone().map(|plate| plate.invocation.time).max();
-        let is_going = |plate: &ProjectInfo| Store::for_project(&plate.project, self.host).attendant().is_some();
-        let mut current: Vec<_> = plates.filter(|it| Some(it.invocation.time) == latest || is_going(it)).collect();
-        let is_lane = |plate: &ProjectInfo| plate.lane.is_some() && plate.invocation.folder == path;
-        let own = current.iter().position(|plate| !is_lane(plate)).map(|at| current.remove(at).project.as_path());
-        let lanes = current.iter().flat_map(|plate| ProjectStatus::of_lanes(plate, iterations, self.host)).collect();
-        let workspace = own.or(current.is_empty().then_some(path));
+        let infos = self.infos.iter().filter(|info| info.project == path || info.invocation.folder == path);
+        let latest = infos.clone().map(|info| info.invocation.time).max();
+        let is_going = |info: &ProjectInfo| Store::for_project(&info.project, self.host).attendant().is_some();
+        let mut current: Vec<_> = infos.filter(|it| Some(it.invocation.time) == latest || is_going(it)).collect();
+        let is_lane = |info: &ProjectInfo| info.lane.is_some() && info.invocation.folder == path;
+        let own = current.iter().position(|info| !is_lane(info)).map(|at| current.remove(at).project.as_path());
+        let lanes = current.iter().flat_map(|info| ProjectStatus::of_lanes(info, iterations, self.host)).collect();
+        let workspace = if own.is_none() && current.is_empty() { Some(path) } else { own };
         ProjectStatus::of_project(path, self.registry.at(path), workspace, lanes, iterations, self.host)
     }
 
-    /// The folder in which the last single run that was started in this one works, as a spec or a goal has its own.
+    /// Returns the folder in which the last single run that was started in this one works, as a spec or a goal has its
+    /// own.
     pub fn workspace_of(&self, path: &Path) -> PathBuf {
         let is_own =
-            |plate: &&ProjectInfo| plate.project == path || plate.invocation.folder == path && plate.lane.is_none();
-        let latest = self.plates.iter().filter(is_own).max_by_key(|plate| plate.invocation.time);
-        latest.map_or(path, |plate| &plate.project).to_owned()
+            |info: &&ProjectInfo| info.project == path || info.invocation.folder == path && info.lane.is_none();
+        let latest = self.infos.iter().filter(is_own).max_by_key(|info| info.invocation.time);
+        latest.map_or(path, |info| &info.project).to_owned()
     }
 
-    /// The other folders whose last run was started in this one, whenever that was.
+    /// Returns the other folders whose last run was started in this one, whenever that was.
     pub fn started_in(&self, path: &Path) -> impl Iterator<Item = &Path> {
-        let here = self.plates.iter().filter(move |plate| plate.invocation.folder == path && plate.project != path);
-        here.map(|plate| plate.project.as_path())
+        let here = self.infos.iter().filter(move |info| info.invocation.folder == path && info.project != path);
+        here.map(|info| info.project.as_path())
     }
 
-    /// The registered folders, and those in which a run was started.
+    /// Returns the registered folders, and those in which a run was started.
     pub fn projects(&self) -> BTreeSet<&PathBuf> {
         let registered = self.registry.projects.values().map(|entry| &entry.folder.path);
-        registered.chain(self.plates.iter().map(|plate| &plate.invocation.folder)).collect()
+        registered.chain(self.infos.iter().map(|info| &info.invocation.folder)).collect()
     }
 
-    /// The registered projects and the recent ones, by name.
+    /// Reads the status of each project that is registered, running, in trouble or recent, sorted by name.
     pub fn overview(&self) -> Vec<ProjectStatus> {
         let recently = Timestamp::now().checked_sub(RECENT).ok();
         let is_shown = |it: &ProjectStatus| {
@@ -76,7 +79,7 @@ impl<'a> ProjectIndex<'a> {
         all
     }
 
-    /// The folder that `NAME|PATH` means, which may no longer exist. With none it is the current one.
+    /// Returns the folder that `NAME|PATH` means, which may no longer exist. With no target it is the current one.
     pub fn locate(&self, target: Option<&str>) -> Result<PathBuf> {
         let Some(target) = target else { return Ok(self.host.cwd.clone()) };
         let as_path = self.host.cwd.join(target);
@@ -109,12 +112,14 @@ impl<'a> ProjectIndex<'a> {
         }
     }
 
-    /// Changes whenever `shown` may have, and costs only a few system calls for each project.
-    pub fn pulse(host: &Host, shown: &[ProjectStatus]) -> u64 {
+    /// Returns a hash that changes whenever `shown` may have. It costs only a few system calls for each project.
+    pub fn fingerprint(host: &Host, shown: &[ProjectStatus]) -> u64 {
         let mut hasher = DefaultHasher::new();
         let stamp = |path: &Path| path.metadata().ok().map(|file| (file.modified().ok(), file.len()));
         stamp(&Registry::path(host)).hash(&mut hasher);
-        Store::all(host).for_each(|store| stamp(store.folder()).hash(&mut hasher));
+        for store in Store::all(host) {
+            stamp(store.folder()).hash(&mut hasher);
+        }
         for project_status in shown.iter().flat_map(ProjectStatus::with_lanes) {
             project_status.path.is_dir().hash(&mut hasher);
             if project_status.state.is_alive() {

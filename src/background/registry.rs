@@ -15,25 +15,29 @@ use crate::workspace::write_atomic;
 
 const VERSION: u32 = 1;
 
+/// The named projects, as they are kept in registry.json in wgm's state directory.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Registry {
     version: u32,
     pub projects: BTreeMap<Name, Entry>,
 }
 
+/// What the registry keeps about one project.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     #[serde(flatten)]
     pub folder: Folder,
-    /// wgm made the folder, so it held nothing of the user's before.
+    /// Whether wgm made the folder, so that it held nothing of the user's before.
     pub made_by_wgm: bool,
+    /// The command with which it was last started in the background, if it ever was.
     pub launch: Option<Launch>,
-    /// It has not been stopped since it was last started, so a run that a reboot cuts off should go on.
+    /// Whether a run that a reboot cuts off should go on, as it should unless it has been stopped since its last start.
     pub wanted: bool,
 }
 
 impl Registry {
-    /// Takes no lock, since the file is only ever replaced whole.
+    /// Reads the registry, which is empty if there is no file. It takes no lock, since the file is only ever replaced
+    /// whole.
     pub fn read(host: &Host) -> Result<Self> {
         #[derive(Deserialize)]
         struct Header {
@@ -56,12 +60,13 @@ impl Registry {
         })
     }
 
-    /// One process at a time. Nothing is written when `change` fails.
+    /// Reads the registry, applies `change` and writes it back, under a lock. Nothing is written when `change` fails.
     pub fn update<T>(host: &Host, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let lock = || {
+        let lock = || -> std::io::Result<File> {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(&host.state_dir)?;
             let file = File::create(host.state_dir.join("registry.lock"))?;
-            file.lock().map(|()| file)
+            file.lock()?;
+            Ok(file)
         };
         let _lock = lock().map_err(|cause| {
             Error::config(format!("cannot write to wgm's state directory, {}", host.state_dir.display()))
@@ -71,7 +76,8 @@ impl Registry {
         let mut registry = Self::read(host)?;
         let changed = change(&mut registry)?;
         let json = serde_json::to_vec_pretty(&registry).context(|| "cannot encode the list of projects")?;
-        write_atomic(&Self::path(host), json).map(|()| changed)
+        write_atomic(&Self::path(host), json)?;
+        Ok(changed)
     }
 
     /// Fails when `name` stands for a folder other than `path`, which need not exist yet. Ask before making it.
@@ -97,7 +103,8 @@ impl Registry {
         })
     }
 
-    /// The name and the entry of any folder. One that has moved keeps its name, and a new one is named after itself.
+    /// Registers any folder, and returns its name and its entry. One that has moved keeps its name, and a new one is
+    /// named after itself.
     pub fn adopt(&mut self, folder: Folder) -> (Name, &mut Entry) {
         let free = || Name::after(&folder.path, |name| self.projects.contains_key(name));
         let name = self.find(&folder).map_or_else(free, |(name, _)| name.clone());
@@ -108,15 +115,17 @@ impl Registry {
         (name, entry)
     }
 
-    /// Under its path, or under the one that it had before it moved.
+    /// Finds a folder's entry under its path, or under the one that it had before it moved.
     pub fn find(&self, folder: &Folder) -> Option<(&Name, &Entry)> {
         self.at(&folder.path).or_else(|| self.projects.iter().find(|(_, entry)| entry.folder.has_become(folder)))
     }
 
+    /// Finds the entry that has exactly this path, whatever is there now.
     pub fn at(&self, path: &Path) -> Option<(&Name, &Entry)> {
         self.projects.iter().find(|(_, entry)| entry.folder.path == path)
     }
 
+    /// Returns the path of the registry's file.
     pub(super) fn path(host: &Host) -> PathBuf {
         host.state_dir.join("registry.json")
     }

@@ -12,8 +12,8 @@ use crate::journal::Store;
 use crate::sandbox::{Exposure, refuse_forbidden};
 use crate::workspace::remove_folder;
 
-/// Forgets a project. With `remove` its folder goes too, and that is asked about one that wgm did not make. Returns
-/// whether the folder was removed.
+/// Forgets a project. With `remove` its folder goes too, and `remove` is called to confirm that for a folder that wgm
+/// did not make. Returns whether the folder was removed.
 pub fn delete(
     project: &ProjectStatus,
     as_typed: &str,
@@ -21,7 +21,8 @@ pub fn delete(
     remove: Option<impl FnOnce() -> bool>,
     host: &Host,
 ) -> Result<bool> {
-    let (name, path) = (&project.name, &project.path);
+    let name = &project.name;
+    let path = &project.path;
     if project.state.is_alive() {
         return Err(Error::config(format!("{name} is running"))
             .hint(format!("End it first: wgm stop {}", shlex::try_quote(as_typed).unwrap_or_default())));
@@ -32,12 +33,11 @@ pub fn delete(
     }
     let lanes: Vec<_> =
         project_index.started_in(path).filter(|lane| project_index.registry.at(lane).is_none()).collect();
-    let removal = project_index.registry.at(path).filter(|_| remove.is_some());
-    let removed = match removal
-        .map(|(name, entry)| Removal::check(name, entry, project_index, host))
-        .transpose()?
-        .flatten()
-    {
+    let removal = match project_index.registry.at(path) {
+        Some((name, entry)) if remove.is_some() => Removal::check(name, entry, project_index, host)?,
+        _ => None,
+    };
+    let removed = match removal {
         Some(removal) => {
             if !(removal.was_made_by_wgm() || remove.is_some_and(|confirm| confirm())) {
                 return Err(Error::config(format!("{} was not removed, since wgm did not make it", path.display()))
@@ -68,7 +68,8 @@ pub fn delete(
 struct Removal<'a>(&'a Entry);
 
 impl<'a> Removal<'a> {
-    /// `None` when the folder is already gone.
+    /// Checks that the folder is the registered one, and holds no home directory, keys, other project or mount. Returns
+    /// `None` when it is already gone.
     fn check(name: &Name, entry: &'a Entry, project_index: &ProjectIndex, host: &Host) -> Result<Option<Self>> {
         let path = &entry.folder.path;
         let refuse = |why: String| {
@@ -98,14 +99,15 @@ impl<'a> Removal<'a> {
         self.0.made_by_wgm
     }
 
-    /// Follows no symlink.
+    /// Removes the folder, following no symlink.
     fn carry_out(self) -> Result<()> {
         let path = &self.0.folder.path;
         remove_folder(path).context(|| format!("cannot remove {}", path.display()))
     }
 }
 
-/// A bind mount has the device of its source, which may be the project's own, so only the kernel's list shows it.
+/// Returns a mount point at or below `top`, if there is one. A bind mount has the device of its source, which may be
+/// the project's own, so only the kernel's list shows it.
 fn first_mount(top: &Path) -> io::Result<Option<PathBuf>> {
     if cfg!(target_os = "linux") {
         let table = String::from_utf8_lossy(&fs::read("/proc/self/mountinfo")?).into_owned();

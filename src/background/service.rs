@@ -8,8 +8,9 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::workspace::write_atomic;
 
-/// They say where agents, engines and wgm's files are. None holds a key.
-const CARRIED: [&str; 11] = [
+/// The variables that are copied into the service's file. They say where agents, engines and wgm's files are. None
+/// holds a key.
+const SERVICE_VARIABLES: [&str; 11] = [
     "PATH",
     "XDG_STATE_HOME",
     "XDG_CONFIG_HOME",
@@ -24,6 +25,7 @@ const CARRIED: [&str; 11] = [
 ];
 const UNIT: &str = "wgm.service";
 
+/// The program that starts the user's services: launchd on macOS, and systemd elsewhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Manager {
@@ -31,14 +33,18 @@ pub enum Manager {
     Launchd,
 }
 
+/// The user service that runs `wgm service run`, whether or not it is installed.
 pub struct Service {
     pub manager: Manager,
+    /// The path of the systemd unit, or of the launchd property list.
     pub file: PathBuf,
-    /// What `systemctl --user enable` would make. Making it here needs no session bus, which an SSH login may lack.
+    /// The symlink that `systemctl --user enable` would make. Making it here needs no session bus, which an SSH login
+    /// may lack.
     link: Option<PathBuf>,
 }
 
 impl Service {
+    /// Returns the service's manager and paths on this machine, without looking at the disk.
     pub fn of(host: &Host) -> Self {
         if cfg!(target_os = "macos") {
             return Self {
@@ -52,10 +58,11 @@ impl Service {
         Self { manager: Manager::Systemd, file: units.join(UNIT), link }
     }
 
+    /// Writes the service's file and enables it. A variable that holds a URL with a password is left out.
     pub fn install(&self, host: &Host) -> Result<()> {
         let program = program(host)?;
         let has_password = |value: &str| url::Url::parse(value).is_ok_and(|url| url.password().is_some());
-        let set = CARRIED.into_iter().filter_map(|name| Some((name, host.var(name)?)));
+        let set = SERVICE_VARIABLES.into_iter().filter_map(|name| Some((name, host.var(name)?)));
         let variables: Vec<_> = set.filter(|(_, value)| !has_password(value)).collect();
         let text = match self.manager {
             Manager::Systemd => unit(&program, &variables),
@@ -64,26 +71,33 @@ impl Service {
         write_atomic(&self.file, text)?;
         let Some(link) = &self.link else { return Ok(()) };
         remove(link)?;
-        let made = link.parent().map_or(Ok(()), fs::create_dir_all);
-        made.and_then(|()| std::os::unix::fs::symlink(&self.file, link))
-            .context(|| format!("cannot create {}", link.display()))
+        let cannot_create = || format!("cannot create {}", link.display());
+        if let Some(folder) = link.parent() {
+            fs::create_dir_all(folder).context(cannot_create)?;
+        }
+        std::os::unix::fs::symlink(&self.file, link).context(cannot_create)
     }
 
-    /// Whether it was installed. Runs that are going go on.
+    /// Removes the service's file, and returns whether it was installed. Runs that are going go on.
     pub fn uninstall(&self) -> Result<bool> {
-        self.link.as_deref().map(remove).transpose()?;
+        if let Some(link) = &self.link {
+            remove(link)?;
+        }
         remove(&self.file)
     }
 }
 
+/// Removes a file, and returns whether it was there.
 fn remove(path: &Path) -> Result<bool> {
     match fs::remove_file(path) {
+        Ok(()) => Ok(true),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-        removed => removed.map(|()| true).context(|| format!("cannot remove {}", path.display())),
+        Err(error) => Err(error).context(|| format!("cannot remove {}", path.display())),
     }
 }
 
-/// A package manager's link on `PATH` outlasts an upgrade, and the file that it leads to does not.
+/// Returns the path by which the service starts wgm. A package manager's link on `PATH` is preferred, since it outlasts
+/// an upgrade, and the file that it leads to does not.
 fn program(host: &Host) -> Result<String> {
     let real = std::env::current_exe().and_then(fs::canonicalize).context(|| "cannot find wgm's own file")?;
     let linked = host.which("wgm").filter(|found| found.canonicalize().is_ok_and(|found| found == real));

@@ -12,50 +12,50 @@ use crate::workspace::write_atomic;
 
 const FILE: &str = "shift.json";
 const MAX_DELAY: Duration = Duration::from_secs(300);
-/// In a row, with no iteration finished. Each may have cost a turn that nothing recorded.
+/// How many crashes in a row, with no iteration finished, make the supervisor give up. Each may have cost a turn that
+/// nothing recorded.
 const MAX_CRASHES: u32 = 10;
-/// A start that is refused, as when the engine is not up yet, costs nothing. These many take over seven hours.
+/// How many refused starts make the supervisor give up. A refusal, as when the engine is not up yet, costs nothing.
+/// This many take over seven hours.
 const MAX_REFUSALS: u32 = 100;
 
-/// The time from a `wgm start` to the end of its run, across restarts.
+/// The stored state of a background run, from `wgm start` to the end of the run, across restarts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SupervisorState {
     pub began: Timestamp,
+    /// The arguments of the run, as the worker is given them.
     pub arguments: Vec<String>,
+    /// How many times the supervisor has started another worker.
     pub restarts: u32,
     pub phase: Phase,
     /// When the phase was entered.
     pub noted: Timestamp,
 }
 
+/// The step that a background run has reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "snake_case")]
 pub enum Phase {
-    /// A worker that crashes leaves it so.
+    /// A worker has been started. One that crashes leaves the phase at this.
     Working,
-    Waiting {
-        reason: String,
-    },
+    /// The last worker ended with no outcome, and the supervisor waits before it starts the next.
+    Waiting { reason: String },
     /// The worker ended before its run began.
-    Refused {
-        exit_code: u8,
-        reason: String,
-    },
-    GaveUp {
-        reason: String,
-    },
-    Ended {
-        exit_code: u8,
-    },
+    Refused { exit_code: u8, reason: String },
+    /// The supervisor starts no more workers, since too many failed or the project's folder is gone.
+    GaveUp { reason: String },
+    /// The worker's command has returned this exit code.
+    Ended { exit_code: u8 },
 }
 
+/// The two processes of a background run. Each holds a lock in the project's store, which shows that it is alive.
 #[derive(Clone, Copy)]
 pub enum ProcessRole {
     Supervisor,
     Worker,
 }
 
-/// The failures since an iteration last finished.
+/// Counts the failures since an iteration last finished, which set the delay before the next worker.
 #[derive(Default)]
 pub struct Backoff {
     crashes: u32,
@@ -63,25 +63,31 @@ pub struct Backoff {
 }
 
 impl SupervisorState {
+    /// Returns the state of a run that begins now.
     pub fn new(arguments: Vec<String>) -> Self {
         Self { began: Timestamp::now(), arguments, restarts: 0, phase: Phase::Working, noted: Timestamp::now() }
     }
 
+    /// Reads the stored state. Returns `None` if there is none, or if it cannot be read.
     pub fn read(store: &Store) -> Option<Self> {
         serde_json::from_slice(&fs::read(store.folder().join(FILE)).ok()?).ok()
     }
 
+    /// Moves to a phase, and writes the whole state to the store.
     pub fn enter(&mut self, phase: Phase, store: &Store) -> Result<()> {
-        (self.phase, self.noted) = (phase, Timestamp::now());
+        self.phase = phase;
+        self.noted = Timestamp::now();
         write_atomic(&store.folder().join(FILE), serde_json::to_vec(self).context(|| "cannot encode a run's state")?)
     }
 
+    /// Returns whether a worker was at work, or about to be started again, when the state was written.
     pub fn is_unfinished(&self) -> bool {
         matches!(self.phase, Phase::Working | Phase::Waiting { .. })
     }
 }
 
 impl ProcessRole {
+    /// Takes this role's lock, which is held until the result is dropped. Fails if another process has it.
     pub fn take(self, store: &Store) -> Result<Presence> {
         store.make()?;
         let path = store.folder().join(self.name());
@@ -90,6 +96,7 @@ impl ProcessRole {
             .ok_or_else(|| Error::config(format!("this project already has a {}", self.name())))
     }
 
+    /// Returns the process that has this role in the project, if any has.
     pub fn holder(self, store: &Store) -> Option<Holder> {
         Presence::holder(&store.folder().join(self.name()))
     }
@@ -103,11 +110,15 @@ impl ProcessRole {
 }
 
 impl Backoff {
-    /// How long to wait before the next worker, or `None` to give up.
+    /// Counts a failure, and returns how long to wait before the next worker, or `None` to give up.
     pub fn after(&mut self, was_refused: bool) -> Option<Duration> {
-        *(if was_refused { &mut self.refusals } else { &mut self.crashes }) += 1;
+        if was_refused {
+            self.refusals += 1;
+        } else {
+            self.crashes += 1;
+        }
         let delay = Duration::from_secs(2u64.saturating_pow(self.crashes + self.refusals - 1)).min(MAX_DELAY);
-        (self.crashes < MAX_CRASHES && self.refusals < MAX_REFUSALS).then_some(delay)
+        if self.crashes < MAX_CRASHES && self.refusals < MAX_REFUSALS { Some(delay) } else { None }
     }
 }
 

@@ -16,8 +16,11 @@ pub struct Args {
     container: Option<Preference>,
 }
 
+/// Builds a throwaway project with a scripted agent, and prints its ledger. If no engine is named and none answers, it
+/// runs on the host.
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
-    let (demo, preference) = (Demo::create(host)?, args.container.unwrap_or_default());
+    let demo = Demo::create(host)?;
+    let preference = args.container.unwrap_or_default();
     let host = &demo.host;
     // Held to the end, since it may be the Podman service that answers.
     let engine = match Engine::connect(host, preference).await {
@@ -25,7 +28,8 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
         Err(error) if preference != Preference::Auto => return Err(error),
         Err(_) => None,
     };
-    let mut settings = super::load(Mode::Build, &Demo::flags(engine.as_ref().map(|_| preference)), host, console)?;
+    let flags = Demo::flags(if engine.is_some() { Some(preference) } else { None });
+    let mut settings = super::load(Mode::Build, &flags, host, console)?;
 
     console.say(
         Tone::Heading,
@@ -34,7 +38,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     match &engine {
         Some(engine) => {
             let built = Images { engine, host, network: None, progress: &|_| {} }.current_base(BASE).await?.is_some();
-            settings.sandbox.image = (!built && cfg!(target_os = "linux")).then(|| "host".to_owned());
+            settings.sandbox.image = if !built && cfg!(target_os = "linux") { Some("host".to_owned()) } else { None };
         }
         None => console.say(
             Tone::Warning,

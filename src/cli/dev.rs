@@ -43,6 +43,7 @@ struct Up {
     trust: TrustFlags,
 }
 
+/// Starts, stops or describes the dev server. `status` returns 1 when it is not running.
 pub async fn run(Args { action }: Args, host: &Host, console: &Console) -> Result<u8> {
     let dev = Dev::of(host);
     match action {
@@ -51,9 +52,10 @@ pub async fn run(Args { action }: Args, host: &Host, console: &Console) -> Resul
         Action::Down => console.line(&describe(None, &dev)),
         Action::Status { json } => {
             let state = dev.state();
-            match json {
-                true => console.json(&json!({ "running": state.is_some(), "server": state, "log": dev.log_path() })),
-                false => console.line(&describe(state.as_ref(), &dev)),
+            if json {
+                console.json(&json!({ "running": state.is_some(), "server": state, "log": dev.log_path() }));
+            } else {
+                console.line(&describe(state.as_ref(), &dev));
             }
             return Ok(u8::from(state.is_none()));
         }
@@ -61,6 +63,7 @@ pub async fn run(Args { action }: Args, host: &Host, console: &Console) -> Resul
     Ok(0)
 }
 
+/// Starts the server in a second wgm process, unless it is running. With `--serve`, this is that process.
 async fn up(
     Up { no_devcontainer, serve, sandbox, trust }: Up,
     dev: &Dev,
@@ -68,7 +71,8 @@ async fn up(
     console: &Console,
 ) -> Result<()> {
     let mut flags = Flags { sandbox, trust, ..Flags::default() };
-    (flags.run.no_devcontainer, flags.graph.always) = (no_devcontainer, true);
+    flags.run.no_devcontainer = no_devcontainer;
+    flags.graph.always = true;
     let settings = super::load(Mode::Build, &flags, host, console)?;
     if serve {
         rustix::process::setsid().context(|| "cannot leave the terminal")?;
@@ -84,7 +88,7 @@ async fn up(
 
 fn describe(state: Option<&State>, dev: &Dev) -> String {
     let Some(State { url, sandboxed, ready, .. }) = state else { return "The dev server is not running.".to_owned() };
-    let (verb, place) =
-        (if *ready { "running" } else { "starting" }, if *sandboxed { "in the sandbox" } else { "on this machine" });
+    let verb = if *ready { "running" } else { "starting" };
+    let place = if *sandboxed { "in the sandbox" } else { "on this machine" };
     format!("The dev server is {verb} {place}, at {url}\nIts log is {}", dev.log_path().display())
 }

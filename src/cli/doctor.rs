@@ -33,6 +33,7 @@ pub struct Args {
     trust: TrustFlags,
 }
 
+/// Examines the set-up and prints each finding with its fixes. Returns 1 if any finding is a fault.
 pub async fn run(
     Args { json, no_devcontainer, trial, no_trial, argv, agent, sandbox, trust }: Args,
     host: &Host,
@@ -44,15 +45,18 @@ pub async fn run(
     let findings = doctor::examine(&flags, with_trial, host, console).await;
     if json {
         console.json(&json!({ "checks": findings }));
-    }
-    for Finding { subject, health, detail, fixes } in findings.iter().filter(|_| !json) {
-        let (tone, mark) = match health {
-            Health::Ok => (Tone::Good, "ok"),
-            Health::Note => (Tone::Warning, "note"),
-            Health::Fault => (Tone::Bad, "FAULT"),
-        };
-        console.say(tone, &format!("{mark:<6}{subject:<8}{}", detail.replace('\n', "\n              ")));
-        fixes.iter().for_each(|fix| console.line(&format!("              fix: {fix}")));
+    } else {
+        for Finding { subject, health, detail, fixes } in &findings {
+            let (tone, mark) = match health {
+                Health::Ok => (Tone::Good, "ok"),
+                Health::Note => (Tone::Warning, "note"),
+                Health::Fault => (Tone::Bad, "FAULT"),
+            };
+            console.say(tone, &format!("{mark:<6}{subject:<8}{}", detail.replace('\n', "\n              ")));
+            for fix in fixes {
+                console.line(&format!("              fix: {fix}"));
+            }
+        }
     }
     Ok(findings.iter().any(|finding| finding.health == Health::Fault).into())
 }

@@ -28,6 +28,8 @@ enum Format {
     EvalJsonl,
 }
 
+/// Writes one JSON line for each feature of the graph, to standard output or to `--out`, which may not be the graph
+/// itself.
 pub async fn run(Args { format: Format::EvalJsonl, out, plan }: Args, host: &Host, console: &Console) -> Result<u8> {
     let project = Project::open(&host.cwd)?;
     let file = GraphSettings::file(&project, plan.as_deref())?;

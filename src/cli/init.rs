@@ -24,6 +24,8 @@ pub struct Args {
     spec: super::init_spec::Args,
 }
 
+/// Writes a wgm.yml from the checks that the project has, and never overwrites one. `--spec` and `--goal` are handed to
+/// their own modules.
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     if args.spec.spec {
         return super::init_spec::run(args.spec, args.dry_run, host, console).await;
@@ -31,11 +33,14 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     if let Some(name) = &args.goal {
         return super::init_goal::run(name, host, console);
     }
-    let (project, file) = (Project::open(&host.cwd)?, ProjectPath::fixed("wgm.yml"));
-    let refuse_to_overwrite = || match project.exists(&file) {
-        true => Err(Error::failed(format!("{file} already exists"))
-            .hint("Edit it. `wgm init --dry-run` prints what wgm would write today.")),
-        false => Ok(()),
+    let project = Project::open(&host.cwd)?;
+    let file = ProjectPath::fixed("wgm.yml");
+    let refuse_to_overwrite = || {
+        if project.exists(&file) {
+            return Err(Error::failed(format!("{file} already exists"))
+                .hint("Edit it. `wgm init --dry-run` prints what wgm would write today."));
+        }
+        Ok(())
     };
     let mut starter = Starter::detect(&project)?;
     if project.exists(&ProjectPath::fixed(".wgm/gates.yml")) {

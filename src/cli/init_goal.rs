@@ -9,7 +9,7 @@ use crate::host::Host;
 use crate::runner::goal::create_folder;
 use crate::ui::Console;
 
-/// `named` may be a path, whose last part is then the name.
+/// Makes a goal's folder, and registers it under its name. `named` may be a path, whose last part is then the name.
 pub fn run(named: &Path, host: &Host, console: &Console) -> Result<u8> {
     let folder = host.cwd.join(named);
     let name: Name = folder.file_name().unwrap_or(named.as_os_str()).to_string_lossy().parse()?;

@@ -40,6 +40,7 @@ pub struct Args {
     place: PlaceFlags,
 }
 
+/// Writes a loop spec from the flags and the user's answers, and lints it. Returns 2 if the lint finds an error.
 pub async fn run(args: Args, dry_run: bool, host: &Host, console: &Console) -> Result<u8> {
     let project = Project::open(&host.cwd)?;
     let ask = |question: &str| console.ask(question).map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
@@ -48,9 +49,11 @@ pub async fn run(args: Args, dry_run: bool, host: &Host, console: &Console) -> R
     let file = file.ok_or_else(|| {
         Error::config(format!("{name:?} cannot be part of a file's name")).hint("Use one like fix-parser.")
     })?;
-    let refuse_to_overwrite = || match project.exists(&file) && !dry_run {
-        true => Err(Error::failed(format!("{file} already exists")).hint("Edit it, or choose another --name.")),
-        false => Ok(()),
+    let refuse_to_overwrite = || {
+        if project.exists(&file) && !dry_run {
+            return Err(Error::failed(format!("{file} already exists")).hint("Edit it, or choose another --name."));
+        }
+        Ok(())
     };
     refuse_to_overwrite()?;
     let requirements = args.requirements.or_else(|| ask("What must the agent do? "));
@@ -69,7 +72,8 @@ pub async fn run(args: Args, dry_run: bool, host: &Host, console: &Console) -> R
     }
 
     let text = starter(&name, &requirements, &checks, args.driver.as_deref(), host);
-    let (label, path) = (file.to_string(), project.absolute(&file));
+    let label = file.to_string();
+    let path = project.absolute(&file);
     let document = Document::new(&label, &text);
     let spec = Spec::inline(&document.parse()?, &document, &path)?;
     if dry_run {
@@ -92,6 +96,7 @@ pub async fn run(args: Args, dry_run: bool, host: &Host, console: &Console) -> R
     Ok(0)
 }
 
+/// Runs the spec's checks once. It is an error if one cannot run, or if the spec is satisfied already.
 async fn starts_red(spec: &Spec, place: PlaceFlags, host: &Host, console: &Console) -> Result<()> {
     let (host, settings) = super::run_spec::load(spec, &Overrides::default(), &place.into(), host, console)?;
     let checks = try_once(&spec.settings, &settings, &host, console).await?;
@@ -101,14 +106,11 @@ async fn starts_red(spec: &Spec, place: PlaceFlags, host: &Host, console: &Conso
         return Err(Error::failed(format!("the spec is red for the wrong reason: `{name}` {failure}"))
             .hint("Correct that check's command, so that it can run."));
     }
-    match rule::assess(&spec.settings.success, &checks) {
-        (true, reason) => {
-            Err(Error::failed(format!("the spec starts green, so a run would end in baseline-vacuous: {reason}"))
-                .hint("Add a test that fails until the work is done."))
-        }
-        (false, reason) => {
-            console.say(Tone::Good, &format!("It starts red: {reason}"));
-            Ok(())
-        }
+    let (is_satisfied, reason) = rule::assess(&spec.settings.success, &checks);
+    if is_satisfied {
+        return Err(Error::failed(format!("the spec starts green, so a run would end in baseline-vacuous: {reason}"))
+            .hint("Add a test that fails until the work is done."));
     }
+    console.say(Tone::Good, &format!("It starts red: {reason}"));
+    Ok(())
 }

@@ -26,11 +26,13 @@ pub struct Args {
     base: Option<PathBuf>,
 }
 
+/// Lints a spec or a batch. Returns 2 if there are errors, and with `--strict` 1 if there are only warnings.
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let lint = if Batch::is_named(&args.file) { lint::batch_file } else { lint::spec_file };
     let findings = lint(&args.file, &Overrides { base: args.base, ..Overrides::default() }, host);
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
-    let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
+    let errors = count(Severity::Error);
+    let warnings = count(Severity::Warning);
     if args.json {
         let file = args.file.to_string_lossy();
         console.json(&json!({"file": file, "errors": errors, "warnings": warnings, "findings": findings}));
@@ -41,6 +43,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     Ok(if errors > 0 { 2 } else { u8::from(args.strict && warnings > 0) })
 }
 
+/// Prints each finding with its file and line, and its hint below it.
 pub(super) fn show(file: &Path, findings: &[Finding], console: &Console) {
     for finding in findings {
         let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();

@@ -19,6 +19,7 @@ pub struct Man {
     out: Option<PathBuf>,
 }
 
+/// Prints the completion script for a shell.
 pub fn completions(args: &Completions, console: &Console) -> Result<u8> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut super::command(), "wgm", &mut script);
@@ -26,10 +27,12 @@ pub fn completions(args: &Completions, console: &Console) -> Result<u8> {
     Ok(0)
 }
 
+/// Prints the main manual page, or with `--out` writes a page for each command.
 pub fn man(args: &Man, console: &Console) -> Result<u8> {
     if let Some(folder) = &args.out {
         let written = std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(super::command(), folder));
-        return written.context(|| format!("cannot write the manual to {}", folder.display())).map(|()| 0);
+        written.context(|| format!("cannot write the manual to {}", folder.display()))?;
+        return Ok(0);
     }
     let mut page = Vec::new();
     clap_mangen::Man::new(super::command()).render(&mut page).context(|| "cannot render the manual")?;

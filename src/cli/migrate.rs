@@ -10,9 +10,13 @@ use crate::workspace::Project;
 #[derive(clap::Args)]
 pub struct Args {}
 
+/// Converts the project's feature_list.json, under the project's lock, and prints each step that was taken.
 pub async fn run(_: Args, host: &Host, console: &Console) -> Result<u8> {
     let _lock = Store::of(host).lock()?;
-    migrate(&Project::open(&host.cwd)?, jiff::Timestamp::now())?.iter().for_each(|step| console.line(step));
+    let steps = migrate(&Project::open(&host.cwd)?, jiff::Timestamp::now())?;
+    for step in &steps {
+        console.line(step);
+    }
     console.line("Check the gates in ralph.config.json, add `depends_on` where order matters, then run `wgm build`.");
     Ok(0)
 }

@@ -119,6 +119,7 @@ enum Command {
 }
 
 impl Command {
+    /// Returns the flags of a mode, or of `wgm run`.
     fn run_flags(&mut self) -> Option<&mut Flags> {
         use Command::*;
         match self {
@@ -130,6 +131,7 @@ impl Command {
     }
 }
 
+/// Runs the command that the process's arguments name, prints any error, and returns the exit code.
 pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     if arguments.get(1).is_some_and(|first| first == HostSandbox::GUEST_COMMAND) {
@@ -141,10 +143,13 @@ pub fn main() -> ExitCode {
     let command = parse(with_default_command(arguments));
     let host = Host::detect();
     let console = Console::new(host.as_ref().ok());
-    ExitCode::from(host.and_then(|host| execute(command, &host, &console)).unwrap_or_else(|error| {
-        console.error(&error);
-        error.exit_code()
-    }))
+    match host.and_then(|host| execute(command, &host, &console)) {
+        Ok(code) => ExitCode::from(code),
+        Err(error) => {
+            console.error(&error);
+            ExitCode::from(error.exit_code())
+        }
+    }
 }
 
 /// Parses the command line. For a mistake, `--help` or `--version`, it prints and exits.
@@ -161,6 +166,7 @@ fn parse(arguments: Vec<OsString>) -> Command {
     }
 }
 
+/// Sets up debug logging, the limit on open files and the async runtime, and then runs the command.
 fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
     if host.var("WGM_DEBUG").is_some() {
         tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(std::io::stderr).init();
@@ -179,8 +185,9 @@ fn execute(command: Command, host: &Host, console: &Console) -> Result<u8> {
     code
 }
 
+/// Calls the command's own function. If a run fails with an error, that goes into its `--report` file too.
 async fn dispatch(mut command: Command, host: &Host, console: &Console) -> Result<u8> {
-    let report = command.run_flags().and_then(|flags| report::anchor(flags, host));
+    let report = command.run_flags().and_then(|flags| report::resolve_output_paths(flags, host));
     let code = match command {
         Command::Grill(flags) => run::run(Mode::Grill, &flags, host, console).await,
         Command::Analyze(flags) => run::run(Mode::Analyze, &flags, host, console).await,
@@ -211,13 +218,16 @@ async fn dispatch(mut command: Command, host: &Host, console: &Console) -> Resul
         Command::Man(args) => manual::man(&args, console),
         Command::Devcontainer(command) => devcontainer::run(command, host, console).await,
     };
-    if let Some((place, error)) = report.zip(code.as_ref().err()) {
+    if let Some(place) = report
+        && let Err(error) = &code
+    {
         report::write_error(&place, error, host);
     }
     code
 }
 
-/// A first word that is neither a number nor a flag is left for clap, which suggests the command that was meant.
+/// Inserts `build` when the arguments name no command. A first word that is neither a number nor a flag is left for
+/// clap, which suggests the command that was meant.
 fn with_default_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let first = arguments.get(1).map(|first| first.to_string_lossy().into_owned());
     let is_build = first.is_none_or(|first| match &*first {
@@ -230,21 +240,29 @@ fn with_default_command(mut arguments: Vec<OsString>) -> Vec<OsString> {
     arguments
 }
 
-/// For the generated reference.
+/// Returns clap's definition of the whole command line, from which the completions, the manual and docs/cli.md are
+/// made.
 pub fn command() -> clap::Command {
     Cli::command()
 }
 
-/// Asks for approval where the project's files need it, and prints the warnings.
+/// Loads the settings of the current folder. It asks for approval where the project's files need it, and prints the
+/// warnings.
 fn load(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> Result<Settings> {
-    Ok(warned(config::load(mode, flags, host, &Project::open(&host.cwd)?, approval(console))?, console))
+    let project = Project::open(&host.cwd)?;
+    let loaded = config::load(mode, flags, host, &project, approval(console))?;
+    Ok(print_warnings(loaded, console))
 }
 
+/// Returns the callback that asks the user to approve settings that reach outside the sandbox.
 fn approval(console: &Console) -> impl FnMut(&config::Pending) -> bool {
     |pending| console.confirm(&format!("{pending}\nApprove?"))
 }
 
-fn warned(loaded: config::Loaded, console: &Console) -> Settings {
-    loaded.warnings.iter().for_each(|warning| console.warn(warning));
+/// Prints the warnings that loading gave, and returns the settings.
+fn print_warnings(loaded: config::Loaded, console: &Console) -> Settings {
+    for warning in &loaded.warnings {
+        console.warn(warning);
+    }
     loaded.settings
 }

@@ -36,9 +36,15 @@ fn subject(text: &str) -> Result<Subject, String> {
     Mode::from_str(text, false).map(Subject::Mode).map_err(|_| format!("expected {} or goal", names()))
 }
 
+/// Prints the first iteration's prompt for a mode, or the manual that a goal's agent is given.
 pub fn run(Args { subject, mut flags }: Args, host: &Host, console: &Console) -> Result<u8> {
     flags.run.dry_run = true;
-    match subject.unwrap_or_else(|| workspace_of(&host.cwd).map_or(Subject::Mode(Mode::Build), |_| Subject::Goal)) {
+    let subject = match subject {
+        Some(subject) => subject,
+        None if workspace_of(&host.cwd).is_some() => Subject::Goal,
+        None => Subject::Mode(Mode::Build),
+    };
+    match subject {
         Subject::Mode(mode) => console.line(&dry_run::prompt(&super::load(mode, &flags, host, console)?, host)?),
         Subject::Goal => console.stdout(goal::manual(None, host)?.as_bytes()),
     }

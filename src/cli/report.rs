@@ -34,12 +34,13 @@ pub struct Args {
     out: Option<PathBuf>,
 }
 
+/// Builds the report of a run from its journal and its snapshots, and prints it or writes it to `--out`.
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let project_index = ProjectIndex::take(host)?;
     let there =
         Host { cwd: project_index.workspace_of(&project_index.locate(args.project.as_deref())?), ..host.clone() };
     if args.run.is_none() {
-        refuse_parent(&project_index.project_status(&there.cwd, 1))?;
+        refuse_swarm_or_batch(&project_index.project_status(&there.cwd, 1))?;
     }
     let store = Store::of(&there);
     let runs = store.runs();
@@ -48,16 +49,23 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
             .hint("Go to the folder in which wgm was started, or give a name that `wgm status` shows.")
     })?;
     let current = store.current_run().unwrap_or(*last);
-    let run = args.run.map_or(Ok(current), |wanted| {
-        runs.iter().copied().find(|run| run.to_string() == wanted.to_string()).ok_or_else(|| {
+    let run = match args.run {
+        None => current,
+        Some(wanted) => runs.iter().copied().find(|run| run.to_string() == wanted.to_string()).ok_or_else(|| {
             Error::config(format!("there is no run {wanted}")).hint(format!("Name one from {first} to {last}."))
-        })
-    })?;
+        })?,
+    };
     let is_going = run == current && store.attendant().is_some();
     let report = RunReport::read(&store, run, if is_going { State::Running } else { State::Interrupted })?;
-    let flagged = [(args.json, Format::Json), (args.markdown, Format::Markdown), (args.html, Format::Html)];
-    let format = flagged.into_iter().find_map(|(is_set, format)| is_set.then_some(format));
-    let format = format.or(args.out.as_deref().map(Format::of)).unwrap_or(Format::Markdown);
+    let format = if args.json {
+        Format::Json
+    } else if args.markdown {
+        Format::Markdown
+    } else if args.html {
+        Format::Html
+    } else {
+        args.out.as_deref().map_or(Format::Markdown, Format::of)
+    };
     let text = report.with_changes(&there, &store, &Redactor::of_host(host)).render(format)?;
     match &args.out {
         Some(path) => Outlet::open(&Location::new(&host.cwd, path), "the report", "", host)?.write(text.as_bytes())?,
@@ -66,8 +74,9 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     Ok(0)
 }
 
-/// After a swarm or a batch, the folder's own last run is an older one, whose `success` must not pass for theirs.
-fn refuse_parent(ProjectStatus { path, run, lanes, .. }: &ProjectStatus) -> Result<()> {
+/// Fails if the folder's last command was a swarm or a batch. The folder's own last run is then an older one, whose
+/// `success` must not pass for theirs.
+fn refuse_swarm_or_batch(ProjectStatus { path, run, lanes, .. }: &ProjectStatus) -> Result<()> {
     if run.is_some() || lanes.is_empty() || lanes.iter().any(|lane| lane.path == *path) {
         return Ok(());
     }
@@ -79,14 +88,18 @@ fn refuse_parent(ProjectStatus { path, run, lanes, .. }: &ProjectStatus) -> Resu
 
 /// Makes the paths of the report and the traces absolute, since a spec or a goal runs in another folder. Returns the
 /// report's place, unless nothing is to be written.
-pub fn anchor(flags: &mut Flags, host: &Host) -> Option<Location> {
+pub fn resolve_output_paths(flags: &mut Flags, host: &Host) -> Option<Location> {
     for path in flags.run.report.iter_mut().chain(&mut flags.run.trace).chain(&mut flags.run.otlp.otlp_file) {
         *path = host.cwd.join(&*path);
     }
-    flags.run.report.as_ref().filter(|_| !flags.run.dry_run).map(|path| Location::new(&host.cwd, path))
+    if flags.run.dry_run {
+        return None;
+    }
+    flags.run.report.as_ref().map(|path| Location::new(&host.cwd, path))
 }
 
-/// The error is about to be printed, and may be that this very file cannot be written.
+/// Writes the report of a run that failed with `error`. A failure to write it is ignored: the error is about to be
+/// printed, and may be that this very file cannot be written.
 pub fn write_error(place: &Location, error: &Error, host: &Host) {
     let ending = Ending { reason: Redactor::of_host(host).redact(&error.to_string()), ..error.duplicate().into() };
     let _ = ReportFile::open(place, host).and_then(|file| file.write(&RunReport::unbegun(&ending)));

@@ -9,6 +9,7 @@ use crate::journal::Mode;
 use crate::runner::{self, Agents, dry_run};
 use crate::ui::Console;
 
+/// Loads the settings and runs a mode. First it restores a plan that was lost in an iteration that was cut off.
 pub async fn run(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> Result<u8> {
     if !flags.run.dry_run
         && !flags.run.fresh
@@ -20,18 +21,19 @@ pub async fn run(mode: Mode, flags: &Flags, host: &Host, console: &Console) -> R
     start(&super::load(mode, flags, host, console)?, flags, host, console).await
 }
 
-/// For every kind of plan, once its settings are loaded.
+/// Runs any kind of plan whose settings are loaded, or describes it in a dry run. Returns the exit code.
 pub async fn start(settings: &Settings, flags: &Flags, host: &Host, console: &Console) -> Result<u8> {
     let agents = Agents::resolve(settings, host);
     if settings.dry_run {
-        return show(settings, agents, host, console).await.map(|()| 0);
+        show_dry_run(settings, agents, host, console).await?;
+        return Ok(0);
     }
     let agents = agents?;
     get_ready(&agents, settings, flags, host, console).await?;
     Ok(runner::run(settings, &agents, host, console).await?.exit_code)
 }
 
-/// What needs the operator, before anything runs.
+/// Does what may need the user before anything runs: it checks the named engine, and offers to make login tokens.
 pub async fn get_ready(
     agents: &Agents,
     settings: &Settings,
@@ -40,24 +42,31 @@ pub async fn get_ready(
     console: &Console,
 ) -> Result<()> {
     check_named_engine(flags, settings, host).await?;
-    for agent in agents.agents().filter(|_| settings.sandbox.enabled) {
-        offer_token(agent, host, console).await?;
+    if settings.sandbox.enabled {
+        for agent in agents.agents() {
+            offer_token(agent, host, console).await?;
+        }
     }
     Ok(())
 }
 
-/// A sandboxed run finds this out when it connects.
+/// Fails if `--container` names an engine that does not answer, in a run that uses no container. A sandboxed run finds
+/// this out when it connects.
 pub async fn check_named_engine(flags: &Flags, settings: &Settings, host: &Host) -> Result<()> {
     let unused = !settings.sandbox.enabled && !settings.sandbox.nested;
-    match flags.sandbox.container.filter(|named| unused && *named != Preference::Auto) {
-        Some(named) if engine::peek(host, named).await.is_none() => {
-            Err(Error::config("the engine that --container names is unavailable").hint("Start it, or drop that flag."))
-        }
-        _ => Ok(()),
+    if unused
+        && let Some(named) = flags.sandbox.container
+        && named != Preference::Auto
+        && engine::peek(host, named).await.is_none()
+    {
+        let error = Error::config("the engine that --container names is unavailable");
+        return Err(error.hint("Start it, or drop that flag."));
     }
+    Ok(())
 }
 
-pub async fn show(settings: &Settings, agents: Result<Agents>, host: &Host, console: &Console) -> Result<()> {
+/// Prints the settings, the prompt and the agent's command. An agent that cannot be resolved is no error here.
+pub async fn show_dry_run(settings: &Settings, agents: Result<Agents>, host: &Host, console: &Console) -> Result<()> {
     if let Err(error) = Agents::check_ceilings(agents.as_ref().ok(), settings) {
         console.warn(&error.to_string());
     }
@@ -70,7 +79,8 @@ pub async fn show(settings: &Settings, agents: Result<Agents>, host: &Host, cons
     Ok(())
 }
 
-/// A login in a keychain cannot enter the sandbox, so the user makes a long-lived token, once.
+/// Offers to make a long-lived token for an agent, and stores it. That is needed once, where the agent's login is in a
+/// keychain, which cannot enter the sandbox.
 async fn offer_token(agent: &Agent, host: &Host, console: &Console) -> Result<()> {
     let Some(setup) = agent.token_setup(Place::Sandbox { root: false }).await? else { return Ok(()) };
     let Some((program, arguments)) = setup.command.split_first() else { return Ok(()) };

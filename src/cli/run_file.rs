@@ -26,12 +26,14 @@ pub struct Args {
     pub goal: GoalFlags,
 }
 
+/// The kinds of file that `wgm run` takes: a GOAL.md, a batch of loop specs, or one loop spec.
 pub enum FileKind {
     Goal,
     Batch,
     Spec,
 }
 
+/// Runs the file as a goal, a batch or a loop spec, according to its name.
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     match kind(&args)? {
         FileKind::Goal => super::run_goal::run(args, host, console).await,
@@ -40,17 +42,18 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     }
 }
 
-/// Goes by the file's name, and refuses the flags of another kind.
+/// Tells the kind of the file from its name, and refuses flags that belong to another kind.
 pub fn kind(args: &Args) -> Result<FileKind> {
     let name = args.file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_goal = name == "goal.md";
-    let strays = [
+    let misplaced_flags = [
         ("Goal", !is_goal && args.goal != GoalFlags::default()),
         ("Batch", !Batch::is_named(&args.file) && args.batch != BatchFlags::default()),
         ("Loop spec", is_goal && args.spec != Overrides::default()),
     ];
-    if let Some((heading, _)) = strays.iter().find(|(_, are_given)| *are_given) {
-        let (file, kind) = (args.file.display(), heading.to_lowercase());
+    if let Some((heading, _)) = misplaced_flags.iter().find(|(_, are_given)| *are_given) {
+        let file = args.file.display();
+        let kind = heading.to_lowercase();
         return Err(Error::config(format!("{file} is no {kind}, and a {kind}'s flags are given"))
             .hint(format!("Leave out those that `wgm run --help` lists under {heading}.")));
     }

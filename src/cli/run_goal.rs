@@ -9,6 +9,7 @@ use crate::runner;
 use crate::ui::Console;
 use crate::workspace::Project;
 
+/// Runs a goal in its workspace, or with `--print-prompt` prints the manual that its agent is given.
 pub async fn run(args: Args, invoked: &Host, console: &Console) -> Result<u8> {
     if args.goal.print_prompt {
         let goal = GoalSettings::resolve(&args.file, &args.goal, &args.flags, invoked)?;
@@ -19,7 +20,8 @@ pub async fn run(args: Args, invoked: &Host, console: &Console) -> Result<u8> {
     super::run::start(&settings, &args.flags, &host, console).await
 }
 
-/// Creates the workspace if it is missing. Also returns the host as the run sees it, from there.
+/// Loads a goal's settings, and creates its workspace if that is missing. Also returns the host as the run sees it,
+/// from there.
 pub fn load(args: &Args, invoked: &Host, console: &Console) -> Result<(Host, Settings)> {
     let flags = &args.flags;
     let goal = GoalSettings::resolve(&args.file, &args.goal, flags, invoked)?;
@@ -33,11 +35,12 @@ pub fn load(args: &Args, invoked: &Host, console: &Console) -> Result<(Host, Set
     }
     // A dry run creates nothing, so it may have no workspace to look at.
     let project = Project::open(if goal.workspace.is_dir() { &goal.workspace } else { &goal.folder })?;
-    let settings = super::warned(goal::load(goal, flags, invoked, &project, super::approval(console))?, console);
+    let settings =
+        super::print_warnings(goal::load(goal, flags, invoked, &project, super::approval(console))?, console);
     Ok((Host { cwd: project.root().to_owned(), invocation, ..invoked.clone() }, settings))
 }
 
-/// In a goal's folder, a command that is about the project is about the workspace.
+/// Returns the host as a command about the project sees it. In a goal's folder, the project is the goal's workspace.
 pub fn in_project(host: &Host) -> Host {
     Host { cwd: goal::workspace_of(&host.cwd).unwrap_or_else(|| host.cwd.clone()), ..host.clone() }
 }

@@ -9,12 +9,14 @@ use crate::host::Host;
 use crate::ui::Console;
 use crate::workspace::Project;
 
+/// Opens a loop spec, and runs it in its workspace.
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let (host, settings) = load(&Spec::open(&args.file, host)?, &args.spec, &args.flags, host, console)?;
     super::run::start(&settings, &args.flags, &host, console).await
 }
 
-/// Also returns the host as the run sees it, from the spec's workspace.
+/// Loads a spec's settings, with the toolchains that its scripts need. Also returns the host as the run sees it, from
+/// the spec's workspace.
 pub fn load(
     spec: &Spec,
     overrides: &Overrides,
@@ -23,7 +25,7 @@ pub fn load(
     console: &Console,
 ) -> Result<(Host, Settings)> {
     let (host, loaded) = spec.load(overrides, flags, host, super::approval(console))?;
-    let mut settings = super::warned(loaded, console);
+    let mut settings = super::print_warnings(loaded, console);
     add_toolchains(spec.settings.scripts(), &mut settings.sandbox, &Project::open(&host.cwd)?)?;
     Ok((host, settings))
 }

@@ -26,6 +26,7 @@ pub struct Args {
     json: bool,
 }
 
+/// Prints the tasks of the Markdown plan, each with its status and its validations.
 pub fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let project = Project::open(&host.cwd)?;
     let mut flags = Flags::default();

@@ -29,9 +29,12 @@ pub struct Args {
     dry_run: bool,
 }
 
+/// Lists the settings that need approval, of the project or of a spec or a batch, and approves them unless this is a
+/// dry run.
 pub fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let mut flags = Flags::default();
-    (flags.run.gates, flags.run.no_devcontainer) = (args.gates, args.no_devcontainer);
+    flags.run.gates = args.gates;
+    flags.run.no_devcontainer = args.no_devcontainer;
     if let Some(file) = &args.spec {
         flags.run.dry_run = args.dry_run;
         let mut message = NOTHING;
@@ -40,12 +43,14 @@ pub fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
             console.line(&pending.to_string());
             true
         };
-        let specs = match Batch::is_named(file) {
-            true => Batch::open(file, host)?.items.into_iter().map(|item| (item.spec, item.overrides)).collect(),
-            false => vec![(Spec::open(file, host), Overrides::default())],
+        let specs = if Batch::is_named(file) {
+            Batch::open(file, host)?.items.into_iter().map(|item| (item.spec, item.overrides)).collect()
+        } else {
+            vec![(Spec::open(file, host), Overrides::default())]
         };
         for (spec, overrides) in specs {
-            super::warned(spec?.load(&overrides, &flags, host, &mut approve)?.1, console);
+            let (_, loaded) = spec?.load(&overrides, &flags, host, &mut approve)?;
+            super::print_warnings(loaded, console);
         }
         if !args.dry_run {
             console.line(message);

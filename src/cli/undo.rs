@@ -25,6 +25,8 @@ pub struct Args {
     json: bool,
 }
 
+/// Restores the project's files to a snapshot, under the project's lock, and prints what changed and how to take that
+/// back.
 pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
     let store = super::diff::store_here(args.run.is_some() || args.to.is_some(), host)?;
     let _lock = store.lock()?;
@@ -44,10 +46,12 @@ pub fn run(args: &Args, host: &Host, console: &Console) -> Result<u8> {
     } else if changes.is_empty() && set_aside.is_empty() {
         console.line(&format!("The files are already as they were {when}."));
     } else {
-        changes.iter().for_each(|change| console.line(&change.to_string()));
-        set_aside
-            .iter()
-            .for_each(|moved| console.line(&format!("{} was in the way, and is now {}", moved.from, moved.to)));
+        for change in &changes {
+            console.line(&change.to_string());
+        }
+        for moved in &set_aside {
+            console.line(&format!("{} was in the way, and is now {}", moved.from, moved.to));
+        }
         console.line(&format!("The files are as they were {when}. To take this back: wgm undo --to {discarded}"));
     }
     Ok(0)

@@ -40,9 +40,11 @@ pub struct Args {
     place: super::validate_checks::PlaceFlags,
 }
 
+/// Plays the holdout scenarios once and prints their scores. Returns 1 if they fall short of the threshold.
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let mut flags = Flags { argv: args.argv, agent: args.agent, ..args.place.into() };
-    (flags.run.scenarios, flags.run.threshold) = (args.scenarios, args.threshold);
+    flags.run.scenarios = args.scenarios;
+    flags.run.threshold = args.threshold;
     flags.run.stratified = args.stratified;
     let settings = super::load(Mode::Build, &flags, host, console)?;
     let folder = settings.scenarios.as_ref().ok_or_else(|| {
@@ -52,7 +54,10 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let suite = Suite::load(&host.cwd, folder)?;
     let (tally, usage) = match validate(&suite, &settings, host, console).await {
         Ok(scored) => scored,
-        Err(ending) => return Ok((console.fault(&ending.reason, &ending.hints), ending.exit_code).1),
+        Err(ending) => {
+            console.fault(&ending.reason, &ending.hints);
+            return Ok(ending.exit_code);
+        }
     };
     let scoring = tally.scoring(0, &BTreeMap::new());
     if args.json {
@@ -69,11 +74,14 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
 
 fn show(tally: &Tally<'_>, scoring: &Scoring, usage: Usage, console: &Console) {
     for played in &tally.played {
-        let (scenario, score) = (played.scenario, played.score());
+        let scenario = played.scenario;
+        let score = played.score();
         let (tone, mark) = if score >= scoring.threshold { (Tone::Good, "ok  ") } else { (Tone::Bad, "MISS") };
         console.say(tone, &format!("{mark} {score:>5}  {} (tier {})", scenario.name, scenario.tier));
         if played.misses().next().is_some() {
-            played.explanation().lines().for_each(|line| console.line(&format!("    {line}")));
+            for line in played.explanation().lines() {
+                console.line(&format!("    {line}"));
+            }
         }
     }
     for scenario in tally.not_played() {

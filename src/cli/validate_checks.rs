@@ -47,14 +47,15 @@ impl From<PlaceFlags> for Flags {
     }
 }
 
-/// Exit 1 means gaps, so every error exits 2.
+/// Runs a manifest's checks against its faults, and prints the result. Exit 1 means gaps, so every error exits 2.
 pub async fn run(args: Args, host: &Host, console: &Console) -> Result<u8> {
     validate(args, host, console).await.map_err(Error::into_config)
 }
 
 async fn validate(args: Args, host: &Host, console: &Console) -> Result<u8> {
     let manifest = Manifest::open(&args.file, host)?;
-    let mut settings = super::warned(manifest.load(&args.place.into(), host, super::approval(console))?, console);
+    let mut settings =
+        super::print_warnings(manifest.load(&args.place.into(), host, super::approval(console))?, console);
     let scripts = manifest.checks.iter().map(|check| &check.script);
     add_toolchains(scripts, &mut settings.sandbox, &Project::open(&host.cwd)?)?;
     let report = match validate_checks(&manifest, &settings, host, console).await? {
@@ -80,9 +81,13 @@ fn show(report: &Report, console: &Console) {
         console
             .say(tone(claim.status), &format!("{:<9}  {}: {}", claim.status.to_string(), claim.id, claim.description));
     }
-    report.faults().iter().for_each(|fault| console.line(fault));
+    for fault in report.faults() {
+        console.line(&fault);
+    }
     for (label, texts) in [("Assumed", &report.assumptions), ("Not covered", &report.gaps)] {
-        texts.iter().for_each(|text| console.say(Tone::Quiet, &format!("{label}: {text}")));
+        for text in texts {
+            console.say(Tone::Quiet, &format!("{label}: {text}"));
+        }
     }
     console.say(tone(report.outcome), &format!("outcome: {}", report.outcome));
 }

@@ -15,16 +15,18 @@ use crate::workspace::{Project, ProjectPath};
 /// A larger plan goes uncounted, so that it cannot hold up the rest.
 const MAX_PLAN_BYTES: u64 = 256 << 10;
 
-/// Of a Markdown plan's must-haves.
+/// The progress of a Markdown plan's must-have tasks.
 #[derive(Clone, Debug, Serialize)]
 pub struct Tasks {
     pub done: usize,
     pub total: usize,
-    /// The agent picks its task, and this is the likeliest.
+    /// The title of the first task in progress, or else of the first pending one. The agent picks its task, and this is
+    /// the likeliest.
     pub first_open: Option<String>,
     pub blocked: Vec<BlockedTask>,
 }
 
+/// A must-have task that the plan marks as blocked, with the reason that it gives.
 #[derive(Clone, Debug, Serialize)]
 pub struct BlockedTask {
     pub title: String,
@@ -32,8 +34,12 @@ pub struct BlockedTask {
 }
 
 impl Tasks {
+    /// Counts the tasks of a run's plan. Returns `None` unless that is a readable Markdown plan with a must-have task.
     pub(super) fn read(subject: &Subject, workspace: &Path) -> Option<Self> {
-        let path = subject.plan.as_ref().filter(|_| subject.kind == PlanKind::Markdown)?;
+        if subject.kind != PlanKind::Markdown {
+            return None;
+        }
+        let path = subject.plan.as_ref()?;
         let plan = Plan::parse(&Project::open(workspace).ok()?.read_text(path, MAX_PLAN_BYTES).ok()??);
         let open = plan.must_haves().filter(|task| !matches!(task.status, Status::Done | Status::Blocked));
         let blocked = plan.must_haves().filter(|task| task.status == Status::Blocked);
@@ -45,13 +51,13 @@ impl Tasks {
             total: plan.must_haves().count(),
             first_open: open.min_by_key(|task| task.status != Status::InProgress).map(|task| task.title.clone()),
         };
-        (tasks.total > 0).then_some(tasks)
+        if tasks.total > 0 { Some(tasks) } else { None }
     }
 }
 
 impl ProjectStatus {
-    /// From the graph itself, which may have been edited since the last run, or have had none. An overview goes by the
-    /// journals, since a graph can be large.
+    /// Counts the features in the graph itself, which may have been edited since the last run, or have had none. An
+    /// overview goes by the journals instead, since a graph can be large.
     pub fn count_features(&mut self) -> Result<()> {
         let subject = self.run.as_ref().and_then(|run| run.subject.as_ref()).filter(|it| it.kind == PlanKind::Graph);
         let named = subject.and_then(|subject| subject.plan.as_ref()).map(ProjectPath::as_path);

@@ -1,4 +1,4 @@
-//! One word for where a project stands, from its processes, its shift and its journals.
+//! One word for where a project stands, from its processes, its supervisor's state and its journals.
 
 use std::fmt;
 
@@ -8,26 +8,35 @@ use super::ProjectStatus;
 use crate::background::supervisor_state::Phase;
 use crate::journal::Outcome;
 
+/// Where a project stands, in the one word that `wgm status` shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
     NeverRun,
+    /// A process is alive, and has not begun its run yet.
     Starting,
     Running,
+    /// The run has been told to stop, and has not ended yet.
     Stopping,
+    /// The supervisor waits before it starts another worker.
     Restarting,
-    /// It has no outcome, and the next start resumes it.
+    /// The run has no outcome and no process, and the next start resumes it.
     CutOff,
+    /// The worker ended with an error before its run began.
     NotStarted,
+    /// The supervisor has stopped starting workers.
     GaveUp,
+    /// The last run's journal cannot be read.
     Unreadable,
-    /// With no journal of its own, as for a swarm.
+    /// It has ended with no single outcome, as a swarm does whose lanes differ.
     Ended,
+    /// The run has ended with this outcome, or all its lanes have.
     #[serde(untagged)]
     Outcome(Outcome),
 }
 
 impl State {
+    /// Returns whether a process is at work on the project, or is waiting to start one.
     pub fn is_alive(self) -> bool {
         matches!(self, Self::Starting | Self::Running | Self::Stopping | Self::Restarting)
     }
@@ -40,7 +49,8 @@ impl fmt::Display for State {
 }
 
 impl ProjectStatus {
-    pub(super) fn settle(&mut self, has_supervisor: bool, has_worker: bool) {
+    /// Sets `state`, `problem` and `restarts` from the other fields, and from which processes are alive.
+    pub(super) fn derive_state(&mut self, has_supervisor: bool, has_worker: bool) {
         let is_working = has_worker || self.lanes.iter().any(|lane| lane.state.is_alive());
         let updated = self.runs().map(|run| run.updated).max();
         // A foreground run may have come since.
@@ -64,14 +74,19 @@ impl ProjectStatus {
             _ if updated.is_none() => (State::NeverRun, None),
             _ => (self.outcome().map_or(State::Ended, State::Outcome), None),
         };
-        (self.state, self.problem) = (state, problem.cloned().or(self.problem.take()));
+        self.state = state;
+        if let Some(problem) = problem {
+            self.problem = Some(problem.clone());
+        }
     }
 
-    /// Its own, or the one that all its lanes share. A lane that never began has no journal, and has not succeeded.
+    /// Returns the outcome of its own run, or the one that all its lanes share. A lane that never began has no journal,
+    /// and has not succeeded.
     fn outcome(&self) -> Option<Outcome> {
         let mut outcomes = self.runs().filter_map(|run| Some(run.ending.as_ref()?.outcome));
         let first = outcomes.next()?;
         let lacks_a_lane = first == Outcome::Success && self.runs().count() < self.planned_lanes;
-        (self.run.is_some() || !lacks_a_lane && outcomes.all(|other| other == first)).then_some(first)
+        let lanes_agree = !lacks_a_lane && outcomes.all(|other| other == first);
+        if self.run.is_some() || lanes_agree { Some(first) } else { None }
     }
 }

@@ -11,10 +11,10 @@ const GAUGE_WIDTH: usize = 20;
 /// How many blocked tasks get a line.
 const MAX_BLOCKED: usize = 40;
 
-/// A label, and one line about it.
+/// One line of a project's details: its label, its text and its tone.
 pub type Fact = (&'static str, String, Tone);
 
-/// What it is, and how it was started.
+/// Returns the facts that say what the project is, and how it was started.
 pub fn about(project: &ProjectStatus) -> Vec<Fact> {
     let place = match (project.pid, project.supervisor_pid) {
         (Some(pid), Some(supervisor)) => format!(", in the background (process {pid}, supervised by {supervisor})"),
@@ -30,14 +30,21 @@ pub fn about(project: &ProjectStatus) -> Vec<Fact> {
     present(facts)
 }
 
-/// How its run is going.
+/// Returns the facts that say how the project's run is going.
 pub fn facts(project: &ProjectStatus) -> Vec<Fact> {
-    let (run, is_alive) = (project.run.as_ref(), project.state.is_alive());
+    let run = project.run.as_ref();
+    let is_alive = project.state.is_alive();
     let is_at_work = matches!(project.state, State::Running | State::Stopping);
-    let ending = run.and_then(|run| run.ending.as_ref()).filter(|_| !is_alive && project.problem.is_none());
+    let ending = match run {
+        Some(run) if !is_alive && project.problem.is_none() => run.ending.as_ref(),
+        _ => None,
+    };
     let first_open =
         project.tasks.as_ref().and_then(|tasks| Some(format!("{} (the first open one)", tasks.first_open.as_ref()?)));
-    let step = run.filter(|_| is_at_work).map(|run| format!("{}, for {}", run.step, ago(run.step_began)));
+    let step = match run {
+        Some(run) if is_at_work => Some(format!("{}, for {}", run.step, ago(run.step_began))),
+        _ => None,
+    };
     let all_pass = run.is_some_and(|run| run.gates.iter().all(|gate| gate.failure.is_none()));
     let refused = run.map(|run| run.refused_hosts.iter().rev().cloned().collect::<Vec<_>>().join(", "));
     let mut facts = present([
@@ -57,6 +64,7 @@ pub fn facts(project: &ProjectStatus) -> Vec<Fact> {
     facts
 }
 
+/// Keeps the facts that have a text, each as one line.
 fn present<const N: usize>(facts: [(&'static str, Option<String>, Tone); N]) -> Vec<Fact> {
     let facts = facts.into_iter().filter_map(|(label, text, tone)| Some((label, one_line(&text?), tone)));
     facts.filter(|(_, text, _)| !text.is_empty()).collect()
@@ -69,13 +77,17 @@ fn summary(run: &StatusSummary, project: &ProjectStatus) -> String {
     });
     let sign = |mark: &Mark| if *mark == Mark::Ok { '✓' } else { '✗' };
     let results: String = run.results.iter().rev().take(10).rev().map(sign).collect();
-    let parts = [
-        Some(format!("{}{}", run.id, what.unwrap_or_default())),
-        Some(format!("iteration {} {results}", iteration(run)).trim_end().to_owned()),
-        project.tasks.as_ref().map(|tasks| format!("{} of {} tasks done", tasks.done, tasks.total)),
-        (project.restarts > 0).then(|| format!("restarts: {}", project.restarts)),
+    let mut parts = vec![
+        format!("{}{}", run.id, what.unwrap_or_default()),
+        format!("iteration {} {results}", iteration(run)).trim_end().to_owned(),
     ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    if let Some(tasks) = &project.tasks {
+        parts.push(format!("{} of {} tasks done", tasks.done, tasks.total));
+    }
+    if project.restarts > 0 {
+        parts.push(format!("restarts: {}", project.restarts));
+    }
+    parts.join(", ")
 }
 
 fn spend(project: &ProjectStatus) -> Option<String> {
@@ -92,7 +104,8 @@ fn spend(project: &ProjectStatus) -> Option<String> {
     };
     let tokens = match terms.max_tokens {
         Some(most) => Some(format!("{tokens} of {most} tokens")),
-        None => (tokens > 0).then(|| format!("{tokens} tokens")),
+        None if tokens > 0 => Some(format!("{tokens} tokens")),
+        None => None,
     };
     Some(cost.into_iter().chain(tokens).collect::<Vec<_>>().join(", "))
 }
@@ -102,7 +115,7 @@ fn gauge(ratio: f64) -> String {
     format!("{}{}", "█".repeat(full), "░".repeat(GAUGE_WIDTH - full))
 }
 
-/// Failures come first, since the line may be cut.
+/// Lists the gates with their results. Failures come first, since the line may be cut.
 fn gates(run: &StatusSummary) -> String {
     let mut gates: Vec<_> = run.gates.iter().collect();
     gates.sort_by_key(|gate| gate.failure.is_none());
@@ -113,11 +126,12 @@ fn gates(run: &StatusSummary) -> String {
     words.collect::<Vec<_>>().join("  ")
 }
 
-/// Scaled from the lowest to the highest, which it names.
+/// Shows the last score, and all the scores as bars, scaled from the lowest to the highest, which it names.
 fn trend(scores: &[f64]) -> Option<String> {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let last = scores.last()?;
-    let (low, high) = scores.iter().fold((*last, *last), |(low, high), score| (low.min(*score), high.max(*score)));
+    let low = scores.iter().copied().fold(*last, f64::min);
+    let high = scores.iter().copied().fold(*last, f64::max);
     if low == high {
         return Some(last.to_string());
     }

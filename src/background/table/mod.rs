@@ -12,17 +12,19 @@ use crate::journal::{Cost, Outcome, StatusSummary};
 use crate::text::{self, clip};
 use crate::ui::Tone;
 
+/// The headings of the table of projects.
 pub const COLUMNS: [&str; 7] = ["NAME", "STATE", "ITER", "PROGRESS", "SPENT", "AGO", "NOW"];
 
 const MAX_LINE: usize = 200;
 const MAX_CELL: usize = 60;
 
+/// One project or lane in the table, with a cell for each of [`COLUMNS`].
 pub struct Row {
     pub tone: Tone,
     pub cells: [String; COLUMNS.len()],
 }
 
-/// Each project, then its lanes.
+/// Returns a row for each project, followed by an indented row for each of its lanes.
 pub fn rows(projects: &[ProjectStatus]) -> impl Iterator<Item = Row> {
     projects
         .iter()
@@ -39,22 +41,24 @@ fn row(project: &ProjectStatus, indent: &str) -> Row {
         progress(project),
         project.cost().map(|cost| format!("{}{ceiling}", money(cost, project))),
         project.updated().map(ago),
-        absence(project).or_else(|| news(project)).map(|text| one_line(&text)),
+        folder_problem(project).or_else(|| current_activity(project)).map(|text| one_line(&text)),
     ];
     Row { tone: tone(project), cells: cells.map(|cell| clip(cell.as_deref().unwrap_or("-"), MAX_CELL)) }
 }
 
+/// Shows a folder's path, with a note if the folder is no longer there.
 pub fn folder(path: &Path, whereabouts: &Whereabouts) -> String {
-    let note = gone(whereabouts).map(|note| format!(" ({note})")).unwrap_or_default();
+    let note = whereabouts_note(whereabouts).map(|note| format!(" ({note})")).unwrap_or_default();
     one_line(&format!("{}{note}", path.display()))
 }
 
-/// Names, tasks and hosts are the agent's or the project's words, and must not pass for lines of wgm's.
+/// Makes a text one line of bounded length. Names, tasks and hosts are the agent's or the project's words, and must not
+/// pass for lines of wgm's.
 pub fn one_line(text: &str) -> String {
     text::one_line(text, MAX_LINE)
 }
 
-fn gone(whereabouts: &Whereabouts) -> Option<String> {
+fn whereabouts_note(whereabouts: &Whereabouts) -> Option<String> {
     match whereabouts {
         Whereabouts::Present => None,
         Whereabouts::Moved { to } => Some(format!("moved to {}", to.display())),
@@ -63,11 +67,12 @@ fn gone(whereabouts: &Whereabouts) -> Option<String> {
     }
 }
 
-fn absence(project: &ProjectStatus) -> Option<String> {
-    gone(&project.folder).map(|note| format!("folder {note}"))
+fn folder_problem(project: &ProjectStatus) -> Option<String> {
+    whereabouts_note(&project.folder).map(|note| format!("folder {note}"))
 }
 
-fn news(project: &ProjectStatus) -> Option<String> {
+/// Returns the text of the column NOW: the project's problem, the run's step, or why the run ended.
+fn current_activity(project: &ProjectStatus) -> Option<String> {
     let run = project.run.as_ref();
     project.problem.clone().or_else(|| match project.state {
         State::Running | State::Stopping => run.map(|run| run.step.to_string()),
@@ -98,10 +103,15 @@ fn progress(project: &ProjectStatus) -> Option<String> {
     }
     let Some(run) = &project.run else {
         let ended = project.lanes.iter().filter(|lane| matches!(lane.state, State::Outcome(_))).count();
-        return (!project.lanes.is_empty()).then(|| format!("{ended}/{} ended", project.lanes.len()));
+        if project.lanes.is_empty() {
+            return None;
+        }
+        return Some(format!("{ended}/{} ended", project.lanes.len()));
     };
-    (project.tasks.as_ref().map(|tasks| format!("{}/{} tasks", tasks.done, tasks.total)))
-        .or_else(|| run.scores.last().map(|score| format!("score {score}")))
+    if let Some(tasks) = &project.tasks {
+        return Some(format!("{}/{} tasks", tasks.done, tasks.total));
+    }
+    run.scores.last().map(|score| format!("score {score}"))
 }
 
 fn money(cost: Cost, project: &ProjectStatus) -> String {

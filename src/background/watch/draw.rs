@@ -14,10 +14,13 @@ use crate::ui::Tone;
 const KEYS: &str = "↑↓ select   s stop   Enter output only   PgUp/PgDn scroll   q quit";
 const MIN_OUTPUT: u16 = 5;
 
+/// Draws the whole screen. It also tells `board` how many lines of output fit, and keeps its scrolling within the
+/// output.
 pub fn board(frame: &mut Frame, board: &mut Board) {
     let rows = table::rows(&board.projects).count() as u16;
     let facts = board.chosen.as_ref().map(table::facts).unwrap_or_default();
-    let (facts_height, height) = (facts.len() as u16 + 1, frame.area().height);
+    let facts_height = facts.len() as u16 + 1;
+    let height = frame.area().height;
     let room = height.saturating_sub(facts_height + MIN_OUTPUT + 2).min(height / 2).max(3);
     let heights = if board.zoomed { [0, 0] } else { [rows.saturating_add(1).min(room), facts_height] };
     let [top, middle, bottom, last] =
@@ -47,7 +50,8 @@ fn table(frame: &mut Frame, area: Rect, board: &mut Board) {
 
 fn details(frame: &mut Frame, area: Rect, facts: Vec<Fact>, board: &Board) {
     let Some(chosen) = &board.chosen else { return };
-    let (at, of) = (board.table.selected().unwrap_or(0) + 1, table::rows(&board.projects).count());
+    let at = board.table.selected().unwrap_or(0) + 1;
+    let of = table::rows(&board.projects).count();
     let folder = table::folder(&chosen.path, &chosen.folder);
     let title =
         Line::from_iter([format!("─ {} ", one_line(&chosen.name)).bold(), format!("{at}/{of}  {folder} ").dim()]);
@@ -64,20 +68,26 @@ fn output(frame: &mut Frame, area: Rect, board: &mut Board) {
     let mut lines: Vec<_> = lines.take(board.scrolled + board.page).collect();
     board.scrolled = lines.len().saturating_sub(board.page);
     let shown: Vec<_> = lines.drain(board.scrolled..).rev().map(Line::raw).collect();
-    let whose = board.chosen.as_ref().filter(|_| board.zoomed).map(|it| format!(" of {}", one_line(&it.name)));
+    let whose = match &board.chosen {
+        Some(chosen) if board.zoomed => format!(" of {}", one_line(&chosen.name)),
+        _ => String::new(),
+    };
     let held = if board.scrolled > 0 { " (held; End follows it again)" } else { "" };
-    let title = format!("─ output{}{held} ", whose.unwrap_or_default());
+    let title = format!("─ output{whose}{held} ");
     frame.render_widget(Paragraph::new(shown).block(Block::new().borders(Borders::TOP).title(title)), area);
 }
 
 /// Breaks a line where a terminal would.
 fn folded(line: &str, width: u16) -> Vec<&str> {
-    let (mut pieces, mut start, mut used) = (Vec::new(), 0, 0);
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut used = 0;
     for (at, letter) in line.char_indices() {
         let needs = Span::raw(&line[at..at + letter.len_utf8()]).width();
         if used + needs > width.into() && at > start {
             pieces.push(&line[start..at]);
-            (start, used) = (at, 0);
+            start = at;
+            used = 0;
         }
         used += needs;
     }

@@ -6,7 +6,7 @@ use crate::text::plain;
 const KEPT_LINES: usize = 1000;
 const KEPT_BYTES: u64 = 128 << 10;
 
-/// Reads only the end, so a flood of output costs no more than a trickle.
+/// The last lines of a transcript. Only its end is read, so a flood of output costs no more than a trickle.
 #[derive(Default)]
 pub struct Output {
     /// The transcript's end, as last read.
@@ -15,7 +15,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Whether there is anything new.
+    /// Reads the end of the transcript again if that has moved, and returns whether it had.
     pub fn follow(&mut self, transcript: &Transcript) -> bool {
         let now = Some(transcript.end());
         if now == self.seen {
@@ -24,7 +24,8 @@ impl Output {
         let mut mark = transcript.last(KEPT_LINES, KEPT_BYTES);
         // The end may lie in two parts.
         let text = plain(&String::from_utf8_lossy(&[mark.read(), mark.read()].concat()));
-        (self.seen, self.lines) = (now, text.lines().map(|line| line.replace('\t', "    ")).collect());
+        self.seen = now;
+        self.lines = text.lines().map(|line| line.replace('\t', "    ")).collect();
         true
     }
 }

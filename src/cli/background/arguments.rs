@@ -8,16 +8,19 @@ use crate::journal::Mode;
 
 const FRESH: &str = "--fresh";
 
-/// Returns them with the command's name first and without `--fresh`, and whether that was among them.
+/// Checks that the arguments are those of a run that can go in the background. Returns them with the command's name
+/// first and without `--fresh`, and whether that was among them.
 pub fn check(given: Vec<String>, has_goal: bool) -> Result<(Vec<String>, bool)> {
     let names_command = with_default_command(with_program(&given).map(Into::into).collect()).len() == given.len() + 1;
-    let implied: &[&str] = match (names_command, has_goal) {
-        (true, _) => &[],
-        (false, true) => &["run", "GOAL.md"],
-        (false, false) => &["build"],
+    let implied: &[&str] = if names_command {
+        &[]
+    } else if has_goal {
+        &["run", "GOAL.md"]
+    } else {
+        &["build"]
     };
     let mut arguments: Vec<_> = implied.iter().map(ToString::to_string).chain(given).collect();
-    let matches = crate::cli::command().try_get_matches_from(with_program(&arguments)).map_err(misuse)?;
+    let matches = crate::cli::command().try_get_matches_from(with_program(&arguments)).map_err(usage_error)?;
     let is_run = |name: &str| matches!(name, "run" | "swarm") || Mode::from_str(name, false).is_ok();
     let Some((_, flags)) = matches.subcommand().filter(|(name, _)| is_run(name)) else {
         return Err(Error::config(format!("`wgm {}` is not a run, so it cannot go in the background", arguments[0]))
@@ -35,17 +38,19 @@ pub fn check(given: Vec<String>, has_goal: bool) -> Result<(Vec<String>, bool)> 
     Ok((arguments, fresh))
 }
 
-/// From what [`check`] returned.
+/// Parses what [`check`] returned into the command to run.
 pub(in crate::cli) fn command(mut arguments: Vec<String>, fresh: bool) -> Result<Command> {
-    arguments.splice(1..1, fresh.then(|| FRESH.to_owned()));
-    Cli::try_parse_from(with_program(&arguments)).map(|cli| cli.command).map_err(misuse)
+    if fresh {
+        arguments.insert(1, FRESH.to_owned());
+    }
+    Cli::try_parse_from(with_program(&arguments)).map(|cli| cli.command).map_err(usage_error)
 }
 
 fn with_program(arguments: &[String]) -> impl Iterator<Item = &str> {
     std::iter::once("wgm").chain(arguments.iter().map(String::as_str))
 }
 
-fn misuse(error: clap::Error) -> Error {
+fn usage_error(error: clap::Error) -> Error {
     Error::config(error.to_string().trim_start_matches("error: ").trim_end())
 }
 

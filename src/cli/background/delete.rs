@@ -23,12 +23,14 @@ pub struct Args {
     json: bool,
 }
 
+/// Forgets a project, and with `--rm` removes its folder too.
 pub fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
     let project_index = ProjectIndex::take(host)?;
     let project = project_index.project_status(&project_index.locate(Some(&args.project))?, 1);
-    let (name, path) = (&project.name, &project.path);
+    let name = &project.name;
+    let path = &project.path;
     let question = format!("wgm did not make {}. Remove it, with all that it holds?", path.display());
-    let remove = args.rm.then_some(|| args.yes || console.confirm(&question));
+    let remove = if args.rm { Some(|| args.yes || console.confirm(&question)) } else { None };
     let removed = delete(&project, &args.project, &project_index, remove, host)?;
     if args.json {
         console.json(&json!({ "name": name, "path": path, "removed": removed }));

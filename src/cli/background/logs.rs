@@ -21,6 +21,7 @@ pub struct Args {
     lines: usize,
 }
 
+/// Prints the end of a project's transcript, and with `--follow` goes on until the run ends.
 pub async fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
     let project_status = super::project_status(args.project.as_deref(), host)?;
     let transcript = project_status.transcript();

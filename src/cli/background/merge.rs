@@ -10,6 +10,7 @@ struct Setting {
     words: Vec<String>,
 }
 
+/// Returns the saved arguments with the added ones, each of which replaces an earlier value of the same setting.
 /// `saved` starts with the name of its command. `added` may, and that one then takes its place. Words that no command
 /// knows are kept, for the parser to report.
 pub fn merge(saved: &[String], added: &[String]) -> Vec<String> {
@@ -37,6 +38,7 @@ pub fn merge(saved: &[String], added: &[String]) -> Vec<String> {
     [name.clone()].into_iter().chain(merged.into_iter().flat_map(|setting| setting.words)).collect()
 }
 
+/// Splits the words of a command line into settings.
 fn settings(command: &Command, mut words: &[String]) -> Vec<Setting> {
     let mut settings = Vec::new();
     while let Some(word) = words.first() {
@@ -61,7 +63,7 @@ fn settings(command: &Command, mut words: &[String]) -> Vec<Setting> {
     settings
 }
 
-/// The flag that a word names, and whether the word holds its value too.
+/// Returns the flag that a word names, and whether the word holds its value too.
 fn flag<'a>(command: &'a Command, word: &str) -> Option<(&'a Arg, bool)> {
     let mut flags = command.get_arguments();
     if let Some(long) = word.strip_prefix("--") {

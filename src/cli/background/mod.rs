@@ -58,27 +58,30 @@ pub struct Target {
     json: bool,
 }
 
+/// Runs one of these commands, and returns its exit code.
 pub async fn run(command: Command, host: &Host, console: &Console) -> Result<u8> {
     match command {
-        Command::Start(args) => start::run(args, false, host, console).await,
-        Command::Restart(args) => start::run(args, true, host, console).await,
-        Command::Stop(args) => stop::run(&args, host, console).await.map(|()| 0),
-        Command::Status(target) => status::run(&target, host, console).map(|()| 0),
-        Command::List(args) => status::list(&args, host, console).map(|()| 0),
-        Command::Logs(args) => logs::run(&args, host, console).await.map(|()| 0),
-        Command::Watch => watch::run(host).await,
-        Command::Delete(args) => delete::run(&args, host, console).map(|()| 0),
-        Command::Service(command) => service::run(&command, host, console).await.map(|()| 0),
-        Command::Supervise(supervisor) => supervisor.serve(host).await,
+        Command::Start(args) => return start::run(args, false, host, console).await,
+        Command::Restart(args) => return start::run(args, true, host, console).await,
+        Command::Stop(args) => stop::run(&args, host, console).await?,
+        Command::Status(target) => status::run(&target, host, console)?,
+        Command::List(args) => status::list(&args, host, console)?,
+        Command::Logs(args) => logs::run(&args, host, console).await?,
+        Command::Watch => return watch::run(host).await,
+        Command::Delete(args) => delete::run(&args, host, console)?,
+        Command::Service(command) => service::run(&command, host, console).await?,
+        Command::Supervise(supervisor) => return supervisor.serve(host).await,
         Command::Work { fresh, arguments } => {
             let run = async |host: &Host, console: &Console| {
                 Box::pin(super::dispatch(arguments::command(arguments, fresh)?, host, console)).await
             };
-            background::work(host, run).await
+            return background::work(host, run).await;
         }
     }
+    Ok(0)
 }
 
+/// Returns the status of the project that `NAME|PATH` means, or of the current folder.
 fn project_status(target: Option<&str>, host: &Host) -> Result<ProjectStatus> {
     let project_index = ProjectIndex::take(host)?;
     Ok(project_index.project_status(&project_index.locate(target)?, 1))

@@ -24,6 +24,7 @@ pub struct Args {
     json: bool,
 }
 
+/// Installs or removes the service's file, or, as the service itself, resumes the runs that were cut off.
 pub async fn run(command: &Command, host: &Host, console: &Console) -> Result<()> {
     let service = Service::of(host);
     let file = service.file.display();

@@ -18,6 +18,8 @@ pub struct Args {
     arguments: Vec<String>,
 }
 
+/// Starts a run in the background, and returns once it is under way or has ended. With `restart`, it first suspends the
+/// run that is going, and adds the new arguments to that run's.
 pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> Result<u8> {
     let project_index = ProjectIndex::take(host)?;
     let located = project_index.locate(args.target.project.as_deref());
@@ -26,15 +28,18 @@ pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> R
     let project_status = project_index.project_status(&path, 1);
     let folder = folder(&project_status)?;
     // What was approved for one folder, such as --trust, does not pass to another that has taken its place.
-    let known = project_index.registry.find(&folder).filter(|_| project_status.folder != Whereabouts::Replaced);
-    let last = known.and_then(|(_, entry)| entry.launch.clone());
+    let last = if project_status.folder == Whereabouts::Replaced {
+        None
+    } else {
+        project_index.registry.find(&folder).and_then(|(_, entry)| entry.launch.clone())
+    };
     let launch = match last {
         Some(last) if args.arguments.is_empty() => last,
         Some(last) if restart => Launch { arguments: merge(&last.arguments, &args.arguments), ..last },
         _ => Launch { arguments: args.arguments, ..Launch::default() },
     };
     let (arguments, fresh) = arguments::check(launch.arguments, path.join("GOAL.md").is_file())?;
-    let launch = Launch { arguments, ..launch }.under(host)?;
+    let launch = Launch { arguments, ..launch }.with_current_variables(host)?;
 
     if restart && project_status.state.is_alive() {
         suspend(&project_status, &launch, host, console).await?;
@@ -42,14 +47,11 @@ pub async fn run(args: Args, restart: bool, host: &Host, console: &Console) -> R
     let start = background::start(folder, &launch, fresh, host, |printed| console.stderr(printed)).await?;
     let project_status = ProjectIndex::take(host)?.project_status(&path, 1);
     let name = &project_status.name;
-    match start {
-        _ if args.target.json => console.json(&json!(project_status)),
-        Start::UnderWay => {
-            console.line(&format!("Started {name} in the background: {launch}"));
-            console
-                .line(&format!("Follow it with `wgm watch` or `wgm logs -f {name}`. End it with `wgm stop {name}`."));
-        }
-        Start::EndedEarly { .. } => {}
+    if args.target.json {
+        console.json(&json!(project_status));
+    } else if matches!(start, Start::UnderWay) {
+        console.line(&format!("Started {name} in the background: {launch}"));
+        console.line(&format!("Follow it with `wgm watch` or `wgm logs -f {name}`. End it with `wgm stop {name}`."));
     }
     if matches!(start, Start::UnderWay) && project_status.lacks_a_ceiling() {
         console.warn(&format!(
@@ -72,6 +74,7 @@ async fn suspend(project_status: &ProjectStatus, launch: &Launch, host: &Host, c
     Ok(())
 }
 
+/// Returns the project's folder, or an error that says how to go on if it has moved or is missing.
 fn folder(ProjectStatus { name, path, folder, registered, .. }: &ProjectStatus) -> Result<Folder> {
     match folder {
         Whereabouts::Moved { to } if !path.exists() => {

@@ -16,14 +16,17 @@ pub struct ListArgs {
     json: bool,
 }
 
-/// For the trend of the score.
+/// How many of the last iterations are read, for the trend of the score.
 const ITERATIONS: usize = 10;
 
+/// Prints one project in detail, or with no target a table of the registered and the recent ones.
 pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
     let project_index = ProjectIndex::take(host)?;
     if let Some(project) = &target.project {
         let mut project = project_index.project_status(&project_index.locate(Some(project))?, ITERATIONS);
-        project.count_features().unwrap_or_else(|error| console.warn(&error.to_string()));
+        if let Err(error) = project.count_features() {
+            console.warn(&error.to_string());
+        }
         if target.json {
             console.json(&json!(project));
             return Ok(());
@@ -39,8 +42,11 @@ pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
         }
         return Ok(());
     }
-    let (mut projects, mut here) = (project_index.overview(), project_index.project_status(&host.cwd, 1));
-    here.count_features().unwrap_or_else(|error| console.warn(&error.to_string()));
+    let mut projects = project_index.overview();
+    let mut here = project_index.project_status(&host.cwd, 1);
+    if let Err(error) = here.count_features() {
+        console.warn(&error.to_string());
+    }
     let features = here.features;
     if features.is_some() {
         projects.retain(|project| project.path != here.path);
@@ -52,7 +58,9 @@ pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
         console.line("No runs yet. Start one in a project's folder with `wgm start`.");
     } else {
         table(headed(table::COLUMNS, table::rows(&projects).map(|row| (row.tone, row.cells))), console);
-        features.inspect(|features| console.line(&format!("\nFeatures here: {features}")));
+        if let Some(features) = features {
+            console.line(&format!("\nFeatures here: {features}"));
+        }
         if projects.iter().any(|project| project.state == State::CutOff) {
             console.say(Tone::Quiet, "A run that was cut off resumes when it is started again.");
         }
@@ -60,6 +68,7 @@ pub fn run(target: &Target, host: &Host, console: &Console) -> Result<()> {
     Ok(())
 }
 
+/// Prints the registered projects, each with its folder and its last command.
 pub fn list(args: &ListArgs, host: &Host, console: &Console) -> Result<()> {
     let registry = Registry::read(host)?;
     let projects = registry.projects.iter().map(|(name, entry)| (name, entry, entry.folder.whereabouts()));
@@ -86,6 +95,7 @@ fn headed<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = Row<N>
     std::iter::once((Tone::Heading, headings.map(str::to_owned))).chain(rows).collect()
 }
 
+/// Prints the rows with their columns aligned.
 fn table<const N: usize>(rows: Vec<Row<N>>, console: &Console) {
     let width = |column: usize| rows.iter().map(|(_, cells)| cells[column].chars().count()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);

@@ -17,6 +17,7 @@ pub struct Args {
     now: bool,
 }
 
+/// Tells a project's run to stop, waits until it has, and prints how it ended.
 pub async fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
     let before = super::project_status(args.target.project.as_deref(), host)?;
     let name = &before.name;

@@ -28,7 +28,7 @@ pub async fn check(launch: &Launch, project: &Path, invoked: &Host, console: &Co
     Ok(())
 }
 
-/// The command's flags, and the host and the settings of each run that it starts.
+/// Returns the command's flags, and the host and the settings of each run that it starts.
 fn load_runs(command: Command, host: &Host, console: &Console) -> Result<(Flags, Vec<(Host, Settings)>)> {
     let (mode, flags) = match command {
         Command::Grill(flags) => (Mode::Grill, flags),
@@ -39,7 +39,10 @@ fn load_runs(command: Command, host: &Host, console: &Console) -> Result<(Flags,
         Command::Review(flags) => (Mode::Review, flags),
         Command::Extract(flags) => (Mode::Extract, flags),
         Command::Swarm(args) => (Mode::Build, swarm::check(*args, host, console)?),
-        Command::Run(args) => return load_file(&args, host, console).map(|runs| (args.flags, runs)),
+        Command::Run(args) => {
+            let runs = load_file(&args, host, console)?;
+            return Ok((args.flags, runs));
+        }
         _ => return Err(Error::config("the command is not a run")),
     };
     let settings = load(mode, &flags, host, console)?;
@@ -57,7 +60,9 @@ fn load_file(args: &run_file::Args, host: &Host, console: &Console) -> Result<Ve
             for (number, item) in (1..).zip(&Batch::open(&args.file, host)?.items) {
                 let loaded = batch::load(number, item, args, host, console);
                 // A spec that cannot be read fails only its own item.
-                runs.extend(loaded.context(|| format!("in the item {}", item.name))?.ok());
+                if let Ok(run) = loaded.context(|| format!("in the item {}", item.name))? {
+                    runs.push(run);
+                }
             }
             Ok(runs)
         }

@@ -16,8 +16,10 @@ pub struct Args {
     common: Common,
 }
 
+/// Builds the base image if it is missing or out of date, or if `--force` is given.
 pub async fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
-    let (sandbox, tag) = (args.common.settings(host)?.sandbox, args.common.target.tag());
+    let sandbox = args.common.settings(host)?.sandbox;
+    let tag = args.common.target.tag();
     if args.common.target.dry_run {
         console.line(&format!("Would build {tag}{}.", if args.force { "" } else { ", unless it is current" }));
         return Ok(());

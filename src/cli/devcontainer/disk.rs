@@ -22,9 +22,11 @@ pub struct Args {
 
 async fn list(args: &Args, host: &Host) -> Result<(Engine, Holdings)> {
     let engine = Engine::connect(host, args.common.settings(host)?.sandbox.engine).await?;
-    Holdings::list(&engine, args.common.target.tag()).await.map(|holdings| (engine, holdings))
+    let holdings = Holdings::list(&engine, args.common.target.tag()).await?;
+    Ok((engine, holdings))
 }
 
+/// Prints wgm's images and caches with their sizes, and counts its containers.
 pub async fn df(args: &Args, host: &Host, console: &Console) -> Result<()> {
     let (engine, Holdings { live, orphans, images }) = list(args, host).await?;
     let caches = Stored::list(host);
@@ -40,10 +42,13 @@ pub async fn df(args: &Args, host: &Host, console: &Console) -> Result<()> {
     }
     console.line(&format!("Containers: {} live, {} orphaned.", live.len(), orphans.len()));
     console.line(if caches.is_empty() { "Caches: none." } else { "Package caches and dependency folders:" });
-    caches.iter().for_each(|stored| console.line(&describe_caches(stored)));
+    for stored in &caches {
+        console.line(&describe_caches(stored));
+    }
     Ok(())
 }
 
+/// Removes orphaned containers, unused images and the caches that are not in use. A dry run only lists them.
 pub async fn prune(args: &Args, host: &Host, console: &Console) -> Result<()> {
     let (engine, holdings) = list(args, host).await?;
     let (verb, images) = if args.common.target.dry_run {
@@ -53,14 +58,20 @@ pub async fn prune(args: &Args, host: &Host, console: &Console) -> Result<()> {
     };
     let mut caches = Vec::new();
     for stored in Stored::list(host).into_iter().filter(|stored| !stored.in_use) {
-        caches.extend((args.common.target.dry_run || stored.remove()?).then_some(stored));
+        if args.common.target.dry_run || stored.remove()? {
+            caches.push(stored);
+        }
     }
     if args.json {
         console.json(&json!({ "containers": holdings.orphans.len(), "images": images, "caches": caches }));
         return Ok(());
     }
-    images.iter().for_each(|image| console.line(&describe(image)));
-    caches.iter().for_each(|stored| console.line(&describe_caches(stored)));
+    for image in &images {
+        console.line(&describe(image));
+    }
+    for stored in &caches {
+        console.line(&describe_caches(stored));
+    }
     console.line(&format!("{verb} {} containers and {} images.", holdings.orphans.len(), images.len()));
     if !caches.is_empty() {
         console.line(&format!("{verb} the caches of {} projects.", caches.len()));

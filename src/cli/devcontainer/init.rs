@@ -20,9 +20,10 @@ pub struct Args {
     common: Common,
 }
 
+/// Writes a .devcontainer/devcontainer.json that names the base image, and never overwrites one.
 pub fn run(args: &Args, host: &Host, console: &Console) -> Result<()> {
-    let (root, file) =
-        (host.cwd.join(args.dir.clone().unwrap_or_default()), ProjectPath::fixed(".devcontainer/devcontainer.json"));
+    let root = host.cwd.join(args.dir.clone().unwrap_or_default());
+    let file = ProjectPath::fixed(".devcontainer/devcontainer.json");
     let path = root.join(&file);
     if path.symlink_metadata().is_ok() {
         return Err(Error::failed(format!("{} already exists", path.display()))

@@ -52,22 +52,27 @@ impl Target {
 }
 
 impl Common {
-    /// These commands are the machine's, so what the project's files would need approval for is left out.
+    /// Loads the settings without asking anything. These commands are about the machine, so what the project's files
+    /// would need approval for is left out.
     fn settings(&self, host: &Host) -> Result<Settings> {
         let mut flags = Flags::default();
-        (flags.sandbox.container, flags.trust.untrusted, flags.run.devcontainer) = (self.container, true, true);
+        flags.sandbox.container = self.container;
+        flags.trust.untrusted = true;
+        flags.run.devcontainer = true;
         flags.run.dry_run = true;
         let project = crate::workspace::Project::open(&host.cwd)?;
         Ok(crate::config::load(Mode::Build, &flags, host, &project, |_| false)?.settings)
     }
 }
 
+/// Runs one of the `wgm devcontainer` commands, and returns its exit code.
 pub async fn run(command: Command, host: &Host, console: &Console) -> Result<u8> {
     match command {
-        Command::Init(args) => init::run(&args, host, console).map(|()| 0),
-        Command::BuildBase(args) => build_base::run(&args, host, console).await.map(|()| 0),
-        Command::Run(args) => run::run(args, host, console).await,
-        Command::Df(args) => disk::df(&args, host, console).await.map(|()| 0),
-        Command::Prune(args) => disk::prune(&args, host, console).await.map(|()| 0),
+        Command::Init(args) => init::run(&args, host, console)?,
+        Command::BuildBase(args) => build_base::run(&args, host, console).await?,
+        Command::Run(args) => return run::run(args, host, console).await,
+        Command::Df(args) => disk::df(&args, host, console).await?,
+        Command::Prune(args) => disk::prune(&args, host, console).await?,
     }
+    Ok(0)
 }

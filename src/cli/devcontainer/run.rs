@@ -29,22 +29,29 @@ pub struct Args {
     trust: TrustFlags,
 }
 
+/// Runs a command in the sandbox, on the user's own streams. As a shell does, it returns the command's status, 127 if
+/// the command is missing, 126 if it cannot be run, and 128 plus the number of a signal.
 pub async fn run(Args { name, target, argv, sandbox, trust }: Args, host: &Host, console: &Console) -> Result<u8> {
     let mut flags = Flags { sandbox, trust, ..Flags::default() };
-    (flags.run.devcontainer, flags.run.dry_run) = (true, target.dry_run);
+    flags.run.devcontainer = true;
+    flags.run.dry_run = target.dry_run;
     let mut settings = crate::cli::load(Mode::Build, &flags, host, console)?;
     settings.sandbox.image = target.tag.clone().or(settings.sandbox.image);
     if target.dry_run {
         let image = settings.sandbox.image.as_deref().unwrap_or(target.tag());
         console.line(&format!("Would run {argv:?} in {image}, with {} mounted.", host.cwd.display()));
-        settings.sandbox.mounts.iter().for_each(|mount| console.line(&format!("mount {mount}")));
-        settings.sandbox.env.iter().for_each(|variable| console.line(&format!("env {}", variable.name)));
+        for mount in &settings.sandbox.mounts {
+            console.line(&format!("mount {mount}"));
+        }
+        for variable in &settings.sandbox.env {
+            console.line(&format!("env {}", variable.name));
+        }
         return Ok(0);
     }
     // The agent's program is there too, if there is one, but never its login.
     let agents = Agents::resolve(&settings, host).ok();
-    let needs = EnvironmentSpec { settings: &settings, agents: agents.iter().flat_map(Agents::agents).collect(), name };
-    let shell = Shell::open(needs, host, console).await?;
+    let spec = EnvironmentSpec { settings: &settings, agents: agents.iter().flat_map(Agents::agents).collect(), name };
+    let shell = Shell::open(spec, host, console).await?;
     let halt = Halt::listen(console)?;
     let attached = halt.or(shell.install().and_then(|()| attach(&shell.session, &argv, host))).await;
     shell.close().await?;
