@@ -19,6 +19,7 @@ const MAX_SCORE_CHARTS: usize = 7;
 /// Stretches of the timeline that are closer than this are drawn as one.
 const GRAIN: f64 = 0.1;
 
+/// A rectangle or a dot in a picture, with its CSS class and its tooltip.
 #[derive(Default, Serialize)]
 pub(super) struct Shape {
     class: &'static str,
@@ -31,18 +32,20 @@ pub(super) struct Shape {
     number: u64,
 }
 
+/// One row of the timeline: the iterations, or the time spent on one kind of activity.
 #[derive(Serialize)]
-pub(super) struct Lane {
+pub(super) struct TimelineRow {
     name: &'static str,
     total: String,
     shapes: Vec<Shape>,
 }
 
+/// A bar chart or a line chart over the run's iterations.
 #[derive(Default, Serialize)]
 pub(super) struct Chart {
     title: String,
     note: String,
-    /// From the top.
+    /// The labels of the vertical axis, from the top.
     y_labels: [String; 3],
     x_labels: [String; 2],
     bars: Vec<Shape>,
@@ -55,6 +58,7 @@ fn percent(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { (part / whole * 10_000.0).round() / 100.0 } else { 0.0 }
 }
 
+/// Splits the items into at most `limit` groups of neighbours.
 fn groups<T>(items: &[T], limit: usize) -> std::slice::Chunks<'_, T> {
     items.chunks(items.len().div_ceil(limit).max(1))
 }
@@ -66,7 +70,7 @@ fn label(group: &[Iteration]) -> String {
     }
 }
 
-/// A green shape, whose lower part is red in the measure of the failures.
+/// Returns a green shape, whose lower part is red in the measure of the failures.
 fn split(x: f64, width: f64, failed: usize, of: usize, title: String, number: u64) -> impl Iterator<Item = Shape> {
     let red = percent(failed as f64, of as f64);
     let part = move |class, y, height| Shape { class, x, y, width, height, title: title.clone(), number };
@@ -75,7 +79,8 @@ fn split(x: f64, width: f64, failed: usize, of: usize, title: String, number: u6
         .filter(|shape| shape.height > 0.0)
 }
 
-pub(super) fn timeline(report: &RunReport) -> Vec<Lane> {
+/// Returns the rows of the timeline: the iterations, and then each kind of activity that the run had.
+pub(super) fn timeline(report: &RunReport) -> Vec<TimelineRow> {
     let whole = report.summary.duration_ms as f64;
     let place = |during: &Range<u64>| {
         let length = during.end.saturating_sub(during.start);
@@ -83,7 +88,8 @@ pub(super) fn timeline(report: &RunReport) -> Vec<Lane> {
     };
     let mut shapes = Vec::new();
     for group in groups(&report.iterations, MAX_BARS) {
-        let (first, last) = (&group[0], &group[group.len() - 1]);
+        let first = &group[0];
+        let last = &group[group.len() - 1];
         let (x, width) = place(&(first.during.start..last.during.end));
         let failed = group.iter().filter(|iteration| iteration.result.is_some_and(|mark| mark != Mark::Ok)).count();
         let result = match group {
@@ -94,7 +100,7 @@ pub(super) fn timeline(report: &RunReport) -> Vec<Lane> {
         let parts = split(x, width, failed, group.len(), format!("{}: {result}, {time}", label(group)), first.number);
         shapes.extend(parts.map(|shape| if first.result.is_none() { Shape { class: "idle", ..shape } } else { shape }));
     }
-    let mut lanes = vec![Lane { name: "Iterations", total: figure(report.iterations.len() as f64), shapes }];
+    let mut rows = vec![TimelineRow { name: "Iterations", total: figure(report.iterations.len() as f64), shapes }];
 
     let kinds = [
         (Activity::Agent, "Agents", "agent"),
@@ -111,7 +117,8 @@ pub(super) fn timeline(report: &RunReport) -> Vec<Lane> {
             let length = during.end.saturating_sub(during.start);
             match joined.last_mut() {
                 Some((last, busy)) if percent(during.start.saturating_sub(last.start) as f64, whole) < 5.0 * GRAIN => {
-                    (last.end, *busy) = (last.end.max(during.end), *busy + length);
+                    last.end = last.end.max(during.end);
+                    *busy += length;
                 }
                 _ => joined.push((during.clone(), length)),
             }
@@ -122,17 +129,20 @@ pub(super) fn timeline(report: &RunReport) -> Vec<Lane> {
             let (x, width) = place(during);
             Shape { class, x, y: 100.0 - height, width, height, title: duration(*busy), number: 0 }
         });
-        let lane = Lane { name, total: duration(joined.iter().map(|(_, busy)| busy).sum()), shapes: shapes.collect() };
-        lanes.extend((!joined.is_empty()).then_some(lane));
+        let row =
+            TimelineRow { name, total: duration(joined.iter().map(|(_, busy)| busy).sum()), shapes: shapes.collect() };
+        if !joined.is_empty() {
+            rows.push(row);
+        }
     }
-    lanes
+    rows
 }
 
 fn results<'a>(check: &'a CheckSummary, iteration: &'a Iteration) -> impl DoubleEndedIterator<Item = &'a Evaluation> {
     iteration.evaluations.iter().filter(|it| it.name == check.name && it.r#type == check.r#type)
 }
 
-/// How one check fared over the run.
+/// Returns a strip of cells that shows how one check fared over the run.
 pub(super) fn history(check: &CheckSummary, iterations: &[Iteration]) -> Vec<Shape> {
     let slots = groups(iterations, MAX_CELLS).len().max(MAX_CELLS / 3) as f64;
     let mut shapes = Vec::new();
@@ -140,7 +150,8 @@ pub(super) fn history(check: &CheckSummary, iterations: &[Iteration]) -> Vec<Sha
         let whole = group.iter().flat_map(|iteration| results(check, iteration)).filter(|result| !result.incomplete);
         let passes: Vec<_> = whole.map(|result| result.passed).collect();
         let failed = passes.iter().filter(|passed| !**passed).count();
-        let (x, width) = (percent(at as f64, slots), percent(0.8, slots));
+        let x = percent(at as f64, slots);
+        let width = percent(0.8, slots);
         let title = format!("{}: {} passed, {failed} failed", label(group), passes.len() - failed);
         let parts = split(x, width, failed, passes.len(), title, group[0].number);
         shapes.extend(parts.map(|shape| if passes.is_empty() { Shape { class: "idle", ..shape } } else { shape }));
@@ -148,7 +159,7 @@ pub(super) fn history(check: &CheckSummary, iterations: &[Iteration]) -> Vec<Sha
     shapes
 }
 
-/// What each iteration cost, or where nothing has a price, its tokens.
+/// Charts what each iteration cost, or where nothing has a price, its tokens. Returns `None` if neither is known.
 pub(super) fn spending(iterations: &[Iteration]) -> Option<Chart> {
     type Measure = (&'static str, fn(&Iteration) -> Option<f64>, fn(f64) -> String);
     let measures: [Measure; 3] = [
@@ -160,9 +171,11 @@ pub(super) fn spending(iterations: &[Iteration]) -> Option<Chart> {
     let (title, measure, show) = measures.into_iter().find(is_known)?;
     let mean = |group: &[Iteration]| group.iter().filter_map(measure).sum::<f64>() / group.len() as f64;
     let top = round_up(groups(iterations, MAX_BARS).map(mean).fold(0.0, f64::max));
-    let (count, size) = (groups(iterations, MAX_BARS).len() as f64, iterations.len().div_ceil(MAX_BARS));
+    let count = groups(iterations, MAX_BARS).len() as f64;
+    let size = iterations.len().div_ceil(MAX_BARS);
     let bar = |(at, group): (usize, &[Iteration])| {
-        let (height, width) = (percent(mean(group), top), (0.8 / count).min(0.06));
+        let height = percent(mean(group), top);
+        let width = (0.8 / count).min(0.06);
         Shape {
             class: "agent",
             x: percent((at as f64 + 0.5) / count - width / 2.0, 1.0),
@@ -183,21 +196,31 @@ pub(super) fn spending(iterations: &[Iteration]) -> Option<Chart> {
     })
 }
 
+/// Returns a line chart for each check that has a score, up to [`MAX_SCORE_CHARTS`].
 pub(super) fn scores(report: &RunReport) -> impl Iterator<Item = Chart> {
     report.summary.checks.iter().filter_map(|check| score(check, &report.iterations)).take(MAX_SCORE_CHARTS)
 }
 
 fn score(check: &CheckSummary, iterations: &[Iteration]) -> Option<Chart> {
-    let (mut points, mut threshold) = (Vec::new(), None);
-    points.extend(check.before.iter().filter_map(|before| Some((0, before.score?, before.passed))));
+    let mut points = Vec::new();
+    let mut threshold = None;
+    if let Some(before) = &check.before
+        && let Some(score) = before.score
+    {
+        points.push((0, score, before.passed));
+    }
     for iteration in iterations {
         let Some(result) = results(check, iteration).rfind(|result| !result.incomplete) else { continue };
-        points.extend(result.score.map(|score| (iteration.number, score, result.passed)));
+        if let Some(score) = result.score {
+            points.push((iteration.number, score, result.passed));
+        }
         threshold = result.details.as_ref().and_then(|details| details["threshold"].as_f64());
     }
-    let (first, last) = (*points.first()?, *points.last()?);
+    let first = *points.first()?;
+    let last = *points.last()?;
     let values = || points.iter().map(|(_, score, _)| *score);
-    let (low, high) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
+    let low = values().fold(f64::MAX, f64::min);
+    let high = values().fold(f64::MIN, f64::max);
     let step = round_up(if high > low { high - low } else { high.abs() }) / 5.0;
     let (bottom, top) = match threshold {
         Some(_) => (0.0, 100.0),
@@ -211,8 +234,10 @@ fn score(check: &CheckSummary, iterations: &[Iteration]) -> Option<Chart> {
     let drawn = [first].into_iter().chain(groups(&points, 3 * MAX_BARS).map(|group| group[group.len() - 1]));
     let name = |number| if number == 0 { "Baseline".to_owned() } else { format!("Iteration {number}") };
     let dot = |point: &(u64, f64, bool)| {
-        let ((x, y), (number, score, passed)) = (place(*point), *point);
-        let (class, title) = (if passed { "good" } else { "bad" }, format!("{}: {}", name(number), figure(score)));
+        let (x, y) = place(*point);
+        let (number, score, passed) = *point;
+        let class = if passed { "good" } else { "bad" };
+        let title = format!("{}: {}", name(number), figure(score));
         Shape { class, x, y, title, number, ..Shape::default() }
     };
     Some(Chart {
@@ -227,7 +252,7 @@ fn score(check: &CheckSummary, iterations: &[Iteration]) -> Option<Chart> {
     })
 }
 
-/// The next of 1, 2, 3, 4, 6, 8, 10, 20 and so on, each of which has a short half.
+/// Rounds up to the next of 1, 2, 3, 4, 6, 8, 10, 20 and so on, each of which has a short half.
 fn round_up(value: f64) -> f64 {
     let unit = if value > 0.0 { 10f64.powf(value.log10().floor()) } else { 1.0 };
     [1.0, 2.0, 3.0, 4.0, 6.0, 8.0].into_iter().map(|step| step * unit).find(|top| *top >= value).unwrap_or(10.0 * unit)

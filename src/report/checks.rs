@@ -15,10 +15,10 @@ pub struct Evaluation {
     pub name: String,
     pub r#type: &'static str,
     pub passed: bool,
-    /// It has not passed only because part of it was not run.
+    /// Whether it has not passed only because part of it was not run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub incomplete: bool,
-    /// Whether it gave an answer at all.
+    /// Whether the check gave an answer at all. One that is broken or inconclusive did not.
     pub ok: bool,
     /// Why it did not pass, in a few words.
     pub failure: Option<String>,
@@ -51,7 +51,7 @@ impl From<Check> for Evaluation {
             score,
             feedback: if output.trim().is_empty() { failure.clone().unwrap_or_default() } else { output },
             details: failing.map(|failing| json!({ "failing": failing, "newFailures": new_failures })),
-            error: failure.clone().filter(|_| broken),
+            error: if broken { failure.clone() } else { None },
             failure,
             duration_ms,
         }
@@ -93,8 +93,10 @@ impl From<&Scoring> for Evaluation {
         let failure = if incomplete {
             let total = scoring.scenarios.len() + scoring.not_played;
             Some(format!("{} of {total} scenarios not played on this work", scoring.not_played))
+        } else if scoring.holds {
+            None
         } else {
-            (!scoring.holds).then(|| format!("scored {}", scoring.summary()))
+            Some(format!("scored {}", scoring.summary()))
         };
         Self {
             name: "holdouts".to_owned(),
@@ -111,23 +113,24 @@ impl From<&Scoring> for Evaluation {
     }
 }
 
-/// One check over the whole run.
+/// How one check fared over the whole run.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct CheckSummary {
     pub name: String,
     pub r#type: &'static str,
-    /// `None` where it was not run before the agent began.
-    pub before: Option<Reading>,
+    /// The result before the agent began, or `None` where it was not run then.
+    pub before: Option<CheckResult>,
     /// The last result for work that was kept, if there is one.
-    pub after: Option<Reading>,
+    pub after: Option<CheckResult>,
     pub runs: u64,
     pub failures: u64,
     pub duration_ms: u64,
 }
 
+/// One result of a check, in the short form that a [`CheckSummary`] keeps.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Reading {
+pub struct CheckResult {
     /// The iteration, from 1. A baseline's is 0.
     pub number: u64,
     pub passed: bool,
@@ -137,22 +140,23 @@ pub struct Reading {
     pub score: Option<f64>,
     /// For a relative gate, how many tests fail.
     pub failing: Option<u64>,
-    /// What it checked is no longer in the project.
+    /// Whether the work that it checked has been taken out of the project again.
     pub reverted: bool,
 }
 
+/// Builds a [`CheckSummary`] for each check, in the order in which they first ran.
 #[derive(Default)]
 pub(super) struct CheckSummaries {
     all: IndexMap<(&'static str, String), CheckSummary>,
-    /// By index, the readings that a revert would bring back.
-    earlier: BTreeMap<usize, Option<Reading>>,
+    /// The results that a revert would bring back, by the check's index in `all`.
+    earlier: BTreeMap<usize, Option<CheckResult>>,
 }
 
 impl CheckSummaries {
-    /// `number` is 0 for a baseline.
+    /// Counts a result from iteration `number`, which is 0 for a baseline.
     pub fn add(&mut self, evaluation: &Evaluation, number: u64) {
         let Evaluation { name, r#type, passed, incomplete, failure, score, details, duration_ms, .. } = evaluation;
-        let reading = Reading {
+        let result = CheckResult {
             number,
             passed: *passed,
             incomplete: *incomplete,
@@ -167,27 +171,31 @@ impl CheckSummaries {
         let summary = entry.or_insert_with(|| CheckSummary { name: name.clone(), r#type, ..CheckSummary::default() });
         summary.duration_ms += duration_ms;
         if number == 0 {
-            summary.before = Some(reading);
+            summary.before = Some(result);
         } else {
             summary.runs += 1;
             summary.failures += u64::from(!passed && !incomplete);
-            self.earlier.entry(index).or_insert(summary.after.replace(reading));
+            let previous = summary.after.replace(result);
+            self.earlier.entry(index).or_insert(previous);
         }
     }
 
-    /// The work that was checked so far stays in the project.
+    /// Notes that the work checked so far stays in the project, so that no revert goes back past it.
     pub fn keep(&mut self) {
         self.earlier.clear();
     }
 
+    /// Brings back each check's result for the last work that was kept. A check with none keeps its latest, marked as
+    /// reverted.
     pub fn revert(&mut self) {
         for (index, earlier) in std::mem::take(&mut self.earlier) {
             let after = &mut self.all[index].after;
-            let discarded = after.take().map(|reading| Reading { reverted: true, ..reading });
-            *after = earlier.filter(|reading| !reading.reverted).or(discarded);
+            let discarded = after.take().map(|result| CheckResult { reverted: true, ..result });
+            *after = earlier.filter(|result| !result.reverted).or(discarded);
         }
     }
 
+    /// Returns the summaries, in the order in which the checks first ran.
     pub fn into_list(self) -> Vec<CheckSummary> {
         self.all.into_values().collect()
     }

@@ -17,11 +17,13 @@ const SHAPES: [&str; 9] = [
     r"eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}",
 ];
 
-static ANY: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!(r"(?-u)\b({})", SHAPES.join("|"))).ok());
+static ANY_SHAPE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(&format!(r"(?-u)\b({})", SHAPES.join("|"))).ok());
 
+/// Replaces everything in `text` that has the shape of a key with `[redacted]`.
 pub(super) fn mask(text: &mut String) {
-    if let Cow::Owned(masked) =
-        ANY.as_ref().map_or_else(|| String::new().into(), |any| any.replace_all(text, "[redacted]"))
+    if let Some(pattern) = ANY_SHAPE.as_ref()
+        && let Cow::Owned(masked) = pattern.replace_all(text, "[redacted]")
     {
         *text = masked;
     }

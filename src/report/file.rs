@@ -7,13 +7,15 @@ use crate::host::Host;
 use crate::journal::{Ending, Outcome, RunId, Store};
 use crate::sandbox::Redactor;
 
+/// The open file that `--report` names, with the format that its extension asks for.
 pub struct ReportFile {
     outlet: Outlet,
     format: Format,
 }
 
 impl ReportFile {
-    /// From now on the file says that a run is going, so that one which is killed leaves no older `success` there.
+    /// Opens the file. From now on it says that a run is going, so that one which is killed leaves no older `success`
+    /// there.
     pub fn open(location: &Location, host: &Host) -> Result<Self> {
         let format = Format::of(&location.absolute(&host.cwd));
         let mut first = RunReport::default();
@@ -21,11 +23,13 @@ impl ReportFile {
         Ok(Self { outlet: Outlet::open(location, "the report", &first.render(format)?, host)?, format })
     }
 
+    /// Renders a report in the file's format, and puts it in place of what the file held. A device is added to.
     pub fn write(&self, report: &RunReport) -> Result<()> {
         self.outlet.write(report.render(self.format)?.as_bytes()).context(|| "cannot write the report")
     }
 
-    /// `ending` counts even where the journal could not take it.
+    /// Builds the report of a run that has ended, and writes it. `ending` counts even where the journal could not take
+    /// it.
     pub fn write_run(&self, run: RunId, ending: &Ending, host: &Host, redactor: &Redactor) -> Result<()> {
         let store = Store::of(host);
         let mut report = RunReport::read(&store, run, State::Ended)?;

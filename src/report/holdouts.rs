@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::journal::{Scored, Scoring};
 
+/// The last score of one holdout scenario.
 #[derive(Clone, Debug, Serialize)]
 pub struct ScenarioScore {
     #[serde(flatten)]
@@ -13,12 +14,14 @@ pub struct ScenarioScore {
     pub number: u64,
 }
 
+/// Collects each scenario's last score from a run's scorings.
 #[derive(Default)]
 pub(super) struct ScenarioScores {
     by_name: IndexMap<String, ScenarioScore>,
 }
 
 impl ScenarioScores {
+    /// Takes in the scores of a scoring. One that played every scenario replaces all the earlier scores.
     pub fn add(&mut self, scoring: Scoring) {
         // The folder is read again when a run resumes, so a scenario may have left it.
         if scoring.not_played == 0 {
@@ -29,6 +32,7 @@ impl ScenarioScores {
         }
     }
 
+    /// Returns one score for each scenario.
     pub fn into_list(self) -> Vec<ScenarioScore> {
         self.by_name.into_values().collect()
     }

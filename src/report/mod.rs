@@ -26,11 +26,11 @@ use crate::journal::{Ending, RunId, Store};
 use crate::sandbox::Redactor;
 
 impl RunReport {
-    /// From the journal alone. `unended` is the state of a run whose journal has no outcome.
+    /// Builds a run's report from its journal alone. `unended` is the state of a run whose journal has no outcome.
     pub fn read(store: &Store, run: RunId, unended: State) -> Result<Self> {
-        let mut fold = fold::Fold::new(run);
-        store.read(run, |record| fold.apply(record))?;
-        Ok(fold.finish(unended))
+        let mut builder = fold::ReportBuilder::new(run);
+        store.read(run, |record| builder.apply(record))?;
+        Ok(builder.finish(unended))
     }
 
     /// Adds what the snapshots show. Where they cannot be read, a caveat says so.
@@ -41,7 +41,7 @@ impl RunReport {
         self
     }
 
-    /// Of a run that ended before it had a journal.
+    /// Returns the report of a run that ended before it had a journal.
     pub fn unbegun(ending: &Ending) -> Self {
         let mut report = Self::default();
         report.summary.end(ending.clone());

@@ -9,10 +9,11 @@ use crate::error::{Context, Error, Result};
 use crate::host::Host;
 use crate::workspace::{Project, ProjectPath};
 
+/// An output file that the user has named, such as a report or a trace.
 pub enum Outlet {
-    /// The folder is held open, so no symlink that is made later leads a write elsewhere.
+    /// An ordinary file. Its folder is held open, so no symlink that is made later leads a write elsewhere.
     File { folder: Project, path: ProjectPath },
-    /// Such as `/dev/stdout`, which can only be added to.
+    /// A device such as `/dev/stdout`, which can only be added to.
     Device(File),
 }
 
@@ -20,9 +21,11 @@ impl Outlet {
     /// Replaces the file with `first`, which proves that it can be written, and leaves nothing of an earlier run.
     /// A device gets nothing.
     pub fn open(location: &Location, what: &str, first: &str, host: &Host) -> Result<Self> {
-        let opened = Self::find(location, host).and_then(|outlet| match &outlet {
-            Self::File { folder, path } => folder.write(path, first).map(|()| outlet),
-            Self::Device(_) => Ok(outlet),
+        let opened = Self::find(location, host).and_then(|outlet| {
+            if let Self::File { folder, path } = &outlet {
+                folder.write(path, first)?;
+            }
+            Ok(outlet)
         });
         opened.map_err(|cause| {
             let error = Error::config(format!("cannot put {what} at {location}")).caused_by(cause).into_config();
@@ -47,7 +50,8 @@ impl Outlet {
         Ok(Self::File { folder: Project::open(folder)?, path: name })
     }
 
-    /// Whatever has been put in the file's way since [`Self::open`] is moved aside.
+    /// Replaces the file's content, or adds to a device. Whatever has been put in the file's way since [`Self::open`]
+    /// is moved aside.
     pub fn write(&self, content: &[u8]) -> Result<()> {
         match self {
             Self::File { folder, path } => folder.overwrite(path, content),
@@ -55,6 +59,7 @@ impl Outlet {
         }
     }
 
+    /// Adds to the end of the file, or writes to the device.
     pub fn append(&self, content: &[u8]) -> Result<()> {
         match self {
             Self::File { folder, path } => folder.append(path, content),
@@ -62,6 +67,7 @@ impl Outlet {
         }
     }
 
+    /// Returns whether this is a device, where a later write cannot replace an earlier one.
     pub fn is_device(&self) -> bool {
         matches!(self, Self::Device(_))
     }

@@ -10,13 +10,13 @@ use crate::error::{Context, Result};
 use crate::journal::{Mark, Outcome};
 use crate::prompt::from_json;
 
-/// The last so many rows have their details.
+/// How many of the last rows have their details.
 const MAX_DETAILED: usize = 100;
 /// Rows before the last few are folded away in groups of this size.
 const GROUP: usize = 100;
 
-/// For Markdown.
-pub(super) fn brief(report: &RunReport) -> Result<Value> {
+/// Returns the variables of the Markdown template: the summary, the counts and the last iterations.
+pub(super) fn markdown_variables(report: &RunReport) -> Result<Value> {
     let RunReport { summary, iterations, .. } = report;
     let tone = match (summary.state, summary.outcome) {
         (_, Some(Outcome::Success)) => "good",
@@ -38,8 +38,8 @@ pub(super) fn brief(report: &RunReport) -> Result<Value> {
     })
 }
 
-/// For HTML.
-pub(super) fn full(report: &RunReport) -> Result<Value> {
+/// Returns the variables of the HTML template: those of Markdown, with the earlier iterations and the charts.
+pub(super) fn html_variables(report: &RunReport) -> Result<Value> {
     let RunReport { summary, iterations, .. } = report;
     let rows = last(iterations, LISTED_ITERATIONS);
     let folded = &rows[..rows.len().saturating_sub(DIFFED_ITERATIONS)];
@@ -57,7 +57,7 @@ pub(super) fn full(report: &RunReport) -> Result<Value> {
         lanes => value(&chart::timeline(report))?,
         histories => value(&histories)?,
         charts => value(&charts)?,
-        ..brief(report)?
+        ..markdown_variables(report)?
     })
 }
 

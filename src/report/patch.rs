@@ -7,25 +7,29 @@ use crate::text::clip;
 
 const MAX_LINE: usize = 400;
 
+/// Limits on how much of a diff is read and shown.
 #[derive(Clone, Copy)]
 pub(super) struct Bounds {
-    /// Of the text that is read. What lies beyond the other bounds is still counted.
+    /// The most bytes of git's output that are read. What lies beyond the other bounds is still counted.
     pub bytes: u64,
     pub files: usize,
     pub lines: usize,
     pub lines_in_a_file: usize,
 }
 
+/// A diff, as the files that are shown and the counts of all its lines.
 #[derive(Clone, Debug, Default, Serialize)]
 pub(super) struct Patch {
     pub files: Vec<File>,
+    /// How many files are past the bounds, and not listed.
     pub more_files: usize,
     pub added: usize,
     pub removed: usize,
-    /// Otherwise the counts are lower bounds.
+    /// Whether all of git's output was read. Otherwise the counts are lower bounds.
     pub is_whole: bool,
 }
 
+/// One file's part of a [`Patch`].
 #[derive(Clone, Debug, Default, Serialize)]
 pub(super) struct File {
     pub path: String,
@@ -36,38 +40,48 @@ pub(super) struct File {
     /// Why it has no lines to show.
     pub note: Option<&'static str>,
     pub lines: Vec<Line>,
+    /// How many of its lines are not shown.
     pub more_lines: usize,
 }
 
+/// One line of a file's diff. Its `kind` is `add`, `del`, `same` or `hunk`.
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Line {
     pub kind: &'static str,
-    /// In the new file, or in the old one for a line that is removed.
+    /// The line's number in the new file, or in the old one for a line that is removed.
     pub number: Option<usize>,
     pub text: String,
 }
 
 impl Patch {
+    /// Parses git's patch text. `is_whole` says whether that is all of it.
     pub fn parse(text: &str, is_whole: bool, bounds: Bounds) -> Self {
         // A line that the limit has cut may end in the start of a secret.
         let text = text.rsplit_once('\n').map_or("", |(whole, _)| whole);
-        let (mut patch, mut room) = (Self { is_whole, ..Self::default() }, bounds.lines);
+        let mut patch = Self { is_whole, ..Self::default() };
+        let mut room = bounds.lines;
+        let Some(text) = text.strip_prefix("diff --git ") else { return patch };
         // Every line of content has a mark in its first column, so none can pass for a header.
-        for part in text.strip_prefix("diff --git ").into_iter().flat_map(|text| text.split("\ndiff --git ")) {
+        for part in text.split("\ndiff --git ") {
             let is_listed = patch.files.len() < bounds.files;
             let file = File::parse(part, if is_listed { room.min(bounds.lines_in_a_file) } else { 0 });
-            (patch.added, patch.removed) = (patch.added + file.added, patch.removed + file.removed);
+            patch.added += file.added;
+            patch.removed += file.removed;
             room -= file.lines.len();
-            patch.more_files += usize::from(!is_listed);
-            patch.files.extend(is_listed.then_some(file));
+            if is_listed {
+                patch.files.push(file);
+            } else {
+                patch.more_files += 1;
+            }
         }
         patch
     }
 
-    /// As the last line of `git diff --stat` has it.
+    /// Returns the counts in the form of the last line of `git diff --stat`.
     pub fn stat(&self, files: usize) -> String {
         let count = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-        let (added, removed) = (count(self.added, "insertion"), count(self.removed, "deletion"));
+        let added = count(self.added, "insertion");
+        let removed = count(self.removed, "deletion");
         let bound = if self.is_whole { "" } else { "at least " };
         format!("{} changed, {bound}{added}(+), {removed}(-)", count(files, "file"))
     }
@@ -97,33 +111,40 @@ impl File {
             Some("Left out, since it may hold secrets.")
         } else if field("Binary files").is_some() {
             Some("A binary file, or a very large one.")
+        } else if body.is_empty() {
+            Some("No line has changed.")
         } else {
-            body.is_empty().then_some("No line has changed.")
+            None
         };
         file.read_hunks(body, if file.note.is_some() { 0 } else { room });
         file
     }
 
     fn read_hunks(&mut self, body: &str, room: usize) {
-        let (mut old, mut new) = (0, 0);
+        let mut old = 0;
+        let mut new = 0;
         for line in body.split('\n').skip(1) {
             let (kind, number) = match line.bytes().next() {
                 Some(b'@') => {
                     let start = |sign| line.split(sign).nth(1)?.split([',', ' ']).next()?.parse().ok();
-                    (old, new) = (start('-').unwrap_or(0), start('+').unwrap_or(0));
+                    old = start('-').unwrap_or(0);
+                    new = start('+').unwrap_or(0);
                     ("hunk", None)
                 }
                 Some(b'+') => {
-                    (self.added, new) = (self.added + 1, new + 1);
+                    self.added += 1;
+                    new += 1;
                     ("add", Some(new - 1))
                 }
                 Some(b'-') => {
-                    (self.removed, old) = (self.removed + 1, old + 1);
+                    self.removed += 1;
+                    old += 1;
                     ("del", Some(old - 1))
                 }
                 Some(b'\\') => ("hunk", None),
                 _ => {
-                    (old, new) = (old + 1, new + 1);
+                    old += 1;
+                    new += 1;
                     ("same", Some(new - 1))
                 }
             };
@@ -136,7 +157,8 @@ impl File {
     }
 }
 
-/// Control characters become their pictures, since dropping an escape sequence could hide code from a reviewer.
+/// Makes a line safe to show: keys are masked, and it is cut to length. Control characters become their pictures, since
+/// dropping an escape sequence could hide code from a reviewer.
 fn shown(line: &str) -> String {
     let mut line = line.strip_suffix('\r').unwrap_or(line).to_owned();
     credentials::mask(&mut line);

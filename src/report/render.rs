@@ -19,6 +19,7 @@ const TEMPLATES: [(&str, &str); 3] = [
     ("report.md", include_str!("templates/report.md")),
 ];
 
+/// A format in which a report can be rendered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Json,
@@ -27,7 +28,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// By its extension, and JSON otherwise.
+    /// Chooses the format by a file's extension, and JSON for any that is not Markdown's or HTML's.
     pub fn of(path: &Path) -> Self {
         match path.extension().unwrap_or_default().to_ascii_lowercase().as_encoded_bytes() {
             b"md" | b"markdown" => Self::Markdown,
@@ -38,6 +39,7 @@ impl Format {
 }
 
 impl RunReport {
+    /// Returns the whole text of the report in a format.
     pub fn render(&self, format: Format) -> Result<String> {
         let rendered = match format {
             Format::Json => {
@@ -45,18 +47,20 @@ impl RunReport {
                     .map(|json| json + "\n")
                     .context(|| "cannot encode the report");
             }
-            Format::Markdown => fill("report.md", markdown_text, page::brief(self)?),
+            Format::Markdown => render_template("report.md", markdown_text, page::markdown_variables(self)?),
             Format::Html => {
-                let (style, style_hash) = (safe(STYLE.to_owned()), safe(STANDARD.encode(Sha256::digest(STYLE))));
-                let escape = |text: &str| HtmlEscape(&inert(text)).to_string();
-                fill("report.html", escape, context! { style, style_hash, ..page::full(self)? })
+                let style = safe(STYLE.to_owned());
+                let style_hash = safe(STANDARD.encode(Sha256::digest(STYLE)));
+                let escape = |text: &str| HtmlEscape(&without_controls(text)).to_string();
+                render_template("report.html", escape, context! { style, style_hash, ..page::html_variables(self)? })
             }
         };
         rendered.context(|| "cannot render the report")
     }
 }
 
-fn fill(name: &str, escape: fn(&str) -> String, variables: Value) -> Result<String, minijinja::Error> {
+/// Renders a template, and passes every text that is not marked as safe through `escape`.
+fn render_template(name: &str, escape: fn(&str) -> String, variables: Value) -> Result<String, minijinja::Error> {
     let mut templates = Environment::new();
     let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?;
     templates.set_syntax(syntax);
@@ -70,7 +74,7 @@ fn fill(name: &str, escape: fn(&str) -> String, variables: Value) -> Result<Stri
         };
         Ok(written?)
     });
-    templates.add_filter("fenced", |text: &str| safe(fenced(&inert(text))));
+    templates.add_filter("fenced", |text: &str| safe(fenced(&without_controls(text))));
     templates.add_filter("prose", prose);
     templates.add_filter("duration", duration);
     templates.add_filter("dollars", |amount: f64| safe(dollars(amount)));
@@ -86,8 +90,8 @@ fn safe(text: String) -> Value {
     Value::from_safe_string(text)
 }
 
-/// With no control characters, and none that reverse the text around them.
-fn inert(text: &str) -> String {
+/// Returns the text with no control characters, and none that reverse the text around them.
+fn without_controls(text: &str) -> String {
     plain(text).replace(|c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), "\u{fffd}")
 }
 
@@ -100,15 +104,15 @@ fn parts(text: &str) -> Vec<&str> {
     if has_pairs && parts.iter().skip(1).step_by(2).all(is_name) { parts } else { vec![text] }
 }
 
-/// HTML, with names set as code.
+/// Returns the text as HTML, with names set as code.
 fn prose(text: &str) -> Value {
     let part = |(at, part)| format!("{}{}{}", ["", "<code>"][at % 2], HtmlEscape(part), ["", "</code>"][at % 2]);
-    safe(parts(&inert(text)).into_iter().enumerate().map(part).collect())
+    safe(parts(&without_controls(text)).into_iter().enumerate().map(part).collect())
 }
 
-/// One line that Markdown shows as it is, wherever it stands, with names set as code.
+/// Returns the text as one line that Markdown shows as it is, wherever it stands, with names set as code.
 pub fn markdown_text(text: &str) -> String {
-    let line = inert(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = without_controls(text).split_whitespace().collect::<Vec<_>>().join(" ");
     let part = |(at, part)| if at % 2 == 1 { format!("`{part}`") } else { escape_markdown(part) };
     parts(&line).into_iter().enumerate().map(part).collect()
 }
@@ -118,7 +122,8 @@ fn escape_markdown(line: &str) -> String {
     let digits = line.iter().take_while(|c| c.is_ascii_digit()).count();
     let mut escaped = String::new();
     for (at, c) in line.iter().copied().enumerate() {
-        let (before, after) = (at.checked_sub(1).map(|before| line[before]), line.get(at + 1).copied());
+        let before = at.checked_sub(1).map(|before| line[before]);
+        let after = line.get(at + 1).copied();
         let is_markup = match c {
             '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '&' | '|' | '~' | '#' | '$' => true,
             '_' => ![before, after].iter().all(|side| side.is_some_and(char::is_alphanumeric)),
@@ -127,14 +132,20 @@ fn escape_markdown(line: &str) -> String {
             '.' | ')' => at == digits && at > 0 && after.is_none_or(|after| after == ' '),
             _ => false,
         };
-        escaped.extend(is_markup.then_some('\\').into_iter().chain([c]));
+        if is_markup {
+            escaped.push('\\');
+        }
+        escaped.push(c);
         // A word joiner keeps `@name` from calling anybody, and a bare address from becoming a link.
         let is_link = c == ':' && after == Some('/') || c == '.' && line[..at].ends_with(&['w'; 3]);
-        escaped.extend((c == '@' || is_link).then_some('\u{2060}'));
+        if c == '@' || is_link {
+            escaped.push('\u{2060}');
+        }
     }
     escaped
 }
 
+/// Formats a time in its one or two largest units, such as `59.9 s` or `2 h 1 min`.
 pub(super) fn duration(milliseconds: u64) -> String {
     match milliseconds / 1000 {
         0 => format!("{milliseconds} ms"),
@@ -144,17 +155,19 @@ pub(super) fn duration(milliseconds: u64) -> String {
     }
 }
 
+/// Formats an amount with two decimals, or with four if it is under ten cents and not zero.
 pub(super) fn dollars(amount: f64) -> String {
     if amount == 0.0 || amount >= 0.1 { format!("${amount:.2}") } else { format!("${amount:.4}") }
 }
 
-/// With its thousands set apart, and four significant digits of a fraction.
+/// Formats a number with its thousands set apart, and four significant digits of a fraction.
 pub(super) fn figure(number: f64) -> String {
     let decimals = if number.fract() == 0.0 { 0 } else { (3 - number.abs().log10().floor() as i32).clamp(1, 12) };
     let text = format!("{:.*}", decimals as usize, number.abs());
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
     let groups: Vec<_> = whole.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    let (sign, fraction) = (if number < 0.0 { "−" } else { "" }, fraction.trim_end_matches('0'));
+    let sign = if number < 0.0 { "−" } else { "" };
+    let fraction = fraction.trim_end_matches('0');
     format!("{sign}{}{}{fraction}", groups.join(","), if fraction.is_empty() { "" } else { "." })
 }
 

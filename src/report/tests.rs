@@ -4,7 +4,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 use sha2::Digest;
 
-use super::fold::Fold;
+use super::fold::ReportBuilder;
 use super::{Format, RunReport, State};
 use crate::journal::{Counters, RunId};
 
@@ -13,7 +13,7 @@ const TIME: &str = "2026-01-02T03:04:05Z";
 
 /// Each event takes a second.
 fn fold(events: impl IntoIterator<Item = Value>) -> RunReport {
-    let mut fold = Fold::new(RunId::NONE);
+    let mut fold = ReportBuilder::new(RunId::NONE);
     for (second, mut event) in events.into_iter().enumerate() {
         (event["at"], event["runtime_ms"]) = (json!(TIME), json!(second * 1000));
         fold.apply(serde_json::from_value(event).unwrap());

@@ -1,24 +1,29 @@
 //! The events that make up an iteration: its calls of agents, its checks and its end.
 
-use super::Fold;
+use super::ReportBuilder;
 use crate::journal::{Cost, Finished, Mark, Outcome, Role, Usage};
 use crate::report::checks::Evaluation;
-use crate::report::model::{Amount, StopReason, Work};
+use crate::report::model::{AgentWork, Amount, StopReason};
 
-impl Fold {
-    /// Returns the agent's part of the open iteration, if the call was that agent's.
-    pub(super) fn call(&mut self, role: Role, usage: Usage) -> Option<&mut Work> {
-        self.turn_to(None);
+impl ReportBuilder {
+    /// Adds a call's usage to the run and to the open iteration. Returns the agent's part of that iteration, if the
+    /// call was that agent's.
+    pub(super) fn add_call(&mut self, role: Role, usage: Usage) -> Option<&mut AgentWork> {
+        self.switch_activity(None);
         self.report.summary.total_usage.add_call(usage);
         self.report.summary.usage_by_role.entry(role).or_default().add_call(usage);
-        let iteration = self.open()?;
+        let iteration = self.open_iteration()?;
         iteration.usage.add_call(usage);
-        let work = (role == iteration.role).then_some(&mut iteration.agent)?;
+        if role != iteration.role {
+            return None;
+        }
+        let work = &mut iteration.agent;
         work.usage.add_call(usage);
         Some(work)
     }
 
-    pub(super) fn evaluate(&mut self, evaluation: Evaluation, is_baseline: bool) {
+    /// Adds a check's result to the last iteration, or before the first to the baseline.
+    pub(super) fn add_evaluation(&mut self, evaluation: Evaluation, is_baseline: bool) {
         match self.report.iterations.last_mut() {
             // Only the first baseline shows the project as the run found it.
             Some(_) if is_baseline => {}
@@ -41,22 +46,31 @@ impl Fold {
         }
     }
 
+    /// Closes the open iteration, with its result, its cost and its reason.
     pub(super) fn finish_iteration(&mut self, Finished { row, after, feedback, counters, ending, .. }: Finished) {
-        self.turn_to(None);
+        self.switch_activity(None);
         self.checks.keep();
         let headline = feedback.map(|feedback| feedback.headline);
         let summary = &mut self.report.summary;
-        summary.counted_cost = (counters.cost > Cost::ZERO).then(|| counters.cost.into());
+        summary.counted_cost = if counters.cost > Cost::ZERO { Some(counters.cost.into()) } else { None };
         summary.last_failure.clone_from(&headline);
-        let Some(iteration) = self.open() else { return };
-        (iteration.result, iteration.duration_ms) = (Some(row.result), row.duration_ms);
-        (iteration.after, iteration.cost) = (Some(after), row.cost.map(Amount::from));
+        let Some(iteration) = self.open_iteration() else { return };
+        iteration.result = Some(row.result);
+        iteration.duration_ms = row.duration_ms;
+        iteration.after = Some(after);
+        iteration.cost = row.cost.map(Amount::from);
         let was_cut_short =
             row.result == Mark::Fail && ending.as_ref().is_some_and(|it| it.outcome == Outcome::Aborted);
         if was_cut_short && !iteration.agent.ok {
             iteration.agent.stop_reason = StopReason::Aborted;
         }
-        let ruled = Some(std::mem::take(&mut iteration.reason)).filter(|reason| !reason.is_empty());
-        iteration.reason = headline.or(ruled).or(ending.map(|ending| ending.reason)).unwrap_or_default();
+        // A reason that is there already is a loop spec's ruling, which only the feedback's headline beats.
+        if let Some(headline) = headline {
+            iteration.reason = headline;
+        } else if iteration.reason.is_empty()
+            && let Some(ending) = ending
+        {
+            iteration.reason = ending.reason;
+        }
     }
 }

@@ -12,12 +12,13 @@ use super::{RunReport, State, credentials};
 use crate::journal::{Event, Record, Role, RunId, Terms, Usage};
 use crate::text::named;
 
+/// Builds a [`RunReport`] from a journal's records, which it is given in order.
 #[derive(Default)]
-pub(super) struct Fold {
+pub(super) struct ReportBuilder {
     report: RunReport,
-    /// The runtime of the record in hand.
+    /// The run's runtime at the last record, in milliseconds.
     now: u64,
-    /// What has begun and not ended, and since when.
+    /// The activity that has begun and not ended, and the runtime at which it began.
     doing: Option<(Activity, u64)>,
     warnings: IndexSet<String>,
     notices: IndexSet<String>,
@@ -30,25 +31,31 @@ pub(super) struct Fold {
     unsandboxed: bool,
 }
 
-impl Fold {
+impl ReportBuilder {
+    /// Returns a builder that has seen none of this run's records.
     pub fn new(run: RunId) -> Self {
-        let mut fold = Self::default();
-        fold.report.summary.run = Some(run);
-        fold
+        let mut builder = Self::default();
+        builder.report.summary.run = Some(run);
+        builder
     }
 
+    /// Adds one record to the report, after masking anything in it that has the shape of a key.
     pub fn apply(&mut self, Record { at, runtime_ms, mut event }: Record) {
-        event.texts_mut().into_iter().for_each(credentials::mask);
+        for text in event.texts_mut() {
+            credentials::mask(text);
+        }
         self.now = runtime_ms;
         let number = self.number();
-        if let Some(iteration) = self.open() {
+        if let Some(iteration) = self.open_iteration() {
             iteration.during.end = runtime_ms;
         }
         let summary = &mut self.report.summary;
         match event {
             Event::RunStarted { subject, .. } => {
                 summary.spec = subject.name.or(subject.plan.map(|plan| plan.to_string())).unwrap_or_default();
-                (summary.mode, summary.kind, summary.started_at) = (Some(subject.mode), Some(subject.kind), Some(at));
+                summary.mode = Some(subject.mode);
+                summary.kind = Some(subject.kind);
+                summary.started_at = Some(at);
             }
             Event::RunResumed { iteration } => {
                 self.report.left = None;
@@ -59,9 +66,11 @@ impl Fold {
                 ));
             }
             Event::SandboxReady { description } => summary.environment = description,
-            Event::Armed(terms) => self.arm(terms),
+            Event::Armed(terms) => self.set_terms(terms),
             Event::IterationStarted { iteration, role, before, mut task, .. } => {
-                task.iter_mut().for_each(credentials::mask);
+                if let Some(task) = &mut task {
+                    credentials::mask(task);
+                }
                 self.checks.keep();
                 // An iteration that is begun again still starts where it first did, and keeps what it has spent.
                 let first = self.report.iterations.pop_if(|last| last.number == iteration).unwrap_or_else(|| {
@@ -79,18 +88,20 @@ impl Fold {
                     ..first
                 });
             }
-            Event::AttemptStarted { .. } => self.turn_to(Some(Activity::Agent)),
+            Event::AttemptStarted { .. } => self.switch_activity(Some(Activity::Agent)),
             Event::Spending { role, usage, .. } => self.in_flight = Some((role, usage)),
             Event::AttemptFinished { role, usage, failure, summary, conversation, out_of_turns, .. } => {
                 self.in_flight = None;
-                let Some(work) = self.call(role, usage) else { return };
+                let Some(work) = self.add_call(role, usage) else { return };
                 work.stop_reason = match failure {
                     Some(_) => StopReason::Error,
                     None if out_of_turns => StopReason::MaxTurns,
                     None => StopReason::Completed,
                 };
-                (work.ok, work.error) = (failure.is_none(), failure);
-                (work.summary, work.session_id) = (summary, conversation);
+                work.ok = failure.is_none();
+                work.error = failure;
+                work.summary = summary;
+                work.session_id = conversation;
             }
             Event::Retrying { retry, of, after, .. } => self.wait(format!("{after}; retry {retry} of {of}")),
             Event::WaitingForUsageLimit { message, .. } => self.wait(format!("Waited for a usage limit: {message}")),
@@ -98,16 +109,16 @@ impl Fold {
             Event::GateFinished(check) => {
                 self.report.activity.push((Activity::Check, runtime_ms.saturating_sub(check.duration_ms)..runtime_ms));
                 let is_baseline = check.baseline;
-                self.evaluate(check.into(), is_baseline);
+                self.add_evaluation(check.into(), is_baseline);
             }
             Event::TestsCompared { dropped } => summary.dropped_tests = dropped,
-            Event::Verified(verification) => self.evaluate(verification.into(), false),
+            Event::Verified(verification) => self.add_evaluation(verification.into(), false),
             Event::Scored(scoring) => {
-                self.evaluate(Evaluation::from(&scoring), false);
+                self.add_evaluation(Evaluation::from(&scoring), false);
                 self.scenarios.add(scoring);
             }
             Event::ChangedByOthers { rebased, .. } => {
-                if let Some(iteration) = self.open()
+                if let Some(iteration) = self.open_iteration()
                     && let Some((_, moved)) = rebased.iter().find(|(from, _)| Some(*from) == iteration.before)
                 {
                     iteration.before = Some(*moved);
@@ -121,19 +132,26 @@ impl Fold {
             }
             Event::Left { snapshot } => self.report.left = Some(snapshot),
             Event::Reverted { discarded, .. } => {
-                if let Some(iteration) = self.open() {
-                    (iteration.reverted, iteration.discarded) = (true, Some(discarded));
+                if let Some(iteration) = self.open_iteration() {
+                    iteration.reverted = true;
+                    iteration.discarded = Some(discarded);
                 }
                 self.checks.revert();
             }
-            Event::HostRefused { host, explanation } => drop(self.refused.insert(host, explanation)),
+            Event::HostRefused { host, explanation } => {
+                self.refused.insert(host, explanation);
+            }
             Event::Committed { commit, .. } => {
-                self.report.iterations.last_mut().into_iter().for_each(|last| last.commit = Some(commit.clone()));
+                if let Some(last) = self.report.iterations.last_mut() {
+                    last.commit = Some(commit);
+                }
             }
             Event::IterationFinished(finished) => self.finish_iteration(*finished),
             Event::Switched { to } => self.note(Some(format!("The {to} agent takes over"))),
             Event::Notice { text } | Event::WaitingForEngine { text } => {
-                self.open().into_iter().for_each(|iteration| iteration.events.push(text.clone()));
+                if let Some(iteration) = self.open_iteration() {
+                    iteration.events.push(text.clone());
+                }
                 self.notices.insert(text);
             }
             Event::Caveat { text } => self.warn(text),
@@ -148,11 +166,12 @@ impl Fold {
         }
     }
 
+    /// Completes the report. `unended` is the state of a run whose journal has no outcome.
     pub fn finish(mut self, unended: State) -> RunReport {
         if let Some((role, usage)) = self.in_flight.take() {
-            self.call(role, Usage { partial: true, ..usage });
+            self.add_call(role, Usage { partial: true, ..usage });
         }
-        self.turn_to(None);
+        self.switch_activity(None);
         let RunReport { summary, iterations, .. } = &mut self.report;
         if summary.outcome.is_none() {
             summary.state = unended;
@@ -190,44 +209,57 @@ impl Fold {
         self.report
     }
 
-    /// Of the iteration that began last, or 0.
+    /// Returns the number of the iteration that began last, or 0.
     fn number(&self) -> u64 {
         self.report.iterations.last().map_or(0, |last| last.number)
     }
 
-    fn open(&mut self) -> Option<&mut Iteration> {
+    /// Returns the last iteration, unless it has finished.
+    fn open_iteration(&mut self) -> Option<&mut Iteration> {
         self.report.iterations.last_mut().filter(|last| last.result.is_none())
     }
 
-    fn turn_to(&mut self, next: Option<Activity>) {
-        let done = std::mem::replace(&mut self.doing, next.map(|next| (next, self.now)));
-        self.report.activity.extend(done.map(|(activity, since)| (activity, since..self.now)));
+    /// Ends the current activity, records its stretch of time, and begins the next.
+    fn switch_activity(&mut self, next: Option<Activity>) {
+        if let Some((activity, since)) = self.doing {
+            self.report.activity.push((activity, since..self.now));
+        }
+        self.doing = next.map(|next| (next, self.now));
     }
 
+    /// Adds a line to the last iteration's events.
     fn note(&mut self, line: Option<String>) {
-        if let Some(last) = self.report.iterations.last_mut() {
-            last.events.extend(line);
+        if let Some(last) = self.report.iterations.last_mut()
+            && let Some(line) = line
+        {
+            last.events.push(line);
         }
     }
 
     fn wait(&mut self, why: String) {
-        self.turn_to(Some(Activity::Wait));
+        self.switch_activity(Some(Activity::Wait));
         self.note(Some(why));
     }
 
     fn warn(&mut self, text: String) {
-        self.open().into_iter().for_each(|iteration| iteration.warnings.push(text.clone()));
+        if let Some(iteration) = self.open_iteration() {
+            iteration.warnings.push(text.clone());
+        }
         self.warnings.insert(text);
     }
 
-    fn arm(&mut self, terms: Terms) {
+    fn set_terms(&mut self, terms: Terms) {
         let Terms {
             project, sandboxed, max_iterations, max_runtime_ms, max_cost, max_tokens, guards, holdouts, ..
         } = terms;
         let summary = &mut self.report.summary;
         self.unsandboxed |= !sandboxed;
-        (summary.project, summary.sandboxed, summary.guards) = (project, !self.unsandboxed, guards);
-        summary.guards.iter_mut().for_each(credentials::mask);
+        summary.project = project;
+        summary.sandboxed = !self.unsandboxed;
+        summary.guards = guards;
+        for guard in &mut summary.guards {
+            credentials::mask(guard);
+        }
         summary.limits = Limits { max_iterations, max_runtime_ms, max_cost: max_cost.map(Amount::from), max_tokens };
         self.report.holdouts.extend(holdouts);
     }

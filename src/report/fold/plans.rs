@@ -1,21 +1,26 @@
 //! The events that only a feature graph or a loop spec has.
 
-use super::Fold;
+use super::ReportBuilder;
 use crate::journal::{graph, spec};
 use crate::report::model::{Feature, Preflight, Validation};
 
-impl Fold {
+impl ReportBuilder {
+    /// Applies a feature graph's event: a new count of the features, or one feature's change of status.
     pub(super) fn graph(&mut self, event: graph::Event) {
         self.note(event.line());
         if let graph::Event::Tally { verified, passed, blocked, total, .. } = event {
             let tally = self.report.summary.features.get_or_insert_default();
-            (tally.verified, tally.passed, tally.blocked, tally.total) = (verified, passed, blocked, total);
+            tally.verified = verified;
+            tally.passed = passed;
+            tally.blocked = blocked;
+            tally.total = total;
         } else if let graph::Event::Transition { feature, to, reason, .. } = event {
             let moved = Feature { id: feature.to_string(), status: to.to_string(), reason, number: self.number() };
             self.features.insert(moved.id.clone(), moved);
         }
     }
 
+    /// Applies a loop spec's event: its preflight, the validation of its checks, or a ruling on its success.
     pub(super) fn spec(&mut self, event: spec::Event) {
         let summary = &mut self.report.summary;
         match event {
@@ -28,10 +33,12 @@ impl Fold {
             }
             spec::Event::Ruled { iteration: 0, satisfied, reason } => {
                 let baseline = summary.baseline.get_or_insert_default();
-                (baseline.satisfied, baseline.reason) = (satisfied, reason);
+                baseline.satisfied = satisfied;
+                baseline.reason = reason;
             }
-            spec::Event::Ruled { satisfied, reason, .. } if let Some(iteration) = self.open() => {
-                (iteration.satisfied, iteration.reason) = (satisfied, reason);
+            spec::Event::Ruled { satisfied, reason, .. } if let Some(iteration) = self.open_iteration() => {
+                iteration.satisfied = satisfied;
+                iteration.reason = reason;
             }
             other => self.note(other.line()),
         }

@@ -11,63 +11,70 @@ use crate::report::checks::Evaluation;
 use crate::report::patch::Patch;
 use crate::workspace::SnapshotId;
 
+/// One iteration of a run: the agent's work, the checks, the changes and the cost.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Iteration {
-    /// From 0.
+    /// The iteration's index, from 0.
     pub iteration: u64,
-    /// From 1, as wgm counts everywhere else.
+    /// The iteration's number, from 1, as wgm counts everywhere else.
     pub number: u64,
+    /// The role of the agent that did the work.
     pub role: Role,
     pub task: Option<String>,
-    /// `None` until it has finished.
+    /// The iteration's mark in the ledger, or `None` until it has finished.
     pub result: Option<Mark>,
     /// Whether the run's goal held after it.
     pub satisfied: bool,
     pub reason: String,
     pub started_at: Timestamp,
     pub duration_ms: u64,
-    pub agent: Work,
+    pub agent: AgentWork,
     pub evaluations: Vec<Evaluation>,
-    /// Of all roles.
+    /// What the agents of all roles used in this iteration.
     pub usage: Spend,
-    /// As the ledger has it.
+    /// The cost as the ledger has it.
     pub cost: Option<Amount>,
+    /// Whether any file changed, or `None` where the snapshots were not compared.
     pub changed: Option<bool>,
     #[serde(flatten)]
     pub changes: Changes,
     pub reverted: bool,
     pub commit: Option<String>,
     pub warnings: Vec<String>,
-    /// Retries, waits, and what happened to the plan.
+    /// Lines about retries, waits, and what happened to the plan.
     pub events: Vec<String>,
-    /// In milliseconds of runtime.
+    /// When it began and ended, in milliseconds of the run's runtime.
     #[serde(skip)]
     pub(in crate::report) during: Range<u64>,
+    /// The snapshot of the project as the iteration found it.
     #[serde(skip)]
     pub(in crate::report) before: Option<SnapshotId>,
+    /// The snapshot with which the iteration finished.
     #[serde(skip)]
     pub(in crate::report) after: Option<SnapshotId>,
-    /// What a revert took back.
+    /// The snapshot of what a revert took back.
     #[serde(skip)]
     pub(in crate::report) discarded: Option<SnapshotId>,
     #[serde(skip)]
     pub(in crate::report) patch: Option<Patch>,
 }
 
+/// The files that a run or an iteration changed, without the holdout scenarios.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Changes {
-    /// `None` where they are not known.
+    /// The paths that changed, or `None` where they are not known.
     pub changed_files: Option<Vec<String>>,
+    /// The counts of files and lines, in the form of the last line of `git diff --stat`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff_stat: Option<String>,
 }
 
-/// The agent's part of an iteration.
+/// The working agent's part of an iteration, as its last attempt left it. `usage` covers all its attempts.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Work {
+pub struct AgentWork {
     pub ok: bool,
     pub stop_reason: StopReason,
     pub summary: String,
@@ -80,13 +87,16 @@ pub struct Work {
     pub raw: (),
 }
 
+/// Why the agent's last attempt ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
     Completed,
     MaxTurns,
+    /// The run was aborted before the agent had finished.
     Aborted,
     Error,
+    /// No attempt has finished.
     #[default]
     Unknown,
 }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::iteration::{Changes, Iteration, StopReason, Work};
+pub use self::iteration::{AgentWork, Changes, Iteration, StopReason};
 pub use self::spend::{Amount, Spend};
 use super::checks::{CheckSummary, Evaluation};
 use super::holdouts::ScenarioScore;
@@ -19,6 +19,7 @@ use super::patch::Patch;
 use crate::journal::{DroppedTest, Ending, Mode, Outcome, PlanKind, Role, RunId};
 use crate::workspace::{ProjectPath, SnapshotId};
 
+/// The report of one run. Its JSON form is the summary's fields, and a list of the iterations.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct RunReport {
     #[serde(flatten)]
@@ -27,15 +28,18 @@ pub struct RunReport {
     /// What the run was doing, and in which milliseconds of its runtime.
     #[serde(skip)]
     pub(super) activity: Vec<(Activity, Range<u64>)>,
+    /// The paths of the holdout scenarios, which are left out of every diff.
     #[serde(skip)]
     pub(super) holdouts: Vec<ProjectPath>,
-    /// The project as the run left it.
+    /// The snapshot of the project as the run left it.
     #[serde(skip)]
     pub(super) left: Option<SnapshotId>,
+    /// The diff of the whole run.
     #[serde(skip)]
     pub(super) patch: Option<Patch>,
 }
 
+/// Whether the run had ended when the report was made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
@@ -46,6 +50,7 @@ pub enum State {
     Ended,
 }
 
+/// What a run spends its time on. Each has a row in the timeline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Activity {
     Agent,
@@ -53,6 +58,7 @@ pub(super) enum Activity {
     Wait,
 }
 
+/// What a report says of the run as a whole.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
@@ -72,7 +78,7 @@ pub struct Summary {
     pub exit_code: Option<u8>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// Every caveat.
+    /// Every caveat that the reader should weigh against the outcome.
     pub warnings: Vec<String>,
     pub notices: Vec<String>,
     pub started_at: Option<Timestamp>,
@@ -83,7 +89,9 @@ pub struct Summary {
     /// What counts toward `--max-cost`, in its unit.
     pub counted_cost: Option<Amount>,
     pub limits: Limits,
+    /// The sandbox's description of itself.
     pub environment: String,
+    /// Whether the sandbox was on for the whole run, across resumes.
     pub sandboxed: bool,
     pub guards: Vec<String>,
     pub refused_hosts: Vec<RefusedHost>,
@@ -91,7 +99,7 @@ pub struct Summary {
     pub checks: Vec<CheckSummary>,
     /// The tests of the start that no longer ran at the last claim, with the agent's reasons.
     pub dropped_tests: Vec<DroppedTest>,
-    /// Each one that has been played, as it last scored.
+    /// Each holdout scenario that has been played, as it last scored.
     pub scenarios: Vec<ScenarioScore>,
     pub features: Option<Features>,
     pub answers: Vec<Answer>,
@@ -106,13 +114,19 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Records how the run ended.
     pub(super) fn end(&mut self, Ending { outcome, reason, hints, exit_code }: Ending) {
-        self.error = (outcome == Outcome::Error).then(|| reason.clone());
-        (self.state, self.outcome, self.success) = (State::Ended, Some(outcome), outcome == Outcome::Success);
-        (self.reason, self.hints, self.exit_code) = (reason, hints, Some(exit_code));
+        self.error = if outcome == Outcome::Error { Some(reason.clone()) } else { None };
+        self.state = State::Ended;
+        self.outcome = Some(outcome);
+        self.success = outcome == Outcome::Success;
+        self.reason = reason;
+        self.hints = hints;
+        self.exit_code = Some(exit_code);
     }
 }
 
+/// The ceilings that the run was given. `None` is no limit.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Limits {
@@ -122,13 +136,15 @@ pub struct Limits {
     pub max_tokens: Option<NonZeroU64>,
 }
 
+/// A host that the sandbox was kept from reaching, and why.
 #[derive(Clone, Debug, Serialize)]
 pub struct RefusedHost {
     pub host: String,
     pub explanation: String,
 }
 
-/// Protected paths that were changed, and put back.
+/// Protected paths that were changed in iteration `number`, and put back. `discarded` is the snapshot that still has
+/// the changes.
 #[derive(Clone, Debug, Serialize)]
 pub struct Restored {
     pub number: u64,
@@ -136,6 +152,7 @@ pub struct Restored {
     pub discarded: SnapshotId,
 }
 
+/// The last count of a feature graph's features, by their state.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Features {
     pub verified: usize,
@@ -146,6 +163,7 @@ pub struct Features {
     pub moved: Vec<Feature>,
 }
 
+/// A feature's last change of status, which came in iteration `number`.
 #[derive(Clone, Debug, Serialize)]
 pub struct Feature {
     pub id: String,
@@ -154,12 +172,14 @@ pub struct Feature {
     pub number: u64,
 }
 
+/// What the agent answered in iteration `number`, in a mode that asks a question.
 #[derive(Clone, Debug, Serialize)]
 pub struct Answer {
     pub number: u64,
     pub text: String,
 }
 
+/// What a loop spec's preflight found. It is `ok` when there are no errors.
 #[derive(Clone, Debug, Serialize)]
 pub struct Preflight {
     pub ok: bool,
@@ -168,6 +188,7 @@ pub struct Preflight {
     pub notes: Vec<String>,
 }
 
+/// The results of the checks before the first iteration, and whether they satisfied a loop spec already.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Baseline {
     pub satisfied: bool,
@@ -175,6 +196,7 @@ pub struct Baseline {
     pub evaluations: Vec<Evaluation>,
 }
 
+/// The result of testing a loop spec's checks against known faults, as `wgm validate-checks` does.
 #[derive(Clone, Debug, Serialize)]
 pub struct Validation {
     #[serde(rename = "checkValidation")]

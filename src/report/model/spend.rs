@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 
 use crate::journal::{Cost, Usage};
 
-/// Calls of agents, and what they used.
+/// A number of calls of agents, and what they used together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spend {
     pub usage: Usage,
@@ -12,6 +12,7 @@ pub struct Spend {
 }
 
 impl Spend {
+    /// Counts one more call, and adds its tokens and its cost.
     pub(in crate::report) fn add_call(&mut self, usage: Usage) {
         *self = Self { usage: self.usage.and_call(usage), calls: self.calls + 1 };
     }
