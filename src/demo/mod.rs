@@ -19,7 +19,8 @@ const FILES: [(&str, &str); 5] = [
     ("scenarios/any-title.yaml", include_str!("project/scenarios/any-title.yaml")),
 ];
 
-/// All that it writes, its journal too, is in one folder, which goes when this is dropped.
+/// A throwaway project for the demo. All that it writes, its journal too, is in one folder, which is removed when this
+/// is dropped.
 pub struct Demo {
     /// The machine as the demo sees it: in the demo's project, with none of the user's settings, keys or runs.
     pub host: Host,
@@ -28,18 +29,24 @@ pub struct Demo {
 }
 
 impl Demo {
+    /// Writes the demo's project into a new folder under wgm's state directory, beside a stand-in for a secret.
     pub fn create(host: &Host) -> Result<Self> {
         // An engine in a virtual machine sees the home directory, and may not see the one for temporary files.
-        let make = || {
+        let make = || -> std::io::Result<TempDir> {
             fs::create_dir_all(&host.state_dir)?;
             let folder = TempDir::with_prefix_in("demo-", host.state_dir.canonicalize()?)?;
             fs::write(folder.path().join("secret.txt"), "a stand-in for your SSH key\n")?;
-            fs::create_dir(folder.path().join("project")).map(|()| folder)
+            fs::create_dir(folder.path().join("project"))?;
+            Ok(folder)
         };
         let folder = make().context(|| format!("cannot write to {}", host.state_dir.display()))?;
-        let [cwd, config_dir, state_dir] = ["project", "config", "state"].map(|name| folder.path().join(name));
+        let cwd = folder.path().join("project");
+        let config_dir = folder.path().join("config");
+        let state_dir = folder.path().join("state");
         let project = Project::open(&cwd)?;
-        FILES.iter().try_for_each(|(name, text)| project.write(&ProjectPath::fixed(name), text))?;
+        for (name, text) in FILES {
+            project.write(&ProjectPath::fixed(name), text)?;
+        }
 
         let mut host = Host { cwd, config_dir, state_dir, ..host.clone() };
         host.invocation.folder.clone_from(&host.cwd);
@@ -48,17 +55,18 @@ impl Demo {
         Ok(Self { host, project, _folder: folder })
     }
 
-    /// The flags of its build. With no engine it runs on the host.
+    /// Returns the flags of the demo's build. With no engine it runs on the host.
     pub fn flags(engine: Option<Preference>) -> Flags {
         let place = if engine.is_some() { "sandboxed" } else { "bare" };
         let argv = ["bash", "-c", AGENT, "demo-agent", place].map(str::to_owned).into();
         let mut flags = Flags { argv, ..Flags::default() };
-        (flags.sandbox.container, flags.run.no_devcontainer) = (engine, engine.is_none());
+        flags.sandbox.container = engine;
+        flags.run.no_devcontainer = engine.is_none();
         flags.run.require_done = true;
         flags
     }
 
-    /// In aligned columns.
+    /// Returns the ledger that the run wrote, in aligned columns.
     pub fn ledger(&self) -> Result<String> {
         let text = self.project.read_text(&ProjectPath::fixed(".wgm/metrics.tsv"), u64::MAX)?.unwrap_or_default();
         let line = |row: &str| {

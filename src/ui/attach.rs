@@ -11,20 +11,27 @@ use crate::error::{Context, Result};
 use crate::host::Host;
 use crate::sandbox::{Command, Exit, Output, Session, Signal, Size, Streams};
 
-/// The inner error is the command's own: it is missing, or cannot be run.
+/// Runs `argv` in the sandbox with the user's streams joined to it, and returns how it exited. It gets a terminal if
+/// standard input and output are both one. The inner error is the command's own: it is missing, or cannot be run.
 pub async fn attach(session: &Session, argv: &[OsString], host: &Host) -> Result<io::Result<Exit>> {
-    let size = (io::stdin().is_terminal() && io::stdout().is_terminal()).then(size).flatten();
+    let size = if io::stdin().is_terminal() && io::stdout().is_terminal() { terminal_size() } else { None };
     let mut command = Command { streams: size.map_or(Streams::Separate, Streams::Terminal), ..Command::new(argv) };
-    command.env.extend(size.and(host.var("TERM")).map(|term| ("TERM".into(), term.into())));
+    if size.is_some()
+        && let Some(term) = host.var("TERM")
+    {
+        command.env.insert("TERM".into(), term.into());
+    }
     let mut process = match session.spawn(command).await? {
         Ok(process) => process,
         Err(error) => return Ok(Err(error)),
     };
-    let _raw = size.map(|_| RawMode::enter()).transpose().context(|| "cannot set up the terminal")?;
+    let _raw = if size.is_some() { Some(RawMode::enter().context(|| "cannot set up the terminal")?) } else { None };
     if let Some(mut stdin) = process.stdin.take() {
-        tokio::spawn(
-            async move { tokio::io::copy(&mut tokio::io::stdin(), &mut stdin).await.and(stdin.shutdown().await) },
-        );
+        tokio::spawn(async move {
+            // The command's input is closed even if the copy fails.
+            let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut stdin).await;
+            let _ = stdin.shutdown().await;
+        });
     }
     let mut resizes = signal(SignalKind::window_change()).context(|| "cannot watch the terminal")?;
     let control = process.control.clone();
@@ -34,19 +41,24 @@ pub async fn attach(session: &Session, argv: &[OsString], host: &Host) -> Result
                 Output::Stdout(bytes) => if io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()).is_err() {
                     control.signal(Signal::Pipe);
                 },
-                Output::Stderr(bytes) => drop(io::stderr().write_all(bytes)),
+                Output::Stderr(bytes) => {
+                    let _ = io::stderr().write_all(bytes);
+                }
                 Output::Exited(exit) => return Ok(Ok(exit)),
             },
-            _ = resizes.recv() => self::size().into_iter().for_each(|size| control.resize(size)),
+            _ = resizes.recv() => if let Some(size) = terminal_size() {
+                control.resize(size);
+            },
         }
     }
 }
 
-fn size() -> Option<Size> {
+fn terminal_size() -> Option<Size> {
     termios::tcgetwinsize(io::stdout()).ok().map(|size| Size { rows: size.ws_row, columns: size.ws_col })
 }
 
-/// Keys, Ctrl+C among them, go to the command's terminal unread.
+/// Keeps the user's terminal in raw mode until it is dropped, so that keys, Ctrl+C among them, go to the command's
+/// terminal unread. It holds the settings to restore.
 struct RawMode(Termios);
 
 impl RawMode {

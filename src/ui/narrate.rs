@@ -6,9 +6,10 @@ use super::{Console, Tone};
 use crate::agent::Activity;
 use crate::journal::{Check, Cost, Ending, Event, Finished, Mark, Mode, Outcome, Role, Usage, Verdict, Verification};
 
-/// Of a tool call's detail. The log has all of it.
+/// How many characters of a tool call's detail are shown. The log has all of it.
 const MAX_DETAIL: usize = 120;
 
+/// Turns a run's events and its agent's activity into lines on the console.
 #[derive(Clone)]
 pub struct Narrator {
     pub console: Console,
@@ -17,6 +18,7 @@ pub struct Narrator {
 }
 
 impl Narrator {
+    /// Prints the lines for an event of the journal. Many events have none.
     pub fn event(&self, event: &Event) {
         let say = |tone, text: String| self.console.say(tone, &text);
         match event {
@@ -30,7 +32,9 @@ impl Narrator {
             Event::IterationStarted { iteration, role, task, .. } => {
                 let of = self.max_iterations.map(|limit| format!("/{limit}")).unwrap_or_default();
                 say(Tone::Heading, format!("\n=== wgm {} ({role}) iteration {iteration}{of} ===", self.mode));
-                task.iter().for_each(|task| say(Tone::Normal, format!("Task: {task}")));
+                if let Some(task) = task {
+                    say(Tone::Normal, format!("Task: {task}"));
+                }
             }
             Event::AttemptFinished { usage, .. } if !usage.is_nothing() => {
                 say(Tone::Quiet, format!("  this turn: {}", spent(*usage)));
@@ -62,7 +66,9 @@ impl Narrator {
                     if scoring.holds { Tone::Good } else { Tone::Bad },
                     format!("Holdout score: {}", scoring.summary()),
                 );
-                scoring.failures().lines().for_each(|line| say(Tone::Normal, format!("  {line}")));
+                for line in scoring.failures().lines() {
+                    say(Tone::Normal, format!("  {line}"));
+                }
             }
             Event::HostRefused { explanation, .. } => say(Tone::Warning, format!("Refused: {explanation}")),
             Event::PathsRestored { discarded, .. } | Event::Reverted { discarded, .. } => {
@@ -79,14 +85,14 @@ impl Narrator {
             Event::Notice { text } | Event::WaitingForEngine { text } | Event::Caveat { text } => {
                 say(Tone::Warning, text.clone())
             }
-            Event::Graph(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
-            Event::Spec(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
-            Event::Goal(event) => event.line().into_iter().for_each(|line| say(Tone::Normal, line)),
+            Event::Graph(event) if let Some(line) = event.line() => say(Tone::Normal, line),
+            Event::Spec(event) if let Some(line) = event.line() => say(Tone::Normal, line),
+            Event::Goal(event) if let Some(line) = event.line() => say(Tone::Normal, line),
             _ => {}
         }
     }
 
-    /// Any other failure is told with its iteration.
+    /// Prints how many tests a relative gate found failing. Any other failure is told with its iteration.
     fn check(&self, Check { name, failure, failing, baseline, .. }: &Check) {
         match (failure, failing) {
             (_, Some(failing)) if *baseline => {
@@ -110,7 +116,7 @@ impl Narrator {
         self.console.say(tone, &format!("Iteration {}: {} in {time:.1}s{plan}{cost}", row.iteration, row.result));
     }
 
-    /// `on_stderr` is for raw output.
+    /// Prints what the agent has just said or done. `on_stderr` says which stream raw output goes to.
     pub fn activity(&self, activity: &Activity, on_stderr: bool) {
         match activity {
             Activity::Raw(bytes) if on_stderr => self.console.stderr(bytes),
@@ -125,11 +131,13 @@ impl Narrator {
         }
     }
 
-    /// The outcome is the last line of every run.
+    /// Prints why the run ended, its hints, and its outcome, which is the last line of every run.
     pub fn ending(&self, Ending { outcome, reason, hints, exit_code }: &Ending) {
         if outcome.is_orderly() {
             self.console.line(reason);
-            hints.iter().for_each(|hint| self.console.line(&format!("hint: {hint}")));
+            for hint in hints {
+                self.console.line(&format!("hint: {hint}"));
+            }
         } else {
             self.console.fault(reason, hints);
         }
@@ -142,6 +150,7 @@ impl Narrator {
     }
 }
 
+/// Describes a cost and its tokens in one line, such as `cost unknown; tokens: 10 in, 5 out`.
 pub fn spent(usage: Usage) -> String {
     let cost = match usage.cost {
         Some(cost) if !usage.partial => format!("${cost}"),
