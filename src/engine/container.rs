@@ -16,7 +16,7 @@ use futures_util::stream::BoxStream;
 use tokio::io::AsyncWrite;
 
 use super::{Engine, Kind, labels_with, status_of};
-use crate::error::{Error, Result};
+use crate::error::{DiskFault, Error, Result};
 use crate::guest::protocol::PROCESS_LIMIT_VAR;
 
 /// The label that holds [`ContainerSpec::owner`].
@@ -227,7 +227,10 @@ impl Engine {
         self.api.start_container(&id.0, None).await.map_err(failed)?;
         let output = attached.output.map(|item| match item.map_err(io::Error::other)? {
             LogOutput::StdOut { message } => Ok(message),
-            other => Err(io::Error::other(other.to_string().trim().to_owned())),
+            other => {
+                let said = other.to_string();
+                Err(io::Error::other(Error::failed(said.trim()).with_disk_fault(DiskFault::reported_in(&said))))
+            }
         });
         Ok(Attached { output: output.boxed(), input: attached.input })
     }

@@ -30,11 +30,15 @@ impl Engine {
     /// over.
     pub async fn connect(host: &Host, preference: Preference) -> Result<Self> {
         let mut refusals = Vec::new();
+        let mut disk_fault = None;
         for candidate in candidates(host, preference) {
             match Self::open(host, candidate).await {
                 Ok(engine) if preference.accepts(engine.facts.kind) => return Ok(engine),
                 Ok(engine) => refusals.push(format!("{} is {}", engine.address, engine.facts.kind)),
-                Err(error) => refusals.push(error.to_string()),
+                Err(error) => {
+                    disk_fault = disk_fault.or(error.disk_fault());
+                    refusals.push(error.to_string());
+                }
             }
         }
         let (missing, install) = match preference {
@@ -42,7 +46,7 @@ impl Engine {
             Preference::Podman => ("the container engine podman is unavailable", "Podman"),
             Preference::Docker => ("the container engine docker is unavailable", "Docker"),
         };
-        let mut error = Error::config(missing);
+        let mut error = Error::config(missing).with_disk_fault(disk_fault);
         if !refusals.is_empty() {
             error = error.caused_by(refusals.join("; "));
         }

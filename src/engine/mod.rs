@@ -25,7 +25,7 @@ pub use image::{Build, Image};
 pub use inventory::{ContainerEntry, ContainerState, ImageEntry};
 pub use kind::{Kind, Preference};
 
-use crate::error::{Error, Result};
+use crate::error::{DiskFault, Error, Result};
 use crate::host::Host;
 
 /// The label on every container and image that wgm creates.
@@ -87,7 +87,7 @@ impl Engine {
     fn error(&self, action: impl Into<String>, cause: ApiError) -> Error {
         match cause {
             ApiError::DockerResponseServerError { message, .. } | ApiError::DockerStreamError { error: message } => {
-                Error::failed(action).caused_by(message.trim())
+                Error::failed(action).caused_by(message.trim()).with_disk_fault(DiskFault::reported_in(&message))
             }
             ApiError::JsonDataError { .. } | ApiError::JsonSerdeError { .. } => Error::failed(action).caused_by(cause),
             _ => Error::config(format!("{} at {} stopped answering", self.facts.kind, self.address))

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, DiskFault, Error, Result};
 use crate::host::Host;
 
 /// The service ends by itself this long after its last client, so a killed wgm does not leave it running.
@@ -61,7 +61,8 @@ impl Service {
         tokio::select! {
             () = listening => Ok(service),
             _ = tokio::time::timeout(START_TIME, service.child.wait()) => {
-                Err(Error::config(failed()).caused_by(std::fs::read_to_string(log).unwrap_or_default().trim()))
+                let said = std::fs::read_to_string(log).unwrap_or_default();
+                Err(Error::config(failed()).caused_by(said.trim()).with_disk_fault(DiskFault::reported_in(&said)))
             }
         }
     }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::{DiskFault, Error};
+
 /// The way in which a run ended. Only `Success` means that the work is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -56,12 +58,15 @@ pub struct Ending {
     /// What the user can do next.
     pub hints: Vec<String>,
     pub exit_code: u8,
+    /// The disk fault that ended the run, if one did. It is not stored, so an ending that is read back has none.
+    #[serde(skip)]
+    pub disk_fault: Option<DiskFault>,
 }
 
 impl Ending {
     /// Makes an ending with exit status 1 and no hints.
     pub fn fault(outcome: Outcome, reason: impl Into<String>) -> Self {
-        Self { outcome, reason: reason.into(), hints: Vec::new(), exit_code: 1 }
+        Self { outcome, reason: reason.into(), hints: Vec::new(), exit_code: 1, disk_fault: None }
     }
 
     /// Adds a next step for the user.
@@ -71,13 +76,14 @@ impl Ending {
     }
 }
 
-impl From<crate::error::Error> for Ending {
-    fn from(error: crate::error::Error) -> Self {
+impl From<Error> for Ending {
+    fn from(error: Error) -> Self {
         Self {
             outcome: Outcome::Error,
             reason: error.to_string(),
             hints: error.hints().to_vec(),
             exit_code: error.exit_code(),
+            disk_fault: error.disk_fault(),
         }
     }
 }

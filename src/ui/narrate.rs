@@ -132,7 +132,7 @@ impl Narrator {
     }
 
     /// Prints why the run ended, its hints, and its outcome, which is the last line of every run.
-    pub fn ending(&self, Ending { outcome, reason, hints, exit_code }: &Ending) {
+    pub fn ending(&self, Ending { outcome, reason, hints, exit_code, .. }: &Ending) {
         if outcome.is_orderly() {
             self.console.line(reason);
             for hint in hints {

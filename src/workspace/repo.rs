@@ -58,7 +58,7 @@ impl Repo {
             Error::config(format!("cannot use the git repository at {}", folder.display()))
                 .hint("Make `git status` work there, then run wgm again.")
         };
-        let answer = git::succeeded("rev-parse", output).map_err(|cause| unusable().caused_by(cause.to_string()))?;
+        let answer = git::succeeded("rev-parse", output).map_err(|cause| unusable().caused_by(cause).into_config())?;
         let [top, git_dir, common_dir, format, _] = answer.split(|&byte| byte == b'\n').collect::<Vec<_>>()[..] else {
             return Err(unusable());
         };

@@ -115,7 +115,7 @@ pub struct Summary {
 
 impl Summary {
     /// Records how the run ended.
-    pub(super) fn end(&mut self, Ending { outcome, reason, hints, exit_code }: Ending) {
+    pub(super) fn end(&mut self, Ending { outcome, reason, hints, exit_code, .. }: Ending) {
         self.error = if outcome == Outcome::Error { Some(reason.clone()) } else { None };
         self.state = State::Ended;
         self.outcome = Some(outcome);

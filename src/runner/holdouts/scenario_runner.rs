@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use crate::checks::Excerpt;
 use crate::config::{Location, Settings};
 use crate::engine::{Engine, Image};
-use crate::error::{ErrorKind, Result};
+use crate::error::{DiskFault, ErrorKind, Result};
 use crate::host::Host;
 use crate::journal::Ending;
 use crate::runner::Environment;
@@ -209,11 +209,9 @@ impl<'a, 'b> ScenarioRunner<'a, 'b> {
             Ok(built) if recipe.uses_context() => Ok(Subject::Image(built.image)),
             Ok(built) => Ok(Subject::Copy(Some(built.image))),
             Err(error) if error.kind() != ErrorKind::Failed => Err(error),
-            Err(error) if !past_from.into_inner() || error.to_string().contains("no space left on device") => {
-                Err(error
-                    .into_config()
-                    .hint(format!("Check that the engine has space, and can pull the image that {path} starts from.")))
-            }
+            Err(error) if !past_from.into_inner() || error.disk_fault() == Some(DiskFault::Full) => Err(error
+                .into_config()
+                .hint(format!("Check that the engine has space, and can pull the image that {path} starts from."))),
             Err(error) => {
                 Ok(Subject::Broken { error: error.to_string(), log: log.into_inner().unwrap_or_default().into_text() })
             }

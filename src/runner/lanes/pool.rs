@@ -248,7 +248,7 @@ impl Pool<'_> {
         ended.unwrap_or_else(Ending::from)
     }
 
-    fn note_ending(&self, member: &Member, Ending { outcome, reason, hints, exit_code }: &Ending) {
+    fn note_ending(&self, member: &Member, Ending { outcome, reason, hints, exit_code, .. }: &Ending) {
         // Such a lane has taken away the sentinel that was meant for all.
         if *outcome == Outcome::Stopped && member.host.cwd == self.batch_context.parent.root() {
             self.batch_context.stopped.store(true, Ordering::Relaxed);

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use crate::config::Settings;
 use crate::engine::Engine;
-use crate::error::disk_hint;
 use crate::host::Host;
 use crate::journal::{Ending, Event, Outcome};
 use crate::runner::halt::{Cause, aborted};
@@ -35,7 +34,7 @@ pub enum RunExit {
 
 /// Whether the machine is to blame for this ending, and not the run.
 pub fn is_outage(ending: &Ending, environment: &Environment) -> bool {
-    ending.outcome == Outcome::Error && (environment.sandbox.has_failed() || disk_hint(&ending.reason).is_some())
+    ending.outcome == Outcome::Error && (environment.sandbox.has_failed() || ending.disk_fault.is_some())
 }
 
 impl Outages {
@@ -57,7 +56,7 @@ impl Outages {
             RunExit::Leave(Ending { reason, ..ending }.hint("The run then resumes, with its spend."))
         };
         let engine = match &environment.engine {
-            Some(engine) if disk_hint(&ending.reason).is_none() => engine,
+            Some(engine) if ending.disk_fault.is_none() => engine,
             _ => return leave(ending),
         };
         let finished = recorder.history(|history| history.last.as_ref().map_or(0, |last| last.row.iteration));

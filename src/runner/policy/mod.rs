@@ -363,7 +363,7 @@ impl Policy {
     /// Returns an ending with the exit code that its outcome and the last iteration call for.
     pub fn ending(&self, outcome: Outcome, reason: String, counters: &Counters) -> Ending {
         let good = outcome == Outcome::Success || outcome.is_orderly() && !counters.last_failed && !self.require_done;
-        Ending { outcome, reason, hints: Vec::new(), exit_code: u8::from(!good) }
+        Ending { outcome, reason, hints: Vec::new(), exit_code: u8::from(!good), disk_fault: None }
     }
 }
 

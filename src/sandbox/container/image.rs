@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::certificates;
 use crate::digest::{self, Encode, record};
 use crate::engine::{Build, Engine, Image};
-use crate::error::{Context, Error, ErrorKind, Result};
+use crate::error::{Context, DiskFault, Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::sandbox::Mount;
 
@@ -213,6 +213,7 @@ fn explained(error: Error, tag: &str, mut printed: Vec<String>) -> Error {
     printed.retain(|line| !["Step ", "STEP ", " --->", "-->", "Removing "].iter().any(|mark| line.starts_with(mark)));
     let last = printed[printed.len().saturating_sub(8)..].join("\n  ");
     Error::failed(format!("cannot build {tag}, which last printed:\n  {last}"))
+        .with_disk_fault(DiskFault::reported_in(&last))
 }
 
 fn offer_host_image(error: Error) -> Error {

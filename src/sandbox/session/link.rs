@@ -188,7 +188,11 @@ impl Link {
         let answer = match frame {
             Frame::Done(bytes) => Ok(bytes.to_vec()),
             Frame::Failed(errno, text) => {
-                let kind = io::Error::from_raw_os_error(errno as i32).kind();
+                let kind = match errno {
+                    // This is Linux's `EDQUOT`, for which macOS has another number.
+                    122 => io::ErrorKind::QuotaExceeded,
+                    _ => io::Error::from_raw_os_error(errno as i32).kind(),
+                };
                 Err(io::Error::new(kind, String::from_utf8_lossy(text)))
             }
             Frame::Exited(exit) => {

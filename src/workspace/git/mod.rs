@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use self::settings::Setting;
 use super::bounded::{MAX_BYTES, read_all};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, DiskFault, Error, Result};
 use crate::host::Host;
 
 /// Of git's own variables only these are passed on. The others would point it at another repository or index.
@@ -224,7 +224,8 @@ pub(super) fn succeeded(verb: &str, output: Output) -> Result<Vec<u8>> {
         return Ok(output.stdout);
     }
     let said = String::from_utf8_lossy(&output.stderr);
-    Err(Error::failed(format!("git {verb} failed: {}", said.split_whitespace().collect::<Vec<_>>().join(" "))))
+    let error = Error::failed(format!("git {verb} failed: {}", said.split_whitespace().collect::<Vec<_>>().join(" ")));
+    Err(error.with_disk_fault(DiskFault::reported_by_git(&said)))
 }
 
 /// Splits `-z` output into its fields.

@@ -27,6 +27,7 @@ impl Trunk {
         self.merge_trees(&head, &head).map_err(|cause| {
             Error::config("--merge needs git 2.38 or later")
                 .caused_by(cause.to_string())
+                .with_disk_fault(cause.disk_fault())
                 .hint("Upgrade git, or leave --merge out and merge the branches yourself.")
         })?;
         Ok(())

@@ -94,7 +94,7 @@ impl MergeTrial<'_> {
             return Ok(scoring);
         }
         let why = last.and_then(|last| last.feedback).map_or(ending.reason, |feedback| feedback.headline);
-        Err(Error::failed(format!("{why} (see {LOGS}/{name}.log)")))
+        Err(Error::failed(format!("{why} (see {LOGS}/{name}.log)")).with_disk_fault(ending.disk_fault))
     }
 }
 
