@@ -87,7 +87,7 @@ enum Command {
     Migrate(Box<migrate::Args>),
     /// Write a feature graph's verdicts as JSON lines
     Export(Box<export::Args>),
-    /// Show a run's receipt: its outcome, changes, checks, cost and caveats
+    /// Show a run's outcome, changes, checks, cost and caveats
     Report(Box<report::Args>),
     /// Start, stop or look at a feature graph's dev server, in the sandbox
     Dev(Box<dev::Args>),

@@ -15,6 +15,8 @@ pub struct Narrator {
     pub console: Console,
     pub mode: Mode,
     pub max_iterations: Option<NonZeroU64>,
+    /// Whether costs come from `--cost-cmd`, in a unit of the user's own. Otherwise they are dollars.
+    pub has_own_cost_unit: bool,
 }
 
 impl Narrator {
@@ -110,7 +112,11 @@ impl Narrator {
             self.console.say(Tone::Bad, &feedback.headline);
         }
         let plan = if row.plan_changed { ", plan changed" } else { "" };
-        let cost = row.cost.map(|cost| format!(", cost {cost}")).unwrap_or_default();
+        let cost = match row.cost {
+            Some(cost) if self.has_own_cost_unit => format!(", cost {cost} by --cost-cmd"),
+            Some(cost) => format!(", cost ${cost}"),
+            None => String::new(),
+        };
         let tone = if row.result == Mark::Ok { Tone::Good } else { Tone::Bad };
         let time = seconds(row.duration_ms);
         self.console.say(tone, &format!("Iteration {}: {} in {time:.1}s{plan}{cost}", row.iteration, row.result));

@@ -52,8 +52,12 @@ pub(super) async fn run_lane<'a>(
     let _presence = store.attend(&lock, host, lane.name(), lane.lane_count())?;
     let console = &console.keeping(Transcript::of(&store));
     let telemetry = Arc::new(Telemetry::open(&settings.observers, secrets::redactor(settings, host), host, console)?);
-    let narrator =
-        Narrator { console: console.clone(), mode: settings.mode, max_iterations: settings.limits.max_iterations };
+    let narrator = Narrator {
+        console: console.clone(),
+        mode: settings.mode,
+        max_iterations: settings.limits.max_iterations,
+        has_own_cost_unit: settings.cost_cmd.is_some(),
+    };
     let run_attempt = RunAttempt {
         settings,
         agents,

@@ -71,7 +71,11 @@ fn a_signal_ends_the_wait() {
 #[test]
 fn an_agent_that_hangs_after_its_result_is_ended_and_its_work_judged() {
     let machine = stand_in(project(keyed(), ""), "claude", &format!("./work; {}; sleep 600", result("Done.", 0.5)));
-    machine.wgm(&format!("build {CLAUDE}")).ends("success", 0).says("gave its result and did not exit");
+    machine
+        .wgm(&format!("build {CLAUDE}"))
+        .ends("success", 0)
+        .says("gave its result and did not exit")
+        .says(", cost $0.5\n");
     assert_eq!(machine.ledger("cost"), ["0.5"]);
 }
 

@@ -151,7 +151,7 @@ fn the_cost_ceiling_counts_failed_iterations_too() {
     let machine = Machine::host();
     let script = format!("[ $WGM_ITER != 1 ] && {PROGRESS}");
     let ran = machine.run("--cost-cmd 'echo 5' --max-cost 12 --max-retries 0", &script);
-    ran.ends("budget-exceeded", 0).says("Reached max cost (15 >= 12)");
+    ran.ends("budget-exceeded", 0).says("Reached max cost (15 >= 12)").says(", cost 5 by --cost-cmd\n");
     assert_eq!(machine.ledger("cost"), ["5"; 3]);
 }
 
