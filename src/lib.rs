@@ -1,12 +1,13 @@
 //! wgm runs a coding agent in a loop, in a fresh container each time, and lets only the host decide
-//! that the work is done. `docs/design.md` is the map of these modules.
+//! that the work is done. `docs/design.md` is the map of these modules. Besides `cli`, those that are public
+//! are so only for the tests, the benchmarks and the fuzz targets.
 
 pub mod agent;
-pub mod background;
+mod background;
 pub mod checks;
 pub mod cli;
 pub mod config;
-pub mod demo;
+mod demo;
 pub mod digest;
 pub mod engine;
 pub mod error;
@@ -14,13 +15,13 @@ pub mod guest;
 pub mod host;
 pub mod journal;
 pub mod plan;
-pub mod prompt;
-pub mod report;
-pub mod runner;
+mod prompt;
+mod report;
+mod runner;
 pub mod sandbox;
 pub mod scenario;
-pub mod telemetry;
+mod telemetry;
 pub mod text;
-pub mod toolchain;
-pub mod ui;
+mod toolchain;
+mod ui;
 pub mod workspace;

@@ -15,6 +15,21 @@ pub enum PlanConfig {
     Goal(Box<GoalSettings>),
 }
 
+/// The ways in which one kind of plan differs from another in the loop's common steps.
+#[derive(Clone, Copy, Debug)]
+pub struct PlanRules {
+    /// A failed iteration is taken back. Each task then has only a few attempts.
+    pub reverts_failures: bool,
+    /// A commit takes every change, and not only those that the agent lists as its own.
+    pub commits_whole: bool,
+    /// The plan can have a replanner and a gardener.
+    pub has_upkeep_roles: bool,
+    /// No check completes the plan. Its agent's conversation goes on from turn to turn and from run to run.
+    pub is_endless: bool,
+    /// Cached tokens count toward the token limit. A spec's `maxTokens` is defined without them.
+    pub counts_cached_tokens: bool,
+}
+
 impl PlanConfig {
     /// Returns the kind alone, as the journal stores it.
     pub fn kind(&self) -> PlanKind {
@@ -31,31 +46,23 @@ impl PlanConfig {
         if let Self::Graph(graph) = self { graph.dev_server.as_ref() } else { None }
     }
 
-    /// Returns whether a failed iteration is taken back. Each task then has only a few attempts.
-    pub fn reverts_failures(&self) -> bool {
-        matches!(self, Self::Graph(_))
-    }
-
-    /// Returns whether a commit takes every change, and not only those that the agent lists as its own.
-    pub fn commits_whole(&self) -> bool {
-        matches!(self, Self::Graph(_) | Self::Goal(_))
-    }
-
-    /// Returns whether the plan can have a replanner and a gardener.
-    pub fn is_tended(&self) -> bool {
-        matches!(self, Self::Graph(_))
-    }
-
-    /// Returns whether no check completes the plan. Its agent's conversation then goes on from turn to turn and from
-    /// run to run.
-    pub fn is_endless(&self) -> bool {
-        matches!(self, Self::Goal(_))
-    }
-
-    /// Returns whether cached tokens count towards the token limit. A spec's `maxTokens` is defined without the cache's
-    /// tokens, which are many times as many.
-    pub fn counts_cached_tokens(&self) -> bool {
-        !matches!(self, Self::Spec(_))
+    /// Returns how this kind of plan has the loop's common steps behave.
+    pub fn rules(&self) -> PlanRules {
+        let usual = PlanRules {
+            reverts_failures: false,
+            commits_whole: false,
+            has_upkeep_roles: false,
+            is_endless: false,
+            counts_cached_tokens: true,
+        };
+        match self {
+            Self::Markdown => usual,
+            Self::Graph(_) => {
+                PlanRules { reverts_failures: true, commits_whole: true, has_upkeep_roles: true, ..usual }
+            }
+            Self::Spec(_) => PlanRules { counts_cached_tokens: false, ..usual },
+            Self::Goal(_) => PlanRules { commits_whole: true, is_endless: true, ..usual },
+        }
     }
 
     /// Lists, for each command that the plan itself runs after the gates, whether that runs on the host.

@@ -28,6 +28,7 @@ pub enum Mode {
 
 impl Mode {
     /// All the modes, in the order in which they are declared.
+    #[cfg(test)]
     pub const ALL: [Self; 7] =
         [Self::Grill, Self::Analyze, Self::Plan, Self::Preflight, Self::Build, Self::Review, Self::Extract];
 

@@ -16,7 +16,7 @@ mod render;
 mod tests;
 
 pub use file::ReportFile;
-pub use model::{Amount, RunReport, Spend, State, Summary};
+pub use model::{Amount, RunReport, Spend, State};
 pub use outlet::Outlet;
 pub use render::{Format, markdown_text};
 

@@ -44,13 +44,13 @@ impl Agents {
         let is_planning = matches!(settings.mode, Mode::Grill | Mode::Analyze | Mode::Plan);
         let planner = if is_planning { settings.roles.planner.as_ref() } else { None };
         let has_holdouts = settings.scored_holdouts().is_some();
-        let is_tended = settings.mode == Mode::Build && settings.plan_config.is_tended();
+        let has_upkeep_roles = settings.mode == Mode::Build && settings.plan_config.rules().has_upkeep_roles;
         let Roles { judge, verifier, replanner, gardener, .. } = &settings.roles;
         let wanted = [
             (Role::Judge, judge, has_holdouts),
             (Role::Verifier, verifier, settings.verify),
-            (Role::Replanner, replanner, is_tended),
-            (Role::Gardener, gardener, is_tended),
+            (Role::Replanner, replanner, has_upkeep_roles),
+            (Role::Gardener, gardener, has_upkeep_roles),
         ];
         let mut others = BTreeMap::new();
         for (role, spec, is_due) in wanted {

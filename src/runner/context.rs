@@ -107,7 +107,7 @@ impl RunContext<'_> {
     /// Whether each of the builder's turns goes on with the conversation of the one before.
     pub fn agent_converses(&self) -> bool {
         let resumes = |role| self.agents.agent(role).resumes();
-        self.settings.plan_config.is_endless() || resumes(Role::Main) || resumes(Role::Frugal)
+        self.settings.plan_config.rules().is_endless || resumes(Role::Main) || resumes(Role::Frugal)
     }
 
     /// Whether this is the builder's turn of an iteration. The probe and the other roles share nothing with that.

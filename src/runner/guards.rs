@@ -125,7 +125,7 @@ impl<'a> GuardedProject<'a> {
         report_set_aside(recorder, &self.workspace.close()?)?;
         recorder.record(Event::Left { snapshot })?;
         if !uncommitted.is_empty() {
-            let next = if self.context.settings.plan_config.commits_whole() {
+            let next = if self.context.settings.plan_config.rules().commits_whole {
                 "The next run commits them before it begins."
             } else {
                 "The next run that commits needs a clean worktree, so commit, discard or ignore them first."

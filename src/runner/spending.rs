@@ -18,8 +18,11 @@ const METER_TIME: Duration = Duration::from_millis(100);
 /// Returns how much of this usage counts toward the ceilings. Dollars do not, where `--cost-cmd` has a unit of its own.
 pub fn spend(usage: Usage, settings: &Settings) -> Spend {
     let used = usage.tokens.unwrap_or_default();
-    let tokens =
-        if settings.plan_config.counts_cached_tokens() { used.total() } else { used.input.saturating_add(used.output) };
+    let tokens = if settings.plan_config.rules().counts_cached_tokens {
+        used.total()
+    } else {
+        used.input.saturating_add(used.output)
+    };
     let cost = if settings.cost_cmd.is_some() { None } else { usage.cost };
     Spend { cost, tokens }
 }

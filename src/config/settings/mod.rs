@@ -105,7 +105,7 @@ impl Settings {
 
     /// Returns whether a commit takes only what the agent lists as its own.
     pub fn wants_manifest(&self) -> bool {
-        self.commits() && !self.plan_config.commits_whole()
+        self.commits() && !self.plan_config.rules().commits_whole
     }
 
     /// Returns the holdout folder if this run plays its scenarios, which only a build does.

@@ -122,7 +122,7 @@ impl CheckRunner<'_, '_> {
             };
             let headline = format!("Project gate failed ({number}/{of}): `{}` {failure}", check.name);
             it.fail_check(check.name, headline, check.output);
-            if !context.settings.plan_config.reverts_failures() {
+            if !context.settings.plan_config.rules().reverts_failures {
                 break;
             }
         }

@@ -23,7 +23,7 @@ pub fn check(context: &RunContext, workspace: &Workspace, it: &mut Iteration) ->
     let began = Instant::now();
     let snapshots = workspace.snapshots();
     let now = workspace.latest();
-    let reverts_failures = context.settings.plan_config.reverts_failures();
+    let reverts_failures = context.settings.plan_config.rules().reverts_failures;
     // Where a failed iteration is kept, the next one answers for it, or doing nothing would get any change through.
     let oversized_since =
         if reverts_failures { None } else { context.recorder.history(|history| history.checks.oversized_since) };

@@ -15,7 +15,7 @@ pub async fn vet(settings: &Settings, host: &Host, console: &Console) -> Result<
     Prompts::load(&project)?.with_those_of(&settings.plan_config)?;
     holdouts::suite(settings, host)?;
     // Except in a dry run, reading a goal writes to its workspace.
-    strategy::of(&Settings { dry_run: settings.plan_config.is_endless(), ..settings.clone() }, host, &project)?;
+    strategy::of(&Settings { dry_run: settings.plan_config.rules().is_endless, ..settings.clone() }, host, &project)?;
     if settings.wants_manifest() && Trunk::open(host)?.is_none() {
         return Err(Error::config("the run is to commit, and this folder is not in a git repository")
             .hint("Run `git init` and commit your files, or leave out --commit."));

@@ -170,7 +170,7 @@ impl Sessions<'_> {
     fn reason_against_jobs(&self, project: &GuardedProject) -> Option<&'static str> {
         let settings = self.context.settings;
         // Where nothing completes the plan, the verifier grants nothing.
-        if settings.verify && !settings.plan_config.is_endless() {
+        if settings.verify && !settings.plan_config.rules().is_endless {
             return Some("one could change what the verifier reads");
         }
         if project.workspace.git_reads_unfenced_paths() {

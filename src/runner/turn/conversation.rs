@@ -36,7 +36,7 @@ impl<'a> ConversationState<'a> {
     /// Reads the stored conversation. A file that is missing or damaged means a new one.
     pub fn open(context: &'a RunContext<'a>, store: &Store, run: RunId, fresh: bool) -> Self {
         let settings = context.settings;
-        let owner = if settings.plan_config.is_endless() { settings.plan.to_string() } else { run.to_string() };
+        let owner = if settings.plan_config.rules().is_endless { settings.plan.to_string() } else { run.to_string() };
         let file = store.folder().join("conversation.json");
         let stored = match fs::read(&file).ok().and_then(|bytes| serde_json::from_slice::<Stored>(&bytes).ok()) {
             Some(stored) if stored.owner == owner && !fresh => stored,

@@ -41,12 +41,6 @@ impl Credential {
         Ok(Self { key, upstream, key_vars: vec![key_var.to_owned()], url_vars: Vec::new(), prefix: String::new() })
     }
 
-    /// Adds another variable that is set to the placeholder in the container.
-    pub fn key_var(mut self, name: &str) -> Self {
-        self.key_vars.push(name.to_owned());
-        self
-    }
-
     /// Adds a variable that is set to [`Self::url`] in the container.
     pub fn url_var(mut self, name: &str) -> Self {
         self.url_vars.push(name.to_owned());
