@@ -170,7 +170,10 @@ impl Images<'_> {
         let printed = Mutex::new(Vec::new());
         let progress = |line: &str| {
             printed.lock().unwrap_or_else(PoisonError::into_inner).push(line.to_owned());
-            (self.progress)(Progress::Line(line));
+            // A package manager prints hundreds of lines. If the build fails, its error has the last of them.
+            if line.starts_with("Step ") || line.starts_with("STEP ") {
+                (self.progress)(Progress::Line(line));
+            }
         };
         let built = self.engine.build(build, self.host, &progress).await;
         (self.progress)(Progress::Ended);
