@@ -5,14 +5,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::Seek;
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Seek};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::sync::OnceLock;
 
 use super::git::settings::{is_exposed, refuse_exposed_signer, words};
 use super::git::{self, as_path};
 use super::mirror::Mirror;
+use super::objects::Reader;
 use super::oid::Oid;
 use super::ownership::Item;
 use super::project::if_present;
@@ -77,7 +78,7 @@ impl Stager {
                     stager.scripts.push((repo.to_top(&delta.path), entry));
                 }
             }
-            std::io::Result::Ok(())
+            io::Result::Ok(())
         };
         load().context(|| "cannot read the project's git attributes")?;
         Ok(stager)
@@ -103,7 +104,7 @@ impl Stager {
             stage.append(&path, self.attributes.get(&path).map_or(&[][..], Vec::as_slice))?;
         }
         for (path, entry) in &self.scripts {
-            check_out(&stage, &mut reader, path, *entry, None).context(failed)?;
+            write_script(&root.join(path), &mut reader, *entry).context(failed)?;
         }
         let filtered = self.filtered(mirror, &root, &files)?;
         let (apart, mut plain): (Vec<_>, Vec<_>) =
@@ -168,9 +169,9 @@ impl Stager {
             fs::create_dir_all(folder)?;
             // `git gc` removes what a crash leaves under this name.
             let mut copy = tempfile::Builder::new().prefix("tmp_obj_").tempfile_in(folder)?;
-            std::io::copy(&mut fs::File::open(&ours)?, copy.as_file_mut())?;
+            io::copy(&mut fs::File::open(&ours)?, copy.as_file_mut())?;
             copy.as_file().set_permissions(PermissionsExt::from_mode(0o444))?;
-            std::io::Result::Ok(copy.persist(&theirs)?)
+            io::Result::Ok(copy.persist(&theirs)?)
         };
         copy().context(|| format!("cannot write {}", theirs.display()))?;
         if let Some(is_verbatim) = self.plan_is_verbatim.get() {
@@ -205,6 +206,23 @@ impl Stager {
         }
         Ok(filtered)
     }
+}
+
+/// Writes a filter's script, and returns once it can be run.
+///
+/// A child that another thread starts meanwhile shares the open file until it runs its own program, and the kernel will
+/// not run a file that is open for writing. Git would then stage the content without its filter. Such a child shares the
+/// lock too, so the second lock waits for it.
+fn write_script(path: &Path, reader: &mut Reader, entry: Entry) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    let permissions = if entry.mode == Mode::Executable { 0o755 } else { 0o644 };
+    let mut file = fs::File::options().write(true).create_new(true).mode(permissions).open(path)?;
+    file.lock()?;
+    reader.copy(entry.oid, u64::MAX, &mut file)?;
+    drop(file);
+    fs::File::open(path)?.lock_shared()
 }
 
 fn is_regular(entry: &Entry) -> bool {
