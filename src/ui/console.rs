@@ -200,7 +200,7 @@ impl Console {
             self.write_to_transcripts(|sink| sink.line(Tone::Quiet, text));
         }
         let mut state = self.state();
-        if let (Progress::Line(line), Some(spinner)) = (&progress, &state.spinner) {
+        if let (Progress::Line(line) | Progress::Detail(line), Some(spinner)) = (&progress, &state.spinner) {
             return spinner.set_message(plain(line).replace('\n', " "));
         }
         if let Some(spinner) = state.spinner.take() {
@@ -216,7 +216,7 @@ impl Console {
             }
             Progress::Began(title) => state.err.line(Tone::Normal, title),
             Progress::Line(line) => state.err.line(Tone::Quiet, &format!("  {line}")),
-            Progress::Ended => Ok(()),
+            Progress::Detail(_) | Progress::Ended => Ok(()),
         };
     }
 

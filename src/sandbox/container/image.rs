@@ -65,6 +65,9 @@ pub enum Progress<'a> {
     Began(&'a str),
     /// The engine printed this line.
     Line(&'a str),
+    /// One of the hundreds of lines that a package manager prints in a build of wgm's own. They stay out of logs, and
+    /// the error of a build that fails has the last of them.
+    Detail(&'a str),
     Ended,
 }
 
@@ -170,10 +173,8 @@ impl Images<'_> {
         let printed = Mutex::new(Vec::new());
         let progress = |line: &str| {
             printed.lock().unwrap_or_else(PoisonError::into_inner).push(line.to_owned());
-            // A package manager prints hundreds of lines. If the build fails, its error has the last of them.
-            if line.starts_with("Step ") || line.starts_with("STEP ") {
-                (self.progress)(Progress::Line(line));
-            }
+            let begins_step = line.starts_with("Step ") || line.starts_with("STEP ");
+            (self.progress)(if begins_step { Progress::Line(line) } else { Progress::Detail(line) });
         };
         let built = self.engine.build(build, self.host, &progress).await;
         (self.progress)(Progress::Ended);

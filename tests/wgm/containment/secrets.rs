@@ -97,7 +97,7 @@ fn a_proxy_password_is_given_to_a_build_and_stays_out_of_the_image() {
         let lines = format!("RUN echo \"got $https_proxy\" # {}\n", machine.root.display());
         let output = std::sync::Mutex::new(String::new());
         let progress = |progress: Progress<'_>| {
-            if let Progress::Line(line) = progress {
+            if let Progress::Detail(line) = progress {
                 output.lock().unwrap().push_str(line);
             }
         };
