@@ -2,7 +2,7 @@
 //! `WGM_BENCH_FILES` and `WGM_BENCH_ITERATIONS` shrink it.
 
 use crate::harness::{Machine, PROGRESS, first_engine};
-use crate::measure::{STAMP_END, STAMP_START, Turns, median, milliseconds, report};
+use crate::measure::{NO_STALL, STAMP_END, STAMP_START, Turns, median, milliseconds, report};
 
 /// How many gaps each median is taken of.
 const WINDOW: usize = 15;
@@ -33,7 +33,7 @@ pub fn run() {
         early = WINDOW + 3,
         late = iterations - WINDOW - 3,
     );
-    let gaps = Turns::of(machine.run(&format!("build {iterations} --commit"), &script).exits(0)).gaps();
+    let gaps = Turns::of(machine.run(&format!("build {iterations} --commit {NO_STALL}"), &script).exits(0)).gaps();
     assert_eq!(machine.sh("git rev-list --count HEAD").trim(), (iterations + 1).to_string());
     let after = status();
 

@@ -1,7 +1,7 @@
 //! What the sandbox adds to a run, in a git repository of 50 files with an agent that works for a second.
 
 use crate::harness::{Engine, Machine, PROGRESS, engines};
-use crate::measure::{STAMP_END, STAMP_START, Turns, docker_run, median, now, report};
+use crate::measure::{NO_STALL, STAMP_END, STAMP_START, Turns, docker_run, median, now, report};
 
 pub fn run() {
     let machines: Vec<_> = engines().iter().map(Some).chain([None]).map(project).collect();
@@ -10,7 +10,8 @@ pub fn run() {
     for machine in machines {
         let name = machine.engine.map_or("no sandbox", |engine| &engine.name);
         let turns = |arguments: &str| {
-            let ran = machine.run(arguments, &format!("{STAMP_START}; sleep 1; {PROGRESS}; {STAMP_END}"));
+            let ran = machine
+                .run(&format!("{arguments} {NO_STALL}"), &format!("{STAMP_START}; sleep 1; {PROGRESS}; {STAMP_END}"));
             Turns::of(ran.exits(0))
         };
         report(&format!("{name}: gap"), median(turns("build 16").gaps()), "ms", b / 15.0);

@@ -6,6 +6,8 @@ use std::time::{Instant, SystemTime};
 use crate::harness::{Engine, Ran, Running, engines};
 
 pub const BASE: &str = "localhost/wgm-devcontainer-base:latest";
+/// The flag for a long run whose agent never closes a task, which would otherwise end as a stall.
+pub const NO_STALL: &str = "--max-no-progress-iterations 0";
 /// The first and last lines of an agent's script, for [`Turns`].
 pub const STAMP_START: &str = "echo start $EPOCHREALTIME";
 pub const STAMP_END: &str = "echo end $EPOCHREALTIME";

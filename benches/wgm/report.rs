@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::harness::{Machine, PROGRESS};
-use crate::measure::{median, milliseconds, report};
+use crate::measure::{NO_STALL, median, milliseconds, report};
 
 const EVENTS: usize = if cfg!(debug_assertions) { 2000 } else { 100_000 };
 const REAL: u64 = if cfg!(debug_assertions) { 10 } else { 200 };
@@ -12,7 +12,7 @@ pub fn run() {
     let machine = Machine::host().with("wgm.yml", "gates: [true, 'test -d src', 'test -d .']");
     (0..500).for_each(|number| machine.write(format!("src/part-{}/file-{number}", number % 20), "text\n".repeat(200)));
     let script = format!("{PROGRESS}; echo more | tee -a src/part-$((WGM_ITER % 20))/file-$WGM_ITER");
-    machine.run(&format!("build {REAL}"), &script).exits(0);
+    machine.run(&format!("build {REAL} {NO_STALL}"), &script).exits(0);
 
     let real = machine.journal();
     let first = real.iter().position(|event| event["type"] == "iteration_started").unwrap();

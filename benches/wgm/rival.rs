@@ -4,7 +4,7 @@ use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use crate::harness::{ANSWER_PROBE, Engine, Machine, engines};
-use crate::measure::{BASE, STAMP_END, STAMP_START, Turns, cli_of, median, program_of, timed};
+use crate::measure::{BASE, NO_STALL, STAMP_END, STAMP_START, Turns, cli_of, median, program_of, timed};
 
 const PACKAGE: &str = "@ai-hero/sandcastle@0.13.0";
 const IMAGE: &str = "localhost/sandcastle-benchmark";
@@ -42,7 +42,7 @@ fn compare(machine: &Machine, name: &str) {
 }
 
 fn wgm(machine: &Machine, iterations: usize, script: &str) -> Command {
-    let mut command = machine.wgm_command(&format!("build {iterations} -- bash -c"));
+    let mut command = machine.wgm_command(&format!("build {iterations} {NO_STALL} -- bash -c"));
     command.arg(format!("{ANSWER_PROBE}\n{script}"));
     command
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::harness::{ANSWER_PROBE, Machine, first_engine};
-use crate::measure::{median, report};
+use crate::measure::{NO_STALL, median, report};
 
 const ITERATIONS: usize = if cfg!(debug_assertions) { 200 } else { 2000 };
 const WORK: &str =
@@ -28,7 +28,7 @@ pub fn run() {
             .with("wgm.yml", "gates: [test -s work]")
             .with_git();
         let name = engine.map_or("no sandbox", |engine| &engine.name);
-        machine.wgm(&format!("start -- {ITERATIONS} --commit --agent ./agent")).exits(0);
+        machine.wgm(&format!("start -- {ITERATIONS} {NO_STALL} --commit --agent ./agent")).exits(0);
         let samples: Vec<_> = std::iter::from_fn(|| sample(&machine)).collect();
         machine.wgm("logs -f").ends("max-iterations", 0);
         assert_eq!(machine.ledger("result"), vec!["ok"; ITERATIONS]);

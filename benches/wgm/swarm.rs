@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 
 use crate::harness::{Engine, Machine, PROGRESS, STUBBORN, engines, wait_until};
-use crate::measure::{milliseconds, peak_megabytes, report};
+use crate::measure::{NO_STALL, milliseconds, peak_megabytes, report};
 
 const LANES: usize = 16;
 
@@ -29,7 +29,7 @@ fn swarm(engine: &'static Engine, lanes: usize) -> (f64, f64) {
         r#"sleep 5; echo $WGM_ITER $PWD >> work; {PROGRESS}; printf 'work\nIMPLEMENTATION_PLAN.md\n' > "$WGM_OWNERSHIP_MANIFEST""#
     );
     let (began, mut peak) = (Instant::now(), 0.0);
-    let mut running = machine.start(&format!("swarm 10 -n {lanes}"), &script);
+    let mut running = machine.start(&format!("swarm 10 -n {lanes} {NO_STALL}"), &script);
     while !running.has_ended() {
         peak = peak_megabytes(running.id()).unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(20));

@@ -45,7 +45,7 @@ pub fn project(engine: &'static Engine, size: Size) -> Machine {
     let gates = Vec::from_iter((0..size.gates).map(|number| format!("test {number} -ge 0")));
     machine.write(
         "wgm.yml",
-        json!({"plan": "IMPLEMENTATION_PLAN.md", "gates": gates, "agent": "bash agent.sh 0", "limits": {"max_consecutive_failures": 0}}).to_string(),
+        json!({"plan": "IMPLEMENTATION_PLAN.md", "gates": gates, "agent": "bash agent.sh 0", "limits": {"max_consecutive_failures": 0, "max_no_progress_iterations": 0}}).to_string(),
     );
     let spec = json!({"name": "task", "requirements": "Never enough.", "driver": {"uses": "mock"},
         "evaluators": [{"uses": "command", "options": {"command": "test -e finished"}}]});
