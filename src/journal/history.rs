@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::{Ending, Event, Finished, Record, Role, RunId, Scoring, Store, Subject, Usage, goal, graph, spec};
+use super::{
+    Counters, Ending, Event, Finished, Record, Role, RunId, Scoring, Store, Subject, Usage, goal, graph, spec,
+};
 use crate::error::{Error, Result};
 use crate::workspace::SnapshotId;
 
@@ -51,6 +53,11 @@ pub struct Span {
 }
 
 impl History {
+    /// Returns the policy's counters, as the last finished iteration left them.
+    pub fn counters(&self) -> Counters {
+        self.last.as_ref().map(|last| last.counters.clone()).unwrap_or_default()
+    }
+
     /// Replays a run's journal. It also returns the journal's length in bytes, for [`Store::reopen`].
     pub fn read(store: &Store, run: RunId) -> Result<(Self, u64)> {
         let mut history = Self::default();

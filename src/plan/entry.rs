@@ -100,7 +100,9 @@ impl Entry {
 
     fn item(line: &Line, place: &Place, field: Option<Statement>) -> Option<Self> {
         let Title { name, number, mut marks, has_box } = Title::read(&line.text);
-        if let Some((_, title)) = checkbox(&line.text).filter(|_| line.kind == Kind::Item) {
+        if line.kind == Kind::Item
+            && let Some((_, title)) = checkbox(&line.text)
+        {
             marks.extend(field);
             let is_part = place.numbered_task.is_some();
             return (is_part || !title.is_empty()).then(|| Self::new(Form::Checkbox, title, number, marks));
@@ -122,7 +124,7 @@ impl Entry {
         let is_aside =
             field.is_none() && (is_description || place.in_description || place.in_record || has_tick_as_bullet);
         marks.extend(field);
-        let implied = place.listed_as.filter(|_| line.kind == Kind::Item && marks.is_empty());
+        let implied = if line.kind == Kind::Item && marks.is_empty() { place.listed_as } else { None };
         (line.kind == Kind::Item || !marks.is_empty()).then(|| Self {
             implied,
             is_aside,

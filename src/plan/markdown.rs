@@ -73,7 +73,8 @@ impl<'a> Document<'a> {
             }
         }
         for (rows, headings) in by_id.into_values() {
-            if let ([row], [heading]) = (&rows[..], &headings[..])
+            if let [row] = &rows[..]
+                && let [heading] = &headings[..]
                 && self.places[*row].is_later == self.places[*heading].is_later
                 && let Some(row) = self.entries[*row].take()
                 && let Some(heading) = &mut self.entries[*heading]
@@ -148,7 +149,7 @@ impl<'a> Document<'a> {
         let mut tasks: Vec<Option<usize>> = Vec::with_capacity(self.lines.len());
         let mut headings: Vec<Option<usize>> = Vec::with_capacity(self.lines.len());
         for (index, place) in self.places.iter().enumerate() {
-            let entry = self.entries[index].as_ref().filter(|_| Some(index) != self.title);
+            let entry = if Some(index) == self.title { None } else { self.entries[index].as_ref() };
             let own = entry.filter(|entry| entry.has_status()).map(|_| index);
             tasks.push(place.numbered_task.or(own).or(place.parent.and_then(|parent| tasks[parent])));
             let is_subject = self.lines[index].level().is_some() && !topic::is_description(&self.lines[index].text);
@@ -175,7 +176,7 @@ impl<'a> Document<'a> {
                 must_have: !is_put_off,
                 counts: verdict.counts,
                 validations: entry.validations,
-                reason: stated_reason.or(entry.notes).filter(|_| verdict.status == Status::Blocked),
+                reason: if verdict.status == Status::Blocked { stated_reason.or(entry.notes) } else { None },
                 doubt: verdict.doubt,
             });
         }

@@ -136,7 +136,7 @@ fn stated(value: &str) -> Option<Status> {
     let by_symbol = value.chars().take_while(|c| !c.is_alphabetic()).find_map(Status::from_symbol);
     let in_brackets = value.trim_start_matches(['*', '`']).strip_prefix('[').and_then(|rest| rest.split_once(']'));
     let by_box = in_brackets.and_then(|(mark, _)| Status::from_box(mark));
-    let by_percentage = value.contains("100%").then_some(Status::Done).filter(|_| opening.is_empty());
+    let by_percentage = if opening.is_empty() && value.contains("100%") { Some(Status::Done) } else { None };
     by_word.map(|(status, _)| status).or(by_symbol).or(by_box).or(by_percentage)
 }
 

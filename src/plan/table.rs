@@ -79,7 +79,8 @@ impl Table {
         let name = self.find("task title name item story feature").filter(|column| *column != first);
         let is_numbered =
             self.column(first).all(|cell| cell.split_whitespace().count() <= 2 && cell.contains(char::is_numeric));
-        let next = (first + 1..self.headers.len()).find(|column| Some(*column) != status).filter(|_| is_numbered);
+        let next =
+            if is_numbered { (first + 1..self.headers.len()).find(|column| Some(*column) != status) } else { None };
         let unit_column =
             if words(&self.headers[first]).all(|word| word == "id" || word == "no") { next } else { Some(first) };
         let unit = unit_column.and_then(|column| words(&self.headers[column]).next());

@@ -55,7 +55,11 @@ impl<'a> Title<'a> {
 pub(super) fn checkbox(item: &str) -> Option<(Status, &str)> {
     let (mark, title) = item.strip_prefix('[')?.split_once(']')?;
     // `[x](url)` is a link.
-    Status::from_box(mark).filter(|_| !title.starts_with('(')).map(|status| (status, title.trim()))
+    if title.starts_with('(') {
+        return None;
+    }
+    let status = Status::from_box(mark)?;
+    Some((status, title.trim()))
 }
 
 fn leading_box(text: &str) -> Option<(Status, &str)> {

@@ -11,7 +11,7 @@ use super::sentinel::{Message, Sentinel};
 use super::spending::Spending;
 use super::{Agents, Environment, Halt};
 use crate::config::{Lifetime, Settings};
-use crate::journal::{Counters, Ending, Logs, Mode, Role};
+use crate::journal::{Counters, Ending, History, Logs, Mode, Role};
 use crate::prompt::Prompts;
 use crate::sandbox::{Env, HostSandbox};
 use crate::workspace::Project;
@@ -38,7 +38,7 @@ pub struct RunContext<'a> {
 impl RunContext<'_> {
     /// Returns the policy's counters, as the last finished iteration left them.
     pub fn counters(&self) -> Counters {
-        self.recorder.history(|history| history.last.as_ref().map(|last| last.counters.clone())).unwrap_or_default()
+        self.recorder.history(History::counters)
     }
 
     /// Returns what the run has spent so far, against its ceilings.

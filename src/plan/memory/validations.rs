@@ -89,6 +89,12 @@ impl TaskMemory {
         altered.map(|seen| seen.title.as_str()).collect()
     }
 
+    /// Returns whether any task that has been seen has a command.
+    pub fn has_validations(&self) -> bool {
+        let mut pinned = self.seen.values().filter_map(|seen| seen.validation.as_ref());
+        pinned.any(|pinned| !pinned.commands.is_empty())
+    }
+
     /// Returns the commands of every task that has been seen, whether or not the plan still has it.
     pub fn all_validations(&self) -> Vec<Validation> {
         self.seen.keys().flat_map(|id| self.validations_of(id)).collect()

@@ -110,7 +110,7 @@ impl Member<'_> {
     /// Reads the member's account, and posts what it has spent to the shared budget.
     fn account(&self, run: Option<RunId>) -> Account {
         let account = Account::read(&self.host, run);
-        let counters = account.history.last.as_ref().map(|last| last.counters.clone()).unwrap_or_default();
+        let counters = account.history.counters();
         if let Ok((settings, _)) = &self.work {
             self.lane.post(&counters, spend(account.history.unsettled, settings));
         }

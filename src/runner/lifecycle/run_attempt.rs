@@ -252,8 +252,7 @@ fn conclude(ending: Ending, removed: Result<()>, recorder: &Recorder, sentinel: 
             recorder.narrator.console.warn(&error.to_string());
         }
     }
-    let counters =
-        recorder.history(|history| history.last.as_ref().map(|last| last.counters.clone())).unwrap_or_default();
+    let counters = recorder.history(|history| history.counters());
     hooks.notify(
         if ending.outcome.is_orderly() && !counters.last_failed { "complete" } else { "error" },
         counters.iterations,

@@ -20,7 +20,7 @@ use super::strategy::PlanStrategy;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::host::Host;
-use crate::journal::{Alert, Ending, Event, Role, Store};
+use crate::journal::{Alert, Ending, Role, Store};
 use crate::plan::{Plan, Task, TaskId};
 use crate::text::{first_of, named};
 use crate::ui::Tone;
@@ -91,7 +91,7 @@ impl PlanStrategy for Markdown {
     }
 
     fn has_checks_in_sandbox(&self) -> bool {
-        !self.tasks.memory.all_validations().is_empty()
+        self.tasks.memory.has_validations()
     }
 
     /// Validates the tasks that have just been closed, and on a claim every task.
@@ -119,11 +119,7 @@ impl PlanStrategy for Markdown {
         it.seen.plan_has_tasks = must_haves(run).next().is_some();
         if it.is_sound() && !closed.is_empty() {
             let message = format!("Marked done: {}", named(&closed, ", "));
-            run.context.recorder.record(Event::Alerted {
-                alert: Alert::Milestone,
-                title: "progress".to_owned(),
-                message,
-            })?;
+            run.context.recorder.alert(Alert::Milestone, "progress".to_owned(), message)?;
         }
         it.claim = self.claim(run)?;
         if !run.context.settings.verify {
